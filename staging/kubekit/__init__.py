@@ -1,0 +1,1 @@
+"""Libraries that know no particular component. Internal: see docs/compatibility.md."""

@@ -1,0 +1,105 @@
+"""The schema table, as the tree that decoding, patching and field ownership walk.
+
+`api-facts.json` holds the names, types and protobuf numbers of the Kubernetes 1.34 API. Custom
+resources get a `Schema` from their definition, and from there on take the same path.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+
+@dataclass(slots=True, eq=False)
+class Schema:
+    # "struct", "map", "list", "any", a scalar ("string", "int32", ...) or a special ("Quantity", ...).
+    kind: str
+    name: str = ""
+    fields: dict[str, Field] = field(default_factory=dict)
+    # The fields that appear in the wire form even when the client left them out.
+    always_present: list[Field] = field(default_factory=list)
+    element: Schema | None = None
+    # Field ownership: an atomic value has one owner; other lists are a "set" or a "map" by keys.
+    atomic: bool = False
+    list_type: str = ""
+    list_keys: tuple[str, ...] = ()
+    # Strategic merge.
+    merges: bool = False
+    merge_key: str = ""
+
+
+@dataclass(slots=True, eq=False)
+class Field:
+    name: str
+    schema: Schema
+    # Whether "", 0, false or an empty collection means the same as leaving the field out.
+    drops_zero: bool = False
+    required: bool = False
+    default: Any = None
+    enum: tuple[str, ...] = ()
+
+
+ANY = Schema("any")
+_NEVER_OMITTED = {"struct", "Time", "MicroTime", "Quantity", "IntOrString", "Duration", "RawExtension"}
+_schemas: dict[str, Schema] = {}
+
+
+@cache
+def facts() -> dict[str, Any]:
+    table: dict[str, Any] = orjson.loads(Path(__file__).with_name("api-facts.json").read_bytes())
+    return table
+
+
+def schema_of(type_name: str) -> Schema:
+    """The schema of a type in the table, such as `core.v1.Pod` or `[]string`."""
+    if known := _schemas.get(type_name):
+        return known
+    definition = facts()["types"].get(type_name)
+    if type_name.startswith(("[]", "{}")):
+        return Schema("list" if type_name[0] == "[" else "map", element=schema_of(type_name[2:]))
+    if definition is None or "special" in definition:
+        schema = _schemas[type_name] = Schema(definition["special"] if definition else type_name, type_name)
+        return schema
+    # Registered before its fields are filled in, because some types contain themselves.
+    schema = _schemas[type_name] = Schema("struct", type_name, atomic=definition.get("mapType") == "atomic")
+    _add_fields(schema, definition)
+    return schema
+
+
+def _add_fields(struct: Schema, definition: dict[str, Any]) -> None:
+    for row in definition["fields"]:
+        if row.get("inline"):
+            _add_fields(struct, facts()["types"][row["type"]])
+            continue
+        schema = _field_schema(row)
+        optional, pointer = bool(row.get("omitempty")), bool(row.get("ptr"))
+        struct_like = schema.kind in _NEVER_OMITTED
+        entry = struct.fields[row["name"]] = Field(
+            row["name"],
+            schema,
+            drops_zero=optional and not pointer and not struct_like,
+            required=bool(row.get("required")),
+            default=row.get("default"),
+            enum=tuple(row.get("enum", ())),
+        )
+        if not pointer and not row.get("omitzero") and (struct_like or not optional):
+            struct.always_present.append(entry)
+
+
+def _field_schema(row: dict[str, Any]) -> Schema:
+    schema = schema_of(row["type"])
+    if schema.kind == "list":
+        schema.merges = "merge" in row.get("patchStrategy", "")
+        schema.merge_key = row.get("patchMergeKey", "")
+        implied = "atomic" if not schema.merges else "map" if schema.merge_key else "set"
+        schema.list_type = row.get("listType", implied)
+        schema.list_keys = tuple(row.get("listMapKeys") or filter(None, [schema.merge_key]))
+        schema.atomic = schema.list_type == "atomic"
+    elif "mapType" in row:
+        schema = dataclasses.replace(schema, atomic=row["mapType"] == "atomic")
+    return schema
