@@ -1,0 +1,1 @@
+"""Values and algorithms that every program needs, free of network I/O."""

@@ -1,0 +1,188 @@
+"""Brings a client's JSON into the one form that is stored, in a single walk over its schema.
+
+The walk checks types, drops nulls, unknown fields and meaningless zeros, adds the fields that the
+wire form always has, writes quantities and times canonically, and applies defaults. Two objects
+that mean the same are equal afterwards, which is how a write that changes nothing is recognised.
+"""
+
+import base64
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import Any
+
+from kubekit.api.schema import Schema
+from kubekit.apimachinery.objects import Object
+from kubekit.apimachinery.quantity import Quantity
+from kubekit.apimachinery.times import (
+    format_duration,
+    format_micro_time,
+    format_time,
+    parse_duration,
+    parse_time,
+)
+
+# By type name: a function that fills in the defaults of one struct, after its fields are decoded.
+Defaults = Mapping[str, Callable[[Any], None]]
+
+MAX_DEPTH = 200
+_ZEROS: dict[str, Any] = {
+    "string": "",
+    "bool": False,
+    "int32": 0,
+    "int64": 0,
+    "double": 0,
+    "IntOrString": 0,
+    "Quantity": "0",
+    "Duration": "0s",
+}
+_JSON_TYPES = {str: "string", bool: "bool", int: "number", float: "number", list: "array", dict: "object"}
+
+
+class DecodeError(ValueError):
+    def __init__(self, path: str, problem: str) -> None:
+        super().__init__(f"{path.lstrip('.') or 'the body'}: {problem}")
+
+
+class Decoder:
+    """Decodes one value. Afterwards `unknown` holds the paths of the fields that it dropped."""
+
+    def __init__(self, defaults: Defaults | None = None) -> None:
+        self._defaults = defaults or {}
+        self.unknown: list[str] = []
+
+    def decode(self, schema: Schema, value: Any, path: str = "", depth: int = 0) -> Any:
+        """Returns a new value and leaves the given one alone. Raises DecodeError."""
+        kind = schema.kind
+        if depth > MAX_DEPTH:
+            raise DecodeError(path[:100], f"nested more than {MAX_DEPTH} levels deep")
+        if kind == "struct":
+            return self._struct(schema, {} if value is None else value, path, depth + 1)
+        if value is None:
+            return _ZEROS.get(kind)
+        element = schema.element
+        if element is None:
+            try:
+                return _SCALARS.get(kind, _untyped)(value)
+            except (ValueError, OverflowError, OSError) as error:
+                raise DecodeError(path, str(error)) from None
+        container: Any = list if kind == "list" else dict
+        if not isinstance(value, container):
+            raise DecodeError(path, _mismatch(value, "array" if kind == "list" else "object"))
+        if kind == "list":
+            return [self.decode(element, item, f"{path}[{i}]", depth + 1) for i, item in enumerate(value)]
+        items = {
+            key: item
+            if type(item) is str and element.kind == "string"
+            else self.decode(element, item, f"{path}.{key}", depth + 1)
+            for key, item in sorted(value.items())
+        }
+        if element.kind == "Quantity":
+            return {key: _rounded_to_millis(item) for key, item in items.items()}
+        return items
+
+    def _struct(self, schema: Schema, value: Any, path: str, depth: int) -> Object:
+        if type(value) is not dict:
+            raise DecodeError(path, _mismatch(value, "object"))
+        result = {}
+        fields = schema.fields
+        for name, item in value.items():
+            field = fields.get(name)
+            if field is None:
+                self.unknown.append(f"{path}.{name}"[1:])
+            elif item is not None:
+                if type(item) is not str or field.schema.kind != "string":
+                    item = self.decode(field.schema, item, f"{path}.{name}", depth)
+                if item or not field.drops_zero:
+                    result[name] = item
+        for field in schema.always_present:
+            if field.name not in result:
+                result[field.name] = self.decode(field.schema, None, path, depth)
+        if apply_defaults := self._defaults.get(schema.name):
+            apply_defaults(result)
+        return result
+
+
+def _mismatch(value: Any, wanted: str) -> str:
+    return f"cannot unmarshal {_JSON_TYPES.get(type(value), 'value')} into a field of type {wanted}"
+
+
+def _exactly(python_type: type, name: str) -> Callable[[Any], Any]:
+    def check(value: Any) -> Any:
+        if type(value) is not python_type:
+            raise ValueError(_mismatch(value, name))
+        return value
+
+    return check
+
+
+def _integer(bits: int) -> Callable[[Any], int]:
+    limit = 1 << (bits - 1)
+
+    def check(value: Any) -> int:
+        if type(value) is not int or not -limit <= value < limit:
+            raise ValueError(_mismatch(value, f"int{bits}"))
+        return value
+
+    return check
+
+
+_string = _exactly(str, "string")
+_int32 = _integer(32)
+
+
+def _double(value: Any) -> Any:
+    if type(value) not in (int, float):
+        raise ValueError(_mismatch(value, "number"))
+    return value
+
+
+def _bytes(value: Any) -> str:
+    try:
+        raw = base64.b64decode(_string(value).replace("\n", "").replace("\r", ""), validate=True)
+    except ValueError as error:
+        raise ValueError(f"illegal base64 data: {error}") from None
+    return base64.b64encode(raw).decode()
+
+
+def _quantity(value: Any) -> str:
+    return _canonical_quantity(str(value) if type(value) in (int, float) else _string(value).strip())
+
+
+@lru_cache(maxsize=1024)
+def _canonical_quantity(text: str) -> str:
+    return str(Quantity.parse(text))
+
+
+@lru_cache(maxsize=1024)
+def _rounded_to_millis(text: str) -> str:
+    """Resource lists count in thousandths at the finest."""
+    quantity = Quantity.parse(text)
+    return str(Quantity.of_millis(quantity.millis, quantity.notation))
+
+
+@lru_cache(maxsize=256)
+def _canonical_time(text: str) -> str:
+    return format_time(parse_time(text))
+
+
+def _untyped(value: Any, depth: int = 0) -> Any:
+    if depth > MAX_DEPTH:
+        raise ValueError(f"nested more than {MAX_DEPTH} levels deep")
+    if type(value) is dict:
+        return {key: _untyped(item, depth + 1) for key, item in value.items()}
+    return [_untyped(item, depth + 1) for item in value] if type(value) is list else value
+
+
+_SCALARS: dict[str, Callable[[Any], Any]] = {
+    "string": _string,
+    "bool": _exactly(bool, "bool"),
+    "int32": _int32,
+    "int64": _integer(64),
+    "double": _double,
+    "bytes": _bytes,
+    "IntOrString": lambda value: value if type(value) is str else _int32(value),
+    "Quantity": _quantity,
+    "Time": lambda value: _canonical_time(_string(value)),
+    "MicroTime": lambda value: format_micro_time(parse_time(_string(value))),
+    "Duration": lambda value: format_duration(parse_duration(_string(value))),
+}

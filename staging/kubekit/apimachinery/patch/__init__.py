@@ -1,0 +1,13 @@
+"""The patch formats. No function here changes its arguments, though a result may share parts of them."""
+
+
+class PatchError(ValueError):
+    """The patch is malformed."""
+
+
+class PatchDoesNotApply(PatchError):
+    """The patch is well formed, but does not fit the object."""
+
+
+class PatchTooLarge(PatchError):
+    """The patch asks for more work than is allowed."""

@@ -1,0 +1,67 @@
+"""Task ownership: every task has a parent that waits for it and sees it fail."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
+from typing import Any, TypeVar
+
+from kubekit.apimachinery.clock import REAL_CLOCK, Clock
+from kubekit.apimachinery.errors import ApiError
+from kubekit.apimachinery.klog import get_logger
+
+log = get_logger(__name__)
+T = TypeVar("T")
+Job = Coroutine[Any, Any, object]
+
+
+async def run_all(*jobs: Job) -> None:
+    """Runs jobs side by side until all have ended. The first failure cancels the rest and is raised."""
+    async with unwrapped_group() as group:
+        for job in jobs:
+            group.create_task(job)
+
+
+@contextlib.asynccontextmanager
+async def unwrapped_group() -> AsyncIterator[asyncio.TaskGroup]:
+    """A TaskGroup that raises its first failure itself, so that callers can use a plain `except`."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            yield group
+    except BaseExceptionGroup as failures:
+        first = failures.exceptions[0]
+    else:
+        return
+    raise first
+
+
+@contextlib.asynccontextmanager
+async def background(*jobs: Job) -> AsyncIterator[None]:
+    """Runs jobs for as long as the block lasts. A job's failure interrupts the block and is raised."""
+    async with unwrapped_group() as group:
+        tasks = [group.create_task(job) for job in jobs]
+        yield
+        for task in tasks:
+            task.cancel()
+
+
+async def gather_all(jobs: Iterable[Awaitable[T]]) -> list[T]:
+    """Lets every job finish, then raises the first failure, if any: no write is left in flight."""
+    results = []
+    for result in await asyncio.gather(*jobs, return_exceptions=True):
+        if isinstance(result, BaseException):
+            raise result
+        results.append(result)
+    return results
+
+
+async def every(period: float, action: Callable[[], Awaitable[object]], clock: Clock = REAL_CLOCK) -> None:
+    """Runs an action once a period, first one period from now. A failure is logged and ends nothing."""
+    while True:
+        await clock.sleep(period)
+        try:
+            await action()
+        except Exception as error:
+            name = getattr(action, "__qualname__", repr(action))
+            log.error(
+                "Periodic work failed", error, trace=not isinstance(error, ApiError | OSError), work=name
+            )

@@ -1,0 +1,97 @@
+"""YAML as Kubernetes reads it: another spelling of JSON, with bounds on what a small file can become."""
+
+import codecs
+import math
+from pathlib import Path
+from typing import Any
+
+import orjson
+import yaml
+
+MAX_DEPTH = 200
+MAX_ALIASED_SIZE = 3 * 2**20
+_NOT_IN_JSON = ("tag:yaml.org,2002:timestamp", "tag:yaml.org,2002:value")
+
+
+class _Loader(yaml.CSafeLoader):
+    """Leaves dates, a bare `=` and `12:30` as strings."""
+
+    def construct_text(self, node: yaml.ScalarNode) -> object:
+        return node.value
+
+    def construct_number(self, node: yaml.ScalarNode) -> object:
+        if ":" in node.value:
+            return node.value
+        number = (
+            self.construct_yaml_int(node) if node.tag.endswith("int") else self.construct_yaml_float(node)
+        )
+        if isinstance(number, float) and not math.isfinite(number):
+            raise ValueError(f"line {node.start_mark.line + 1}: {node.value} has no JSON form")
+        return number
+
+
+for _tag in _NOT_IN_JSON:
+    _Loader.add_constructor(_tag, _Loader.construct_text)
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_number)
+_Loader.add_constructor("tag:yaml.org,2002:float", _Loader.construct_number)
+
+
+def load_all(text: str | bytes) -> list[Any]:
+    """The documents of a stream, without the empty ones. Raises ValueError, which names the line."""
+    try:
+        _check_bounds(text)
+        documents = [document for document in yaml.load_all(text, _Loader) if document is not None]
+        # Through JSON: keys become strings, and aliases become copies.
+        plain: list[Any] = orjson.loads(orjson.dumps(documents, option=orjson.OPT_NON_STR_KEYS))
+    except yaml.MarkedYAMLError as error:
+        where = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        raise ValueError(f"{where}{error.problem}") from None
+    except (yaml.YAMLError, TypeError, LookupError) as error:
+        raise ValueError(" ".join(str(error).split())) from None
+    return plain
+
+
+def load(text: str | bytes) -> Any:
+    """The first document, or None. JSON is accepted too. Raises ValueError."""
+    try:
+        return orjson.loads(text.removeprefix(codecs.BOM_UTF8) if isinstance(text, bytes) else text)
+    except orjson.JSONDecodeError:
+        return next(iter(load_all(text)), None)
+
+
+def load_file(path: Path) -> Any:
+    """Raises ValueError, which names the file."""
+    try:
+        return load(path.read_bytes())
+    except OSError as error:
+        raise ValueError(f"{path}: {error.strerror}") from None
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+def dump(value: Any) -> str:
+    return yaml.dump(orjson.loads(orjson.dumps(value)), Dumper=yaml.CSafeDumper, allow_unicode=True)
+
+
+def _check_bounds(text: str | bytes) -> None:
+    """Measures nesting and alias expansion on the event stream, before anything is built."""
+    size_of_anchor: dict[str | None, int] = {}
+    open_collections: list[tuple[str | None, int]] = []
+    size = aliased = 0
+    for event in yaml.parse(text, _Loader):
+        if isinstance(event, yaml.ScalarEvent):
+            size_of_anchor[event.anchor] = len(event.value) + 1
+            size += len(event.value) + 1
+        elif isinstance(event, yaml.CollectionStartEvent):
+            open_collections.append((event.anchor, size))
+            size += 1
+            if len(open_collections) > MAX_DEPTH:
+                raise ValueError(f"nested more than {MAX_DEPTH} levels deep")
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = open_collections.pop()
+            size_of_anchor[anchor] = size - start
+        elif isinstance(event, yaml.AliasEvent):
+            size += size_of_anchor.get(event.anchor, 0)
+            aliased += size_of_anchor.get(event.anchor, 0)
+            if aliased > MAX_ALIASED_SIZE:
+                raise ValueError("document contains excessive aliasing")

@@ -1,0 +1,261 @@
+"""The API client: one method for each verb, typed by the resource that it is given."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, Self, cast
+
+import httpx
+import orjson
+
+from kubekit.api.resource import Resource, T
+from kubekit.apimachinery.backoff import Backoff
+from kubekit.apimachinery.clock import REAL_CLOCK
+from kubekit.apimachinery.errors import ApiError, NotFound, StatusError, TooManyRequests, Unreachable
+from kubekit.apimachinery.klog import get_logger
+from kubekit.apimachinery.objects import AnyObject, Object
+from kubekit.client.config import ClientConfig
+from kubekit.client.transport import Query, Transport
+
+log = get_logger(__name__)
+
+JSON = "application/json"
+MERGE_PATCH = "application/merge-patch+json"
+STRATEGIC_PATCH = "application/strategic-merge-patch+json"
+JSON_PATCH = "application/json-patch+json"
+APPLY_PATCH = "application/apply-patch+yaml"
+_OVERLOAD_RETRIES = 5
+
+
+@dataclass
+class ObjectList(Generic[T]):
+    items: list[T]
+    resource_version: str
+
+
+class Client:
+    """Every failure is an ApiError. Only a refusal for overload is retried here."""
+
+    def __init__(self, config: ClientConfig, user_agent: str) -> None:
+        self.config = config
+        self.user_agent = user_agent
+        # By qualified resource name: the newest resourceVersion that a write of ours produced.
+        self.last_written: dict[str, int] = {}
+        self._transport = Transport(config.tls_context(), config.server_name)
+
+    def named(self, user_agent: str) -> Client:
+        """A client on the same connections, with a name and a record of writes of its own."""
+        other = copy.copy(self)
+        other.user_agent, other.last_written = user_agent, {}
+        return other
+
+    async def close(self) -> None:
+        await self._transport.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def get(self, resource: Resource[T], namespace: str, name: str) -> T:
+        return cast(T, await self.request("GET", resource.path(namespace, name)))
+
+    async def find(self, resource: Resource[T], namespace: str, name: str) -> T | None:
+        try:
+            return await self.get(resource, namespace, name)
+        except NotFound:
+            return None
+
+    async def list(
+        self,
+        resource: Resource[T],
+        namespace: str = "",
+        *,
+        labels: str = "",
+        fields: str = "",
+        accept: str = JSON,
+    ) -> ObjectList[T]:
+        query = {"labelSelector": labels, "fieldSelector": fields}
+        answer = await self.request("GET", resource.path(namespace), query=query, accept=accept)
+        items = answer.get("items") or []
+        for item in items:
+            item.setdefault("kind", resource.kind)
+            item.setdefault("apiVersion", resource.api_version)
+        return ObjectList(items, answer["metadata"].get("resourceVersion", ""))
+
+    async def watch(
+        self,
+        resource: Resource[T],
+        namespace: str = "",
+        *,
+        resource_version: str = "",
+        labels: str = "",
+        fields: str = "",
+        seconds: int = 300,
+        accept: str = JSON,
+    ) -> AsyncGenerator[tuple[str, T]]:
+        """Yields (event type, object), bookmarks included, until the server ends the stream."""
+        query: Query = {
+            "watch": "true",
+            "allowWatchBookmarks": "true",
+            "resourceVersion": resource_version,
+            "labelSelector": labels,
+            "fieldSelector": fields,
+            "timeoutSeconds": seconds,
+        }
+        path = resource.path(namespace)
+        # Bookmarks come every minute, so a longer silence means that the connection is dead.
+        async with self.stream(
+            "GET", path, query=query, accept=accept, timeout=min(seconds, 120) + 15
+        ) as response:
+            unfinished = b""
+            async for chunk in response.aiter_raw():
+                *lines, unfinished = (unfinished + chunk).split(b"\n")
+                for line in lines:
+                    event = _parse(line, path)
+                    if event["type"] == "ERROR":
+                        raise StatusError.from_status(event["object"])
+                    yield event["type"], event["object"]
+
+    async def create(self, resource: Resource[T], obj: T) -> T:
+        path = resource.path(obj.get("metadata", {}).get("namespace", ""))
+        return self._wrote(resource, await self.request("POST", path, _typed(resource, obj)))
+
+    async def update(self, resource: Resource[T], obj: T, subresource: str = "") -> T:
+        path = resource.path(obj["metadata"].get("namespace", ""), obj["metadata"]["name"], subresource)
+        return self._wrote(resource, await self.request("PUT", path, _typed(resource, obj)))
+
+    async def patch(
+        self,
+        resource: Resource[T],
+        namespace: str,
+        name: str,
+        patch: object,
+        *,
+        subresource: str = "",
+        content_type: str = MERGE_PATCH,
+        query: Query | None = None,
+    ) -> T:
+        path = resource.path(namespace, name, subresource)
+        answer = await self.request("PATCH", path, patch, content_type=content_type, query=query)
+        return self._wrote(resource, answer)
+
+    async def delete(
+        self,
+        resource: Resource[Any],
+        namespace: str,
+        name: str,
+        *,
+        uid: str | None = None,
+        grace_seconds: int | None = None,
+        propagation: str | None = None,
+    ) -> bool:
+        """Returns whether the object was there. With `uid`, a namesake is a Conflict."""
+        options = {
+            "preconditions": {"uid": uid} if uid else None,
+            "gracePeriodSeconds": grace_seconds,
+            "propagationPolicy": propagation,
+        }
+        try:
+            self._wrote(resource, await self.request("DELETE", resource.path(namespace, name), options))
+        except NotFound:
+            return False
+        return True
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        *,
+        query: Query | None = None,
+        content_type: str = JSON,
+        accept: str = JSON,
+    ) -> Any:
+        """JSON in and JSON out, for the paths that have no method of their own."""
+        retries = 0
+        while True:
+            try:
+                async with self.stream(
+                    method, path, body, query=query, content_type=content_type, accept=accept
+                ) as r:
+                    return _parse(await r.aread(), path)
+            except TooManyRequests as refusal:
+                delay = refusal.details.get("retryAfterSeconds")
+                retries += 1
+                if not delay or refusal.details.get("causes") or retries > _OVERLOAD_RETRIES:
+                    raise
+                await REAL_CLOCK.sleep(min(delay, 10))
+
+    @contextlib.asynccontextmanager
+    async def stream(
+        self,
+        method: str,
+        path: str,
+        body: object = None,
+        *,
+        query: Query | None = None,
+        content_type: str = JSON,
+        accept: str = JSON,
+        timeout: float | None = 30,
+    ) -> AsyncIterator[httpx.Response]:
+        """A successful response whose body is still to be read."""
+        headers = {"user-agent": self.user_agent, "accept": accept}
+        if self.config.token:
+            headers["authorization"] = f"Bearer {self.config.token}"
+        content = None
+        if body is not None:
+            headers["content-type"], content = content_type, orjson.dumps(body)
+        url = self.config.server + path
+        async with self._transport.stream(
+            method, url, query=query, headers=headers, body=content, timeout=timeout
+        ) as response:
+            if response.status_code >= 300:
+                raise failure_of(response.status_code, await response.aread(), response.headers)
+            yield response
+
+    async def wait_until_serving(self) -> None:
+        backoff = Backoff(0.05, 2, jitter=0.2)
+        while True:
+            try:
+                await self.request("GET", "/version")
+            except ApiError as error:
+                log.v(0 if backoff.failures % 10 == 0 else 2).info(
+                    "Waiting for the API server", err=str(error)
+                )
+                await REAL_CLOCK.sleep(backoff.next_delay())
+            else:
+                return
+
+    def _wrote(self, resource: Resource[T], answer: Object) -> T:
+        version = answer.get("metadata", {}).get("resourceVersion", "")
+        if version.isdigit() and int(version) > self.last_written.get(resource.qualified_name, 0):
+            self.last_written[resource.qualified_name] = int(version)
+        return cast(T, answer)
+
+
+def failure_of(code: int, body: bytes, headers: Mapping[str, str]) -> StatusError:
+    """The error that a failed response stands for, whether or not its body is a Status."""
+    with contextlib.suppress(orjson.JSONDecodeError):
+        status = orjson.loads(body)
+        if isinstance(status, dict) and status.get("kind") == "Status":
+            return StatusError.from_status({"code": code} | status)
+    delay = headers.get("retry-after", "")
+    details = {"retryAfterSeconds": int(delay)} if delay.isdigit() else {}
+    message = body[:1024].decode(errors="replace").strip() or f"HTTP {code}"
+    return StatusError.from_status({"code": code, "message": message, "details": details})
+
+
+def _typed(resource: Resource[Any], obj: AnyObject) -> Object:
+    return {"apiVersion": resource.api_version, "kind": resource.kind, **obj}
+
+
+def _parse(body: bytes, path: str) -> Any:
+    try:
+        return orjson.loads(body)
+    except orjson.JSONDecodeError:
+        raise Unreachable(f"{path}: the answer is not JSON: {body[:100]!r}") from None

@@ -1,0 +1,65 @@
+"""HTTP over pooled connections: the one place that knows httpx and its aiohttp transport."""
+
+import contextlib
+import ssl
+from collections.abc import AsyncIterator, Mapping
+
+import aiohttp
+import httpx
+from httpx_aiohttp import AiohttpTransport
+
+from kubekit.apimachinery.errors import Unreachable
+
+Query = Mapping[str, str | int | list[str] | None]
+
+_CONNECT_TIMEOUT = 5
+# Shorter than a server's, so that we never send a request on a connection that it is closing.
+_IDLE_TIMEOUT = 60
+
+
+class Transport:
+    """Never uses a proxy from the environment, and never follows a redirect."""
+
+    def __init__(self, tls: ssl.SSLContext, server_name: str = "") -> None:
+        limits = httpx.Limits(max_connections=None, keepalive_expiry=_IDLE_TIMEOUT)
+        self._pool = AiohttpTransport(verify=tls, limits=limits, trust_env=False)
+        self._server_name = server_name or None
+
+    @contextlib.asynccontextmanager
+    async def stream(
+        self,
+        method: str,
+        url: str,
+        *,
+        query: Query | None = None,
+        headers: Mapping[str, str] | None = None,
+        body: bytes | AsyncIterator[bytes] | None = None,
+        timeout: float | None = 30,
+    ) -> AsyncIterator[httpx.Response]:
+        """Yields a response whose body is still to be read. `timeout` bounds each wait for data.
+
+        Raises Unreachable, also from inside the block.
+        """
+        request = httpx.Request(
+            method,
+            url,
+            params={key: value for key, value in (query or {}).items() if value not in (None, "")} or None,
+            headers=headers,
+            content=body,
+            extensions={
+                "timeout": {"connect": _CONNECT_TIMEOUT, "read": timeout},
+                "sni_hostname": self._server_name,
+            },
+        )
+        try:
+            response = await self._pool.handle_async_request(request)
+            try:
+                yield response
+            finally:
+                await response.aclose()
+        except (httpx.TransportError, httpx.DecodingError, aiohttp.ClientError) as error:
+            cause = str(error) or type(error).__name__
+            raise Unreachable(f"{method} {url}: {cause}") from None
+
+    async def close(self) -> None:
+        await self._pool.aclose()

@@ -1,0 +1,91 @@
+"""Keys that need work, and the loop that works through them.
+
+A key is in the queue at most once, and never with two workers at a time: one that is added while
+it is being worked on comes round again afterwards.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Hashable
+from typing import Generic, TypeVar
+
+from prometheus_client import Counter, Gauge
+
+from kubekit.apimachinery.backoff import Backoff
+from kubekit.apimachinery.clock import REAL_CLOCK, Clock, Timer
+from kubekit.apimachinery.errors import ApiError, Conflict
+from kubekit.apimachinery.klog import get_logger
+from kubekit.apimachinery.tasks import run_all
+
+log = get_logger(__name__)
+K = TypeVar("K", bound=Hashable)
+
+_DEPTH = Gauge("workqueue_depth", "Keys that wait for a worker.", ["name"])
+_RETRIES = Counter("workqueue_retries", "Keys that were queued again after a failure.", ["name"])
+
+
+class WorkQueue(Generic[K]):
+    def __init__(self, name: str, clock: Clock = REAL_CLOCK, backoff: Backoff | None = None) -> None:
+        self.name = name
+        self._clock = clock
+        self._backoff = backoff or Backoff(0.005, 300)
+        # Bounded by the number of distinct keys.
+        self._ready: asyncio.Queue[K] = asyncio.Queue()
+        self._wanted: set[K] = set()
+        self._in_progress: set[K] = set()
+        self._delayed: dict[K, tuple[float, Timer]] = {}
+        self._failures: dict[K, int] = {}
+        _DEPTH.labels(name).set_function(self._ready.qsize)
+
+    def add(self, key: K) -> None:
+        if key not in self._wanted:
+            self._wanted.add(key)
+            if key not in self._in_progress:
+                self._ready.put_nowait(key)
+
+    def add_after(self, key: K, delay: float) -> None:
+        """Of several delays for one key, the one that ends first counts."""
+        due = self._clock.monotonic() + delay
+        if earlier := self._delayed.get(key):
+            if earlier[0] <= due:
+                return
+            earlier[1].cancel()
+        self._delayed[key] = due, self._clock.call_later(delay, lambda: self._release(key))
+
+    def failures(self, key: K) -> int:
+        """How many attempts in a row have failed."""
+        return self._failures.get(key, 0)
+
+    async def run(self, sync: Callable[[K], Awaitable[object]], workers: int = 1) -> None:
+        """Calls `sync` for each key, forever. A key whose sync raises is retried with backoff."""
+        await run_all(*(self._work(sync) for _ in range(workers)))
+
+    async def _work(self, sync: Callable[[K], Awaitable[object]]) -> None:
+        while True:
+            key = await self._ready.get()
+            self._wanted.discard(key)
+            self._in_progress.add(key)
+            try:
+                await sync(key)
+            except Exception as error:
+                self._retry(key, error)
+            else:
+                self._failures.pop(key, None)
+            finally:
+                self._in_progress.discard(key)
+                if key in self._wanted:
+                    self._ready.put_nowait(key)
+            await asyncio.sleep(0)  # a run of syncs that need no I/O must not hold up the loop
+
+    def _retry(self, key: K, error: Exception) -> None:
+        if isinstance(error, Conflict):  # routine: our cache was behind
+            log.v(2).info("Sync met a conflict", queue=self.name, key=key, err=str(error))
+        else:
+            expected = isinstance(error, ApiError | OSError)
+            log.error("Sync failed", error, trace=not expected, queue=self.name, key=key)
+        self._failures[key] = self.failures(key) + 1
+        _RETRIES.labels(self.name).inc()
+        self.add_after(key, self._backoff.delay_after(self._failures[key]))
+
+    def _release(self, key: K) -> None:
+        del self._delayed[key]
+        self.add(key)

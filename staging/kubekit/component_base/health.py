@@ -1,0 +1,59 @@
+"""`/healthz`, `/livez`, `/readyz` and `/metrics`, as routes that any server can include."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
+
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Gauge, disable_created_metrics, generate_latest
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Route
+
+from kubekit.component_base.version import git_version
+
+# Returns what is wrong, or None.
+Check = Callable[[], Awaitable[str | None]]
+
+_BUILD = Gauge("kubernetes_build_info", "Always 1; the label has the version.", ["git_version"])
+
+
+async def _ping() -> None:
+    """An answer at all shows that the event loop turns."""
+
+
+def health_routes(
+    live: Mapping[str, Check] | None = None, ready: Mapping[str, Check] | None = None
+) -> list[Route]:
+    """A failed `live` check asks for a restart; a failed `ready` check only for patience."""
+    alive = {"ping": _ping, **(live or {})}
+    everything = {**alive, **(ready or {})}
+    return [
+        Route(path, partial(_report, name, checks))
+        for name, checks in {"livez": alive, "readyz": everything, "healthz": everything}.items()
+        for path in (f"/{name}", f"/{name}/{{check:path}}")
+    ]
+
+
+async def _report(endpoint: str, checks: Mapping[str, Check], request: Request) -> Response:
+    if only := request.path_params.get("check"):
+        if only not in checks:
+            return PlainTextResponse("404 page not found\n", 404)
+        checks = {only: checks[only]}
+    excluded = request.query_params.getlist("exclude")
+    results = {name: await check() for name, check in checks.items() if name not in excluded}
+    failed = any(results.values())
+    if not failed and "verbose" not in request.query_params:
+        return PlainTextResponse("ok")
+    lines = [
+        f"[-]{name} failed: {problem}" if problem else f"[+]{name} ok" for name, problem in results.items()
+    ]
+    lines.append(f"{endpoint} check {'failed' if failed else 'passed'}\n")
+    return PlainTextResponse("\n".join(lines), 500 if failed else 200)
+
+
+def metrics_route() -> Route:
+    async def metrics(_: Request) -> Response:
+        return Response(generate_latest(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    disable_created_metrics()  # type: ignore[no-untyped-call]
+    _BUILD.labels(git_version()).set(1)
+    return Route("/metrics", metrics)

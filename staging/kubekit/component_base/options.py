@@ -1,0 +1,73 @@
+"""Declaring flags. An `Options` class is one group of `--help`, and each of its fields one flag.
+
+    class ProxyOptions(Options):
+        '''Proxy flags'''
+
+        sync_period: Duration = flag("30s", "How often the rules are checked.")
+        logs: LogOptions = group()
+
+A field's type parses and checks one value. `problems` checks values against each other.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from kubekit.apimachinery.config_files import Duration
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(extra="forbid", validate_default=True, defer_build=True)
+
+    def complete(self) -> None:
+        """Fills in what follows from other flags or from files. May raise ConfigError."""
+
+    def problems(self) -> Iterator[str]:
+        yield from ()
+
+
+def flag(default: Any, description: str) -> Any:
+    """Write the default as a user would: `"1m"`, not `60`."""
+    return Field(default, description=description)
+
+
+def group(**defaults: Any) -> Any:
+    """Includes another group of flags, optionally with other defaults."""
+    return Field(default_factory=dict, json_schema_extra={"defaults": defaults})
+
+
+def _readable(path: Path) -> Path:
+    try:
+        path.open("rb").close()
+    except OSError as error:
+        raise ValueError(f"cannot read it: {error.strerror}") from None
+    return path
+
+
+def _positive(seconds: float) -> float:
+    if seconds <= 0:
+        raise ValueError("must be longer than 0s")
+    return seconds
+
+
+ReadableFile = Annotated[Path, AfterValidator(_readable)]
+Period = Annotated[Duration, AfterValidator(_positive)]
+Port = Annotated[int, Field(ge=0, le=65535)]
+Count = Annotated[int, Field(ge=1)]
+
+
+def _host_and_port(address: str) -> str:
+    split_address(address)
+    return address
+
+
+def split_address(address: str) -> tuple[str, int]:
+    host, _, port = address.rpartition(":")
+    if not (port.isascii() and port.isdigit() and int(port) <= 65535):
+        raise ValueError("must be an address with a port, such as 127.0.0.1:10249")
+    return host.strip("[]") or "0.0.0.0", int(port)
+
+
+HostPort = Annotated[str, AfterValidator(_host_and_port)]

@@ -1,0 +1,87 @@
+"""Serving an ASGI application with uvicorn, as one task of a program."""
+
+import asyncio
+import contextlib
+import socket
+import ssl
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from kubekit.apimachinery.config_files import ConfigError
+from kubekit.apimachinery.klog import get_logger
+
+log = get_logger(__name__)
+
+_IDLE_SECONDS = 120
+_DRAIN_SECONDS = 0.5
+
+
+class _Protocol(HttpToolsProtocol):
+    """Tells the application about its connection, in `scope["state"]`.
+
+    `transport` is the connection, and `peer_certificate` the verified client certificate or None.
+    """
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        certificate = transport.get_extra_info("peercert") or None
+        self.app_state = {**self.app_state, "transport": transport, "peer_certificate": certificate}
+
+
+class _Server(uvicorn.Server):
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # signals are the program's business
+
+    async def main_loop(self) -> None:
+        while True:  # uvicorn's own loop wakes ten times a second
+            await self.on_tick(0)
+            await asyncio.sleep(1)
+
+
+def listen(host: object, port: int, flag_name: str) -> socket.socket:
+    """Binds at once, so that a busy port is an error at start. Raises ConfigError."""
+    try:
+        family = socket.AF_INET6 if ":" in str(host) else socket.AF_INET
+        return socket.create_server((str(host), port), family=family, backlog=2048)
+    except OSError as error:
+        cause = (error.strerror or str(error)).partition(" (while")[0]
+        raise ConfigError(f"cannot listen on {host}:{port}: {cause}; free it, or set {flag_name}") from None
+
+
+async def serve(
+    app: Any,
+    listener: socket.socket,
+    tls: ssl.SSLContext | None = None,
+    end_streams: Callable[[], object] | None = None,
+) -> None:
+    """Serves until cancelled. Then `end_streams` is called, and open requests get a moment to finish."""
+    config = uvicorn.Config(
+        app,
+        http=_Protocol,
+        ws="none",
+        interface="asgi3",
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=_IDLE_SECONDS,
+        ssl_context_factory=(lambda *_: tls) if tls else None,
+    )
+    server = _Server(config)
+    log.info("Serving", address="{}:{}".format(*listener.getsockname()), tls=tls is not None)
+    try:
+        await server.serve([listener])
+    finally:
+        for accepting in getattr(server, "servers", ()):
+            accepting.close()
+        if end_streams:
+            end_streams()
+        if requests := set(server.server_state.tasks):
+            await asyncio.wait(requests, timeout=_DRAIN_SECONDS)
+        for connection in list(server.server_state.connections):
+            connection.transport.abort()

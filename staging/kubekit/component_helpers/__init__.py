@@ -1,0 +1,1 @@
+"""Rules on which several components must agree."""

@@ -1,0 +1,55 @@
+"""TLS contexts from PEM in memory. Each function raises ValueError, which says what is wrong."""
+
+import codecs
+import os
+import ssl
+import tempfile
+
+
+def client_context(
+    ca_pem: bytes = b"", certificate_pem: bytes = b"", key_pem: bytes = b"", *, verify: bool = True
+) -> ssl.SSLContext:
+    """Trusts `ca_pem`, or the system's authorities when that is empty."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if not verify:
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    elif ca_pem:
+        _trust(context, ca_pem)
+    else:
+        context.load_default_certs()
+    if certificate_pem or key_pem:
+        _present(context, certificate_pem, key_pem)
+    return context
+
+
+def server_context(certificate_pem: bytes, key_pem: bytes, client_ca_pem: bytes = b"") -> ssl.SSLContext:
+    """With `client_ca_pem`, a client may present a certificate, which must then be from that authority."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.set_alpn_protocols(["http/1.1"])
+    _present(context, certificate_pem, key_pem)
+    if client_ca_pem:
+        _trust(context, client_ca_pem)
+        context.verify_mode = ssl.CERT_OPTIONAL
+    return context
+
+
+def _trust(context: ssl.SSLContext, ca_pem: bytes) -> None:
+    try:
+        context.load_verify_locations(cadata=ca_pem.decode("ascii", errors="ignore"))
+    except (ssl.SSLError, ValueError):
+        raise ValueError("the certificate authority is not a PEM certificate") from None
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # an intermediate may be the trusted one
+
+
+def _present(context: ssl.SSLContext, certificate_pem: bytes, key_pem: bytes) -> None:
+    # The ssl module reads keys from files only. This one has no name, so it cannot be left behind.
+    in_memory = hasattr(os, "memfd_create")
+    with open(os.memfd_create("tls"), "wb") if in_memory else tempfile.TemporaryFile() as file:
+        file.write(b"\n".join(pem.removeprefix(codecs.BOM_UTF8) for pem in (certificate_pem, key_pem)))
+        file.seek(0)
+        try:
+            context.load_cert_chain(f"/dev/fd/{file.fileno()}", password="")
+        except ssl.SSLError as error:
+            mismatch = error.reason == "KEY_VALUES_MISMATCH"
+            problem = "do not belong together" if mismatch else "must both be given, as unencrypted PEM"
+            raise ValueError(f"the certificate and its key {problem}") from None
