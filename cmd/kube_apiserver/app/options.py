@@ -1,0 +1,95 @@
+"""The flags of kube-apiserver."""
+
+from collections.abc import Iterator
+from ipaddress import IPv4Address, IPv4Network
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from kubekit.apimachinery.config_files import Duration
+from kubekit.apiserver.storage.etcd import EtcdConfig
+from kubekit.component_base.options import Options, Period, ReadableFile, flag, group
+from kubekit.component_base.program import ProgramOptions
+from kubekit.component_base.serving_options import SecureServingOptions
+from kubeling.controlplane.kubelet_client import KubeletAccess
+
+
+def _content(path: Path | None) -> bytes:
+    return path.read_bytes() if path else b""
+
+
+class EtcdOptions(Options):
+    """Storage flags"""
+
+    etcd_servers: list[str] = flag([], "The URLs of etcd's members.")
+    etcd_cafile: ReadableFile | None = flag(None, "The authority of etcd's serving certificate.")
+    etcd_certfile: ReadableFile | None = flag(None, "Our client certificate for etcd.")
+    etcd_keyfile: ReadableFile | None = flag(None, "The key of --etcd-certfile.")
+    etcd_prefix: str = flag("/registry", "What all our keys in etcd begin with.")
+    etcd_compaction_interval: Duration = flag(
+        "5m", "How often old revisions are dropped; 0 never drops them."
+    )
+
+    def problems(self) -> Iterator[str]:
+        if not self.etcd_servers:
+            yield "--etcd-servers is required"
+        for server in self.etcd_servers:
+            try:
+                url = urlsplit(server)
+                usable = url.scheme in ("http", "https") and url.hostname and url.port != 0
+            except ValueError:
+                usable = False
+            if not usable:
+                yield f"--etcd-servers: {server!r} is not a URL such as https://127.0.0.1:2379"
+        if bool(self.etcd_certfile) != bool(self.etcd_keyfile):
+            yield "--etcd-certfile and --etcd-keyfile must be given together"
+
+    def config(self) -> EtcdConfig:
+        return EtcdConfig(
+            self.etcd_servers, *map(_content, (self.etcd_cafile, self.etcd_certfile, self.etcd_keyfile))
+        )
+
+
+class KubeletClientOptions(Options):
+    """Flags for reaching kubelets"""
+
+    kubelet_certificate_authority: ReadableFile | None = flag(
+        None, "The authority of the kubelets' serving certificates; they are not verified if unset."
+    )
+    kubelet_client_certificate: ReadableFile | None = flag(None, "Our client certificate for kubelets.")
+    kubelet_client_key: ReadableFile | None = flag(None, "The key of --kubelet-client-certificate.")
+    kubelet_preferred_address_types: list[str] = flag(
+        ["Hostname", "InternalDNS", "InternalIP", "ExternalDNS", "ExternalIP"],
+        "Which of a node's addresses to use.",
+    )
+    kubelet_timeout: Period = flag("5s", "How long a kubelet may take to begin its answer.")
+
+    def problems(self) -> Iterator[str]:
+        try:
+            self.access().tls_context()
+        except ValueError as error:
+            yield f"--kubelet-client-certificate, --kubelet-client-key, --kubelet-certificate-authority: {error}"
+
+    def access(self) -> KubeletAccess:
+        files = self.kubelet_certificate_authority, self.kubelet_client_certificate, self.kubelet_client_key
+        ca, certificate, key = map(_content, files)
+        return KubeletAccess(ca, certificate, key, self.kubelet_preferred_address_types, self.kubelet_timeout)
+
+
+class ApiServerOptions(ProgramOptions):
+    """API server flags"""
+
+    advertise_address: IPv4Address | None = flag(
+        None, "The address at which the cluster reaches this server."
+    )
+    service_cluster_ip_range: IPv4Network = flag(
+        "10.0.0.0/24", "The range from which Services get their addresses."
+    )
+    allow_privileged: bool = flag(False, "Accept pods with privileged containers.")
+
+    etcd: EtcdOptions = group()
+    serving: SecureServingOptions = group(secure_port=6443)
+    kubelets: KubeletClientOptions = group()
+
+    def problems(self) -> Iterator[str]:
+        if not self.serving.secure_port:
+            yield "--secure-port must be between 1 and 65535"

@@ -1,0 +1,1 @@
+"""The kubeling command, which runs a lab."""

@@ -1,0 +1,52 @@
+"""A pod's `log` subresource, relayed from its kubelet."""
+
+from starlette.responses import StreamingResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from kubekit.api.core_v1 import Pod
+from kubekit.api.resources import PODS
+from kubekit.apimachinery.errors import BadRequest
+from kubekit.apiserver.request import Request
+from kubekit.apiserver.responses import Response
+from kubekit.client.rest import failure_of
+from kubekit.component_helpers.pods import containers_of
+from kubeling.controlplane.context import ControlPlane
+
+_OPTIONS = ("follow", "previous", "sinceSeconds", "sinceTime", "timestamps", "tailLines", "limitBytes")
+
+
+def container_name(pod: Pod, asked: str) -> str:
+    """The container that a request for logs, exec or attach means."""
+    spec, pod_name = pod["spec"], pod["metadata"]["name"]
+    known = [c["name"] for c in containers_of(spec)] + [
+        c["name"] for c in spec.get("ephemeralContainers", ())
+    ]
+    if not asked and len(spec["containers"]) == 1:
+        return spec["containers"][0]["name"]
+    if not asked:
+        raise BadRequest(
+            f"a container name must be specified for pod {pod_name}, choose one of: [{' '.join(known)}]"
+        )
+    if asked not in known:
+        raise BadRequest(f"container {asked} is not valid for pod {pod_name}")
+    return asked
+
+
+async def pod_log(plane: ControlPlane, request: Request) -> ASGIApp:
+    target = request.target
+    pod = await plane.api.get(PODS, target.namespace, target.name)
+    container = container_name(pod, request.query.get("container", ""))
+    if "nodeName" not in pod["spec"]:
+        return Response(b"", 204, "text/plain")
+    path = f"/containerLogs/{target.namespace}/{target.name}/{container}"
+    query = {name: request.query.get(name) for name in _OPTIONS}
+
+    async def relay(scope: Scope, receive: Receive, send: Send) -> None:
+        async with plane.kubelets.get(pod["spec"]["nodeName"], path, query) as answer:
+            if not answer.is_success:
+                raise failure_of(answer.status_code, await answer.aread(), answer.headers)
+            await StreamingResponse(answer.aiter_raw(), headers={"content-type": "text/plain"})(
+                scope, receive, send
+            )
+
+    return relay

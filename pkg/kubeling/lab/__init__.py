@@ -1,0 +1,1 @@
+"""A cluster on one machine: its certificates, hosts, network, images and processes."""

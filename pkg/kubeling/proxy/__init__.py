@@ -1,0 +1,1 @@
+"""Making Services reachable on a node."""

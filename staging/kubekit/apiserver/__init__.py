@@ -1,0 +1,1 @@
+"""A generic API server. What makes it Kubernetes is in kubeling.controlplane."""

@@ -1,0 +1,1 @@
+"""The API over HTTP: bodies, verbs, watches, discovery and OpenAPI."""

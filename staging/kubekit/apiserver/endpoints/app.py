@@ -1,0 +1,59 @@
+"""The API server's FastAPI application."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from fastapi import FastAPI
+from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from kubekit.apimachinery.errors import MethodNotAllowed, NotFound
+from kubekit.apiserver.authentication import Authentication
+from kubekit.apiserver.authorization import Authorizer
+from kubekit.apiserver.endpoints.discovery import discovery_routes
+from kubekit.apiserver.endpoints.openapi import openapi_routes
+from kubekit.apiserver.endpoints.verbs import NO_SUCH_METHOD, NO_SUCH_PATH, handle_resource
+from kubekit.apiserver.guard import Guard
+from kubekit.apiserver.registry.api import Api
+from kubekit.apiserver.request import api_target
+from kubekit.component_base.health import Check, health_routes, metrics_route
+from kubekit.component_base.version import version_info
+
+
+@dataclass
+class _ResourcePaths:
+    """Takes resource requests before the router, which would try its routes one by one."""
+
+    app: ASGIApp
+    api: Api
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = scope["request"]
+        if request.target.resource:
+            response = await handle_resource(self.api, request)
+            await response(scope, receive, send)
+        else:
+            await self.app({**scope, "path": scope["path"].rstrip("/") or "/"}, receive, send)
+
+
+def create_app(
+    api: Api, authentication: Authentication, authorizer: Authorizer, ready: Mapping[str, Check]
+) -> FastAPI:
+    app = FastAPI(
+        openapi_url=None, redirect_slashes=False, routes=[*health_routes(ready=ready), metrics_route()]
+    )
+    app.include_router(discovery_routes(api))
+    app.include_router(openapi_routes(api))
+
+    @app.get("/version")
+    async def version() -> dict[str, str]:
+        return version_info()
+
+    @app.exception_handler(HTTPException)
+    async def as_status(_: HTTPConnection, error: HTTPException) -> None:
+        raise MethodNotAllowed(NO_SUCH_METHOD) if error.status_code == 405 else NotFound(NO_SUCH_PATH)
+
+    app.add_middleware(_ResourcePaths, api=api)
+    app.add_middleware(Guard, authenticate=authentication, authorize=authorizer, target_of=api_target)
+    return app

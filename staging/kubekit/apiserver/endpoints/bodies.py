@@ -1,0 +1,161 @@
+"""Reading a request: its body in any of the three encodings, and its options."""
+
+from typing import Any
+
+import orjson
+
+from kubekit.api.schema import Schema, schema_of
+from kubekit.apimachinery import protobuf, yaml_codec
+from kubekit.apimachinery.decoding import DecodeError, Decoder, Defaults
+from kubekit.apimachinery.errors import BadRequest, Invalid, UnsupportedMediaType
+from kubekit.apimachinery.field_errors import FieldError, invalid, too_long, unsupported
+from kubekit.apimachinery.objects import Object
+from kubekit.apiserver.admission import Write
+from kubekit.apiserver.registry.deletion import POLICIES
+from kubekit.apiserver.registry.kind import Kind
+from kubekit.apiserver.request import Request
+
+PROTOBUF = "application/vnd.kubernetes.protobuf"
+_FIELD_VALIDATION = ("", "Ignore", "Strict", "Warn")
+_OPTIONS_KIND = {"create": "CreateOptions", "update": "UpdateOptions", "patch": "PatchOptions"}
+
+
+def media_type(request: Request) -> str:
+    return request.headers.get("content-type", "").partition(";")[0].strip().lower()
+
+
+def unsupported_media_type(*accepted: str) -> UnsupportedMediaType:
+    return UnsupportedMediaType(
+        f"the body of the request was in an unknown format - accepted media types include: {', '.join(accepted)}"
+    )
+
+
+def parse_body(request: Request, body: bytes, schema: Schema) -> Any:
+    content_type = media_type(request) or "application/json"
+    try:
+        if content_type == "application/json":
+            return orjson.loads(body)
+        if content_type == "application/yaml":
+            return yaml_codec.load(body)
+        if content_type == PROTOBUF and schema.name:
+            return protobuf.decode_body(body, schema.name)
+    except ValueError as error:
+        raise BadRequest(f"the body cannot be read as {content_type}: {error}") from None
+    raise unsupported_media_type("application/json", "application/yaml", *([PROTOBUF] if schema.name else []))
+
+
+def decode_object(
+    request: Request,
+    content: Any,
+    schema: Schema,
+    api_version: str,
+    kind: str,
+    defaults: Defaults | None = None,
+) -> Object:
+    """The canonical form of an object that a client sent, with unknown fields treated as it asked."""
+    if not isinstance(content, dict):
+        raise BadRequest(f"the body must be a {kind} object")
+    for key, expected in ("apiVersion", api_version), ("kind", kind):
+        if (content.get(key) or expected) != expected:
+            raise BadRequest(
+                f"the {key} in the data ({str(content[key])[:100]}) does not match the expected {expected}"
+            )
+    decoder = Decoder(defaults)
+    trouble = f'{kind} in version "{api_version.rpartition("/")[2]}" cannot be handled as a {kind}'
+    try:
+        obj: Object = decoder.decode(schema, content | {"apiVersion": api_version, "kind": kind})
+    except DecodeError as error:
+        raise BadRequest(f"{trouble}: {error}") from None
+    unknown = [f'unknown field "{path}"' for path in decoder.unknown[:100]]
+    validation = request.query.get("fieldValidation")
+    if unknown and validation == "Strict":
+        raise BadRequest(f"{trouble}: strict decoding error: {', '.join(unknown)}")
+    if validation != "Ignore":
+        request.warnings += unknown
+    return obj
+
+
+def decode_kind(request: Request, content: Any, kind: Kind) -> Object:
+    return decode_object(
+        request, content, kind.schema, kind.resource.api_version, kind.resource.kind, kind.defaults
+    )
+
+
+async def read_object(request: Request, type_name: str, api_version: str) -> Object:
+    """The body of a subresource or review, whose type is in the schema table."""
+    schema = schema_of(type_name)
+    content = parse_body(request, await request.body(), schema)
+    return decode_object(request, content, schema, api_version, type_name.rpartition(".")[2])
+
+
+def write_of(request: Request, kind: Kind, options: Object | None = None) -> Write:
+    """`Writer` sets the operation, and the old and new objects."""
+    target = request.target
+    namespace = target.namespace if kind.resource.namespaced else ""
+    options = _write_options(request) if options is None else options
+    return Write(
+        kind.resource,
+        "CREATE",
+        namespace,
+        target.name,
+        target.subresource,
+        request.user,
+        options,
+        request.warnings,
+    )
+
+
+def _write_options(request: Request) -> Object:
+    if not request.query:
+        return {}
+    options: Object = {
+        key: request.query[key] for key in ("fieldManager", "fieldValidation") if key in request.query
+    }
+    errors = _read_dry_run(request, options)
+    if options.get("fieldValidation", "") not in _FIELD_VALIDATION:
+        errors.append(unsupported("fieldValidation", options["fieldValidation"], _FIELD_VALIDATION))
+    if len(options.get("fieldManager", "")) > 128:
+        errors.append(too_long("fieldManager", 128))
+    if errors:
+        raise Invalid.of("meta.k8s.io", _OPTIONS_KIND.get(request.target.verb, "Options"), "", errors)
+    return options
+
+
+async def read_delete_options(request: Request) -> Object:
+    schema = schema_of("meta.v1.DeleteOptions")
+    if body := await request.body():
+        content = parse_body(request, body, schema)
+    else:
+        content = {
+            "gracePeriodSeconds": request.number("gracePeriodSeconds"),
+            "propagationPolicy": request.query.get("propagationPolicy"),
+            "orphanDependents": request.switch("orphanDependents")
+            if "orphanDependents" in request.query
+            else None,
+        }
+    try:
+        options: Object = Decoder().decode(schema, content)
+    except DecodeError as error:
+        raise BadRequest(f"the body cannot be handled as DeleteOptions: {error}") from None
+    return checked_delete_options(request, options)
+
+
+def checked_delete_options(request: Request, options: Object) -> Object:
+    errors = _read_dry_run(request, options)
+    policy = options.get("propagationPolicy")
+    if policy is not None and policy not in POLICIES:
+        errors.append(unsupported("propagationPolicy", policy, POLICIES))
+    if policy and "orphanDependents" in options:
+        errors.append(
+            invalid("propagationPolicy", policy, "orphanDependents and propagationPolicy cannot be both set")
+        )
+    if errors:
+        raise Invalid.of("meta.k8s.io", "DeleteOptions", "", errors)
+    return options
+
+
+def _read_dry_run(request: Request, options: Object) -> list[FieldError]:
+    if asked := [value for key, value in request.query_items if key == "dryRun"]:
+        options["dryRun"] = asked
+    given = options.get("dryRun", [])
+    return [unsupported("dryRun", given, ["All"])] if set(given) - {"All"} else []

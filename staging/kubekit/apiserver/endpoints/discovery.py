@@ -1,0 +1,138 @@
+"""`/api` and `/apis`: which groups, versions and resources are served."""
+
+from collections.abc import Iterator, Sequence
+
+import orjson
+from fastapi import APIRouter, Request
+from starlette.responses import Response
+
+from kubekit.apimachinery.errors import NotFound
+from kubekit.apimachinery.objects import Object
+from kubekit.apiserver.endpoints.verbs import NO_SUCH_PATH
+from kubekit.apiserver.registry.api import Api
+from kubekit.apiserver.registry.kind import Kind
+
+_AGGREGATED = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
+Versions = dict[str, list[Kind]]
+
+
+def served_groups(api: Api) -> dict[str, Versions]:
+    groups: dict[str, Versions] = {}
+    for (group, version, _), kind in api.kinds.items():
+        groups.setdefault(group, {}).setdefault(version, []).append(kind)
+    return groups
+
+
+def discovery_routes(api: Api) -> APIRouter:
+    router = APIRouter()
+
+    def versions_of(group: str) -> Versions:
+        if versions := served_groups(api).get(group):
+            return versions
+        raise NotFound(NO_SUCH_PATH)
+
+    @router.get("/api")
+    async def core_versions(request: Request) -> Response:
+        if _wants_aggregated(request):
+            return _aggregated({"": versions_of("")})
+        address = {"clientCIDR": "0.0.0.0/0", "serverAddress": request.url.netloc}
+        return _json({"kind": "APIVersions", "versions": ["v1"], "serverAddressByClientCIDRs": [address]})
+
+    @router.get("/apis")
+    async def groups(request: Request) -> Response:
+        named = {group: versions for group, versions in served_groups(api).items() if group}
+        if _wants_aggregated(request):
+            return _aggregated(named)
+        return _json(
+            {"kind": "APIGroupList", "apiVersion": "v1", "groups": [_group(*item) for item in named.items()]}
+        )
+
+    @router.get("/apis/{group}")
+    async def group(group: str) -> Response:
+        return _json({"kind": "APIGroup", "apiVersion": "v1", **_group(group, versions_of(group))})
+
+    @router.get("/api/{version}")
+    async def core_resources(version: str) -> Response:
+        return await resources("", version)
+
+    @router.get("/apis/{group}/{version}")
+    async def resources(group: str, version: str) -> Response:
+        kinds = versions_of(group).get(version)
+        if not kinds:
+            raise NotFound(NO_SUCH_PATH)
+        head = {"kind": "APIResourceList", "apiVersion": "v1", "groupVersion": kinds[0].resource.api_version}
+        return _json({**head, "resources": [row for kind in kinds for row in _resource_rows(kind)]})
+
+    return router
+
+
+def _json(value: Object, media_type: str = "application/json") -> Response:
+    return Response(orjson.dumps(value), media_type=media_type)
+
+
+def _wants_aggregated(request: Request) -> bool:
+    offers = request.headers.get("accept", "").replace(" ", "").split(",")
+    return any(set(offer.split(";")) >= set(_AGGREGATED.split(";")) for offer in offers)
+
+
+def _group(name: str, versions: Versions) -> Object:
+    listed = [{"groupVersion": f"{name}/{version}", "version": version} for version in versions]
+    return {"name": name, "versions": listed, "preferredVersion": listed[0]}
+
+
+def _aliases(kind: Kind) -> dict[str, Sequence[str]]:
+    return {
+        key: value
+        for key, value in (("shortNames", kind.short_names), ("categories", kind.categories))
+        if value
+    }
+
+
+def _resource_rows(kind: Kind) -> Iterator[Object]:
+    resource = kind.resource
+    row = {"name": resource.plural, "singularName": kind.singular, "namespaced": resource.namespaced}
+    yield {**row, "kind": resource.kind, "verbs": kind.verbs, **_aliases(kind)}
+    for name, subresource in kind.subresources.items():
+        yield {**row, "name": f"{resource.plural}/{name}", "singularName": "", **subresource}
+
+
+def _aggregated(groups: dict[str, Versions]) -> Response:
+    items = [
+        {
+            "metadata": {"name": group} if group else {},
+            "versions": [
+                {"version": version, "resources": list(map(_aggregated_row, kinds)), "freshness": "Current"}
+                for version, kinds in versions.items()
+            ],
+        }
+        for group, versions in groups.items()
+    ]
+    document = {
+        "kind": "APIGroupDiscoveryList",
+        "apiVersion": "apidiscovery.k8s.io/v2",
+        "metadata": {},
+        "items": items,
+    }
+    return _json(document, _AGGREGATED)
+
+
+def _aggregated_row(kind: Kind) -> Object:
+    resource = kind.resource
+    own = {"group": resource.group, "version": resource.version, "kind": resource.kind}
+    subresources = [
+        {
+            "subresource": name,
+            "responseKind": {key: row.get(key, own[key]) for key in own},
+            "verbs": row["verbs"],
+        }
+        for name, row in kind.subresources.items()
+    ]
+    return {
+        "resource": resource.plural,
+        "responseKind": own,
+        "scope": "Namespaced" if resource.namespaced else "Cluster",
+        "singularResource": kind.singular,
+        "verbs": kind.verbs,
+        **_aliases(kind),
+        **({"subresources": subresources} if subresources else {}),
+    }

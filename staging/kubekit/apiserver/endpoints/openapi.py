@@ -1,0 +1,174 @@
+"""OpenAPI documents from the schema table, for `kubectl apply` and `kubectl explain`."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any
+
+import orjson
+from fastapi import APIRouter, Request
+from starlette.responses import Response
+
+from kubekit.api.schema import facts
+from kubekit.apimachinery.errors import NotFound
+from kubekit.apimachinery.objects import Object
+from kubekit.apiserver.endpoints.discovery import served_groups
+from kubekit.apiserver.endpoints.patching import patch_formats
+from kubekit.apiserver.endpoints.verbs import NO_SUCH_PATH
+from kubekit.apiserver.registry.api import Api
+from kubekit.apiserver.registry.kind import Kind
+from kubekit.component_base.version import git_version
+
+_STRING = {"type": "string"}
+_TIME = {"type": "string", "format": "date-time"}
+_LEAVES: dict[str, Object] = {
+    "string": _STRING,
+    "bytes": {"type": "string", "format": "byte"},
+    "bool": {"type": "boolean"},
+    "int32": {"type": "integer", "format": "int32"},
+    "int64": {"type": "integer", "format": "int64"},
+    "double": {"type": "number", "format": "double"},
+    "IntOrString": {"format": "int-or-string", "oneOf": [{"type": "integer"}, _STRING]},
+    "Quantity": {"oneOf": [_STRING, {"type": "number"}]},
+    "Time": _TIME,
+    "MicroTime": _TIME,
+    "Duration": _STRING,
+    "RawExtension": {"type": "object"},
+    "FieldsV1": {"type": "object"},
+}
+_FIELD_KEYWORDS = {
+    "patchStrategy": "x-kubernetes-patch-strategy",
+    "patchMergeKey": "x-kubernetes-patch-merge-key",
+    "listType": "x-kubernetes-list-type",
+    "listMapKeys": "x-kubernetes-list-map-keys",
+    "mapType": "x-kubernetes-map-type",
+    "enum": "enum",
+    "default": "default",
+}
+_V2_PROTOBUF = "application/com.github.proto-openapi.spec.v2.v1.0+protobuf"
+
+
+def openapi_routes(api: Api) -> APIRouter:
+    router = APIRouter()
+
+    def kinds_by_path() -> dict[str, tuple[Kind, ...]]:
+        return {
+            f"apis/{group}/{version}" if group else f"api/{version}": tuple(kinds)
+            for group, versions in served_groups(api).items()
+            for version, kinds in versions.items()
+        }
+
+    @router.get("/openapi/v3")
+    async def index() -> Response:
+        paths = {path: {"serverRelativeURL": f"/openapi/v3/{path}"} for path in kinds_by_path()}
+        return Response(orjson.dumps({"paths": paths}), media_type="application/json")
+
+    @router.get("/openapi/v3/{path:path}")
+    async def document(path: str, request: Request) -> Response:
+        kinds = kinds_by_path().get(path)
+        if not kinds:
+            raise NotFound(NO_SUCH_PATH)
+        body, tag = _document(kinds)
+        if request.headers.get("if-none-match") == tag:
+            return Response(status_code=304, headers={"etag": tag})
+        return Response(body, media_type="application/json", headers={"etag": tag})
+
+    @router.get("/openapi/v2")
+    async def version_2(request: Request) -> Response:
+        """kubectl insists on this document for a `kind: List` file, but needs nothing in it."""
+        if "protobuf" in request.headers.get("accept", ""):
+            return Response(b"\x0a\x032.0", media_type=_V2_PROTOBUF)
+        return Response(
+            orjson.dumps({"swagger": "2.0", "info": _info(), "paths": {}}), media_type="application/json"
+        )
+
+    return router
+
+
+def _info() -> Object:
+    return {"title": "Kubernetes", "version": git_version()}
+
+
+@lru_cache(maxsize=8)
+def _document(kinds: Sequence[Kind]) -> tuple[bytes, str]:
+    schemas: Object = {}
+    paths = {
+        path: item for kind in kinds for path, item in _paths(kind, _reference(kind.schema.name, schemas))
+    }
+    body = orjson.dumps(
+        {"openapi": "3.0.0", "info": _info(), "paths": paths, "components": {"schemas": schemas}}
+    )
+    return body, f'"{hashlib.sha256(body).hexdigest()}"'
+
+
+def _paths(kind: Kind, schema: Object) -> Iterator[tuple[str, Object]]:
+    resource = kind.resource
+    gvk = {"group": resource.group, "version": resource.version, "kind": resource.kind}
+    answer = {"200": {"description": "OK", "content": {"application/json": {"schema": schema}}}}
+    options = [
+        {"name": n, "in": "query", "schema": _STRING} for n in ("dryRun", "fieldManager", "fieldValidation")
+    ]
+
+    def operation(action: str, *body_types: str) -> Object:
+        body = {
+            "parameters": options,
+            "requestBody": {"content": {name: {"schema": schema} for name in body_types}},
+        }
+        common = {"responses": answer, "x-kubernetes-action": action, "x-kubernetes-group-version-kind": gvk}
+        return common | (body if body_types else {})
+
+    collection = resource.path("NAMESPACE").replace("NAMESPACE", "{namespace}")
+    on_collection = {"list": ("get", operation("list")), "create": ("post", operation("post", "*/*"))}
+    on_object = {
+        "get": ("get", operation("get")),
+        "update": ("put", operation("put", "*/*")),
+        "patch": ("patch", operation("patch", *patch_formats(kind.schema))),
+        "delete": ("delete", operation("delete")),
+    }
+    for path, operations in (collection, on_collection), (collection + "/{name}", on_object):
+        if item := dict(operations[verb] for verb in kind.verbs if verb in operations):
+            yield path, item
+
+
+def _reference(type_name: str, schemas: Object) -> Object:
+    """The schema of a type, with the definitions that it needs added to `schemas`."""
+    if type_name.startswith("[]"):
+        return {"type": "array", "items": _reference(type_name[2:], schemas)}
+    if type_name.startswith("{}"):
+        return {"type": "object", "additionalProperties": _reference(type_name[2:], schemas)}
+    definition = facts()["types"].get(type_name)
+    if definition is None:
+        return _LEAVES.get(type_name, {})
+    package, _, short = type_name.rpartition(".")
+    name = f"{facts()['packages'][package]}.{short}"
+    if name not in schemas:
+        schemas[name] = {}  # some types contain themselves
+        schemas[name] = (
+            _LEAVES.get(definition["special"], {})
+            if "special" in definition
+            else _struct(definition, schemas)
+        )
+    return {"allOf": [{"$ref": f"#/components/schemas/{name}"}]}
+
+
+def _struct(definition: Object, schemas: Object) -> Object:
+    rows = list(_flat_rows(definition))
+    properties = {
+        row["name"]: _reference(row["type"], schemas)
+        | {word: row[key] for key, word in _FIELD_KEYWORDS.items() if key in row}
+        for row in rows
+    }
+    extras: dict[str, Any] = {
+        "required": [row["name"] for row in rows if row.get("required")],
+        "x-kubernetes-map-type": definition.get("mapType"),
+        "x-kubernetes-group-version-kind": "gvk" in definition
+        and [dict(zip(("group", "version", "kind"), definition["gvk"], strict=True))],
+    }
+    return {"type": "object", "properties": properties} | {
+        key: value for key, value in extras.items() if value
+    }
+
+
+def _flat_rows(definition: Object) -> Iterator[Object]:
+    for row in definition["fields"]:
+        yield from _flat_rows(facts()["types"][row["type"]]) if row.get("inline") else [row]

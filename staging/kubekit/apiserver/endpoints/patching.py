@@ -1,0 +1,50 @@
+"""The body of a PATCH, as a function from the stored object to the wanted one."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import orjson
+
+from kubekit.api.schema import Schema
+from kubekit.apimachinery.errors import BadRequest, Invalid, RequestEntityTooLarge
+from kubekit.apimachinery.objects import Object
+from kubekit.apimachinery.patch import PatchDoesNotApply, PatchError, PatchTooLarge
+from kubekit.apimachinery.patch.json_patch import apply_json_patch
+from kubekit.apimachinery.patch.merge import apply_merge_patch
+from kubekit.apimachinery.patch.strategic import apply_strategic_patch
+from kubekit.apiserver.endpoints.bodies import media_type, unsupported_media_type
+from kubekit.apiserver.request import Request
+
+
+def patch_formats(schema: Schema) -> dict[str, Callable[[Any, Any], Any]]:
+    return {
+        "application/json-patch+json": apply_json_patch,
+        "application/merge-patch+json": apply_merge_patch,
+        "application/strategic-merge-patch+json": partial(apply_strategic_patch, schema),
+    }
+
+
+async def read_patch(request: Request, schema: Schema) -> Callable[[Object], Any]:
+    formats = patch_formats(schema)
+    apply = formats.get(media_type(request))
+    if apply is None:
+        raise unsupported_media_type(*formats)
+    try:
+        patch = orjson.loads(await request.body())
+    except orjson.JSONDecodeError as error:
+        raise BadRequest(f"the patch is not JSON: {error}") from None
+
+    def patched(old: Object) -> Any:
+        try:
+            return apply(old, patch)
+        except PatchTooLarge as error:
+            raise RequestEntityTooLarge(str(error)) from None
+        except PatchDoesNotApply as error:
+            raise Invalid(str(error)) from None
+        except PatchError as error:
+            raise BadRequest(str(error)) from None
+        except (RecursionError, orjson.JSONEncodeError):
+            raise BadRequest("the patch is nested too deeply") from None
+
+    return patched

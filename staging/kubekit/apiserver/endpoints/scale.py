@@ -1,0 +1,60 @@
+"""The `scale` subresource: a view of an object's replica count that is the same for every kind."""
+
+from starlette.types import ASGIApp
+
+from kubekit.api.schema import schema_of
+from kubekit.apimachinery.errors import Invalid
+from kubekit.apimachinery.field_errors import invalid
+from kubekit.apimachinery.objects import Object, clone, dig
+from kubekit.apiserver.endpoints.bodies import decode_object, parse_body, write_of
+from kubekit.apiserver.endpoints.patching import read_patch
+from kubekit.apiserver.endpoints.rendering import respond_with_value
+from kubekit.apiserver.registry.api import Api
+from kubekit.apiserver.registry.kind import Kind
+from kubekit.apiserver.registry.reads import get_entry
+from kubekit.apiserver.registry.strategy import ScaleFields
+from kubekit.apiserver.request import Request
+
+_SHOWN_METADATA = ("name", "namespace", "uid", "resourceVersion", "creationTimestamp")
+
+
+async def scale(api: Api, kind: Kind, request: Request) -> ASGIApp:
+    fields, target, schema = kind.strategy.scale, request.target, schema_of("autoscaling.v1.Scale")
+    assert fields
+    if target.verb == "get":
+        entry = await get_entry(api.cache, kind, target.namespace, target.name)
+    else:
+        patched = await read_patch(request, schema) if target.verb == "patch" else None
+        sent = None if patched else parse_body(request, await request.body(), schema)
+
+        async def edit(old: Object) -> Object:
+            content = patched(_scale_of(old, fields)) if patched else sent
+            return _scaled(old, decode_object(request, content, schema, "autoscaling/v1", "Scale"), fields)
+
+        entry = await api.writer.update(kind, write_of(request, kind), edit)
+    return await respond_with_value(request, _scale_of(await kind.object_of(entry), fields))
+
+
+def _scale_of(obj: Object, fields: ScaleFields) -> Object:
+    wanted, selector = dig(obj, *fields.spec_replicas), fields.selector(obj)
+    return {
+        "kind": "Scale",
+        "apiVersion": "autoscaling/v1",
+        "metadata": {key: obj["metadata"][key] for key in _SHOWN_METADATA if key in obj["metadata"]},
+        "spec": {"replicas": wanted} if wanted else {},
+        "status": {"replicas": dig(obj, *fields.status_replicas, default=0)}
+        | ({"selector": selector} if selector else {}),
+    }
+
+
+def _scaled(old: Object, wanted: Object, fields: ScaleFields) -> Object:
+    replicas = wanted["spec"].get("replicas", 0)
+    if replicas < 0:
+        problem = invalid("spec.replicas", replicas, "must be greater than or equal to 0")
+        raise Invalid.of("autoscaling", "Scale", old["metadata"]["name"], [problem])
+    new = holder = clone(old)
+    for key in fields.spec_replicas[:-1]:
+        holder = holder.setdefault(key, {})
+    holder[fields.spec_replicas[-1]] = replicas
+    new["metadata"] |= {key: value for key, value in wanted["metadata"].items() if key in _SHOWN_METADATA}
+    return new

@@ -1,0 +1,50 @@
+"""Objects as the rows that `kubectl get` prints."""
+
+from collections.abc import Sequence
+
+from kubekit.apimachinery.clock import REAL_CLOCK
+from kubekit.apimachinery.objects import Object
+from kubekit.apimachinery.times import format_age, parse_time
+from kubekit.apiserver.registry.strategy import Column
+
+
+def age_of(timestamp: str | None) -> str:
+    return format_age(REAL_CLOCK.now() - parse_time(timestamp)) if timestamp else "<unknown>"
+
+
+NAME = Column("Name", lambda obj: obj["metadata"]["name"], format="name")
+AGE = Column("Age", lambda obj: age_of(obj["metadata"].get("creationTimestamp")))
+_CREATED_AT = Column("Created At", lambda obj: obj["metadata"].get("creationTimestamp"), "date")
+
+
+def metadata_only(obj: Object) -> Object:
+    return {"kind": "PartialObjectMetadata", "apiVersion": "meta.k8s.io/v1", "metadata": obj["metadata"]}
+
+
+def table_of(columns: Sequence[Column], objects: Sequence[Object], metadata: Object, include: str) -> Object:
+    """`include` is what each row carries of its object: "None", "Metadata" or "Object"."""
+    columns = columns or (NAME, _CREATED_AT)
+    definitions = [
+        {
+            "name": c.name,
+            "type": c.type,
+            "format": c.format,
+            "description": c.description,
+            "priority": int(c.wide),
+        }
+        for c in columns
+    ]
+    rows = [
+        {
+            "cells": [column.cell(obj) for column in columns],
+            "object": {"None": None, "Object": obj}.get(include, metadata_only(obj)),
+        }
+        for obj in objects
+    ]
+    return {
+        "kind": "Table",
+        "apiVersion": "meta.k8s.io/v1",
+        "metadata": metadata,
+        "columnDefinitions": definitions,
+        "rows": rows,
+    }

@@ -1,0 +1,159 @@
+"""The one handler behind every resource path: finds the kind, and runs the verb."""
+
+import contextlib
+import dataclasses
+
+from starlette.types import ASGIApp
+
+from kubekit.apimachinery import names
+from kubekit.apimachinery.errors import BadRequest, MethodNotAllowed, NotFound
+from kubekit.apimachinery.objects import Object, clone
+from kubekit.apiserver.endpoints.bodies import decode_kind, parse_body, read_delete_options, write_of
+from kubekit.apiserver.endpoints.list_options import filter_of, version_of
+from kubekit.apiserver.endpoints.patching import read_patch
+from kubekit.apiserver.endpoints.rendering import (
+    accepted_by,
+    respond_with_entry,
+    respond_with_page,
+    respond_with_value,
+    success,
+)
+from kubekit.apiserver.endpoints.scale import scale
+from kubekit.apiserver.endpoints.watch import watch
+from kubekit.apiserver.registry.api import Api
+from kubekit.apiserver.registry.kind import Kind
+from kubekit.apiserver.registry.reads import get_entry, list_entries
+from kubekit.apiserver.request import Request, Target
+
+NO_SUCH_PATH = "the server could not find the requested resource"
+NO_SUCH_METHOD = "the server does not allow this method on the requested resource"
+
+
+async def handle_resource(api: Api, request: Request) -> ASGIApp:
+    target = request.target
+    kind = api.kinds.get((target.group, target.version, target.resource))
+    if kind is None:
+        raise NotFound(NO_SUCH_PATH)
+    _check_target(kind, target)
+    if handler := kind.strategy.handlers.get(target.subresource):
+        return await handler(request)
+    accepted_by(request)  # refuse now, and not after a write
+    if target.subresource == "scale" and kind.strategy.scale:
+        return await scale(api, kind, request)
+    if target.subresource and target.subresource not in kind.parts:
+        raise NotFound(NO_SUCH_PATH)
+    return await _VERBS[target.verb](api, kind, request)
+
+
+def _check_target(kind: Kind, target: Target) -> None:
+    subresource = kind.subresources.get(target.subresource)
+    if (target.subresource and not subresource) or (target.rest and target.subresource != "proxy"):
+        raise NotFound(NO_SUCH_PATH)
+    if not kind.resource.namespaced and target.namespace and target.resource != "namespaces":
+        raise NotFound(NO_SUCH_PATH)
+    across_namespaces = (
+        kind.resource.namespaced and not target.namespace and target.verb not in ("list", "watch")
+    )
+    if across_namespaces and target.name:
+        raise NotFound(NO_SUCH_PATH)
+    if subresource:
+        allowed = target.verb in subresource["verbs"] or target.subresource == "proxy"
+    else:
+        on_collection = target.verb in ("create", "deletecollection")
+        fits_path = target.verb in ("list", "watch") or on_collection != bool(target.name)
+        allowed = target.verb in kind.verbs and fits_path
+    if across_namespaces or not allowed:
+        raise MethodNotAllowed(NO_SUCH_METHOD)
+    for name in target.namespace, "" if target.field_selector else target.name:
+        if complaint := names.path_segment(name):
+            raise BadRequest(f"Name parameter invalid: {name!r}: {complaint}")
+
+
+async def _get(api: Api, kind: Kind, request: Request) -> ASGIApp:
+    target = request.target
+    entry = await get_entry(api.cache, kind, target.namespace, target.name, version_of(request))
+    return await respond_with_entry(request, kind, entry)
+
+
+async def _list(api: Api, kind: Kind, request: Request) -> ASGIApp:
+    version, limit = version_of(request), request.number("limit") or 0
+    match = request.query.get("resourceVersionMatch")
+    page = await list_entries(
+        api.cache,
+        kind,
+        filter_of(request, kind),
+        version=version,
+        exact=match == "Exact" or bool(version and limit and not match),
+        limit=0 if version == 0 else limit,
+        continue_token=request.query.get("continue", ""),
+    )
+    return await respond_with_page(request, kind, page)
+
+
+async def _read_object(kind: Kind, request: Request) -> Object:
+    return decode_kind(request, parse_body(request, await request.body(), kind.schema), kind)
+
+
+async def _create(api: Api, kind: Kind, request: Request) -> ASGIApp:
+    entry = await api.writer.create(kind, write_of(request, kind), await _read_object(kind, request))
+    return await respond_with_entry(request, kind, entry, 201)
+
+
+async def _update(api: Api, kind: Kind, request: Request) -> ASGIApp:
+    write, sent = write_of(request, kind), await _read_object(kind, request)
+    if (name := sent["metadata"].get("name", "")) != write.name:
+        raise BadRequest(f"the name of the object ({name}) does not match the name on the URL ({write.name})")
+
+    async def replace(_: Object) -> Object:
+        return clone(sent)
+
+    try:
+        return await respond_with_entry(request, kind, await api.writer.update(kind, write, replace))
+    except NotFound:
+        if write.subresource or not kind.strategy.create_on_update:
+            raise
+    sent["metadata"].pop("resourceVersion", None)
+    return await respond_with_entry(request, kind, await api.writer.create(kind, write, sent), 201)
+
+
+async def _patch(api: Api, kind: Kind, request: Request) -> ASGIApp:
+    patched = await read_patch(request, kind.schema)
+
+    async def edit(old: Object) -> Object:
+        return decode_kind(request, patched(old), kind)
+
+    return await respond_with_entry(
+        request, kind, await api.writer.update(kind, write_of(request, kind), edit)
+    )
+
+
+async def _delete(api: Api, kind: Kind, request: Request) -> ASGIApp:
+    write = write_of(request, kind, await read_delete_options(request))
+    deleted = await api.writer.delete(kind, write)
+    if deleted.gone and not kind.strategy.returns_deleted_object:
+        resource, uid = kind.resource, write.old["metadata"]["uid"]
+        return await respond_with_value(
+            request, success(name=write.name, group=resource.group, kind=resource.plural, uid=uid)
+        )
+    return await respond_with_entry(request, kind, deleted.entry)
+
+
+async def _delete_collection(api: Api, kind: Kind, request: Request) -> ASGIApp:
+    write = write_of(request, kind, await read_delete_options(request))
+    page = await list_entries(api.cache, kind, filter_of(request, kind), limit=request.number("limit") or 0)
+    for entry in page.entries:
+        with contextlib.suppress(NotFound):
+            await api.writer.delete(kind, dataclasses.replace(write, name=entry.key.name))
+    return await respond_with_page(request, kind, page)
+
+
+_VERBS = {
+    "get": _get,
+    "list": _list,
+    "watch": watch,
+    "create": _create,
+    "update": _update,
+    "patch": _patch,
+    "delete": _delete,
+    "deletecollection": _delete_collection,
+}

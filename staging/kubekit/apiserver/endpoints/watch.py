@@ -1,0 +1,132 @@
+"""A watch: one JSON event a line, in order and without gaps, until its time is up."""
+
+import asyncio
+import random
+from collections.abc import Sequence
+from functools import partial
+
+import orjson
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from kubekit.apimachinery.clock import REAL_CLOCK
+from kubekit.apimachinery.errors import StatusError
+from kubekit.apimachinery.objects import Object
+from kubekit.apimachinery.tasks import background
+from kubekit.apiserver.endpoints.list_options import filter_of, version_of
+from kubekit.apiserver.endpoints.rendering import accepted_by, render_each
+from kubekit.apiserver.registry.api import Api
+from kubekit.apiserver.registry.kind import Kind
+from kubekit.apiserver.registry.reads import wait_for_version
+from kubekit.apiserver.request import Request
+from kubekit.apiserver.storage.collection import Watcher
+from kubekit.apiserver.storage.entry import Entry
+
+_BOOKMARK_SECONDS = 60
+_DEFAULT_SECONDS = 1800
+_EVENTS_PER_WRITE = 256
+_HEADERS = [(b"content-type", b"application/json"), (b"cache-control", b"no-cache, private")]
+
+
+async def watch(api: Api, kind: Kind, request: Request) -> ASGIApp:
+    stream = _WatchStream(api, kind, request)
+    if stream.sends_state or not stream.version:
+        await wait_for_version(
+            api.cache, await api.cache.latest_version() if stream.version is None else stream.version
+        )
+    return stream
+
+
+class _WatchStream:
+    def __init__(self, api: Api, kind: Kind, request: Request) -> None:
+        self.cache, self.kind, self.request = api.cache, kind, request
+        self.form = accepted_by(request).form
+        self.wanted = filter_of(request, kind)
+        self.version = version_of(request)
+        self.marks_end_of_state = request.switch("sendInitialEvents")
+        self.sends_state = (
+            self.marks_end_of_state if "sendInitialEvents" in request.query else not self.version
+        )
+        self.bookmarks = request.switch("allowWatchBookmarks")
+        # Spread out, so that the watches of clients that started together do not end together.
+        self.seconds = request.number("timeoutSeconds") or _DEFAULT_SECONDS * (1 + random.random())
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self.send = send
+        await send({"type": "http.response.start", "status": 200, "headers": _HEADERS})
+        try:
+            await self._stream(scope, receive)
+        except StatusError as error:
+            await self._write(orjson.dumps({"type": "ERROR", "object": error.status()}) + b"\n")
+        await send({"type": "http.response.body", "body": b""})
+
+    async def _stream(self, scope: Scope, receive: Receive) -> None:
+        collection = self.cache.collection(self.kind.collection)
+        start = self.version if self.version and not self.sends_state else self.cache.version
+        state = collection.select(self.wanted) if self.sends_state else []
+        watcher = collection.watch(self.wanted, start)
+        # A client that does not read has us waiting in `send`; only closing its connection ends that.
+        watcher.on_overflow = scope["state"]["transport"].abort
+        try:
+            async with background(_close_on_disconnect(receive, watcher)):
+                await self._send_events([("ADDED", entry) for entry in state])
+                state.clear()
+                if self.marks_end_of_state:
+                    await self._send_bookmark(start, {"annotations": {"k8s.io/initial-events-end": "true"}})
+                await self._follow(watcher)
+        finally:
+            collection.unwatch(watcher)
+
+    async def _follow(self, watcher: Watcher) -> None:
+        deadline, ending = REAL_CLOCK.monotonic() + self.seconds, False
+        while not ending:
+            bookmark_due = asyncio.Event()
+            pause = min(_BOOKMARK_SECONDS, deadline - REAL_CLOCK.monotonic())
+            ending = pause < _BOOKMARK_SECONDS
+            timer = REAL_CLOCK.call_later(pause, partial(_set_all, bookmark_due, watcher.wake))
+            try:
+                while not bookmark_due.is_set() and not watcher.closed:
+                    await REAL_CLOCK.wait(watcher.wake, None)
+                    await self._send_events(watcher.take())
+            finally:
+                timer.cancel()
+            # Taken together, so that the bookmark promises no event that has not been sent.
+            version, complete, events = self.cache.version, not watcher.closed, watcher.take()
+            await self._send_events(events)
+            if not complete:
+                return
+            if self.bookmarks and version >= watcher.after:
+                await self._send_bookmark(version, {})
+
+    async def _send_events(self, events: Sequence[tuple[str, Entry]]) -> None:
+        for first in range(0, len(events), _EVENTS_PER_WRITE):
+            types, entries = zip(*events[first : first + _EVENTS_PER_WRITE], strict=True)
+            pairs = zip(types, await render_each(self.request, self.kind, entries), strict=True)
+            await self._write(
+                b"".join([b'{"type":"%s","object":%s}\n' % (t.encode(), data) for t, data in pairs])
+            )
+
+    async def _send_bookmark(self, version: int, metadata: Object) -> None:
+        resource = self.kind.resource
+        kind, api_version = (
+            (self.form, "meta.k8s.io/v1") if self.form else (resource.kind, resource.api_version)
+        )
+        obj = {
+            "kind": kind,
+            "apiVersion": api_version,
+            "metadata": {"resourceVersion": str(version), **metadata},
+        }
+        await self._write(orjson.dumps({"type": "BOOKMARK", "object": obj}) + b"\n")
+
+    async def _write(self, lines: bytes) -> None:
+        await self.send({"type": "http.response.body", "body": lines, "more_body": True})
+
+
+def _set_all(*events: asyncio.Event) -> None:
+    for event in events:
+        event.set()
+
+
+async def _close_on_disconnect(receive: Receive, watcher: Watcher) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass
+    watcher.close()

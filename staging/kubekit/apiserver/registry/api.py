@@ -1,0 +1,81 @@
+"""The served kinds, and the way in for parts of the server that read or write objects themselves."""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+from kubekit.api.resource import Resource, T
+from kubekit.apimachinery.objects import Object, clone
+from kubekit.apiserver.admission import Admission, Write
+from kubekit.apiserver.registry.kind import Kind
+from kubekit.apiserver.registry.reads import get_entry
+from kubekit.apiserver.registry.writes import Writer
+from kubekit.apiserver.storage.cache import Cache
+from kubekit.apiserver.storage.mirror import Mirror
+
+
+class Api:
+    def __init__(self, cache: Cache) -> None:
+        self.cache = cache
+        self.admission = Admission()
+        self.writer = Writer(cache, self.admission)
+        # By (group, version, plural), in the order of discovery: a group's preferred version first.
+        self.kinds: dict[tuple[str, str, str], Kind] = {}
+        # Rises with every change to `kinds`, for whoever keeps something derived from them.
+        self.kinds_version = 0
+        self._mirrors: dict[Resource[Any], Mirror[Any]] = {}
+
+    def install(self, kind: Kind) -> None:
+        self.kinds[_identity(kind.resource)] = kind
+        self.kinds_version += 1
+        if selectable := kind.strategy.selectable if not kind.strategy.conversion else None:
+            fields = selectable.items()
+            self.cache.collection(kind.collection).select_by(
+                lambda obj: {name: of(obj) for name, of in fields}
+            )
+
+    def kind_of(self, resource: Resource[Any]) -> Kind:
+        return self.kinds[_identity(resource)]
+
+    def mirror(self, resource: Resource[T]) -> Mirror[T]:
+        if resource not in self._mirrors:
+            self._mirrors[resource] = Mirror(self.cache, resource)
+        return self._mirrors[resource]
+
+    async def get(self, resource: Resource[T], namespace: str, name: str) -> T:
+        """The current object, as a copy of the caller's own. Raises NotFound."""
+        kind = self.kind_of(resource)
+        return cast(T, await kind.object_of(await get_entry(self.cache, kind, namespace, name)))
+
+    async def create(self, resource: Resource[T], obj: T) -> T:
+        kind = self.kind_of(resource)
+        write = Write(resource, "CREATE", obj["metadata"].get("namespace", ""))
+        return cast(T, await kind.object_of(await self.writer.create(kind, write, kind.normalized(obj))))
+
+    async def update(
+        self,
+        resource: Resource[T],
+        namespace: str,
+        name: str,
+        change: Callable[[T], object],
+        subresource: str = "",
+    ) -> T:
+        """`change` edits a copy of the current object in place, again if another write comes between."""
+        kind = self.kind_of(resource)
+
+        async def edit(old: Object) -> Object:
+            new = cast(T, clone(old))
+            change(new)
+            return kind.normalized(new)
+
+        entry = await self.writer.update(kind, Write(resource, "UPDATE", namespace, name, subresource), edit)
+        return cast(T, await kind.object_of(entry))
+
+    async def delete(
+        self, resource: Resource[Any], namespace: str, name: str, options: Object | None = None
+    ) -> None:
+        write = Write(resource, "DELETE", namespace, name, options=options or {})
+        await self.writer.delete(self.kind_of(resource), write)
+
+
+def _identity(resource: Resource[Any]) -> tuple[str, str, str]:
+    return resource.group, resource.version, resource.plural

@@ -1,0 +1,93 @@
+"""One served resource: its names, its schema and its rules."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import orjson
+
+from kubekit.api.resource import Resource
+from kubekit.api.schema import Schema, schema_of
+from kubekit.apimachinery.decoding import Decoder, Defaults
+from kubekit.apimachinery.objects import Object
+from kubekit.apiserver.registry.strategy import Part, Strategy, take_status
+from kubekit.apiserver.storage.entry import Entry, Key, encode_body
+from kubekit.apiserver.storage.mirror import collection_name
+
+
+@dataclass(eq=False)
+class Kind:
+    resource: Resource[Any]
+    schema: Schema
+    strategy: Strategy
+    verbs: Sequence[str]
+    singular: str
+    short_names: Sequence[str] = ()
+    categories: Sequence[str] = ()
+    # By name, each with its "kind" and "verbs", and its "group" and "version" if they differ.
+    subresources: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    defaults: Defaults = field(default_factory=dict)
+
+    @staticmethod
+    def from_table(row: Mapping[str, Any], strategy: Strategy, defaults: Defaults) -> Kind:
+        resource = Resource[Any](row["group"], row["version"], row["kind"], row["plural"], row["namespaced"])
+        return Kind(
+            resource,
+            schema_of(row["type"]),
+            strategy,
+            row["verbs"],
+            row["singular"],
+            row["shortNames"],
+            row["categories"],
+            row["subresources"],
+            defaults,
+        )
+
+    @cached_property
+    def collection(self) -> str:
+        conversion = self.strategy.conversion
+        return (
+            conversion.collection
+            if conversion
+            else collection_name(self.resource.group, self.resource.plural)
+        )
+
+    @cached_property
+    def parts(self) -> Mapping[str, Part]:
+        return ({"status": Part(take_status)} if "status" in self.subresources else {}) | dict(
+            self.strategy.parts
+        )
+
+    @cached_property
+    def empty_status(self) -> Object | None:
+        """The status of a new object, or None if it starts with none."""
+        return self.normalized({}).get("status")
+
+    def key(self, namespace: str, name: str) -> Key:
+        return Key(self.collection, namespace if self.resource.namespaced else "", name)
+
+    def normalized(self, obj: Mapping[str, Any]) -> Object:
+        """A copy in canonical form, with defaults. Raises DecodeError."""
+        typed = {**obj, "kind": self.resource.kind, "apiVersion": self.resource.api_version}
+        decoded: Object = Decoder(self.defaults).decode(self.schema, typed)
+        return decoded
+
+    async def objects_of(self, entries: Sequence[Entry]) -> list[Object]:
+        """New copies, in the served version."""
+        objects = [entry.decode() for entry in entries]
+        return await self.strategy.conversion.from_storage(objects) if self.strategy.conversion else objects
+
+    async def object_of(self, entry: Entry) -> Object:
+        return (await self.objects_of([entry]))[0]
+
+    async def json_of(self, entries: Sequence[Entry]) -> list[bytes]:
+        if self.strategy.conversion:
+            return [orjson.dumps(obj) for obj in await self.objects_of(entries)]
+        return [entry.data for entry in entries]
+
+    async def body_of(self, obj: Object) -> bytes:
+        conversion = self.strategy.conversion
+        return encode_body((await conversion.to_storage([obj]))[0] if conversion else obj)

@@ -1,0 +1,108 @@
+"""Get and list: from the cache where it can answer, and otherwise from etcd at a revision."""
+
+import base64
+import contextlib
+from dataclasses import dataclass
+
+import orjson
+
+from kubekit.apimachinery.errors import BadRequest, Expired, NotFound, Timeout
+from kubekit.apiserver.registry.kind import Kind
+from kubekit.apiserver.storage.cache import Cache
+from kubekit.apiserver.storage.collection import Filter
+from kubekit.apiserver.storage.entry import Entry, Key
+
+
+@dataclass
+class Page:
+    entries: list[Entry]
+    version: int
+    continue_token: str = ""
+    remaining: int | None = None
+
+
+async def get_entry(
+    cache: Cache, kind: Kind, namespace: str, name: str, not_older_than: int | None = None
+) -> Entry:
+    key = kind.key(namespace, name)
+    if not_older_than is None:
+        entry = await cache.read(key)
+    else:
+        await wait_for_version(cache, not_older_than)
+        entry = cache.collection(key.collection).get(key.namespace, key.name)
+    if entry is None:
+        raise NotFound.of(kind.resource, name)
+    return entry
+
+
+async def list_entries(
+    cache: Cache,
+    kind: Kind,
+    wanted: Filter,
+    *,
+    version: int | None = None,
+    exact: bool = False,
+    limit: int = 0,
+    continue_token: str = "",
+) -> Page:
+    """With no `version` the list is the current one. Otherwise it is at least, or exactly, that recent."""
+    if continue_token:
+        version, after = _read_token(kind, continue_token)
+        await wait_for_version(cache, version)
+        try:
+            return await _from_etcd(cache, kind, wanted, version, limit, after)
+        except Expired:
+            raise Expired(
+                "the continue token is too old for a consistent list: start the list again"
+            ) from None
+    if version is None:
+        version = await cache.latest_version()
+        exact = not await cache.reach(version)
+    else:
+        await wait_for_version(cache, version)
+    if exact and version != cache.version:
+        return await _from_etcd(cache, kind, wanted, version, limit)
+    entries = cache.collection(kind.collection).select(wanted)
+    if not 0 < limit < len(entries):
+        return Page(entries, cache.version)
+    remaining = None if wanted.labels or wanted.fields else len(entries) - limit
+    return Page(entries[:limit], cache.version, _token(cache.version, entries[limit - 1].key), remaining)
+
+
+async def wait_for_version(cache: Cache, version: int) -> None:
+    if not await cache.reach(version, patience=3):
+        raise Timeout(
+            f"Timeout: Too large resource version: {version}, current: {cache.version}",
+            causes=[{"reason": "ResourceVersionTooLarge", "message": "Too large resource version"}],
+            retryAfterSeconds=1,
+        )
+
+
+async def _from_etcd(
+    cache: Cache, kind: Kind, wanted: Filter, version: int, limit: int, after: Key | None = None
+) -> Page:
+    collection = cache.collection(kind.collection)
+    page = Page([], version)
+    async with contextlib.aclosing(
+        cache.store.scan(version, kind.collection, wanted.namespace, after)
+    ) as scan:
+        async for entry in scan:
+            if not collection.matches(entry, wanted):
+                continue
+            if 0 < limit == len(page.entries):
+                page.continue_token = _token(version, page.entries[-1].key)
+                break
+            page.entries.append(entry)
+    return page
+
+
+def _token(version: int, last: Key) -> str:
+    return base64.urlsafe_b64encode(orjson.dumps([version, last.namespace, last.name])).decode().rstrip("=")
+
+
+def _read_token(kind: Kind, token: str) -> tuple[int, Key]:
+    with contextlib.suppress(ValueError):
+        match orjson.loads(base64.urlsafe_b64decode(token + "==")):
+            case [int(version), str(namespace), str(name)] if version > 0:
+                return version, kind.key(namespace, name)
+    raise BadRequest("the continue token is not valid")

@@ -1,0 +1,100 @@
+"""All that can differ between kinds. A kind with no rules of its own takes `Strategy()`."""
+
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from typing import Any
+
+from kubekit.apimachinery import names
+from kubekit.apimachinery.field_errors import FieldError
+from kubekit.apimachinery.objects import Object
+from kubekit.apiserver.admission import Write
+from kubekit.apiserver.request import Handler
+
+# The `Any` arguments below are objects of the kind in question.
+Validate = Callable[[Any], Iterable[FieldError]]
+ValidateChange = Callable[[Any, Any], Iterable[FieldError]]  # new, old
+Convert = Callable[[list[Object]], Awaitable[list[Object]]]
+
+
+def _no_errors(*_: object) -> Iterable[FieldError]:
+    return ()
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column of `kubectl get`."""
+
+    name: str
+    cell: Callable[[Any], object]
+    type: str = "string"
+    wide: bool = False
+    format: str = ""
+    description: str = ""
+
+
+@dataclass(frozen=True)
+class Part:
+    """A subresource, such as `status`, through which a part of the object is updated."""
+
+    # From the object that was sent and the stored one, the object to store. It changes neither.
+    take: Callable[[Any, Any], Any]
+    validate: ValidateChange = _no_errors
+
+
+def take_status(new: Object, old: Object) -> Object:
+    kept = {key: value for key, value in old.items() if key != "status"}
+    return kept | {key: new[key] for key in ("metadata", "status") if key in new}
+
+
+@dataclass(frozen=True)
+class ScaleFields:
+    """Where the `scale` subresource finds its values."""
+
+    selector: Callable[[Any], str]
+    spec_replicas: tuple[str, ...] = ("spec", "replicas")
+    status_replicas: tuple[str, ...] = ("status", "replicas")
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """For a served version that is not the one in which objects are stored."""
+
+    collection: str
+    to_storage: Convert
+    from_storage: Convert
+
+
+@dataclass(frozen=True)
+class Strategy:
+    check_name: names.NameCheck = names.dns_subdomain
+    # Sets what the server owns in `write.new`, after mutating admission and before validation.
+    prepare: Callable[[Write], None] | None = None
+    validate: Validate = _no_errors
+    validate_update: ValidateChange = _no_errors
+    # Surrounds a write that needs something unique, such as an address. The block raises if the write fails.
+    claims: Callable[[Write], AbstractAsyncContextManager[None]] | None = None
+    # What `metadata.generation` counts the changes of; None for a kind without generations.
+    generation_of: Callable[[Any], object] | None = None
+    creates_with_status: bool = False
+    create_on_update: bool = False
+    update_needs_version: bool = False
+
+    # The seconds that the object gets, given the seconds that were asked for.
+    grace_period: Callable[[Any, int | None], int] | None = None
+    # Changes an object that is about to be marked as deleted.
+    begin_deletion: Callable[[Any], None] | None = None
+    # Whether something besides `metadata.finalizers` keeps the object.
+    is_held: Callable[[Any], bool] = lambda _: False
+    orphans_by_default: bool = False
+    returns_deleted_object: bool = False
+
+    # By name in a field selector: the value of an object. Name and namespace need no entry.
+    selectable: Mapping[str, Callable[[Any], str]] = field(default_factory=dict)
+    columns: Sequence[Column] = ()
+    # A `status` subresource needs an entry only if it has rules.
+    parts: Mapping[str, Part] = field(default_factory=dict)
+    scale: ScaleFields | None = None
+    # Subresources that do something of their own. "" takes over a resource that is not stored.
+    handlers: Mapping[str, Handler] = field(default_factory=dict)
+    conversion: Conversion | None = None

@@ -1,0 +1,216 @@
+"""Create, update and delete, for every kind.
+
+Each write runs: mutating admission, the kind's preparation, validation, validating admission, and
+one compare-and-swap in etcd. A write that loses the swap starts over from the newer object.
+"""
+
+import contextlib
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from typing import TypeVar
+
+from kubekit.apimachinery.clock import REAL_CLOCK, Clock
+from kubekit.apimachinery.errors import AlreadyExists, BadRequest, Conflict, Invalid, NotFound, StatusError
+from kubekit.apimachinery.field_errors import FieldError, invalid
+from kubekit.apimachinery.objects import Object, clone, is_terminating
+from kubekit.apiserver.admission import Admission, Write
+from kubekit.apiserver.registry import deletion, metadata
+from kubekit.apiserver.registry.kind import Kind
+from kubekit.apiserver.storage.cache import Cache
+from kubekit.apiserver.storage.entry import Entry
+from kubekit.apiserver.storage.store import Stale
+
+T = TypeVar("T")
+# Makes the wanted object from the stored one, which it must leave alone. It may be called again.
+Edit = Callable[[Object], Awaitable[Object]]
+
+_NAME_ATTEMPTS = 8
+_MODIFIED = "the object has been modified; please apply your changes to the latest version and try again"
+
+
+@dataclass
+class Deleted:
+    entry: Entry
+    gone: bool  # False while a grace period or a finalizer keeps it
+
+
+@dataclass
+class Writer:
+    """The objects that it is given must be in the form that `Kind.normalized` returns."""
+
+    cache: Cache
+    admission: Admission
+    clock: Clock = REAL_CLOCK
+
+    async def create(self, kind: Kind, write: Write, obj: Object) -> Entry:
+        meta = obj["metadata"]
+        if meta.get("resourceVersion", "0") != "0":
+            raise BadRequest("resourceVersion should not be set on objects to be created")
+        _place(kind, write, meta)
+        write.operation, write.old = "CREATE", None
+        if "name" not in meta and "generateName" in meta:
+            for _ in range(_NAME_ATTEMPTS):
+                with contextlib.suppress(AlreadyExists):
+                    return await self._create(kind, write, clone(obj))
+        return await self._create(kind, write, obj)
+
+    async def update(self, kind: Kind, write: Write, edit: Edit) -> Entry:
+        """Updates the object, or the part of it that `write.subresource` names."""
+        write.operation = "UPDATE"
+        return await self._with_current(kind, write, lambda current: self._update(kind, write, current, edit))
+
+    async def delete(self, kind: Kind, write: Write) -> Deleted:
+        write.operation = "DELETE"
+        return await self._with_current(kind, write, lambda current: self._delete(kind, write, current))
+
+    async def _create(self, kind: Kind, write: Write, obj: Object) -> Entry:
+        strategy = kind.strategy
+        write.new, write.name = obj, obj["metadata"].get("name", "")
+        await self.admission.mutate(write)
+        obj, meta = write.new, write.new["metadata"]
+        _place(kind, write, meta)
+        if "name" not in meta and "generateName" in meta:
+            meta["name"] = metadata.generated_name(meta["generateName"])
+        write.name = meta.get("name", "")
+        metadata.initialize(meta, self.clock.timestamp())
+        if "status" in kind.parts and not strategy.creates_with_status:
+            _reset_status(kind, obj)
+        if strategy.generation_of:
+            meta["generation"] = 1
+        if strategy.prepare:
+            strategy.prepare(write)
+        _require_valid(kind, write, metadata.validate_new(meta, strategy.check_name), strategy.validate(obj))
+        async with self._claims(kind, write):
+            await self.admission.validate(write)
+            try:
+                return await self._commit(kind, write, None)
+            except Stale:
+                raise AlreadyExists.of(kind.resource, write.name) from None
+
+    async def _update(self, kind: Kind, write: Write, current: Entry, edit: Edit) -> Entry:
+        strategy = kind.strategy
+        old = write.old = await kind.object_of(current)
+        write.new = await edit(old)
+        _check_identity(kind, write)
+        await self.admission.mutate(write)
+        part = kind.parts.get(write.subresource)
+        if part:
+            write.new = part.take(write.new, old)
+        elif "status" in kind.parts and write.subresource in ("", "scale"):
+            write.new.pop("status", None)
+            write.new |= {"status": clone(old["status"])} if "status" in old else {}
+        new, meta = write.new, write.new["metadata"]
+        metadata.carry_over(meta, old["metadata"])
+        if strategy.prepare:
+            strategy.prepare(write)
+        if strategy.generation_of and strategy.generation_of(new) != strategy.generation_of(old):
+            meta["generation"] = old["metadata"].get("generation", 0) + 1
+        checks = (
+            [part.validate(new, old)]
+            if part
+            else [strategy.validate(new), strategy.validate_update(new, old)]
+        )
+        _require_valid(kind, write, metadata.validate_change(meta, old["metadata"]), *checks)
+        if is_terminating(old) and deletion.may_go(kind, new):
+            await self.admission.validate(write)
+            gone = await self._remove(kind, write, current)
+            return Entry.of(gone.key, gone.version, await kind.body_of(new))
+        async with self._claims(kind, write):
+            await self.admission.validate(write)
+            return await self._commit(kind, write, current)
+
+    async def _delete(self, kind: Kind, write: Write, current: Entry) -> Deleted:
+        write.new, write.old = None, await kind.object_of(current)
+        deletion.check_preconditions(kind, write)
+        await self.admission.mutate(write)
+        await self.admission.validate(write)
+        write.new = deletion.marked(kind, write.old, write.options, self.clock.now())
+        if deletion.may_go(kind, write.new):
+            return Deleted(await self._remove(kind, write, current), gone=True)
+        return Deleted(await self._commit(kind, write, current), gone=False)
+
+    async def _with_current(self, kind: Kind, write: Write, attempt: Callable[[Entry], Awaitable[T]]) -> T:
+        """Tries with the cached object first. The swap, or a second look after a refusal, proves it current."""
+        key = kind.key(write.namespace, write.name)
+        current = self.cache.collection(key.collection).get(key.namespace, key.name) or await self.cache.read(
+            key
+        )
+        while current:
+            try:
+                return await attempt(current)
+            except Stale as lost:
+                current = lost.current
+            except StatusError as refusal:
+                latest = await self.cache.read(key) if refusal.code < 500 else current
+                if latest and latest.version == current.version:
+                    raise
+                current = latest
+        raise NotFound.of(kind.resource, write.name)
+
+    async def _commit(self, kind: Kind, write: Write, current: Entry | None) -> Entry:
+        key = kind.key(write.namespace, write.name)
+        if current and write.new == write.old:
+            await self._confirm(kind, write, current)
+            return current
+        body = await kind.body_of(write.new)
+        if write.dry_run:
+            await self._confirm(kind, write, current)
+            return Entry.of(key, current.version, body) if current else Entry(key, 0, body)
+        entry = await self.cache.store.put(key, body, current, write.user.name)
+        await self.cache.reach(entry.version)  # so that the writer's next request sees it everywhere
+        return entry
+
+    async def _remove(self, kind: Kind, write: Write, current: Entry) -> Entry:
+        write.new = None
+        if write.dry_run:
+            await self._confirm(kind, write, current)
+            return current
+        async with self._claims(kind, write):
+            entry = await self.cache.store.delete(current)
+        await self.cache.reach(entry.version)
+        return entry
+
+    async def _confirm(self, kind: Kind, write: Write, current: Entry | None) -> None:
+        """Stands in for the swap when nothing is written."""
+        latest = await self.cache.read(kind.key(write.namespace, write.name))
+        if (latest and latest.version) != (current and current.version):
+            raise Stale(latest)
+
+    @staticmethod
+    def _claims(kind: Kind, write: Write) -> AbstractAsyncContextManager[None]:
+        return kind.strategy.claims(write) if kind.strategy.claims else contextlib.nullcontext()
+
+
+def _place(kind: Kind, write: Write, meta: Object) -> None:
+    if not kind.resource.namespaced:
+        meta.pop("namespace", None)
+    elif meta.setdefault("namespace", write.namespace) != write.namespace:
+        raise BadRequest(
+            "the namespace of the provided object does not match the namespace sent on the request"
+        )
+
+
+def _check_identity(kind: Kind, write: Write) -> None:
+    new, old = write.new["metadata"], write.old["metadata"]
+    _place(kind, write, new)
+    if new.get("name") != write.name:
+        name = new.get("name", "")
+        raise BadRequest(f"the name of the object ({name}) does not match the name on the URL ({write.name})")
+    if "resourceVersion" not in new and kind.strategy.update_needs_version:
+        _require_valid(
+            kind, write, [invalid("metadata.resourceVersion", 0, "must be specified for an update")]
+        )
+    if new.get("resourceVersion", "0") not in ("0", old["resourceVersion"]):
+        raise Conflict.of(kind.resource, write.name, _MODIFIED)
+
+
+def _reset_status(kind: Kind, obj: Object) -> None:
+    obj.pop("status", None)
+    if (empty := kind.empty_status) is not None:
+        obj["status"] = clone(empty)
+
+
+def _require_valid(kind: Kind, write: Write, *checks: Iterable[FieldError]) -> None:
+    if errors := [error for check in checks for error in check]:
+        raise Invalid.of(kind.resource.group, kind.resource.kind, write.name, errors)

@@ -1,0 +1,152 @@
+"""One request: who sent it, and what its method and path ask for."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from urllib.parse import parse_qsl
+
+from starlette.types import ASGIApp, Receive, Scope
+
+from kubekit.apimachinery.errors import BadRequest, RequestEntityTooLarge
+from kubekit.apimachinery.selectors import parse_field_selector
+
+MAX_BODY_BYTES = 3 * 2**20
+_VERBS = {
+    "GET": "get",
+    "HEAD": "get",
+    "POST": "create",
+    "PUT": "update",
+    "PATCH": "patch",
+    "DELETE": "delete",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class User:
+    name: str
+    groups: tuple[str, ...] = ()
+    uid: str = ""
+    extra: Mapping[str, list[str]] = field(default_factory=dict)
+
+
+ANONYMOUS = User("system:anonymous", ("system:unauthenticated",))
+
+
+@dataclass(slots=True)
+class Target:
+    """What a request acts on, which is also what authorization decides about."""
+
+    verb: str
+    path: str = ""
+    # The rest is empty when the path names no resource.
+    group: str = ""
+    version: str = ""
+    resource: str = ""
+    subresource: str = ""
+    namespace: str = ""
+    name: str = ""
+    rest: tuple[str, ...] = ()  # the segments after the subresource
+    field_selector: str = ""
+
+
+class Request:
+    __slots__ = (
+        "headers",
+        "method",
+        "query",
+        "query_items",
+        "receive",
+        "scope",
+        "target",
+        "user",
+        "warnings",
+    )
+
+    def __init__(self, scope: Scope, receive: Receive) -> None:
+        self.scope, self.receive = scope, receive
+        self.method: str = scope.get("method", "GET")
+        self.headers: dict[str, str] = {
+            name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]
+        }
+        raw_query = scope["query_string"]
+        self.query_items: list[tuple[str, str]] = (
+            parse_qsl(raw_query.decode("latin-1"), keep_blank_values=True) if raw_query else []
+        )
+        self.query = dict(reversed(self.query_items))  # of repeated parameters, the first counts
+        self.user = ANONYMOUS
+        self.target = Target(self.method.lower(), scope["path"])
+        # Sent back as Warning headers.
+        self.warnings: list[str] = []
+
+    def switch(self, name: str) -> bool:
+        return self.query.get(name, "false").lower() not in ("false", "0")
+
+    def number(self, name: str) -> int | None:
+        text = self.query.get(name)
+        if not text:
+            return None
+        if len(text) > 19 or not (text.isascii() and text.removeprefix("-").isdigit()):
+            raise BadRequest(f"the parameter {name} must be an integer, not {text[:64]!r}")
+        return int(text)
+
+    async def body(self) -> bytes:
+        """Can be read once."""
+        too_large = int(self.headers.get("content-length", 0)) > MAX_BODY_BYTES
+        content, more = b"", not too_large
+        while more:
+            message = await self.receive()
+            if message["type"] != "http.request":
+                raise BadRequest("the connection closed before the body was complete")
+            content += message.get("body", b"")
+            too_large = len(content) > MAX_BODY_BYTES
+            more = message.get("more_body", False) and not too_large
+        if too_large:
+            raise RequestEntityTooLarge(f"Request entity too large: limit is {MAX_BODY_BYTES}")
+        return content
+
+
+# Returns the response, which is any ASGI application, or raises a StatusError.
+Handler = Callable[[Request], Awaitable[ASGIApp]]
+
+
+def api_target(request: Request) -> Target:
+    """Reads /api/VERSION/... or /apis/GROUP/VERSION/..., then [namespaces/NS/]RESOURCE[/NAME[/SUBRESOURCE]]."""
+    path = request.target.path
+    match path.strip("/").split("/"):
+        case ["api", version, *parts] if parts:
+            group = ""
+        case ["apis", group, version, *parts] if parts and group:
+            pass
+        case _:
+            return request.target
+    target = Target(_VERBS.get(request.method, ""), path, group, version)
+    if parts[0] in ("watch", "proxy") and len(parts) > 1:  # the older spelling, with the verb in front
+        target.verb = parts.pop(0) if request.method == "GET" or parts[0] == "proxy" else ""
+    if parts[0] == "namespaces" and len(parts) > 1:
+        target.namespace = parts[1]
+        if len(parts) > 2 and parts[2] not in ("status", "finalize"):
+            parts = parts[2:]
+    if target.verb == "proxy":
+        target.verb, parts = _VERBS.get(request.method, ""), [*parts[:2], "proxy", *parts[2:]]
+    if not all(parts[:3]) or "/namespaces//" in path.partition("/proxy/")[0]:
+        raise BadRequest("the path has an empty segment")
+    target.resource, target.name, target.subresource = [*parts, "", ""][:3]
+    target.rest = tuple(parts[3:])
+    if not target.name:
+        _aim_at_collection(request, target)
+    return target
+
+
+def _aim_at_collection(request: Request, target: Target) -> None:
+    if target.verb == "delete":
+        target.verb = "deletecollection"
+    elif target.verb == "get":
+        target.verb = "watch" if request.switch("watch") else "list"
+    target.field_selector = request.query.get("fieldSelector", "")
+    if target.field_selector and target.verb in ("list", "watch"):
+        try:
+            # A list of one name needs only the right to that name.
+            target.name = parse_field_selector(target.field_selector).exact("metadata.name") or ""
+        except ValueError as error:
+            raise BadRequest(str(error)) from None

@@ -1,0 +1,45 @@
+"""Plain responses, as ASGI applications."""
+
+import json
+from collections.abc import Iterable
+
+import orjson
+from starlette.types import Receive, Scope, Send
+
+from kubekit.apimachinery.errors import StatusError
+
+JSON = "application/json"
+_MAX_WARNINGS = 32
+_LONGEST_WARNING = 1024
+
+
+class Response:
+    """Lighter than Starlette's, for the path that every API request takes."""
+
+    __slots__ = ("body", "code", "headers")
+
+    def __init__(self, body: bytes, code: int = 200, content_type: str = JSON) -> None:
+        self.body, self.code = body, code
+        self.headers = [(b"content-type", content_type.encode())]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers = [*self.headers, (b"content-length", b"%d" % len(self.body))]
+        await send({"type": "http.response.start", "status": self.code, "headers": headers})
+        await send({"type": "http.response.body", "body": self.body})
+
+
+def json_response(value: object, code: int = 200) -> Response:
+    return Response(orjson.dumps(value), code)
+
+
+def error_response(error: StatusError) -> Response:
+    # Not orjson: a message may quote input that is not valid Unicode.
+    response = Response(json.dumps(error.status(), separators=(",", ":")).encode(), error.code)
+    if delay := error.details.get("retryAfterSeconds"):
+        response.headers.append((b"retry-after", b"%d" % delay))
+    return response
+
+
+def warning_headers(warnings: Iterable[str]) -> list[tuple[bytes, bytes]]:
+    distinct = list(dict.fromkeys(warnings))[:_MAX_WARNINGS]
+    return [(b"warning", b"299 - " + json.dumps(text[:_LONGEST_WARNING]).encode()) for text in distinct]

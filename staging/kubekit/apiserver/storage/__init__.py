@@ -1,0 +1,1 @@
+"""Objects in etcd, and the cache that serves reads and watches."""

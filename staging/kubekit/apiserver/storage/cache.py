@@ -1,0 +1,137 @@
+"""Everything in etcd, in memory, fed by one watch on the whole key space.
+
+That watch sees every revision, so "has the cache reached version N?" has a plain answer, and a
+consistent read needs nothing from etcd but its current revision.
+"""
+
+import asyncio
+import contextlib
+import heapq
+import itertools
+from collections import defaultdict
+
+from kubekit.apimachinery.backoff import Backoff
+from kubekit.apimachinery.clock import REAL_CLOCK
+from kubekit.apimachinery.errors import Expired, StatusError
+from kubekit.apimachinery.klog import get_logger
+from kubekit.apimachinery.tasks import run_all
+from kubekit.apiserver.storage.collection import Collection
+from kubekit.apiserver.storage.entry import Entry, Key
+from kubekit.apiserver.storage.store import Store
+
+log = get_logger(__name__)
+
+
+class Cache:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.version = 0
+        self._loaded_version = 0
+        self._collections: dict[str, Collection] = {}
+        self._waiters: list[tuple[int, int, asyncio.Future[bool]]] = []
+        self._sequence = itertools.count()
+        self._version_readers: list[asyncio.Future[int]] = []
+        self._version_wanted = asyncio.Event()
+
+    def collection(self, name: str) -> Collection:
+        if name not in self._collections:
+            self._collections[name] = Collection(self._loaded_version)
+        return self._collections[name]
+
+    async def load(self) -> None:
+        version = await self.store.version()
+        found: dict[str, dict[Key, Entry]] = defaultdict(dict)
+        async for entry in self.store.scan(version):
+            found[entry.key.collection][entry.key] = entry
+        self._loaded_version = version
+        for name in self._collections.keys() | found.keys():
+            self.collection(name).reload(version, found[name])
+        self._advance(version)
+
+    async def run(self) -> None:
+        """After `load`."""
+        await run_all(self._follow(), self._read_versions())
+
+    def close_watchers(self) -> None:
+        for collection in self._collections.values():
+            collection.close_watchers()
+
+    async def latest_version(self) -> int:
+        """etcd's version, as of some moment after this call. Concurrent callers share one request."""
+        reader = asyncio.get_running_loop().create_future()
+        self._version_readers.append(reader)
+        self._version_wanted.set()
+        return int(await reader)
+
+    async def reach(self, version: int, patience: float = 1) -> bool:
+        """Waits for the cache to include a version. Returns False if that takes too long."""
+        if self.version >= version:
+            return True
+        loop = asyncio.get_running_loop()
+        reached: asyncio.Future[bool] = loop.create_future()
+        waiter = version, next(self._sequence), reached
+        heapq.heappush(self._waiters, waiter)
+        timer = loop.call_later(patience, lambda: None if reached.done() else reached.set_result(False))
+        try:
+            return await reached
+        finally:
+            timer.cancel()
+            if self.version < version:
+                self._waiters.remove(waiter)
+                heapq.heapify(self._waiters)
+
+    async def read(self, key: Key) -> Entry | None:
+        """The current entry, never a stale one."""
+        if await self.reach(await self.latest_version()):
+            return self.collection(key.collection).get(key.namespace, key.name)
+        return await self.store.get(key)
+
+    async def compact_periodically(self, interval: float) -> None:
+        """Keeps between one and two intervals of history in etcd."""
+        while True:
+            version = self.version
+            await REAL_CLOCK.sleep(interval)
+            try:
+                with contextlib.suppress(Expired):  # nothing new, or another server was first
+                    await self.store.compact(version)
+            except StatusError as error:
+                log.error("Could not compact etcd", error)
+
+    async def _follow(self) -> None:
+        backoff, must_load = Backoff(0.05, 1), False
+        while True:
+            try:
+                if must_load:
+                    await self.load()
+                    must_load = False
+                async for version, key, entry in self.store.follow(self.version):
+                    if key:
+                        self.collection(key.collection).apply(version, key, entry)
+                    self._advance(version)
+                    backoff.reset()
+            except StatusError as error:
+                must_load = must_load or isinstance(error, Expired)
+                log.warning("Lost the watch on etcd", err=str(error))
+                await REAL_CLOCK.sleep(backoff.next_delay())
+
+    def _advance(self, version: int) -> None:
+        self.version = version
+        while self._waiters and self._waiters[0][0] <= version:
+            reached = heapq.heappop(self._waiters)[2]
+            if not reached.done():
+                reached.set_result(True)
+
+    async def _read_versions(self) -> None:
+        while True:
+            await REAL_CLOCK.wait(self._version_wanted, None)
+            readers, self._version_readers = self._version_readers, []
+            try:
+                version = await self.store.version()
+            except StatusError as error:
+                for reader in readers:
+                    if not reader.done():
+                        reader.set_exception(error)
+            else:
+                for reader in readers:
+                    if not reader.done():
+                        reader.set_result(version)

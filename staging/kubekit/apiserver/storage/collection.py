@@ -1,0 +1,234 @@
+"""The cached objects of one resource, their recent history, and who is watching them."""
+
+from __future__ import annotations
+
+import asyncio
+import itertools
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from kubekit.apimachinery.errors import Expired
+from kubekit.apimachinery.klog import get_logger
+from kubekit.apimachinery.objects import Object
+from kubekit.apimachinery.selectors import EVERYTHING, Selector
+from kubekit.apiserver.storage.entry import Entry, Key
+
+log = get_logger(__name__)
+
+HISTORY_EVENTS = 10_000
+HISTORY_BYTES = 16 * 2**20
+WATCHER_BACKLOG_BYTES = 32 * 2**20
+# A watcher that pins one of these fields costs nothing for other objects' events.
+_INDEXED_FIELDS = ("metadata.name", "spec.nodeName")
+
+FieldsOf = Callable[[Object], Mapping[str, str]]
+Listener = Callable[[Entry | None, Entry | None], object]
+
+
+@dataclass(frozen=True, slots=True)
+class Filter:
+    namespace: str = ""
+    labels: Selector = EVERYTHING
+    fields: Selector = EVERYTHING
+
+
+class Transition(NamedTuple):
+    version: int
+    old: Entry | None
+    new: Entry | None
+
+
+class Watcher:
+    """A queue of (event type, entry). Its reader takes all that has gathered at once."""
+
+    def __init__(self, wanted: Filter, after: int) -> None:
+        self.wanted, self.after = wanted, after
+        self.wake = asyncio.Event()
+        self.closed = False
+        self.on_overflow: Callable[[], object] | None = None
+        self._backlog: list[tuple[str, Entry]] = []
+        self._backlog_bytes = 0
+
+    def push(self, event_type: str, entry: Entry) -> None:
+        if self.closed:
+            return
+        self._backlog.append((event_type, entry))
+        self._backlog_bytes += len(entry.data)
+        self.wake.set()
+        if self._backlog_bytes > WATCHER_BACKLOG_BYTES:
+            self.take()
+            self.close()
+            if self.on_overflow:
+                self.on_overflow()
+
+    def take(self) -> list[tuple[str, Entry]]:
+        events, self._backlog, self._backlog_bytes = self._backlog, [], 0
+        return events
+
+    def close(self) -> None:
+        self.closed = True
+        self.wake.set()
+
+
+class Collection:
+    def __init__(self, oldest_version: int) -> None:
+        self._entries: dict[str, dict[str, Entry]] = {}
+        self._history: deque[Transition] = deque()
+        self._history_bytes = 0
+        # A watch can start from this version or any later one.
+        self._oldest_version = oldest_version
+        self._watchers: dict[str, dict[str, set[Watcher]]] = {}  # by pinned field, then its value
+        self._listeners: list[Listener] = []
+        self._fields_of: FieldsOf = lambda _: {}
+
+    def get(self, namespace: str, name: str) -> Entry | None:
+        entries = self._entries.get(namespace)
+        return entries.get(name) if entries else None
+
+    def select(self, wanted: Filter) -> list[Entry]:
+        """In etcd's key order."""
+        namespaces = [wanted.namespace] if wanted.namespace else sorted(self._entries, key=lambda n: n + "/")
+        only_name = wanted.fields.exact("metadata.name")
+        found: list[Entry] = []
+        for namespace in namespaces:
+            entries = self._entries.get(namespace, {})
+            names = sorted(entries) if only_name is None else entries.keys() & {only_name}
+            found += map(entries.__getitem__, names)
+        return (
+            [entry for entry in found if self.matches(entry, wanted)]
+            if wanted.labels or wanted.fields
+            else found
+        )
+
+    def matches(self, entry: Entry, wanted: Filter) -> bool:
+        if wanted.namespace and entry.key.namespace != wanted.namespace:
+            return False
+        if not (wanted.labels.requirements or wanted.fields.requirements):
+            return True
+        labels, fields = self._attributes(entry)
+        return wanted.labels.matches(labels) and wanted.fields.matches(fields)
+
+    def select_by(self, fields_of: FieldsOf) -> None:
+        """Sets the selectable fields, beyond name and namespace."""
+        self._fields_of = fields_of
+        past = (entry for transition in self._history for entry in (transition.old, transition.new) if entry)
+        for entry in (*self._all(), *past):
+            entry.fields = None
+
+    def listen(self, listener: Listener) -> None:
+        """Calls it with (old, new) for what is there now, and from then on within each change."""
+        self._listeners.append(listener)
+        for entry in list(self._all()):
+            listener(None, entry)
+
+    def watch(self, wanted: Filter, after: int) -> Watcher:
+        """Raises Expired. The caller must `unwatch`."""
+        if after < self._oldest_version:
+            raise Expired(f"too old resource version: {after} ({self._oldest_version})")
+        watcher = Watcher(wanted, after)
+        missed = itertools.takewhile(lambda transition: transition.version > after, reversed(self._history))
+        for transition in reversed(list(missed)):
+            self._deliver(transition, [watcher])
+        field, value = _pin_of(wanted)
+        self._watchers.setdefault(field, {}).setdefault(value, set()).add(watcher)
+        return watcher
+
+    def unwatch(self, watcher: Watcher) -> None:
+        field, value = _pin_of(watcher.wanted)
+        self._watchers[field][value].remove(watcher)
+        if not self._watchers[field][value]:
+            del self._watchers[field][value]
+
+    def close_watchers(self) -> None:
+        for by_value in self._watchers.values():
+            for watcher in itertools.chain.from_iterable(by_value.values()):
+                watcher.close()
+
+    def apply(self, version: int, key: Key, new: Entry | None) -> None:
+        transition = Transition(version, self._replace(key, new), new)
+        self._history.append(transition)
+        self._history_bytes += _size(transition)
+        while len(self._history) > HISTORY_EVENTS or self._history_bytes > HISTORY_BYTES:
+            forgotten = self._history.popleft()
+            self._history_bytes -= _size(forgotten)
+            self._oldest_version = forgotten.version
+        self._deliver(transition, self._interested(transition))
+
+    def reload(self, version: int, entries: Mapping[Key, Entry]) -> None:
+        """Jumps to a state. The events in between are unknown, so every watch ends."""
+        self.close_watchers()
+        self._history.clear()
+        self._history_bytes, self._oldest_version = 0, version
+        for gone in [entry.key for entry in self._all() if entry.key not in entries]:
+            self._replace(gone, None)
+        for key, entry in entries.items():
+            known = self.get(key.namespace, key.name)
+            if not known or known.version != entry.version:
+                self._replace(key, entry)
+
+    def _all(self) -> Iterator[Entry]:
+        return (entry for entries in self._entries.values() for entry in entries.values())
+
+    def _replace(self, key: Key, new: Entry | None) -> Entry | None:
+        entries = self._entries.setdefault(key.namespace, {})
+        old = entries.get(key.name)
+        if new:
+            entries[key.name] = new
+        elif old:
+            del entries[key.name]
+        if not entries:
+            del self._entries[key.namespace]
+        for listener in self._listeners:
+            try:
+                listener(old, new)
+            except Exception as error:
+                log.error("A cache listener failed", error, trace=True, key="/".join(key))
+        return old
+
+    def _attributes(self, entry: Entry) -> tuple[Mapping[str, str], Mapping[str, str]]:
+        if entry.labels is None or entry.fields is None:
+            obj = entry.decode()
+            entry.labels = obj["metadata"].get("labels") or {}
+            identity = {"metadata.name": entry.key.name, "metadata.namespace": entry.key.namespace}
+            entry.fields = {**identity, **self._fields_of(obj)}
+        return entry.labels, entry.fields
+
+    def _interested(self, transition: Transition) -> set[Watcher]:
+        watchers: set[Watcher] = set()
+        for field, by_value in self._watchers.items():
+            for entry in transition.old, transition.new:
+                if entry and by_value:
+                    watchers.update(by_value.get(self._value_of(entry, field), ()))
+        return watchers
+
+    def _value_of(self, entry: Entry, field: str) -> str:
+        if field == "metadata.namespace":
+            return entry.key.namespace
+        return self._attributes(entry)[1].get(field, "") if field else ""
+
+    def _deliver(self, transition: Transition, watchers: set[Watcher] | list[Watcher]) -> None:
+        version, old, new = transition
+        departed: Entry | None = None
+        for watcher in watchers:
+            if version <= watcher.after:
+                continue
+            was_in = old is not None and self.matches(old, watcher.wanted)
+            if new and self.matches(new, watcher.wanted):
+                watcher.push("MODIFIED" if was_in else "ADDED", new)
+            elif old and was_in:
+                departed = departed or old.at(version)
+                watcher.push("DELETED", departed)
+
+
+def _pin_of(wanted: Filter) -> tuple[str, str]:
+    for field in _INDEXED_FIELDS:
+        if (value := wanted.fields.exact(field)) is not None:
+            return field, value
+    return ("metadata.namespace", wanted.namespace) if wanted.namespace else ("", "")
+
+
+def _size(transition: Transition) -> int:
+    entry = transition.new or transition.old
+    return len(entry.data) if entry else 0

@@ -1,0 +1,160 @@
+"""The few etcd calls that storage needs. Each has a timeout, and fails as a StatusError."""
+
+import asyncio
+import socket
+from collections.abc import AsyncGenerator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+from urllib.parse import urlsplit
+
+import grpc
+
+from kubekit.apimachinery.errors import (
+    Expired,
+    RequestEntityTooLarge,
+    ServiceUnavailable,
+    StatusError,
+    Timeout,
+)
+from kubekit.apiserver.storage.etcd_stubs import etcdrpc
+
+_TIMEOUT = 5
+# Without this a member that is cut off from its cluster keeps requests and watches hanging.
+_REQUIRE_LEADER = (("hasleader", "true"),)
+_CHANNEL_OPTIONS = [
+    ("grpc.max_receive_message_length", -1),
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.min_reconnect_backoff_ms", 1000),
+    ("grpc.max_reconnect_backoff_ms", 1000),
+    ("grpc.keepalive_time_ms", 10_000),
+    ("grpc.keepalive_timeout_ms", 5000),
+    ("grpc.http2.max_pings_without_data", 0),
+]
+_EVERY_KEY = b"\0"
+
+
+class KeyValue(Protocol):
+    key: bytes
+    value: bytes
+    mod_revision: int
+
+
+class Change(Protocol):
+    type: int  # 0 for a put, 1 for a delete
+    kv: KeyValue
+
+
+@dataclass(frozen=True)
+class EtcdConfig:
+    servers: Sequence[str]
+    ca_pem: bytes = b""
+    certificate_pem: bytes = b""
+    key_pem: bytes = field(default=b"", repr=False)
+
+
+@dataclass
+class Range:
+    values: Sequence[KeyValue]
+    revision: int
+    more: bool
+
+
+@dataclass
+class Outcome:
+    """Of a compare-and-swap: the revision that it made or, if it lost, what the key holds now."""
+
+    won: bool
+    revision: int
+    current: KeyValue | None
+
+
+class Etcd:
+    def __init__(self, config: EtcdConfig) -> None:
+        """Raises OSError if a server's name does not resolve."""
+        self._channel = _open_channel(config)
+        self._kv = etcdrpc.KVStub(self._channel)
+        self._watch = etcdrpc.WatchStub(self._channel)
+
+    async def close(self) -> None:
+        await self._channel.close()
+
+    async def revision(self) -> int:
+        return (await self.range(_EVERY_KEY)).revision
+
+    async def range(self, key: bytes, end: bytes = b"", *, revision: int = 0, limit: int = 0) -> Range:
+        request = etcdrpc.RangeRequest(key=key, range_end=end, revision=revision, limit=limit)
+        answer = await self._call(self._kv.Range, request)
+        return Range(answer.kvs, revision or answer.header.revision, answer.more)
+
+    async def swap(self, key: bytes, expected_revision: int, value: bytes | None) -> Outcome:
+        """Writes the value, or deletes for None, if the key's last change was at that revision (0: absent)."""
+        request = etcdrpc.TxnRequest()
+        request.compare.add(key=key, target=etcdrpc.Compare.MOD, mod_revision=expected_revision)
+        action = request.success.add()
+        if value is None:
+            action.request_delete_range.key = key
+        else:
+            action.request_put.key, action.request_put.value = key, value
+        request.failure.add().request_range.key = key
+        answer = await self._call(self._kv.Txn, request)
+        current = None if answer.succeeded else next(iter(answer.responses[0].response_range.kvs), None)
+        return Outcome(answer.succeeded, answer.header.revision, current)
+
+    async def compact(self, revision: int) -> None:
+        await self._call(self._kv.Compact, etcdrpc.CompactionRequest(revision=revision))
+
+    async def watch(self, after: int) -> AsyncGenerator[Sequence[Change]]:
+        """Every change to every key after a revision. Raises Expired if some are compacted away."""
+        # From `after` itself: older etcd releases drop a delete at exactly the compaction revision.
+        create = etcdrpc.WatchCreateRequest(key=_EVERY_KEY, range_end=_EVERY_KEY, start_revision=after)
+        call = self._watch.Watch(metadata=_REQUIRE_LEADER)
+        try:
+            await call.write(etcdrpc.WatchRequest(create_request=create))
+            async for answer in call:
+                if answer.compact_revision:
+                    raise Expired("etcd has compacted the revision that the watch needs")
+                if answer.canceled:
+                    break
+                yield [change for change in answer.events if change.kv.mod_revision > after]
+        except grpc.aio.AioRpcError as error:
+            raise _translated(error) from None
+        except asyncio.InvalidStateError:  # the call had failed before we wrote to it
+            pass
+        finally:
+            call.cancel()
+        raise ServiceUnavailable("etcd ended the watch")
+
+    @staticmethod
+    async def _call(method: Any, request: object) -> Any:
+        try:
+            return await method(request, timeout=_TIMEOUT, metadata=_REQUIRE_LEADER)
+        except grpc.aio.AioRpcError as error:
+            raise _translated(error) from None
+
+
+def _translated(error: grpc.aio.AioRpcError) -> StatusError:
+    detail = error.details() or error.code().name
+    if "has been compacted" in detail:
+        return Expired("the resourceVersion is too old: etcd has compacted it")
+    if "request is too large" in detail or "larger than max" in detail:
+        return RequestEntityTooLarge("the object is larger than etcd accepts")
+    if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
+        return Timeout(f"etcd did not answer within {_TIMEOUT} s", retryAfterSeconds=1)
+    return ServiceUnavailable(f"etcd: {detail}", retryAfterSeconds=1)
+
+
+def _open_channel(config: EtcdConfig) -> grpc.aio.Channel:
+    urls = [urlsplit(server) for server in config.servers]
+    if len(urls) == 1:
+        target = urls[0].netloc if urls[0].port else f"{urls[0].netloc}:2379"
+    else:
+        target = "ipv4:" + ",".join(
+            f"{socket.gethostbyname(url.hostname or '')}:{url.port or 2379}" for url in urls
+        )
+    if urls[0].scheme == "http":
+        return grpc.aio.insecure_channel(target, _CHANNEL_OPTIONS)
+    credentials = grpc.ssl_channel_credentials(
+        config.ca_pem or None, config.key_pem or None, config.certificate_pem or None
+    )
+    return grpc.aio.secure_channel(target, credentials, _CHANNEL_OPTIONS)

@@ -1,0 +1,116 @@
+"""How objects lie in etcd. docs/storage.md describes the format, which every later release must read."""
+
+import sys
+from collections.abc import AsyncGenerator
+from typing import NamedTuple
+
+import orjson
+
+from kubekit.apimachinery.config_files import ConfigError
+from kubekit.apimachinery.errors import Expired
+from kubekit.apiserver.storage.entry import Entry, Key
+from kubekit.apiserver.storage.etcd import Etcd, KeyValue
+
+FORMAT = 1
+_PAGE = 500
+
+
+class Mutation(NamedTuple):
+    """What one revision did. `key` is None when it concerned none of our objects."""
+
+    version: int
+    key: Key | None
+    entry: Entry | None  # None for a deletion
+
+
+class Stale(Exception):
+    """A write lost its compare-and-swap."""
+
+    def __init__(self, current: Entry | None) -> None:
+        self.current = current
+
+
+class Store:
+    """Speaks in versions, which are etcd's revisions plus an offset that a restore raises."""
+
+    def __init__(self, etcd: Etcd, prefix: str = "/registry") -> None:
+        self._etcd = etcd
+        self._prefix = prefix.rstrip("/").encode() + b"/"
+        self._offset = 0
+
+    async def open(self) -> None:
+        """Marks an empty store with our format, or checks the mark. Raises ConfigError."""
+        mark = orjson.dumps({"format": FORMAT, "versionOffset": 0})
+        outcome = await self._etcd.swap(self._prefix + b"format", 0, mark)
+        found = orjson.loads(outcome.current.value if outcome.current else mark)
+        if found["format"] > FORMAT:
+            raise ConfigError(
+                f"etcd holds data of format {found['format']}, and this release reads up to {FORMAT}:"
+                " use the release that wrote it, or a later one"
+            )
+        self._offset = found["versionOffset"]
+
+    async def version(self) -> int:
+        return await self._etcd.revision() + self._offset
+
+    async def get(self, key: Key) -> Entry | None:
+        found = await self._etcd.range(self._path(key))
+        return self._entry(key, found.values[0]) if found.values else None
+
+    async def scan(
+        self, version: int, collection: str = "", namespace: str = "", after: Key | None = None
+    ) -> AsyncGenerator[Entry]:
+        """The entries as they were at a version, in key order. Raises Expired."""
+        if version <= self._offset:
+            raise Expired("the resourceVersion is from before the store was restored")
+        start = self._prefix + "".join(f"{part}/" for part in (collection, namespace) if part).encode()
+        end = start[:-1] + b"0"  # the character after "/"
+        start = max(start, self._path(after) + b"\0") if after else start
+        while True:
+            page = await self._etcd.range(start, end, revision=version - self._offset, limit=_PAGE)
+            for stored in page.values:
+                if key := self._key(stored.key):
+                    yield self._entry(key, stored)
+            if not page.more:
+                return
+            start = page.values[-1].key + b"\0"
+
+    async def put(self, key: Key, body: bytes, old: Entry | None, writer: str) -> Entry:
+        """Replaces `old`, or creates for None. Raises Stale."""
+        header = orjson.dumps({"format": FORMAT, "writer": writer})
+        return Entry.of(key, await self._swap(key, old, header + b"\n" + body), body)
+
+    async def delete(self, old: Entry) -> Entry:
+        """Raises Stale."""
+        return old.at(await self._swap(old.key, old, None))
+
+    async def compact(self, version: int) -> None:
+        await self._etcd.compact(version - self._offset)
+
+    async def follow(self, after: int) -> AsyncGenerator[Mutation]:
+        """Every revision after a version, in order. Raises Expired."""
+        async for changes in self._etcd.watch(after - self._offset):
+            for change in changes:
+                key = self._key(change.kv.key)
+                entry = self._entry(key, change.kv) if key and not change.type else None
+                yield Mutation(change.kv.mod_revision + self._offset, key, entry)
+
+    async def _swap(self, key: Key, old: Entry | None, value: bytes | None) -> int:
+        outcome = await self._etcd.swap(self._path(key), old.version - self._offset if old else 0, value)
+        if not outcome.won:
+            raise Stale(self._entry(key, outcome.current) if outcome.current else None)
+        return outcome.revision + self._offset
+
+    def _path(self, key: Key) -> bytes:
+        return self._prefix + "/".join(filter(None, key)).encode()
+
+    def _key(self, path: bytes) -> Key | None:
+        parts = path[len(self._prefix) :].decode(errors="replace").split("/")
+        if not path.startswith(self._prefix) or len(parts) not in (3, 4):
+            return None
+        namespace = sys.intern(parts[2]) if len(parts) == 4 else ""
+        return Key(sys.intern(f"{parts[0]}/{parts[1]}"), namespace, parts[-1])
+
+    def _entry(self, key: Key, stored: KeyValue) -> Entry:
+        _header, _, body = stored.value.partition(b"\n")
+        return Entry.of(key, stored.mod_revision + self._offset, body)
