@@ -1,15 +1,20 @@
 """The flags of kube-apiserver."""
 
+import re
 from collections.abc import Iterator
 from ipaddress import IPv4Address, IPv4Network
 from pathlib import Path
+from typing import Annotated
 from urllib.parse import urlsplit
+
+from pydantic import AfterValidator
 
 from kubekit.apimachinery.config_files import Duration
 from kubekit.apiserver.storage.etcd import EtcdConfig
 from kubekit.component_base.options import Options, Period, ReadableFile, flag, group
 from kubekit.component_base.program import ProgramOptions
 from kubekit.component_base.serving_options import SecureServingOptions
+from kubeling.controlplane.admission import PLUGINS
 from kubeling.controlplane.kubelet_client import KubeletAccess
 
 
@@ -75,6 +80,42 @@ class KubeletClientOptions(Options):
         return KubeletAccess(ca, certificate, key, self.kubelet_preferred_address_types, self.kubelet_timeout)
 
 
+class AdmissionOptions(Options):
+    """Admission flags"""
+
+    enable_admission_plugins: list[str] = flag(
+        [], f"Plugins to run besides the default ones: {', '.join(PLUGINS)}."
+    )
+    disable_admission_plugins: list[str] = flag([], "Plugins not to run.")
+    default_not_ready_toleration_seconds: int = flag(300, "How long pods stay on a node that is not ready.")
+    default_unreachable_toleration_seconds: int = flag(300, "How long pods stay on an unreachable node.")
+
+    def problems(self) -> Iterator[str]:
+        for verb, named in (
+            ("enable", self.enable_admission_plugins),
+            ("disable", self.disable_admission_plugins),
+        ):
+            for name in named:
+                if name not in PLUGINS:
+                    yield f"--{verb}-admission-plugins: {name!r} is not one of {', '.join(PLUGINS)}"
+        for name in sorted(set(self.enable_admission_plugins) & set(self.disable_admission_plugins)):
+            yield f"{name} is in both --enable-admission-plugins and --disable-admission-plugins"
+
+
+def port_range(text: str) -> range:
+    """Reads FIRST-LAST or FIRST+COUNT. Raises ValueError."""
+    if match := re.fullmatch(r"([0-9]{1,5})([-+])([0-9]{1,5})", text):
+        first, last = int(match[1]), int(match[3]) + (int(match[1]) if match[2] == "+" else 0)
+        if 0 < first <= last <= 65535:
+            return range(first, last + 1)
+    raise ValueError("must be a range of ports, such as 30000-32767")
+
+
+def _checked_port_range(text: str) -> str:
+    port_range(text)
+    return text
+
+
 class ApiServerOptions(ProgramOptions):
     """API server flags"""
 
@@ -84,12 +125,19 @@ class ApiServerOptions(ProgramOptions):
     service_cluster_ip_range: IPv4Network = flag(
         "10.0.0.0/24", "The range from which Services get their addresses."
     )
+    service_node_port_range: Annotated[str, AfterValidator(_checked_port_range)] = flag(
+        "30000-32767", "The range from which Services get their node ports."
+    )
+    event_ttl: Period = flag("1h", "How long an event is kept after its last change.")
     allow_privileged: bool = flag(False, "Accept pods with privileged containers.")
 
     etcd: EtcdOptions = group()
     serving: SecureServingOptions = group(secure_port=6443)
+    admission: AdmissionOptions = group()
     kubelets: KubeletClientOptions = group()
 
     def problems(self) -> Iterator[str]:
         if not self.serving.secure_port:
             yield "--secure-port must be between 1 and 65535"
+        if not 8 <= self.service_cluster_ip_range.prefixlen <= 30:
+            yield "--service-cluster-ip-range must be between a /8 and a /30"

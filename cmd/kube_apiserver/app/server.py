@@ -1,6 +1,9 @@
 """Wires kube-apiserver together: etcd, the cache, the kinds, and HTTPS in front."""
 
-from kube_apiserver.app.options import ApiServerOptions, EtcdOptions
+import contextlib
+import socket
+
+from kube_apiserver.app.options import ApiServerOptions, EtcdOptions, port_range
 from kubekit.apimachinery.clock import REAL_CLOCK
 from kubekit.apimachinery.config_files import ConfigError
 from kubekit.apimachinery.errors import StatusError
@@ -13,10 +16,11 @@ from kubekit.apiserver.storage.cache import Cache
 from kubekit.apiserver.storage.etcd import Etcd
 from kubekit.apiserver.storage.store import Store
 from kubekit.component_base.serving import serve
+from kubeling.controlplane.admission import install_admission
 from kubeling.controlplane.context import ControlPlane, Settings
 from kubeling.controlplane.kinds import install_kinds
 from kubeling.controlplane.kubelet_client import KubeletClient
-from kubeling.controlplane.system_objects import ensure_system_objects
+from kubeling.controlplane.presence import Presence
 
 _ETCD_PATIENCE_SECONDS = 5
 
@@ -27,6 +31,9 @@ async def run(options: ApiServerOptions) -> None:
     api = Api(cache)
     plane = ControlPlane(api, _settings(options), KubeletClient(api, options.kubelets.access()))
     install_kinds(plane)
+    install_admission(
+        plane, options.admission.enable_admission_plugins, options.admission.disable_admission_plugins
+    )
 
     async def check_etcd() -> str | None:
         try:
@@ -39,18 +46,35 @@ async def run(options: ApiServerOptions) -> None:
     if options.etcd.etcd_compaction_interval > 0:
         plane.jobs.append(lambda: cache.compact_periodically(options.etcd.etcd_compaction_interval))
     async with background(cache.run()):
-        await ensure_system_objects(plane)
-        async with background(*(job() for job in plane.jobs)):
+        presence = Presence(plane)
+        await presence.announce()
+        for prepare in plane.preparations:
+            await prepare()
+        async with background(presence.run(), *(job() for job in plane.jobs)):
             await serve(app, listener, options.serving.tls_context(), end_streams=cache.close_watchers)
 
 
 def _settings(options: ApiServerOptions) -> Settings:
     return Settings(
-        advertise_address=str(options.advertise_address or options.serving.bind_address),
+        advertise_address=str(options.advertise_address or _own_address(options)),
         secure_port=options.serving.secure_port,
         service_range=options.service_cluster_ip_range,
+        node_port_range=port_range(options.service_node_port_range),
         allow_privileged=options.allow_privileged,
+        event_ttl=options.event_ttl,
+        not_ready_toleration_seconds=options.admission.default_not_ready_toleration_seconds,
+        unreachable_toleration_seconds=options.admission.default_unreachable_toleration_seconds,
     )
+
+
+def _own_address(options: ApiServerOptions) -> str:
+    """The address that we listen on or, if that is all of them, the one on the default route."""
+    if not options.serving.bind_address.is_unspecified:
+        return str(options.serving.bind_address)
+    with socket.socket(type=socket.SOCK_DGRAM) as probe, contextlib.suppress(OSError):
+        probe.connect(("192.0.2.1", 9))  # only looks up the route: nothing is sent
+        return str(probe.getsockname()[0])
+    return "127.0.0.1"
 
 
 async def _open_storage(options: EtcdOptions) -> Cache:

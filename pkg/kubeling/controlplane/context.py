@@ -1,12 +1,17 @@
 """What the rules of a kind, or an admission plugin, may need from the server that they run in."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from ipaddress import IPv4Network
+from typing import Any
 
+from kubekit.api.resource import Resource
 from kubekit.apimachinery.tasks import Job
 from kubekit.apiserver.registry.api import Api
+from kubekit.apiserver.registry.strategy import Strategy
 from kubeling.controlplane.kubelet_client import KubeletClient
+
+Strategies = Mapping[Resource[Any], Strategy]
 
 
 @dataclass(frozen=True)
@@ -14,7 +19,11 @@ class Settings:
     advertise_address: str
     secure_port: int
     service_range: IPv4Network
+    node_port_range: range
     allow_privileged: bool
+    event_ttl: float
+    not_ready_toleration_seconds: int
+    unreachable_toleration_seconds: int
 
 
 @dataclass
@@ -22,5 +31,7 @@ class ControlPlane:
     api: Api
     settings: Settings
     kubelets: KubeletClient
+    # Run in order once the system namespaces exist, before the first request is served.
+    preparations: list[Callable[[], Job]] = field(default_factory=list)
     # Started once the kinds are installed, to run for as long as the server does.
     jobs: list[Callable[[], Job]] = field(default_factory=list)

@@ -23,6 +23,8 @@ class Schema:
     fields: dict[str, Field] = field(default_factory=dict)
     # The fields that appear in the wire form even when the client left them out.
     always_present: list[Field] = field(default_factory=list)
+    # The fields whose default is a constant.
+    defaulted: list[Field] = field(default_factory=list)
     element: Schema | None = None
     # Field ownership: an atomic value has one owner; other lists are a "set" or a "map" by keys.
     atomic: bool = False
@@ -89,6 +91,8 @@ def _add_fields(struct: Schema, definition: dict[str, Any]) -> None:
         )
         if not pointer and not row.get("omitzero") and (struct_like or not optional):
             struct.always_present.append(entry)
+        if entry.default:
+            struct.defaulted.append(entry)
 
 
 def _field_schema(row: dict[str, Any]) -> Schema:

@@ -97,6 +97,8 @@ class Decoder:
         for field in schema.always_present:
             if field.name not in result:
                 result[field.name] = self.decode(field.schema, None, path, depth)
+        for field in schema.defaulted:
+            result.setdefault(field.name, field.default)
         if apply_defaults := self._defaults.get(schema.name):
             apply_defaults(result)
         return result

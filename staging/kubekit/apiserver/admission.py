@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from kubekit.api.resource import Resource
-from kubekit.apimachinery.objects import Object
+from kubekit.apimachinery.errors import Forbidden
+from kubekit.apimachinery.objects import Object, dig
 from kubekit.apiserver.request import User
 
 SERVER_ITSELF = User("system:apiserver", ("system:masters", "system:authenticated"))
@@ -31,6 +32,16 @@ class Write:
     @property
     def dry_run(self) -> bool:
         return bool(self.options.get("dryRun"))
+
+    def creates(self, resource: Resource[Any]) -> bool:
+        return self.operation == "CREATE" and not self.subresource and self.resource == resource
+
+    def updates(self, resource: Resource[Any], subresource: str = "") -> bool:
+        return self.operation == "UPDATE" and self.subresource == subresource and self.resource == resource
+
+    def refusal(self, why: str, **details: Any) -> Forbidden:
+        name = self.name or dig(self.new, "metadata", "generateName", default="")
+        return Forbidden.of(self.resource, name, why, **details)
 
 
 Step = Callable[[Write], Awaitable[None]]

@@ -7,10 +7,38 @@ from kubekit.api.schema import facts
 from kubekit.apiserver.registry.kind import Kind
 from kubekit.apiserver.registry.strategy import Strategy
 from kubeling.controlplane.context import ControlPlane
-from kubeling.controlplane.kinds import namespaces, pods
+from kubeling.controlplane.kinds import (
+    apps,
+    autoscaling,
+    batch,
+    configuration,
+    endpoints,
+    events,
+    namespaces,
+    nodes,
+    others,
+    pods,
+    policy,
+    services,
+    storage,
+)
 
 # Each has `DEFAULTS`, by type name, and `strategies(plane)`, by resource.
-_MODULES = (namespaces, pods)
+_MODULES = (
+    apps,
+    autoscaling,
+    batch,
+    configuration,
+    endpoints,
+    events,
+    namespaces,
+    nodes,
+    others,
+    pods,
+    policy,
+    services,
+    storage,
+)
 
 
 def install_kinds(plane: ControlPlane) -> None:

@@ -1,15 +1,12 @@
 """Namespaces: `spec.finalizers` keeps one until the namespace controller has emptied it."""
 
-from typing import Any
-
 from kubekit.api.core_v1 import Namespace
-from kubekit.api.resource import Resource
 from kubekit.api.resources import NAMESPACES
 from kubekit.apimachinery import names
 from kubekit.apiserver.admission import Write
 from kubekit.apiserver.endpoints.tables import AGE, NAME
 from kubekit.apiserver.registry.strategy import Column, Part, Strategy
-from kubeling.controlplane.context import ControlPlane
+from kubeling.controlplane.context import ControlPlane, Strategies
 
 
 def _default(namespace: Namespace) -> None:
@@ -38,7 +35,7 @@ def _phase(namespace: Namespace) -> str:
     return namespace["status"]["phase"]
 
 
-def strategies(_: ControlPlane) -> dict[Resource[Any], Strategy]:
+def strategies(_: ControlPlane) -> Strategies:
     strategy = Strategy(
         check_name=names.dns_label,
         prepare=_prepare,

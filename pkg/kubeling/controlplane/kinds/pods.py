@@ -1,43 +1,61 @@
-"""Pods."""
+"""Pods. Their defaults, updates, columns and subresources each have a module beside this one."""
 
+from collections.abc import Iterator
 from functools import partial
-from typing import Any
 
-from kubekit.api.core_v1 import Container, Pod, PodSpec
-from kubekit.api.resource import Resource
+from kubekit.api.core_v1 import Pod, PodSpec
 from kubekit.api.resources import BINDINGS, PODS
+from kubekit.apimachinery.objects import Object, dig, labels_of
 from kubekit.apiserver.admission import Write
-from kubekit.apiserver.registry.strategy import Strategy
+from kubekit.apiserver.registry.strategy import Strategy, selectable_paths, spec_of, text_at
 from kubekit.component_helpers.pod_resources import qos_class
 from kubekit.component_helpers.pods import is_finished
-from kubeling.controlplane.context import ControlPlane
+from kubeling.controlplane.context import ControlPlane, Strategies
+from kubeling.controlplane.kinds import pod_columns, pod_defaults, pod_updates
 from kubeling.controlplane.kinds.pod_binding import bind
 from kubeling.controlplane.kinds.pod_logs import pod_log
 
-
-def _default_spec(spec: PodSpec) -> None:
-    spec.setdefault("restartPolicy", "Always")
-    spec.setdefault("dnsPolicy", "ClusterFirst")
-    spec.setdefault("schedulerName", "default-scheduler")
-    spec.setdefault("terminationGracePeriodSeconds", 30)
-    spec.setdefault("securityContext", {})
-
-
-def _default_container(container: Container) -> None:
-    name, _, digest = container.get("image", "").partition("@")
-    tag = name.rpartition("/")[2].partition(":")[2]
-    moving = tag == "latest" or bool(name and not tag and not digest)
-    container.setdefault("imagePullPolicy", "Always" if moving else "IfNotPresent")
-    container.setdefault("terminationMessagePath", "/dev/termination-log")
-    container.setdefault("terminationMessagePolicy", "File")
-
-
-DEFAULTS = {"core.v1.PodSpec": _default_spec, "core.v1.Container": _default_container}
+DEFAULTS = pod_defaults.DEFAULTS
 
 
 def _prepare(write: Write) -> None:
-    if write.old is None:
-        write.new["status"] = {"phase": "Pending", "qosClass": qos_class(write.new["spec"])}
+    if write.old:
+        return
+    pod = write.new
+    pod["status"] = {"phase": "Pending", "qosClass": qos_class(pod["spec"])}
+    if "schedulingGates" in pod["spec"]:
+        pod["status"]["conditions"] = [
+            {
+                "type": "PodScheduled",
+                "status": "False",
+                "reason": "SchedulingGated",
+                "message": "Scheduling is blocked due to non-empty scheduling gates",
+                "lastProbeTime": None,
+                "lastTransitionTime": pod["metadata"]["creationTimestamp"],
+            }
+        ]
+    _resolve_label_keys(pod)
+
+
+def _resolve_label_keys(pod: Pod) -> None:
+    """`matchLabelKeys` means "the same value as mine", which is written into the selector once."""
+    labels = labels_of(pod)
+    for term in _selecting_terms(pod["spec"]):
+        for field, operator in ("matchLabelKeys", "In"), ("mismatchLabelKeys", "NotIn"):
+            for key in term.get(field, ()):
+                if key in labels and "labelSelector" in term:
+                    expressions = term["labelSelector"].setdefault("matchExpressions", [])
+                    expression = {"key": key, "operator": operator, "values": [labels[key]]}
+                    expressions += [expression] if expression not in expressions else []
+
+
+def _selecting_terms(spec: PodSpec) -> Iterator[Object]:
+    yield from dig(spec, "topologySpreadConstraints", default=())
+    for kind in ("podAffinity", "podAntiAffinity") if "affinity" in spec else ():
+        rules = dig(spec, "affinity", kind, default={})
+        yield from rules.get("requiredDuringSchedulingIgnoredDuringExecution", ())
+        for weighted in rules.get("preferredDuringSchedulingIgnoredDuringExecution", ()):
+            yield weighted["podAffinityTerm"]
 
 
 def _grace_period(pod: Pod, asked: int | None) -> int:
@@ -46,16 +64,22 @@ def _grace_period(pod: Pod, asked: int | None) -> int:
     return pod["spec"]["terminationGracePeriodSeconds"] if asked is None else asked
 
 
-def strategies(plane: ControlPlane) -> dict[Resource[Any], Strategy]:
+def strategies(plane: ControlPlane) -> Strategies:
     pods = Strategy(
         prepare=_prepare,
-        generation_of=lambda pod: pod["spec"],
+        validate_update=pod_updates.validate_update,
+        generation_of=spec_of,
         grace_period=_grace_period,
         returns_deleted_object=True,
         selectable={
-            "spec.nodeName": lambda pod: pod["spec"].get("nodeName", ""),
-            "status.phase": lambda pod: pod["status"].get("phase", ""),
+            "spec.hostNetwork": text_at("spec.hostNetwork", "false"),
+            **selectable_paths(
+                "spec.nodeName", "spec.restartPolicy", "spec.schedulerName", "spec.serviceAccountName"
+            ),
+            **selectable_paths("status.phase", "status.podIP", "status.nominatedNodeName"),
         },
+        columns=pod_columns.COLUMNS,
+        parts=pod_updates.PARTS,
         handlers={"binding": partial(bind, plane.api), "log": partial(pod_log, plane)},
     )
     return {PODS: pods, BINDINGS: Strategy(handlers={"": partial(bind, plane.api)})}

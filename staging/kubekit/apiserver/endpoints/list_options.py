@@ -15,9 +15,12 @@ def filter_of(request: Request, kind: Kind) -> Filter:
         fields = parse_field_selector(request.query.get("fieldSelector", ""))
     except ValueError as error:
         raise BadRequest(str(error)) from None
-    for requirement in fields.requirements:
-        if requirement.key not in _ALWAYS_SELECTABLE and requirement.key not in kind.strategy.selectable:
-            raise BadRequest(f"field label not supported: {requirement.key}")
+    renamed = kind.strategy.conversion.field_names if kind.strategy.conversion else {}
+    for key, _, _ in fields.requirements:
+        if not (key in _ALWAYS_SELECTABLE or key in kind.strategy.selectable or key in renamed):
+            raise BadRequest(f"field label not supported: {key}")
+    if renamed:
+        fields = Selector(tuple(r._replace(key=renamed.get(r.key, r.key)) for r in fields.requirements))
     target = request.target
     if target.name and fields.exact("metadata.name") != target.name:
         fields = Selector((Requirement("metadata.name", "In", (target.name,)), *fields.requirements))

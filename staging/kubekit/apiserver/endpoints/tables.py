@@ -1,15 +1,34 @@
 """Objects as the rows that `kubectl get` prints."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from kubekit.apimachinery.clock import REAL_CLOCK
-from kubekit.apimachinery.objects import Object
+from kubekit.apimachinery.objects import Object, dig
 from kubekit.apimachinery.times import format_age, parse_time
-from kubekit.apiserver.registry.strategy import Column
+from kubekit.apiserver.registry.strategy import Column, text_at
 
 
 def age_of(timestamp: str | None) -> str:
     return format_age(REAL_CLOCK.now() - parse_time(timestamp)) if timestamp else "<unknown>"
+
+
+NONE = "<none>"
+
+
+def joined(items: Iterable[object], absent: str = NONE) -> str:
+    return ",".join(map(str, items)) or absent
+
+
+def label_text(labels: Mapping[str, str] | None) -> str:
+    return joined(f"{key}={value}" for key, value in sorted((labels or {}).items()))
+
+
+def text_column(name: str, path: str, absent: str = "", wide: bool = False) -> Column:
+    return Column(name, text_at(path, absent), wide=wide)
+
+
+def number_column(name: str, path: str, wide: bool = False) -> Column:
+    return Column(name, lambda obj: dig(obj, *path.split("."), default=0), "integer", wide)
 
 
 NAME = Column("Name", lambda obj: obj["metadata"]["name"], format="name")

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from kubekit.apimachinery import names
-from kubekit.apimachinery.field_errors import FieldError
-from kubekit.apimachinery.objects import Object
+from kubekit.apimachinery.field_errors import Errors, FieldError, immutable
+from kubekit.apimachinery.objects import Object, dig
 from kubekit.apiserver.admission import Write
 from kubekit.apiserver.request import Handler
 
@@ -19,6 +19,35 @@ Convert = Callable[[list[Object]], Awaitable[list[Object]]]
 
 def _no_errors(*_: object) -> Iterable[FieldError]:
     return ()
+
+
+def spec_of(obj: Object) -> object:
+    return obj.get("spec")
+
+
+def text_at(path: str, absent: str = "") -> Callable[[Any], str]:
+    """Reads a dotted path as text, for a column or a field selector."""
+    keys = path.split(".")
+
+    def read(obj: Any) -> str:
+        value = dig(obj, *keys, default="")
+        return str(value).lower() if isinstance(value, bool) else str(value) or absent
+
+    return read
+
+
+def selectable_paths(*paths: str) -> dict[str, Callable[[Any], str]]:
+    return {path: text_at(path) for path in paths}
+
+
+def immutable_paths(*paths: str) -> ValidateChange:
+    def check(new: Any, old: Any) -> Errors:
+        for path in paths:
+            value = dig(new, *path.split("."))
+            if value != dig(old, *path.split(".")):
+                yield immutable(path, value)
+
+    return check
 
 
 @dataclass(frozen=True)
@@ -63,6 +92,8 @@ class Conversion:
     collection: str
     to_storage: Convert
     from_storage: Convert
+    # By name in a field selector: the name that the stored version knows it by.
+    field_names: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -79,6 +110,8 @@ class Strategy:
     creates_with_status: bool = False
     create_on_update: bool = False
     update_needs_version: bool = False
+    # Nothing acts on objects of this kind, and whoever creates one is told so.
+    only_stored: bool = False
 
     # The seconds that the object gets, given the seconds that were asked for.
     grace_period: Callable[[Any, int | None], int] | None = None

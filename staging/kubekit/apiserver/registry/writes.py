@@ -49,6 +49,8 @@ class Writer:
             raise BadRequest("resourceVersion should not be set on objects to be created")
         _place(kind, write, meta)
         write.operation, write.old = "CREATE", None
+        if kind.strategy.only_stored:
+            write.warnings.append(f"Kubeling stores {kind.resource.qualified_name}, but nothing acts on them")
         if "name" not in meta and "generateName" in meta:
             for _ in range(_NAME_ATTEMPTS):
                 with contextlib.suppress(AlreadyExists):

@@ -1,0 +1,161 @@
+"""Events. Both APIs show the same stored objects, which are deleted some time after their last change."""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from kubekit.api.resource import Resource
+from kubekit.api.resources import EVENTS, EVENTS_V1_EVENTS
+from kubekit.apimachinery import names
+from kubekit.apimachinery.clock import REAL_CLOCK
+from kubekit.apimachinery.objects import Object, dig
+from kubekit.apimachinery.tasks import every
+from kubekit.apimachinery.times import parse_time
+from kubekit.apiserver.endpoints.tables import NAME, age_of, text_column
+from kubekit.apiserver.registry.strategy import (
+    Column,
+    Conversion,
+    Convert,
+    Strategy,
+    immutable_paths,
+    selectable_paths,
+)
+from kubekit.apiserver.storage.cache import Cache
+from kubekit.apiserver.storage.entry import Entry, Key
+from kubekit.apiserver.storage.mirror import collection_name
+from kubekit.apiserver.storage.store import Stale
+from kubeling.controlplane.context import ControlPlane, Strategies
+
+DEFAULTS: dict[str, Callable[[Any], None]] = {}
+
+_COLLECTION = collection_name("", EVENTS.plural)
+_CORE_NAMES = {
+    "regarding": "involvedObject",
+    "note": "message",
+    "reportingController": "reportingComponent",
+    "deprecatedSource": "source",
+    "deprecatedFirstTimestamp": "firstTimestamp",
+    "deprecatedLastTimestamp": "lastTimestamp",
+    "deprecatedCount": "count",
+}
+_SUBJECT_FIELDS = ("kind", "namespace", "name", "uid", "apiVersion", "resourceVersion", "fieldPath")
+
+
+class _Expiry:
+    def __init__(self, cache: Cache, ttl: float) -> None:
+        self._cache, self._ttl = cache, ttl
+        self._written: dict[Key, tuple[float, Entry]] = {}
+        self._starting = True
+        cache.collection(_COLLECTION).listen(self._note)
+        self._starting = False
+
+    def _note(self, old: Entry | None, new: Entry | None) -> None:
+        if new:
+            now = REAL_CLOCK.now()
+            # Of what was written before we started, only the event itself can tell the age.
+            self._written[new.key] = min(now, _last_change(new.decode())) if self._starting else now, new
+        elif old:
+            del self._written[old.key]
+
+    async def sweep(self) -> None:
+        horizon = REAL_CLOCK.now() - self._ttl
+        for entry in [entry for written, entry in self._written.values() if written < horizon]:
+            with contextlib.suppress(Stale):
+                await self._cache.store.delete(entry)
+
+
+def _last_change(event: Object) -> float:
+    return max(
+        parse_time(time) for time in (event["metadata"]["creationTimestamp"], _last_seen(event)) if time
+    )
+
+
+def _first_seen(event: Object) -> str | None:
+    return event.get("firstTimestamp") or event.get("eventTime")
+
+
+def _last_seen(event: Object) -> str | None:
+    return dig(event, "series", "lastObservedTime") or event.get("lastTimestamp") or _first_seen(event)
+
+
+def _subject(event: Object) -> str:
+    subject = event["involvedObject"]
+    return "/".join(filter(None, [subject.get("kind", "").lower(), subject.get("name")]))
+
+
+def _component(event: Object) -> str:
+    return str(event["source"].get("component") or event.get("reportingComponent", ""))
+
+
+def _source(event: Object) -> str:
+    return ", ".join(
+        filter(None, [_component(event), event["source"].get("host") or event.get("reportingInstance")])
+    )
+
+
+_COLUMNS = [
+    Column("Last Seen", lambda event: age_of(_last_seen(event))),
+    text_column("Type", "type"),
+    text_column("Reason", "reason"),
+    Column("Object", _subject),
+    text_column("Subobject", "involvedObject.fieldPath", wide=True),
+    Column("Source", _source, wide=True),
+    Column("Message", lambda event: event.get("message", "").strip()),
+    Column("First Seen", lambda event: age_of(_first_seen(event)), wide=True),
+    Column(
+        "Count", lambda event: dig(event, "series", "count") or event.get("count", 1), "integer", wide=True
+    ),
+    dataclasses.replace(NAME, wide=True),
+]
+
+
+def _renamed(event: Object, new_names: Mapping[str, str]) -> Object:
+    return {new_names.get(name, name): value for name, value in event.items()}
+
+
+def _column_of_new_api(column: Column) -> Column:
+    return dataclasses.replace(column, cell=lambda event: column.cell(_renamed(event, _CORE_NAMES)))
+
+
+def strategies(plane: ControlPlane) -> Strategies:
+    ttl = plane.settings.event_ttl
+    expiry = _Expiry(plane.api.cache, ttl)
+    plane.jobs.append(lambda: every(min(ttl / 10, 60), expiry.sweep))
+
+    def converter(resource: Resource[Any], new_names: Mapping[str, str]) -> Convert:
+        async def convert(events: list[Object]) -> list[Object]:
+            return [plane.api.kind_of(resource).normalized(_renamed(event, new_names)) for event in events]
+
+        return convert
+
+    subject = {f"regarding.{name}": f"involvedObject.{name}" for name in _SUBJECT_FIELDS}
+    return {
+        EVENTS: Strategy(
+            check_name=names.path_segment,
+            create_on_update=True,
+            selectable={
+                "source": _component,
+                **selectable_paths("reason", "type", "reportingComponent", *subject.values()),
+            },
+            columns=_COLUMNS,
+        ),
+        EVENTS_V1_EVENTS: Strategy(
+            validate_update=immutable_paths(
+                *_CORE_NAMES, "reason", "type", "eventTime", "action", "related", "reportingInstance"
+            ),
+            create_on_update=True,
+            columns=[_column_of_new_api(column) for column in _COLUMNS],
+            conversion=Conversion(
+                _COLLECTION,
+                to_storage=converter(EVENTS, _CORE_NAMES),
+                from_storage=converter(EVENTS_V1_EVENTS, {core: new for new, core in _CORE_NAMES.items()}),
+                field_names={
+                    **subject,
+                    "reportingController": "reportingComponent",
+                    "reason": "reason",
+                    "type": "type",
+                },
+            ),
+        ),
+    }

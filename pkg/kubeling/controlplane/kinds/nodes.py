@@ -1,0 +1,78 @@
+"""Nodes, and the Leases through which they and the leaders of components show that they are alive."""
+
+from kubekit.api.core_v1 import Node
+from kubekit.api.resources import LEASES, NODES
+from kubekit.apimachinery.field_errors import Errors, forbidden
+from kubekit.apimachinery.objects import condition_of, labels_of
+from kubekit.apiserver.endpoints.tables import AGE, NAME, NONE, joined, text_column
+from kubekit.apiserver.registry.strategy import Column, Strategy, text_at
+from kubeling.controlplane.context import ControlPlane, Strategies
+
+_ROLE_PREFIX = "node-role.kubernetes.io/"
+
+
+def _default(node: Node) -> None:
+    spec, status = node["spec"], node["status"]
+    if "podCIDR" in spec and spec.get("podCIDRs", [])[:1] != [spec["podCIDR"]]:
+        spec["podCIDRs"] = [spec["podCIDR"]]
+    elif "podCIDRs" in spec:
+        spec["podCIDR"] = spec["podCIDRs"][0]
+    if "capacity" in status:
+        status.setdefault("allocatable", dict(status["capacity"]))
+
+
+DEFAULTS = {"core.v1.Node": _default}
+
+
+def _validate_update(new: Node, old: Node) -> Errors:
+    for name in "podCIDRs", "providerID":
+        if name in old["spec"] and new["spec"].get(name) != old["spec"].get(name):
+            yield forbidden(f"spec.{name}", f'node updates may not change {name} except from "" to valid')
+
+
+def _status(node: Node) -> str:
+    ready = condition_of(node, "Ready")
+    word = "Unknown" if not ready else "Ready" if ready["status"] == "True" else "NotReady"
+    return f"{word},SchedulingDisabled" if node["spec"].get("unschedulable") else word
+
+
+def _roles(node: Node) -> str:
+    labels = labels_of(node)
+    roles = {key.removeprefix(_ROLE_PREFIX) for key in labels if key.startswith(_ROLE_PREFIX)}
+    return joined(sorted((roles | {labels.get("kubernetes.io/role", "")}) - {""}))
+
+
+def _address_column(name: str, wanted: str) -> Column:
+    def address(node: Node) -> str:
+        return next((a["address"] for a in node["status"].get("addresses", ()) if a["type"] == wanted), NONE)
+
+    return Column(name, address, wide=True)
+
+
+def strategies(_: ControlPlane) -> Strategies:
+    return {
+        NODES: Strategy(
+            validate_update=_validate_update,
+            creates_with_status=True,
+            selectable={"spec.unschedulable": text_at("spec.unschedulable", "false")},
+            columns=[
+                NAME,
+                Column("Status", _status),
+                Column("Roles", _roles),
+                AGE,
+                text_column("Version", "status.nodeInfo.kubeletVersion"),
+                _address_column("Internal-IP", "InternalIP"),
+                _address_column("External-IP", "ExternalIP"),
+                text_column("OS-Image", "status.nodeInfo.osImage", "<unknown>", wide=True),
+                text_column("Kernel-Version", "status.nodeInfo.kernelVersion", "<unknown>", wide=True),
+                text_column(
+                    "Container-Runtime", "status.nodeInfo.containerRuntimeVersion", "<unknown>", wide=True
+                ),
+            ],
+        ),
+        LEASES: Strategy(
+            create_on_update=True,
+            update_needs_version=True,
+            columns=[NAME, text_column("Holder", "spec.holderIdentity"), AGE],
+        ),
+    }

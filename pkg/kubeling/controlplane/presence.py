@@ -1,0 +1,106 @@
+"""Keeps the `kubernetes` Service leading to the API servers that are alive.
+
+Each server renews a record of its address in etcd. Any of them drops a record that has not changed
+for a while by its own clock, and writes the Service's endpoints from the records that are left.
+"""
+
+import asyncio
+import contextlib
+from typing import Any
+
+from kubekit.api.resource import Resource
+from kubekit.api.resources import ENDPOINT_SLICES, ENDPOINTS
+from kubekit.apimachinery.clock import REAL_CLOCK
+from kubekit.apimachinery.errors import AlreadyExists, NotFound, StatusError
+from kubekit.apimachinery.klog import get_logger
+from kubekit.apimachinery.objects import Object
+from kubekit.apiserver.admission import SERVER_ITSELF
+from kubekit.apiserver.storage.collection import Filter
+from kubekit.apiserver.storage.entry import Entry, Key, encode_body
+from kubekit.apiserver.storage.store import Stale
+from kubeling.controlplane.context import ControlPlane
+from kubeling.controlplane.system_objects import ensure_system_objects
+
+log = get_logger(__name__)
+
+_RECORDS = "kubeling/apiservers"
+_RENEW_SECONDS = 5
+_SILENCE_SECONDS = 15
+_FAREWELL_SECONDS = 0.5
+
+
+class Presence:
+    def __init__(self, plane: ControlPlane) -> None:
+        self._plane, self._cache = plane, plane.api.cache
+        self._address, self._port = plane.settings.advertise_address, plane.settings.secure_port
+        self._key = Key(_RECORDS, "", f"{self._address}:{self._port}")
+        self._records = self._cache.collection(_RECORDS)
+        self._heard_at: dict[Key, float] = {}
+        self._records.listen(self._heard)
+
+    async def announce(self) -> None:
+        await ensure_system_objects(self._plane)
+        record = {"kind": "APIServer", "apiVersion": "kubeling/v1", "metadata": {"name": self._key.name}}
+        with contextlib.suppress(Stale):
+            old = self._records.get("", self._key.name)
+            renewed = await self._cache.store.put(self._key, encode_body(record), old, SERVER_ITSELF.name)
+            await self._cache.reach(renewed.version)
+        for entry in self._records.select(Filter()):
+            now = REAL_CLOCK.monotonic()
+            if now - self._heard_at.get(entry.key, now) > _SILENCE_SECONDS:
+                await self._drop(entry)
+        await self._publish()
+
+    async def run(self) -> None:
+        while True:
+            await REAL_CLOCK.sleep(_RENEW_SECONDS)
+            try:
+                await self.announce()
+            except StatusError as error:
+                log.error("Could not renew this server's endpoint", error)
+
+    async def withdraw(self) -> None:
+        """Hands the traffic to the other servers at once. The last one stays listed."""
+        own = self._records.get("", self._key.name)
+        if own and len(self._heard_at) > 1:
+            with contextlib.suppress(StatusError, TimeoutError):
+                async with asyncio.timeout(_FAREWELL_SECONDS):
+                    await self._drop(own)
+                    await self._publish()
+
+    def _heard(self, old: Entry | None, new: Entry | None) -> None:
+        if new:
+            self._heard_at[new.key] = REAL_CLOCK.monotonic()
+        elif old:
+            del self._heard_at[old.key]
+
+    async def _drop(self, entry: Entry) -> None:
+        with contextlib.suppress(Stale):
+            await self._cache.reach((await self._cache.store.delete(entry)).version)
+
+    async def _publish(self) -> None:
+        servers = [entry.key.name.rpartition(":") for entry in self._records.select(Filter())]
+        if not servers:
+            return
+        # A slice has one port. Every server must pick the same, or they would overwrite each other.
+        port = servers[0][2]
+        addresses = [address for address, _, its_port in servers if its_port == port]
+        ports = [{"name": "https", "port": int(port), "protocol": "TCP"}]
+        subsets = [{"addresses": [{"ip": address} for address in addresses], "ports": ports}]
+        await self._write(ENDPOINTS, {"endpointslice.kubernetes.io/skip-mirror": "true"}, subsets=subsets)
+        await self._write(
+            ENDPOINT_SLICES,
+            {"kubernetes.io/service-name": "kubernetes"},
+            addressType="IPv6" if ":" in addresses[0] else "IPv4",
+            endpoints=[{"addresses": [address], "conditions": {"ready": True}} for address in addresses],
+            ports=ports,
+        )
+
+    async def _write(self, resource: Resource[Any], labels: dict[str, str], **content: object) -> None:
+        api = self._plane.api
+        try:
+            await api.update(resource, "default", "kubernetes", lambda obj: obj.update(content))
+        except NotFound:
+            metadata: Object = {"name": "kubernetes", "namespace": "default", "labels": labels}
+            with contextlib.suppress(AlreadyExists):
+                await api.create(resource, {"metadata": metadata, **content})
