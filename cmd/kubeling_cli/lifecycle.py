@@ -1,0 +1,131 @@
+"""Starting, inspecting and ending a lab."""
+
+import json
+import shlex
+import time
+from typing import Any
+
+import click
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from kubeling.lab.control import DEFAULT_NODES, Lab
+from kubeling.lab.folder import default_directory
+from kubeling.lab.spec import Settings
+from kubeling_cli.shared import lab_option
+
+
+def _flags_by_program(_context: click.Context, _parameter: click.Parameter, given: tuple[str, ...]) -> object:
+    flags: dict[str, list[str]] = {}
+    for text in given:
+        program, _, flag = text.partition(":")
+        if not flag.startswith("-"):
+            raise click.BadParameter(f"{text!r} is not of the form COMPONENT:--name=value")
+        flags.setdefault(program, []).append(flag)
+    return flags
+
+
+@click.command()
+@lab_option
+@click.option(
+    "--nodes", type=int, help=f"How many nodes a new lab gets; 0 needs no root. [default: {DEFAULT_NODES}]"
+)
+@click.option("--isolated/--no-isolated", default=None, help="Give the nodes no way out of the lab.")
+@click.option(
+    "--port", type=click.IntRange(1, 65535), help="The API's port on 127.0.0.1. [default: a free one]"
+)
+@click.option(
+    "--flag",
+    "flags",
+    multiple=True,
+    metavar="COMPONENT:--NAME=VALUE",
+    callback=_flags_by_program,
+    help="Pass a flag to a component. Repeatable.",
+)
+@click.option(
+    "--without", multiple=True, metavar="COMPONENT", help="Leave a component out, to run it yourself."
+)
+def up(lab: Lab, nodes: int | None, **options: Any) -> None:
+    """Start a lab, or resume a stopped one, and wait until it is usable."""
+    settings = Settings(**{name: value for name, value in options.items() if value not in (None, (), {})})
+    console, began = Console(highlight=False, soft_wrap=True), time.monotonic()
+
+    def report(step: str) -> None:
+        console.print(
+            Text.assemble(("  ready ", "green"), f"{step:<26}", (f"{time.monotonic() - began:.1f} s", "dim"))
+        )
+
+    with console.status("Starting the lab"):
+        started = lab.up(nodes, settings, report)
+    state, namespaced = lab.ask("status"), lab.folder.load().namespaced
+    click.echo(f"The cluster is {'up' if started else 'already running'} at {state['server']}. To use it:\n")
+    click.echo(f"  export KUBECONFIG={shlex.quote(state['kubeconfig'])}\n")
+    if namespaced:
+        click.echo("That file is as good as root on this machine: whoever has it can run privileged pods.")
+    for process in state["processes"]:
+        if process["state"] == "left out":
+            click.echo(f"{process['name']} is left out. To run it:\n\n  {process['command']}\n")
+    where = "" if lab.folder.path == default_directory() else f" --dir {shlex.quote(state['directory'])}"
+    click.echo(f"Logs are in {lab.folder.logs}. To end it: {'sudo ' * namespaced}kubeling down{where}")
+
+
+@click.command()
+@lab_option
+@click.option("-o", "--output", type=click.Choice(["table", "json"]), default="table")
+def status(lab: Lab, output: str) -> None:
+    """Show each process and node."""
+    state = lab.ask("status")
+    if output == "json":
+        click.echo(json.dumps(state, indent=2))
+        return
+    click.echo(f"The lab in {state['directory']} serves {state['server']}\n")
+    process_columns = {
+        "PROCESS": "name",
+        "STATE": "state",
+        "PID": "pid",
+        "RESTARTS": "restarts",
+        "LAST EXIT": "lastExit",
+    }
+    _print_table(process_columns, state["processes"])
+    if state["nodes"]:
+        click.echo()
+        _print_table(
+            {"NODE": "name", "STATUS": "readiness", "HOST": "state", "ADDRESS": "address"}, state["nodes"]
+        )
+
+
+def _print_table(columns: dict[str, str], rows: list[dict[str, object]]) -> None:
+    table = Table(*columns, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(Text("-" if row[key] is None else str(row[key])) for key in columns.values()))
+    Console().print(table)
+
+
+@click.command()
+@lab_option
+@click.argument("component")
+def restart(lab: Lab, component: str) -> None:
+    """Restart a component, such as kube-apiserver, kubelet or node1/kubelet."""
+    lab.ask("restart", component=component)
+    click.echo(f"Restarted {component}.")
+
+
+@click.command()
+@lab_option
+def stop(lab: Lab) -> None:
+    """End the lab's processes and keep its data, for `up` to resume."""
+    lab.stop()
+    click.echo(f"Stopped the lab in {lab.folder.path}.")
+
+
+@click.command()
+@lab_option
+def down(lab: Lab) -> None:
+    """End the lab's processes and delete its data."""
+    click.echo(
+        f"Removed the lab in {lab.folder.path}." if lab.down() else f"There is no lab in {lab.folder.path}."
+    )
+
+
+COMMANDS = (up, status, restart, stop, down)

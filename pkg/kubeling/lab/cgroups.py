@@ -1,0 +1,94 @@
+"""Each node's own cgroup, in version 1 or 2, which its cgroup namespace then shows as the root."""
+
+import contextlib
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from kubekit.component_helpers import linux
+from kubeling.lab.errors import LabError
+
+ROOT = Path("/sys/fs/cgroup")
+# In version 2 only a leaf holds processes, so a node's own programs get one beside its pods.
+_SYSTEM_LEAF = "system"
+
+
+def is_version_2() -> bool:
+    return (ROOT / "cgroup.controllers").exists()
+
+
+def lab_cgroups(lab_id: str) -> list[Path]:
+    """One in each hierarchy. In version 1 they lie under our own, so that our limits still apply."""
+    if is_version_2():
+        return [ROOT / f"kubeling-{lab_id}"]
+    return [own / f"kubeling-{lab_id}" for _, own in _version_1_hierarchies()]
+
+
+def create(cgroup: Path) -> None:
+    if cgroup.exists():
+        return
+    create(cgroup.parent)
+    if is_version_2():
+        _delegate_controllers(cgroup.parent)
+    cgroup.mkdir()
+    if not is_version_2() and (cgroup / "cpuset.cpus").exists():
+        for name in "cpuset.cpus", "cpuset.mems":  # empty at first, and then no process may join
+            (cgroup / name).write_text((cgroup.parent / name).read_text())
+
+
+def join(cgroups: list[Path]) -> None:
+    for cgroup in cgroups:
+        leaf = cgroup / _SYSTEM_LEAF
+        ((leaf if leaf.is_dir() else cgroup) / "cgroup.procs").write_text("0")
+
+
+def mount_own_view(hierarchies: list[str]) -> None:
+    """In a new cgroup namespace, on a new /sys. `hierarchies` is from `version_1_names`."""
+    if not hierarchies:
+        linux.mount("cgroup2", ROOT, "cgroup2")
+        (ROOT / _SYSTEM_LEAF).mkdir(exist_ok=True)
+        join([ROOT])
+        _delegate_controllers(ROOT)
+        return
+    linux.mount("tmpfs", ROOT, "tmpfs", options="mode=755")
+    for controllers in hierarchies:
+        directory = ROOT / controllers.removeprefix("name=")
+        directory.mkdir()
+        linux.mount("cgroup", directory, "cgroup", options=controllers)
+        for alias in controllers.split(",") if "," in controllers else ():
+            (ROOT / alias).symlink_to(directory.name)
+
+
+def version_1_names() -> list[str]:
+    return [] if is_version_2() else [controllers for controllers, _ in _version_1_hierarchies()]
+
+
+def remove(cgroups: list[Path], patience: float = 20) -> None:
+    """Their processes may still be on their way out."""
+    deadline = time.monotonic() + patience
+    for cgroup in cgroups:
+        while cgroup.exists():
+            for directory, _, _ in os.walk(cgroup, topdown=False):
+                with contextlib.suppress(OSError):
+                    os.rmdir(directory)
+            if cgroup.exists():
+                if time.monotonic() > deadline:
+                    raise LabError(f"the cgroup {cgroup} still holds processes; run `kubeling down` again")
+                time.sleep(0.02)
+
+
+def _version_1_hierarchies() -> Iterator[tuple[str, Path]]:
+    """Each mounted hierarchy's controllers, and our own cgroup in it."""
+    mounted = [mount for mount in linux.mounts() if mount.type == "cgroup"]
+    for line in Path("/proc/self/cgroup").read_text().splitlines():
+        _, controllers, own = line.split(":", 2)
+        if mount := next((m for m in mounted if m.options >= set(controllers.split(","))), None):
+            yield controllers, mount.point / own.removeprefix(mount.root).lstrip("/")
+
+
+def _delegate_controllers(cgroup: Path) -> None:
+    enabled = (cgroup / "cgroup.subtree_control").read_text().split()
+    for controller in (cgroup / "cgroup.controllers").read_text().split():
+        if controller in ("cpu", "cpuset", "io", "memory", "pids") and controller not in enabled:
+            (cgroup / "cgroup.subtree_control").write_text(f"+{controller}")

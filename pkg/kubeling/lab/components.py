@@ -1,0 +1,159 @@
+"""The command line of every program in a lab: what an operator would type."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from kubekit.component_base.version import architecture
+from kubeling.lab import addresses, tools
+from kubeling.lab.folder import LabFolder
+from kubeling.lab.spec import LabSpec, NodeSpec
+
+# Inside a host of the lab. A lab without hosts takes free ports on the machine's loopback.
+STANDARD_PORTS = {
+    "etcd": 2379,
+    "etcd-peer": 2380,
+    "kube-apiserver": 6443,
+    "kube-controller-manager": 10257,
+    "kube-scheduler": 10259,
+}
+Flags = Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class Command:
+    program: str
+    argv: list[str]
+    # On its host's loopback; that it accepts connections there shows that the program has started.
+    port: int | None = None
+    environment: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Components:
+    spec: LabSpec
+    folder: LabFolder
+
+    @property
+    def ports(self) -> Mapping[str, int]:
+        return STANDARD_PORTS if self.spec.namespaced else self.spec.ports
+
+    @property
+    def api_address(self) -> str:
+        return addresses.CONTROL_PLANE if self.spec.namespaced else "127.0.0.1"
+
+    @property
+    def api_url(self) -> str:
+        """As the lab's own programs reach it."""
+        return f"https://{self.api_address}:{self.ports['kube-apiserver']}"
+
+    def control_plane(self) -> list[Command]:
+        return [self._etcd(), self._apiserver(), self._controller_manager(), self._scheduler()]
+
+    def node(self, node: NodeSpec, proxy_environment: Mapping[str, str]) -> list[Command]:
+        config = self.folder.hosts / node.name / "containerd.toml"
+        containerd = self._command("containerd", ["containerd"], {"config": config}, None, proxy_environment)
+        return [containerd, self._kubelet(node), self._proxy(node)]
+
+    def _etcd(self) -> Command:
+        pki = self.folder.pki
+        clients, peers = (f"https://127.0.0.1:{self.ports[name]}" for name in ("etcd", "etcd-peer"))
+        tls = {
+            "cert-file": pki / "etcd.crt",
+            "key-file": pki / "etcd.key",
+            "trusted-ca-file": pki / "etcd-ca.crt",
+            "client-cert-auth": True,
+        }
+        flags = {
+            "data-dir": self.folder.hosts / "control" / "etcd",
+            "logger": "zap",
+            "listen-client-urls": clients,
+            "advertise-client-urls": clients,
+            "listen-peer-urls": peers,
+            "initial-advertise-peer-urls": peers,
+            "initial-cluster": f"default={peers}",
+            # A lone member waits out one election timeout before it elects itself.
+            "heartbeat-interval": 20,
+            "election-timeout": 100,
+            **tls,
+            **{f"peer-{name}": value for name, value in tls.items()},
+        }
+        unlocked = {} if architecture() == "amd64" else {"ETCD_UNSUPPORTED_ARCH": architecture()}
+        return self._command("etcd", ["etcd"], flags, self.ports["etcd"], unlocked)
+
+    def _apiserver(self) -> Command:
+        pki = self.folder.pki
+        return self._serving(
+            "kube-apiserver",
+            "apiserver",
+            {
+                "advertise-address": self.api_address,
+                "etcd-servers": f"https://127.0.0.1:{self.ports['etcd']}",
+                "etcd-cafile": pki / "etcd-ca.crt",
+                "etcd-certfile": pki / "apiserver-etcd-client.crt",
+                "etcd-keyfile": pki / "apiserver-etcd-client.key",
+                "kubelet-certificate-authority": pki / "ca.crt",
+                "kubelet-client-certificate": pki / "apiserver-kubelet-client.crt",
+                "kubelet-client-key": pki / "apiserver-kubelet-client.key",
+                "kubelet-preferred-address-types": "InternalIP",
+                "service-cluster-ip-range": addresses.SERVICE_RANGE,
+                "allow-privileged": True,
+            },
+        )
+
+    def _controller_manager(self) -> Command:
+        flags = {"allocate-node-cidrs": True, "cluster-cidr": addresses.POD_RANGE}
+        return self._elected("kube-controller-manager", flags)
+
+    def _scheduler(self) -> Command:
+        return self._elected("kube-scheduler", {})
+
+    def _kubelet(self, node: NodeSpec) -> Command:
+        pki = self.folder.pki
+        flags = {
+            "config": self.folder.hosts / node.name / "kubelet.yaml",
+            "kubeconfig": pki / f"{node.name}.conf",
+            "tls-cert-file": pki / f"{node.name}.crt",
+            "tls-private-key-file": pki / f"{node.name}.key",
+            "node-ip": node.address,
+        }
+        return self._own("kubelet", flags, 10248)
+
+    def _proxy(self, node: NodeSpec) -> Command:
+        flags = {"kubeconfig": self.folder.pki / "kube-proxy.conf", "cluster-cidr": addresses.POD_RANGE}
+        return self._own("kube-proxy", flags, 10256)
+
+    def _elected(self, program: str, flags: Flags) -> Command:
+        common = {"kubeconfig": self.folder.pki / f"{program}.conf", "leader-elect": False}
+        return self._serving(program, program, {**common, **flags})
+
+    def _serving(self, program: str, certificate: str, flags: Flags) -> Command:
+        pki = self.folder.pki
+        serving = {
+            "bind-address": "0.0.0.0" if self.spec.namespaced else "127.0.0.1",
+            "secure-port": self.ports[program],
+            "tls-cert-file": pki / f"{certificate}.crt",
+            "tls-private-key-file": pki / f"{certificate}.key",
+            "client-ca-file": pki / "ca.crt",
+        }
+        return self._own(program, {**serving, **flags}, self.ports[program])
+
+    def _own(self, program: str, flags: Flags, port: int) -> Command:
+        return self._command(program, tools.own_program(program), {"v": 2, **flags}, port, {})
+
+    def _command(
+        self,
+        program: str,
+        executable: list[str],
+        flags: Flags,
+        port: int | None,
+        environment: Mapping[str, str],
+    ) -> Command:
+        added = self.spec.settings.flags.get(program, [])
+        replaced = {flag.lstrip("-").partition("=")[0].replace("_", "-") for flag in added}
+        own = [f"--{name}={_text(value)}" for name, value in flags.items() if name not in replaced]
+        moved = replaced & {"secure-port", "healthz-port", "healthz-bind-address", "bind-address"}
+        return Command(program, [*executable, *own, *added], None if moved else port, environment)
+
+
+def _text(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)

@@ -1,0 +1,211 @@
+"""A lab from the outside: starting its supervisor, asking it for things, and taking it down."""
+
+import contextlib
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from kubeling.lab import addresses, cgroups, tools
+from kubeling.lab.errors import LabError
+from kubeling.lab.folder import LabFolder
+from kubeling.lab.spec import LabSpec, NodeSpec, Settings
+
+DEFAULT_NODES = 2
+_STOP_SECONDS = 30
+
+
+class NotRunning(LabError):
+    pass
+
+
+class Lab:
+    def __init__(self, directory: str | os.PathLike[str]) -> None:
+        self.folder = LabFolder(directory)
+        self._leash: socket.socket | None = None
+        self._supervisor: subprocess.Popen[bytes] | None = None
+
+    def up(
+        self,
+        nodes: int | None = None,
+        settings: Settings | None = None,
+        report: Callable[[str], None] = lambda _: None,
+        *,
+        leashed: bool = False,
+    ) -> bool:
+        """Returns once the cluster is usable: True, or False if it was running already.
+
+        A leashed lab removes itself when this process ends.
+        """
+        is_new = not self.folder.exists()
+        stored = _new_spec(nodes) if is_new else self.folder.load()
+        spec = _changed(stored, nodes, settings or Settings())
+        tools.require_for(spec)
+        if is_new:
+            self.folder.create(spec)
+        self.folder.make_directories()
+        lock = self.folder.lock()
+        if lock is None:
+            if spec != stored:
+                raise LabError(
+                    f"the lab in {self.folder.path} is running with other settings; `kubeling stop` it first"
+                )
+            self._wait_for_other_start()
+            return False
+        try:
+            release_cgroups(self.folder)  # of a run that was killed
+            self.folder.save(spec)
+            progress = self._spawn_supervisor(lock, leashed)
+        finally:
+            os.close(lock)
+        try:
+            self._follow_start(progress, report)
+        except BaseException:
+            self.stop()
+            # A flag that broke the start is not kept, but the lab never gains a way out by failing.
+            safe = stored.settings.model_copy(update={"isolated": spec.settings.isolated})
+            self.folder.save(self.folder.load().model_copy(update={"settings": safe}))
+            progress.close()
+            raise
+        if leashed:
+            self._leash = progress
+        else:
+            progress.close()
+        return True
+
+    def ask(self, action: str, **arguments: object) -> Any:
+        """Runs one of kubeling.lab.actions in the supervisor."""
+        self.folder.load()
+        try:
+            with socket.socket(socket.AF_UNIX) as connection, short_path(self.folder.socket) as path:
+                connection.connect(path)
+                connection.sendall(json.dumps({"action": action, "arguments": arguments}).encode() + b"\n")
+                line = connection.makefile("rb").readline()
+        except PermissionError:
+            raise LabError(f"the lab in {self.folder.path} belongs to another user: use sudo") from None
+        except OSError:
+            line = b""
+        if not line:
+            raise NotRunning(f"the lab in {self.folder.path} is not running; `kubeling up` starts it")
+        answer = json.loads(line)
+        if "error" in answer:
+            raise LabError(answer["error"])
+        return answer["result"]
+
+    def stop(self) -> None:
+        """Ends every process, and keeps the data."""
+        os.close(self._stop_and_lock())
+
+    def down(self) -> bool:
+        """Also deletes the data. Returns whether there was a lab."""
+        if not self.folder.exists():
+            return False
+        lock = self._stop_and_lock()
+        try:
+            self.folder.remove()
+        finally:
+            os.close(lock)
+        return True
+
+    def _stop_and_lock(self) -> int:
+        self.folder.load()
+        if os.geteuid() not in (0, self.folder.spec_file.stat().st_uid):
+            raise LabError(f"the lab in {self.folder.path} belongs to another user: use sudo")
+        self.folder.make_directories()
+        began = time.monotonic()
+        while (lock := self.folder.lock()) is None:
+            waited = time.monotonic() - began
+            if waited > 2 * _STOP_SECONDS:
+                raise LabError(f"another command is holding {self.folder.lock_file}")
+            # While the lock is held, the process ID in it is the supervisor's.
+            if pid := self.folder.lock_file.read_text():
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(int(pid), signal.SIGTERM if waited < _STOP_SECONDS else signal.SIGKILL)
+            time.sleep(0.03)
+        if self._supervisor:
+            self._supervisor.wait()
+        if self._leash:
+            self._leash.close()
+        release_cgroups(self.folder)
+        return lock
+
+    def _spawn_supervisor(self, lock: int, leashed: bool) -> socket.socket:
+        ours, theirs = socket.socketpair()
+        arguments = [str(self.folder.path), str(lock), str(theirs.fileno()), "leashed" if leashed else "free"]
+        with theirs, self.folder.log_of("lab").open("ab") as log:
+            self._supervisor = subprocess.Popen(
+                [sys.executable, "-Pm", "kubeling.lab.supervisor", *arguments],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                cwd="/",
+                env=os.environ | {"PATH": tools.search_path()},
+                pass_fds=[lock, theirs.fileno()],
+                start_new_session=True,
+                umask=0o022,
+            )
+        return ours
+
+    def _follow_start(self, progress: socket.socket, report: Callable[[str], None]) -> None:
+        with progress.makefile("rb") as lines:
+            for message in map(json.loads, lines):
+                if "error" in message:
+                    raise LabError(message["error"])
+                if "ready" in message:
+                    return
+                report(message["step"])
+        raise LabError(f"the lab's supervisor ended unexpectedly; see {self.folder.log_of('lab')}")
+
+    def _wait_for_other_start(self) -> None:
+        while True:
+            with contextlib.suppress(NotRunning):
+                self.ask("status")
+                return
+            if (lock := self.folder.lock()) is not None:
+                os.close(lock)
+                raise LabError("another command was starting or stopping this lab; run `kubeling up` again")
+            time.sleep(0.1)
+
+
+def release_cgroups(folder: LabFolder) -> None:
+    if folder.cgroup_list.exists():
+        ours = f"kubeling-{folder.load().id}"
+        listed = map(Path, folder.cgroup_list.read_text().splitlines())
+        cgroups.remove([cgroup for cgroup in listed if cgroup.name == ours])
+        folder.cgroup_list.unlink()
+
+
+@contextlib.contextmanager
+def short_path(path: Path) -> Iterator[str]:
+    """A name for a Unix socket that fits in the hundred bytes that its address has."""
+    if len(os.fsencode(path)) < 100:
+        yield str(path)
+        return
+    directory = os.open(path.parent, os.O_RDONLY)
+    try:
+        yield f"/proc/self/fd/{directory}/{path.name}"
+    finally:
+        os.close(directory)
+
+
+def _new_spec(nodes: int | None) -> LabSpec:
+    count = DEFAULT_NODES if nodes is None else nodes
+    if not 0 <= count <= addresses.MAX_NODES:
+        raise LabError(f"--nodes must be between 0 and {addresses.MAX_NODES}")
+    return LabSpec(namespaced=count > 0, nodes=[NodeSpec(number=number + 1) for number in range(count)])
+
+
+def _changed(stored: LabSpec, nodes: int | None, settings: Settings) -> LabSpec:
+    settings.check()
+    if nodes is not None and nodes != len(stored.nodes):
+        raise LabError(
+            f"this lab has {len(stored.nodes)} nodes, not {nodes}; leave out --nodes, or run `kubeling down` first"
+        )
+    given = {name: getattr(settings, name) for name in settings.model_fields_set}
+    return stored.model_copy(update={"settings": stored.settings.model_copy(update=given)})

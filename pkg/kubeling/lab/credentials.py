@@ -1,0 +1,64 @@
+"""A cluster's certificates and kubeconfigs: an authority, and an identity for each program."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from kubekit.apimachinery.files import write_atomically
+from kubekit.client.config import ClientConfig, render_kubeconfig
+from kubekit.pki.certificates import KeyPair, issue, new_authority
+from kubeling.lab import addresses
+
+_SERVICE_NAMES = ("kubernetes", "kubernetes.default", "kubernetes.default.svc")
+LOOPBACK = ("localhost", "127.0.0.1")
+
+
+class Credentials:
+    """The authorities are kept. Everything that they sign is made anew, so a resumed lab never expires."""
+
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
+        self.authority = self._authority("ca")
+
+    def write_control_plane(self, server: str, api_hosts: Iterable[str]) -> None:
+        names = [
+            *_SERVICE_NAMES,
+            f"kubernetes.default.svc.{addresses.CLUSTER_DOMAIN}",
+            addresses.KUBERNETES_SERVICE,
+        ]
+        self._write("apiserver", "kube-apiserver", hosts=[*api_hosts, *LOOPBACK, *names])
+        self._write("apiserver-kubelet-client", "kube-apiserver-kubelet-client", client=True)
+        # etcd lets in whoever its authority signed, so it has one of its own.
+        etcd = self._authority("etcd-ca")
+        issue(etcd, "etcd", hosts=LOOPBACK, client=True).write(self.directory, "etcd")
+        issue(etcd, "kube-apiserver-etcd-client", client=True).write(self.directory, "apiserver-etcd-client")
+        for program in "kube-controller-manager", "kube-scheduler":
+            self._write(program, program, hosts=[*api_hosts, *LOOPBACK])
+            self.write_kubeconfig(self.directory / f"{program}.conf", server, f"system:{program}")
+        self.write_kubeconfig(self.directory / "kube-proxy.conf", server, "system:kube-proxy")
+
+    def write_node(self, server: str, name: str, address: str) -> None:
+        self._write(name, f"system:node:{name}", hosts=[name, address])
+        self.write_kubeconfig(
+            self.directory / f"{name}.conf", server, f"system:node:{name}", ["system:nodes"]
+        )
+
+    def write_admin_kubeconfig(self, path: Path, server: str) -> ClientConfig:
+        return self.write_kubeconfig(path, server, "kubernetes-admin", ["system:masters"])
+
+    def write_kubeconfig(
+        self, path: Path, server: str, user: str, groups: Sequence[str] = ()
+    ) -> ClientConfig:
+        pair = issue(self.authority, user, groups, client=True)
+        config = ClientConfig(
+            server, self.authority.certificate_pem, certificate_pem=pair.certificate_pem, key_pem=pair.key_pem
+        )
+        write_atomically(path, render_kubeconfig(config, user), 0o600)
+        return config
+
+    def _write(self, name: str, common_name: str, *, hosts: Iterable[str] = (), client: bool = False) -> None:
+        issue(self.authority, common_name, hosts=hosts, client=client).write(self.directory, name)
+
+    def _authority(self, name: str) -> KeyPair:
+        if not (self.directory / f"{name}.crt").exists():
+            new_authority(f"kubeling-{name}").write(self.directory, name)
+        return KeyPair.read(self.directory, name)

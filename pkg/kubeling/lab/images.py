@@ -1,0 +1,65 @@
+"""The two images that every node has, built from a static busybox so that no registry is needed."""
+
+import hashlib
+import io
+import json
+import subprocess
+import tarfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from kubekit.component_base.version import architecture
+
+BUSYBOX = "localhost/busybox:lab"
+PAUSE = "localhost/pause:lab"
+# As a pod's first process, the shell also reaps the orphans of a shared process namespace.
+_PAUSE_COMMAND = ["sh", "-c", "trap exit TERM INT; while :; do sleep 1000000 & wait; done"]
+_ACCOUNTS = {
+    "etc/passwd": b"root:x:0:0::/:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n",
+    "etc/group": b"root:x:0:\nnobody:x:65534:\n",
+}
+
+
+def build_lab_images(busybox: Path, archive: Path) -> None:
+    write_archive(archive, _busybox_layer(busybox), {BUSYBOX: ["sh"], PAUSE: _PAUSE_COMMAND})
+
+
+def write_archive(archive: Path, layer: bytes, commands: Mapping[str, list[str]]) -> None:
+    """In the format of `docker save`: images that share one layer, each with its default command."""
+    root = {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]}
+    manifest = []
+    with tarfile.open(archive, "w") as tar:
+        _add(tar, "layer.tar", layer)
+        for index, (name, command) in enumerate(commands.items()):
+            config = {"Env": ["PATH=/bin"], "Cmd": command}
+            image = {"architecture": architecture(), "os": "linux", "config": config, "rootfs": root}
+            _add(tar, f"{index}.json", json.dumps(image).encode())
+            manifest.append({"Config": f"{index}.json", "RepoTags": [name], "Layers": ["layer.tar"]})
+        _add(tar, "manifest.json", json.dumps(manifest).encode())
+
+
+def _busybox_layer(busybox: Path) -> bytes:
+    applets = subprocess.run([busybox, "--list"], capture_output=True, text=True, check=True).stdout.split()
+    layer = io.BytesIO()
+    with tarfile.open(fileobj=layer, mode="w") as tar:
+        for directory, mode in ("bin", 0o755), ("etc", 0o755), ("tmp", 0o1777):
+            _add(tar, directory, mode=mode, entry_type=tarfile.DIRTYPE)
+        for name, content in _ACCOUNTS.items():
+            _add(tar, name, content)
+        _add(tar, "bin/busybox", busybox.read_bytes(), 0o755)
+        for applet in sorted(set(applets) - {"busybox"}):
+            _add(tar, f"bin/{applet}", mode=0o755, entry_type=tarfile.LNKTYPE, link="bin/busybox")
+    return layer.getvalue()
+
+
+def _add(
+    tar: tarfile.TarFile,
+    name: str,
+    content: bytes = b"",
+    mode: int = 0o644,
+    entry_type: bytes = tarfile.REGTYPE,
+    link: str = "",
+) -> None:
+    entry = tarfile.TarInfo(name)
+    entry.size, entry.mode, entry.type, entry.linkname = len(content), mode, entry_type, link
+    tar.addfile(entry, io.BytesIO(content))

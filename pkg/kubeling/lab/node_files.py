@@ -1,0 +1,83 @@
+"""The configuration files of a node: containerd's, its CNI network's, the kubelet's and the resolver's."""
+
+import json
+from pathlib import Path
+
+from kubekit.apimachinery import yaml_codec
+from kubekit.component_helpers import linux
+from kubeling.lab import addresses, images
+
+_CAP_SYS_RESOURCE = 24
+# Point to point: every packet is routed through the node, so its firewall rules see them all
+# without the br_netfilter module. containerd fills in the range once the kubelet has one.
+_CNI_TEMPLATE = {
+    "cniVersion": "1.0.0",
+    "name": "kubeling",
+    "plugins": [
+        {
+            "type": "ptp",
+            "ipam": {
+                "type": "host-local",
+                "dataDir": "/run/cni/ipam",
+                "ranges": [[{"subnet": "{{.PodCIDR}}"}]],
+                "routes": [{"dst": "0.0.0.0/0"}],
+            },
+        },
+        {"type": "portmap", "capabilities": {"portMappings": True}},
+    ],
+}
+
+
+def write_node_files(home: Path, cni_plugins: Path, ca_file: Path, nameserver: str | None) -> None:
+    for name in "manifests", "registries":
+        (home / name).mkdir(parents=True, exist_ok=True)
+    (home / "resolv.conf").write_text(f"nameserver {nameserver}\n" if nameserver else "")
+    (home / "cni.template").write_text(json.dumps(_CNI_TEMPLATE, indent=2))
+    (home / "containerd.toml").write_text(_containerd_config(home, cni_plugins))
+    (home / "kubelet.yaml").write_text(yaml_codec.dump(_kubelet_config(home, ca_file)))
+
+
+def _containerd_config(home: Path, cni_plugins: Path) -> str:
+    settings = {
+        "sandbox_image": images.PAUSE,
+        "restrict_oom_score_adj": not _may_lower_oom_scores(),
+        "cni.bin_dir": str(cni_plugins),
+        "cni.conf_dir": "/run/cni/net.d",
+        "cni.conf_template": str(home / "cni.template"),
+        "registry.config_path": str(home / "registries"),
+        "containerd.snapshotter": "native" if _is_on_overlay(home) else "overlayfs",
+    }
+    lines = [
+        "version = 2",
+        'disabled_plugins = ["io.containerd.internal.v1.opt"]',  # it would write to the machine's /opt
+        '[plugins."io.containerd.grpc.v1.cri"]',
+        *(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in settings.items()),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _kubelet_config(home: Path, ca_file: Path) -> dict[str, object]:
+    return {
+        "apiVersion": "kubelet.config.k8s.io/v1beta1",
+        "kind": "KubeletConfiguration",
+        "authentication": {"x509": {"clientCAFile": str(ca_file)}},
+        "clusterDomain": addresses.CLUSTER_DOMAIN,
+        "resolvConf": str(home / "resolv.conf"),
+        "staticPodPath": str(home / "manifests"),
+        "failSwapOn": False,
+        # The disk is the machine's, and how full it is says nothing about this node.
+        "imageGCHighThresholdPercent": 100,
+        "evictionHard": {"memory.available": "100Mi"},
+        "oomScoreAdj": 0,
+    }
+
+
+def _may_lower_oom_scores() -> bool:
+    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+    return bool(int(status["CapEff"], 16) >> _CAP_SYS_RESOURCE & 1)
+
+
+def _is_on_overlay(path: Path) -> bool:
+    """An overlay cannot hold another one's upper folder."""
+    holding = [mount for mount in linux.mounts() if path.is_relative_to(mount.point)]
+    return max(reversed(holding), key=lambda mount: len(mount.point.parts)).type == "overlay"

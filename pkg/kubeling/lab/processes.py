@@ -1,0 +1,116 @@
+"""Keeping one program running."""
+
+import asyncio
+import contextlib
+import shlex
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from kubekit.apimachinery.backoff import Backoff
+from kubekit.apimachinery.clock import REAL_CLOCK
+from kubeling.lab.components import Command
+from kubeling.lab.errors import LabError
+from kubeling.lab.hosts import Child, Host, exit_code_of
+from kubeling.lab.relay import connect_from
+
+_STOP_SECONDS = 3
+_TAIL_LINES = 15
+
+
+def log_tail(log: Path, lines: int = _TAIL_LINES) -> str:
+    with contextlib.suppress(OSError), log.open("rb") as file:
+        file.seek(max(0, log.stat().st_size - 64 * 1024))
+        return "\n".join(file.read().decode(errors="replace").splitlines()[-lines:])
+    return ""
+
+
+@dataclass(eq=False)
+class Process:
+    name: str  # "kube-scheduler", or "node1/kubelet"
+    host: Host
+    command: Command
+    log: Path
+    left_out: bool = False
+    restarts: int = 0
+    last_exit: int | None = None
+    _child: Child | None = None
+    _wanted: bool = True
+    _wake: asyncio.Event = field(default_factory=asyncio.Event)
+
+    @property
+    def pid(self) -> int | None:
+        return self._child.pid if self._child and self._child.returncode is None else None
+
+    def describe(self) -> dict[str, object]:
+        idle = "left out" if self.left_out else "restarting" if self._wanted else "stopped"
+        return {
+            "name": self.name,
+            "state": "running" if self.pid else idle,
+            "pid": self.pid,
+            "restarts": self.restarts,
+            "lastExit": self.last_exit,
+            "log": str(self.log),
+            "command": shlex.join([*self.host.command_prefix(), *self.command.argv]) if self._wanted else "",
+        }
+
+    def start(self) -> None:
+        if not self.left_out:
+            with self.log.open("ab") as output:
+                self._child = self.host.spawn(self.command.argv, output, self.command.environment)
+
+    async def supervise(self) -> None:
+        """After `start`. Starts the program again whenever it ends, until `stop`."""
+        backoff = Backoff(0.1, 10)
+        while self._child and self._wanted:
+            began = REAL_CLOCK.monotonic()
+            self.last_exit = await exit_code_of(self._child)
+            if REAL_CLOCK.monotonic() - began > backoff.longest:
+                backoff.reset()
+            if self._wanted:
+                await REAL_CLOCK.wait(self._wake, backoff.next_delay())
+            if self._wanted:
+                self.restarts += 1
+                self.start()
+
+    def require_no_exit(self) -> None:
+        """While the lab starts, an exit is a failure and not something to ride out."""
+        if self.last_exit is not None:
+            raise LabError(
+                f"{self.name} exited with code {self.last_exit} while starting. The end of {self.log}:\n"
+                + log_tail(self.log)
+            )
+
+    async def wait_until_listening(self) -> None:
+        while self.command.port and not self.left_out:
+            try:
+                (await connect_from(self.host, ("127.0.0.1", self.command.port))).close()
+            except OSError:
+                await REAL_CLOCK.sleep(0.03)
+            else:
+                return
+
+    async def restart(self) -> None:
+        if self.left_out or not self._wanted:
+            raise LabError(f"{self.name} is not being run by the lab")
+        before = self.restarts
+        await self._end_child()
+        while self.restarts == before:
+            self._wake.set()
+            await REAL_CLOCK.sleep(0.01)
+        await self.wait_until_listening()
+
+    def abandon(self) -> None:
+        """No more restarts."""
+        self._wanted = False
+        self._wake.set()
+
+    async def stop(self) -> None:
+        self.abandon()
+        await self._end_child()
+
+    async def _end_child(self) -> None:
+        if child := self._child:
+            child.terminate()
+            timer = REAL_CLOCK.call_later(_STOP_SECONDS, child.kill)
+            await exit_code_of(child)
+            timer.cancel()

@@ -1,0 +1,122 @@
+"""The process that owns a lab: parent of all its programs, and the server of its control socket.
+
+`kubeling up` starts it with the lab's lock, and a socket for progress reports. If that socket closes
+before the lab is usable, or at any time for a leashed lab, the lab is stopped.
+"""
+
+import asyncio
+import contextlib
+import json
+import os
+import signal
+import socket
+import sys
+
+import uvloop
+
+from kubekit.apimachinery.klog import get_logger
+from kubekit.apimachinery.tasks import unwrapped_group
+from kubekit.component_base.logs import LogOptions, init_logs
+from kubeling.lab.actions import ACTIONS
+from kubeling.lab.control import release_cgroups, short_path
+from kubeling.lab.errors import LabError
+from kubeling.lab.folder import LabFolder, hand_to_user
+from kubeling.lab.running import RunningLab
+
+log = get_logger(__name__)
+_ACTION_SECONDS = 300
+
+
+class _Stop(Exception):
+    pass
+
+
+class Supervisor:
+    def __init__(self, folder: LabFolder, starter: socket.socket, leashed: bool) -> None:
+        self._folder, self._starter, self._leashed = folder, starter, leashed
+        self._stop = asyncio.Event()
+        self._one_change_at_a_time = asyncio.Lock()
+        self._abandoned = False
+
+    async def run(self) -> None:
+        loop = asyncio.get_running_loop()
+        for number in signal.SIGTERM, signal.SIGINT, signal.SIGHUP:
+            loop.add_signal_handler(number, self._stop.set)
+        loop.add_reader(self._starter, self._starter_left)
+        lab, failure = None, "the lab was stopped while it was starting"
+        try:
+            async with unwrapped_group() as tasks:
+                lab = RunningLab(self._folder, tasks)
+                tasks.create_task(self._start_and_serve(lab))
+                await self._stop.wait()
+                raise _Stop
+        except _Stop:
+            pass
+        except Exception as error:
+            log.error("The lab failed", error, trace=True)
+            failure = (
+                str(error)
+                if isinstance(error, LabError | OSError)
+                else f"{error!r}; see {self._folder.log_of('lab')}"
+            )
+        if lab:
+            await lab.stop()
+        self._folder.socket.unlink(missing_ok=True)
+        release_cgroups(self._folder)
+        self._tell(error=failure)
+        if self._leashed and self._abandoned:
+            self._folder.remove()
+
+    async def _start_and_serve(self, lab: RunningLab) -> None:
+        await lab.start(lambda step: self._tell(step=step))
+        self._folder.socket.unlink(missing_ok=True)
+        with socket.socket(socket.AF_UNIX) as listener:
+            with short_path(self._folder.socket) as path:
+                listener.bind(path)
+            hand_to_user(self._folder.socket)
+            listener.listen()
+            listener.setblocking(False)
+            loop = asyncio.get_running_loop()
+            if not self._leashed:
+                loop.remove_reader(self._starter)
+            self._tell(ready=True)
+            async with unwrapped_group() as conversations:
+                while True:
+                    conversations.create_task(self._answer(lab, (await loop.sock_accept(listener))[0]))
+
+    async def _answer(self, lab: RunningLab, connection: socket.socket) -> None:
+        reader, writer = await asyncio.open_unix_connection(sock=connection)
+        with contextlib.closing(writer):
+            try:
+                async with asyncio.timeout(_ACTION_SECONDS):
+                    request = json.loads(await reader.readline())
+                    reads_only = request["action"] == "status"
+                    async with contextlib.nullcontext() if reads_only else self._one_change_at_a_time:
+                        answer = {"result": await ACTIONS[request["action"]](lab, **request["arguments"])}
+            except Exception as error:
+                log.error("An action failed", error, trace=not isinstance(error, LabError))
+                answer = {"error": str(error) or repr(error)}
+            if not writer.is_closing():
+                writer.write(json.dumps(answer).encode() + b"\n")
+
+    def _starter_left(self) -> None:
+        asyncio.get_running_loop().remove_reader(self._starter)
+        self._abandoned = True
+        self._stop.set()
+
+    def _tell(self, **message: object) -> None:
+        with contextlib.suppress(OSError):
+            self._starter.sendall(json.dumps(message).encode() + b"\n")
+
+
+def main() -> None:
+    directory, lock, starter, leash = sys.argv[1:]
+    os.write(int(lock), str(os.getpid()).encode())
+    init_logs("kubeling", LogOptions())
+    supervisor = Supervisor(LabFolder(directory), socket.socket(fileno=int(starter)), leash == "leashed")
+    uvloop.new_event_loop().run_until_complete(supervisor.run())
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()
