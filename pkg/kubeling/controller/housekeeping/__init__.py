@@ -1,0 +1,1 @@
+"""Controllers that tidy up, and that give each namespace what it needs."""

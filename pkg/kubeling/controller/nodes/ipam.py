@@ -1,0 +1,78 @@
+"""Gives each node a range of pod addresses. The nodes themselves are the only record of what is taken."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from ipaddress import IPv4Network, IPv6Network, ip_network
+
+from kubekit.api.core_v1 import Node
+from kubekit.api.resources import NODES
+from kubeling.controller.loop import Context, Controller
+from kubeling.controller.metadata import name_of
+
+Network = IPv4Network | IPv6Network
+
+
+class NodeIpamController(Controller[Node]):
+    workers = 1  # so that each choice sees the one before it
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context, NODES)
+        self._options = context.options.ipam
+        self._latest: dict[Network, Network] = {}
+
+    def concerns(self, old: Node | None, new: Node | None) -> bool:
+        return not (old and new and old["spec"].get("podCIDR") == new["spec"].get("podCIDR"))
+
+    async def gone(self, key: str) -> None:
+        for node in self.cache.all():
+            if not _ranges_of(node):
+                self.queue.add(name_of(node))
+
+    async def reconcile(self, node: Node) -> None:
+        if _ranges_of(node):
+            return
+        taken = [network for other in self.cache.all() for network in _ranges_of(other)]
+        taken += self._options.service_cluster_ip_range
+        chosen = {}
+        for pool in self._options.cluster_cidr:
+            network = free_range(pool, self._options.mask_size(pool.version), taken, self._latest.get(pool))
+            if network is None:
+                message = f"Node {name_of(node)} status is now: CIDRNotAvailable"
+                self.events.normal(node, "CIDRNotAvailable", message)
+                return
+            chosen[pool] = network
+        self._latest = chosen
+        ranges = list(map(str, chosen.values()))
+        await self.client.patch(
+            NODES, "", name_of(node), {"spec": {"podCIDR": ranges[0], "podCIDRs": ranges}}
+        )
+
+
+def free_range(
+    pool: Network, mask_size: int, taken: Iterable[Network], after: Network | None
+) -> Network | None:
+    """The first free range beyond `after`, going round: one that was just given back is used last."""
+    size = 1 << (pool.max_prefixlen - mask_size)
+    first, last = _span(pool)
+    spans = sorted(_span(network) for network in taken if network.version == pool.version)
+    for candidate in (_span(after)[1] + 1, first) if after else (first,):
+        for start, end in spans:
+            if start < candidate + size and end >= candidate:
+                candidate = (end // size + 1) * size
+        if candidate <= last:
+            return type(pool)((candidate, mask_size))
+    return None
+
+
+def _span(network: Network) -> tuple[int, int]:
+    return int(network.network_address), int(network.broadcast_address)
+
+
+def _ranges_of(node: Node) -> list[Network]:
+    spec = node["spec"]
+    return [_parse(text) for text in spec.get("podCIDRs") or [spec.get("podCIDR", "")] if text]
+
+
+@lru_cache(maxsize=16384)
+def _parse(text: str) -> Network:
+    return ip_network(text, strict=False)

@@ -1,0 +1,83 @@
+"""Every controller, under upstream's names. To add one, write a `Controller` and add a row."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol, cast
+
+from kubekit.api.resources import REPLICATION_CONTROLLERS
+from kubeling.controller.housekeeping.service_accounts import ServiceAccountController
+from kubeling.controller.loop import Context
+from kubeling.controller.nodes.ipam import NodeIpamController
+from kubeling.controller.nodes.lifecycle import NodeLifecycleController
+from kubeling.controller.nodes.taint_eviction import TaintEvictionController
+from kubeling.controller.options import ControllerOptions
+from kubeling.controller.workloads.replicaset import ReplicaSetController
+
+
+class Runnable(Protocol):
+    async def run(self) -> None: ...
+
+
+class Entry(NamedTuple):
+    name: str
+    alias: str
+    build: Callable[[Context], Runnable]
+    # Its service account in kube-system, and the source of its events, where they are not `name`.
+    account: str = ""
+    source: str = ""
+    # Whether the other flags let it run.
+    allowed: Callable[[ControllerOptions], bool] = lambda _: True
+
+
+CONTROLLERS = [
+    Entry("replicaset-controller", "replicaset", ReplicaSetController),
+    Entry(
+        "replicationcontroller-controller",
+        "replicationcontroller",
+        lambda context: ReplicaSetController(context, cast(Any, REPLICATION_CONTROLLERS)),
+        account="replication-controller",
+        source="replication-controller",
+    ),
+    Entry(
+        "node-ipam-controller",
+        "nodeipam",
+        NodeIpamController,
+        account="node-controller",
+        source="cidrAllocator",
+        allowed=lambda options: options.ipam.allocate_node_cidrs,
+    ),
+    Entry(
+        "node-lifecycle-controller",
+        "nodelifecycle",
+        NodeLifecycleController,
+        account="node-controller",
+        source="node-controller",
+    ),
+    Entry(
+        "taint-eviction-controller",
+        "taint-eviction",
+        TaintEvictionController,
+        account="node-controller",
+        allowed=lambda options: options.node_lifecycle.enable_taint_manager,
+    ),
+    Entry(
+        "serviceaccount-controller",
+        "serviceaccount",
+        ServiceAccountController,
+        account="service-account-controller",
+    ),
+]
+
+
+def unknown_names(choices: Sequence[str]) -> list[str]:
+    known = {name for entry in CONTROLLERS for name in (entry.name, entry.alias)}
+    return [choice for choice in choices if choice != "*" and choice.removeprefix("-") not in known]
+
+
+def selected(choices: Sequence[str], options: ControllerOptions) -> list[Entry]:
+    """`name` switches a controller on and `-name` off; the first mention counts. `*` is all the rest."""
+
+    def chosen(entry: Entry) -> bool:
+        mentions = (choice for choice in choices if choice.removeprefix("-") in (entry.name, entry.alias))
+        return next((not choice.startswith("-") for choice in mentions), "*" in choices)
+
+    return [entry for entry in CONTROLLERS if chosen(entry) and entry.allowed(options)]

@@ -1,0 +1,1 @@
+"""Controllers that publish which pods stand behind a Service."""

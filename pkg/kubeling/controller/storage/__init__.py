@@ -1,0 +1,1 @@
+"""Controllers that find, make, protect and reclaim persistent volumes."""

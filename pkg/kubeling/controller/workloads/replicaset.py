@@ -1,0 +1,114 @@
+"""ReplicaSets and ReplicationControllers: so many copies of one pod. They differ only in their selectors."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+
+from kubekit.api.apps_v1 import ReplicaSet, ReplicaSetCondition, ReplicaSetStatus
+from kubekit.api.core_v1 import Pod
+from kubekit.api.resource import Resource
+from kubekit.api.resources import REPLICA_SETS
+from kubekit.apimachinery.errors import ApiError
+from kubekit.apimachinery.objects import (
+    annotations_of,
+    condition_of,
+    controller_of,
+    dig,
+    is_terminating,
+    labels_of,
+    with_condition,
+)
+from kubekit.apimachinery.times import parse_time
+from kubekit.component_helpers.pods import is_active, ready_since
+from kubeling.controller.dependents import by_controller
+from kubeling.controller.loop import Context, Controller, in_dying_namespace
+from kubeling.controller.pods import BURST, OwnedPods, Readiness, pod_from, readiness_of
+
+_DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
+_FAILURE = "ReplicaFailure"
+
+
+class ReplicaSetController(Controller[ReplicaSet]):
+    def __init__(self, context: Context, resource: Resource[ReplicaSet] = REPLICA_SETS) -> None:
+        super().__init__(context, resource)
+        self._pods = OwnedPods(self)
+
+    async def reconcile(self, owner: ReplicaSet) -> None:
+        pods = list(filter(is_active, await self._pods.claim(owner)))
+        missing = 0 if is_terminating(owner) else owner["spec"]["replicas"] - len(pods)
+        try:
+            await self._resize(owner, pods, missing)
+        except ApiError as error:
+            if not in_dying_namespace(error):
+                reason = "FailedCreate" if missing > 0 else "FailedDelete"
+                failure: ReplicaSetCondition = {"type": _FAILURE, "status": "True", "reason": reason}
+                await self._report(owner, pods, {**failure, "message": str(error)})
+            raise
+        if not missing:  # otherwise the pods' own events bring us back, with newer figures
+            await self._report(owner, pods, None)
+
+    async def _resize(self, owner: ReplicaSet, pods: list[Pod], missing: int) -> None:
+        if missing > 0:
+            pod = pod_from(owner["spec"]["template"], self.resource, owner)
+            await self._pods.create(owner, [pod] * min(missing, BURST))
+        elif missing < 0:
+            ranked = most_expendable_first(pods, self.clock.now(), self._related_pods(owner))
+            await self._pods.delete(owner, ranked[:-missing])
+
+    def _related_pods(self, owner: ReplicaSet) -> list[Pod]:
+        """The pods of all the ReplicaSets of one Deployment."""
+        siblings = self.cache.index(by_controller).get(*by_controller(owner)) if controller_of(owner) else []
+        return [pod for sibling in siblings for pod in self._pods.of(sibling) if is_active(pod)]
+
+    async def _report(self, owner: ReplicaSet, pods: list[Pod], failure: ReplicaSetCondition | None) -> None:
+        readiness = readiness_of(pods, owner["spec"].get("minReadySeconds", 0), self.clock.now())
+        self.revisit(owner, readiness.changes_in)
+        conditions = dig(owner, "status", "conditions", default=[])
+        if failure is None:
+            conditions = [condition for condition in conditions if condition["type"] != _FAILURE]
+        elif not condition_of(owner, _FAILURE):  # each message names another pod, so the first one stays
+            conditions = with_condition(conditions, failure, self.clock.timestamp())
+        await self.write_status(owner, {**_counts(owner, pods, readiness), "conditions": conditions})
+
+
+def _counts(owner: ReplicaSet, pods: list[Pod], readiness: Readiness) -> ReplicaSetStatus:
+    labels = dig(owner["spec"], "template", "metadata", "labels", default={})
+    return {
+        "replicas": len(pods),
+        "fullyLabeledReplicas": sum(labels.items() <= labels_of(pod).items() for pod in pods),
+        "readyReplicas": readiness.ready,
+        "availableReplicas": readiness.available,
+        "observedGeneration": owner["metadata"]["generation"],
+    }
+
+
+def most_expendable_first(pods: Iterable[Pod], now: float, related: Iterable[Pod] = ()) -> list[Pod]:
+    """Those that have come least far, then the cheapest, the most crowded, and the youngest."""
+    crowd = Counter(pod["spec"].get("nodeName") for pod in related)
+
+    def order_of_age(since: float) -> int:
+        # Pods of roughly one age tie, so that scaling down does not just undo the last scaling up.
+        return int(math.log2(max(now - since, 1e-9) * 1e9))
+
+    def worth(pod: Pod) -> tuple[object, ...]:
+        status, node, ready = pod.get("status", {}), pod["spec"].get("nodeName"), ready_since(pod)
+        return (
+            bool(node),
+            {"Unknown": 1, "Running": 2}.get(status.get("phase", ""), 0),
+            ready is not None,
+            _deletion_cost(pod),
+            -crowd[node],
+            0 if ready is None else order_of_age(ready),
+            -max((container["restartCount"] for container in status.get("containerStatuses", ())), default=0),
+            order_of_age(parse_time(pod["metadata"]["creationTimestamp"])),
+            pod["metadata"]["uid"],
+        )
+
+    return sorted(pods, key=worth)
+
+
+def _deletion_cost(pod: Pod) -> int:
+    try:
+        return int(annotations_of(pod).get(_DELETION_COST, "0"))
+    except ValueError:
+        return 0
