@@ -1,26 +1,23 @@
 """Making, deleting and marking pods on behalf of their owners."""
 
 import contextlib
-from collections.abc import Awaitable, Callable, Iterable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 from kubekit.api.core_v1 import Pod, PodCondition, PodTemplateSpec
 from kubekit.api.resource import Resource
 from kubekit.api.resources import PODS
 from kubekit.apimachinery.errors import ApiError, NotFound
 from kubekit.apimachinery.objects import AnyObject, clone, controller_reference, with_condition
-from kubekit.apimachinery.tasks import gather_all
 from kubekit.client.rest import Client
 from kubekit.component_helpers.pods import ready_since
+from kubeling.controller.batches import in_batches, slow_start
 from kubeling.controller.dependents import Dependents
 from kubeling.controller.loop import Controller, in_dying_namespace
 from kubeling.controller.metadata import delete, name_of, namespace_of
 
-Item = TypeVar("Item")
-
-# The most pods that one sync makes or deletes, and the most requests that it has in flight.
+# The most pods that one sync makes or deletes.
 BURST = 500
-_WIDEST_BATCH = 32
 
 
 def pod_from(template: PodTemplateSpec, resource: Resource[Any], owner: AnyObject) -> Pod:
@@ -38,14 +35,6 @@ def pod_from(template: PodTemplateSpec, resource: Resource[Any], owner: AnyObjec
         },
         "spec": template["spec"],
     }
-
-
-async def slow_start(action: Callable[[Item], Awaitable[object]], items: Sequence[Item]) -> None:
-    """In batches of 1, 2, 4 and so on, so that what dooms them all (a quota, say) is met only once."""
-    done, size = 0, 1
-    while done < len(items):
-        await gather_all(map(action, items[done : done + size]))
-        done, size = done + size, min(size * 2, _WIDEST_BATCH)
 
 
 class OwnedPods(Dependents[Pod]):
@@ -75,18 +64,6 @@ class OwnedPods(Dependents[Pod]):
                 raise
 
         await in_batches(delete_one, pods[:BURST])
-
-
-async def in_batches(action: Callable[[Item], Awaitable[object]], items: Sequence[Item]) -> None:
-    """Tries every item, a bounded number at a time, and then raises the first failure."""
-    failure = None
-    for start in range(0, len(items), _WIDEST_BATCH):
-        try:
-            await gather_all(map(action, items[start : start + _WIDEST_BATCH]))
-        except ApiError as error:
-            failure = failure or error
-    if failure:
-        raise failure
 
 
 def is_available(pod: Pod, min_ready_seconds: int, now: float) -> bool:

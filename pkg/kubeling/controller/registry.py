@@ -4,12 +4,18 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, cast
 
 from kubekit.api.resources import REPLICATION_CONTROLLERS
+from kubeling.controller.housekeeping.garbage.collector import GarbageCollector
+from kubeling.controller.housekeeping.namespaces import NamespaceController
 from kubeling.controller.housekeeping.service_accounts import ServiceAccountController
 from kubeling.controller.loop import Context
 from kubeling.controller.nodes.ipam import NodeIpamController
 from kubeling.controller.nodes.lifecycle import NodeLifecycleController
 from kubeling.controller.nodes.taint_eviction import TaintEvictionController
 from kubeling.controller.options import ControllerOptions
+from kubeling.controller.services.endpoint_slices import EndpointSliceController
+from kubeling.controller.services.endpoints import EndpointsController
+from kubeling.controller.services.mirroring import MirroringController
+from kubeling.controller.workloads.deployment.controller import DeploymentController
 from kubeling.controller.workloads.replicaset import ReplicaSetController
 
 
@@ -29,6 +35,7 @@ class Entry(NamedTuple):
 
 
 CONTROLLERS = [
+    Entry("deployment-controller", "deployment", DeploymentController),
     Entry("replicaset-controller", "replicaset", ReplicaSetController),
     Entry(
         "replicationcontroller-controller",
@@ -64,6 +71,33 @@ CONTROLLERS = [
         "serviceaccount",
         ServiceAccountController,
         account="service-account-controller",
+    ),
+    Entry("namespace-controller", "namespace", NamespaceController),
+    Entry(
+        "garbage-collector-controller",
+        "garbagecollector",
+        GarbageCollector,
+        account="generic-garbage-collector",
+        allowed=lambda options: options.enable_garbage_collector,
+    ),
+    Entry(
+        "endpoints-controller",
+        "endpoint",
+        EndpointsController,
+        account="endpoint-controller",
+        source="endpoint-controller",
+    ),
+    Entry(
+        "endpointslice-controller",
+        "endpointslice",
+        EndpointSliceController,
+        source="endpoint-slice-controller",
+    ),
+    Entry(
+        "endpointslice-mirroring-controller",
+        "endpointslicemirroring",
+        MirroringController,
+        account="endpointslicemirroring-controller",
     ),
 ]
 

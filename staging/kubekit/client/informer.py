@@ -202,6 +202,9 @@ class Informers:
         self._informers: dict[Resource[Any], Informer[Any]] = {}
         self._unstarted: asyncio.Queue[Informer[Any]] = asyncio.Queue()
 
+    def __contains__(self, resource: Resource[Any]) -> bool:
+        return resource in self._informers
+
     def of(self, resource: Resource[T]) -> Informer[T]:
         if resource not in self._informers:
             self._informers[resource] = Informer(self._client, resource, clock=self._clock)

@@ -151,12 +151,16 @@ class Client:
         name: str,
         *,
         uid: str | None = None,
+        resource_version: str | None = None,
         grace_seconds: int | None = None,
         propagation: str | None = None,
     ) -> bool:
-        """Returns whether the object was there. With `uid`, a namesake is a Conflict."""
+        """Returns whether the object was there. With `uid`, a namesake is a Conflict; with
+        `resource_version`, any change is.
+        """
+        preconditions = {"uid": uid, "resourceVersion": resource_version}
         options = {
-            "preconditions": {"uid": uid} if uid else None,
+            "preconditions": {key: value for key, value in preconditions.items() if value} or None,
             "gracePeriodSeconds": grace_seconds,
             "propagationPolicy": propagation,
         }

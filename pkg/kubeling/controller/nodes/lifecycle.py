@@ -13,12 +13,13 @@ from kubekit.apimachinery.errors import ApiError
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.objects import condition_of, controller_of, dig, is_terminating, key_of, labels_of
 from kubekit.component_helpers.pods import is_ready, node_name_of
+from kubeling.controller.batches import in_batches
 from kubeling.controller.loop import Context, Controller
 from kubeling.controller.metadata import delete, name_of, namespace_of, patch_metadata
 from kubeling.controller.nodes import conditions
 from kubeling.controller.nodes.conditions import has_failed, readiness
 from kubeling.controller.nodes.zones import EvictionPacer
-from kubeling.controller.pods import in_batches, mark_pod
+from kubeling.controller.pods import mark_pod
 
 log = get_logger(__name__)
 

@@ -1,0 +1,1 @@
+"""Garbage collection: an object whose owners are all gone goes too."""

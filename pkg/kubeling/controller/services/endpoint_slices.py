@@ -1,0 +1,83 @@
+"""EndpointSlices for each Service that selects pods: what kube-proxy and DNS read."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from kubekit.api.core_v1 import Node, Pod, Service
+from kubekit.api.discovery_v1 import Endpoint
+from kubekit.api.resources import NODES, PODS, SERVICES
+from kubekit.apimachinery.errors import ApiError, Conflict
+from kubekit.apimachinery.objects import is_terminating, key_of, labels_of
+from kubekit.component_helpers.pods import is_ready, node_name_of
+from kubeling.controller.loop import Context, Controller, in_dying_namespace
+from kubeling.controller.metadata import name_of, reference_to
+from kubeling.controller.services import backends
+from kubeling.controller.services.slices import Shape, Slices
+
+
+class EndpointSliceController(Controller[Service]):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context, SERVICES)
+        self._backends = backends.Backends(self)
+        self._slices = Slices(
+            self, "endpointslice-controller.k8s.io", context.options.max_endpoints_per_slice
+        )
+        self._pods_on = self.informer(PODS).index(node_name_of)
+        self._nodes = self.follow(NODES, self._services_on, only=_zone_of)
+
+    async def reconcile(self, service: Service) -> None:
+        if not backends.selects_pods(service):
+            return
+        placed = [(pod, self._nodes.get("", *node_name_of(pod))) for pod in self._backends.of(service)]
+        try:
+            await self._slices.publish(
+                service, endpoints_of(service, placed), backends.inherited_labels(service)
+            )
+        except ApiError as error:
+            if not isinstance(error, Conflict) and not in_dying_namespace(error):
+                message = f"Error updating Endpoint Slices for Service {key_of(service)}: {error}"
+                self.events.warning(service, "FailedToUpdateEndpointSlices", message)
+            raise
+
+    def _services_on(self, node: Node) -> Iterator[str]:
+        for pod in self._pods_on.get(name_of(node)):
+            yield from self._backends.service_keys(pod)
+
+
+def endpoints_of(service: Service, placed: Iterable[tuple[Pod, Node | None]]) -> dict[Shape, list[Endpoint]]:
+    wanted: dict[Shape, list[Endpoint]] = defaultdict(list)
+    for pod, node in placed:
+        if node or service["spec"].get("publishNotReadyAddresses"):
+            for family in backends.families_of(service):
+                if address := backends.address_of(pod, family):
+                    shape = Shape(family, frozenset(backends.ports_on(pod, service)))
+                    wanted[shape].append(_endpoint(service, pod, node, address))
+    # An empty slice tells "no endpoints" from "not looked at yet".
+    idle = set(backends.families_of(service)) - {shape.family for shape in wanted}
+    return wanted | {Shape(family): [] for family in idle}
+
+
+def _endpoint(service: Service, pod: Pod, node: Node | None, address: str) -> Endpoint:
+    serving, terminating = is_ready(pod), is_terminating(pod)
+    ready = service["spec"].get("publishNotReadyAddresses", False) or (serving and not terminating)
+    endpoint: Endpoint = {
+        "addresses": [address],
+        "conditions": {"ready": ready, "serving": serving, "terminating": terminating},
+        "targetRef": reference_to(PODS, pod),
+    }
+    if hostname := backends.hostname_in(service, pod):
+        endpoint["hostname"] = hostname
+    if node_name := pod["spec"].get("nodeName"):
+        endpoint["nodeName"] = node_name
+    distribution = service["spec"].get("trafficDistribution")
+    if node and (zone := _zone_of(node)):
+        endpoint["zone"] = zone
+        if distribution:
+            endpoint["hints"] = {"forZones": [{"name": zone}]}
+    if node_name and distribution == "PreferSameNode":
+        endpoint.setdefault("hints", {})["forNodes"] = [{"name": node_name}]
+    return endpoint
+
+
+def _zone_of(node: Node) -> str | None:
+    return labels_of(node).get("topology.kubernetes.io/zone")
