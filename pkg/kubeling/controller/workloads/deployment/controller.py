@@ -60,9 +60,9 @@ class DeploymentController(Controller[Deployment]):
 
     def _recreating_owner_of(self, pod: Pod) -> list[str]:
         parent = controller_of(pod)
-        replica_set = parent and self._sets.cache.get(namespace_of(pod), parent["name"])
-        grandparent = replica_set and controller_of(replica_set)
-        deployment = grandparent and self.cache.get(namespace_of(pod), grandparent["name"])
+        replica_set = self._sets.cache.get(namespace_of(pod), parent["name"]) if parent else None
+        grandparent = controller_of(replica_set) if replica_set else None
+        deployment = self.cache.get(namespace_of(pod), grandparent["name"]) if grandparent else None
         return [key_of(deployment)] if deployment and not sizes.is_rolling(deployment) else []
 
     async def _make_newest(
