@@ -1,0 +1,1 @@
+"""The built-in plugins, under upstream's names. `registry` lists them."""
