@@ -1,11 +1,15 @@
 """Every controller, under upstream's names. To add one, write a `Controller` and add a row."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol, cast
 
 from kubekit.api.resources import REPLICATION_CONTROLLERS
+from kubekit.apimachinery.tasks import run_all
+from kubeling.controller.housekeeping.finished_jobs import FinishedJobController
 from kubeling.controller.housekeeping.garbage.collector import GarbageCollector
 from kubeling.controller.housekeeping.namespaces import NamespaceController
+from kubeling.controller.housekeeping.pod_gc import PodGarbageCollector
 from kubeling.controller.housekeeping.service_accounts import ServiceAccountController
 from kubeling.controller.loop import Context
 from kubeling.controller.nodes.ipam import NodeIpamController
@@ -15,8 +19,11 @@ from kubeling.controller.options import ControllerOptions
 from kubeling.controller.services.endpoint_slices import EndpointSliceController
 from kubeling.controller.services.endpoints import EndpointsController
 from kubeling.controller.services.mirroring import MirroringController
+from kubeling.controller.workloads.daemonset.controller import DaemonSetController
 from kubeling.controller.workloads.deployment.controller import DeploymentController
+from kubeling.controller.workloads.job.controller import AbandonedPodController, JobController
 from kubeling.controller.workloads.replicaset import ReplicaSetController
+from kubeling.controller.workloads.statefulset.controller import StatefulSetController
 
 
 class Runnable(Protocol):
@@ -34,6 +41,24 @@ class Entry(NamedTuple):
     allowed: Callable[[ControllerOptions], bool] = lambda _: True
 
 
+@dataclass
+class _Team:
+    members: list[Runnable]
+
+    async def run(self) -> None:
+        await run_all(*(member.run() for member in self.members))
+
+
+def together(*builders: Callable[[Context], Runnable]) -> Callable[[Context], Runnable]:
+    """Several loops that go by one name. They share a client, so each waits for the others' writes too."""
+
+    def build(context: Context) -> Runnable:
+        names = [context.name, *(f"{context.name}-{number}" for number in range(2, len(builders) + 1))]
+        return _Team([each(replace(context, name=name)) for each, name in zip(builders, names, strict=True)])
+
+    return build
+
+
 CONTROLLERS = [
     Entry("deployment-controller", "deployment", DeploymentController),
     Entry("replicaset-controller", "replicaset", ReplicaSetController),
@@ -44,6 +69,9 @@ CONTROLLERS = [
         account="replication-controller",
         source="replication-controller",
     ),
+    Entry("daemonset-controller", "daemonset", DaemonSetController, account="daemon-set-controller"),
+    Entry("statefulset-controller", "statefulset", StatefulSetController),
+    Entry("job-controller", "job", together(JobController, AbandonedPodController)),
     Entry(
         "node-ipam-controller",
         "nodeipam",
@@ -72,6 +100,8 @@ CONTROLLERS = [
         ServiceAccountController,
         account="service-account-controller",
     ),
+    Entry("ttl-after-finished-controller", "ttl-after-finished", FinishedJobController),
+    Entry("pod-garbage-collector-controller", "podgc", PodGarbageCollector, account="pod-garbage-collector"),
     Entry("namespace-controller", "namespace", NamespaceController),
     Entry(
         "garbage-collector-controller",

@@ -1,0 +1,24 @@
+"""Deletes a finished Job, with its pods, once its `ttlSecondsAfterFinished` has run out."""
+
+from kubekit.api.batch_v1 import Job
+from kubekit.api.resources import JOBS
+from kubekit.apimachinery.objects import is_terminating
+from kubekit.apimachinery.times import parse_time
+from kubeling.controller.loop import Context, Controller
+from kubeling.controller.metadata import delete
+from kubeling.controller.workloads.job.outcome import ending_of
+
+
+class FinishedJobController(Controller[Job]):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context, JOBS)
+
+    async def reconcile(self, job: Job) -> None:
+        ttl, ending = job["spec"].get("ttlSecondsAfterFinished"), ending_of(job)
+        if ttl is None or not ending or not ending.get("lastTransitionTime") or is_terminating(job):
+            return
+        if (left := parse_time(ending["lastTransitionTime"]) + ttl - self.clock.now()) > 0:
+            self.revisit(job, left)
+        else:  # but not if someone has just extended it
+            version = job["metadata"]["resourceVersion"]
+            await delete(self.client, JOBS, job, propagation="Foreground", resource_version=version)

@@ -1,0 +1,83 @@
+"""Carries out a Job's plan, and frees the pods that no Job is going to count."""
+
+import contextlib
+
+from kubekit.api.batch_v1 import Job
+from kubekit.api.core_v1 import Pod
+from kubekit.api.resources import JOBS, PODS
+from kubekit.apimachinery.errors import NotFound
+from kubekit.apimachinery.objects import controller_of, has_condition, is_terminating, key_of
+from kubekit.client.rest import STRATEGIC_PATCH, Client
+from kubeling.controller.batches import in_batches
+from kubeling.controller.dependents import by_controller, controlled_by
+from kubeling.controller.loop import Context, Controller
+from kubeling.controller.metadata import name_of, namespace_of, uid_of
+from kubeling.controller.pods import OwnedPods
+from kubeling.controller.workloads.job.outcome import ending_of, is_ours
+from kubeling.controller.workloads.job.plan import plan_for
+from kubeling.controller.workloads.job.tally import TRACKING, is_tracked
+
+
+class JobController(Controller[Job]):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context, JOBS)
+        self._pods = OwnedPods(self)
+
+    async def reconcile(self, job: Job) -> None:
+        if ending_of(job) or not is_ours(job):
+            return
+        now = self.clock.now()
+        plan = plan_for(job, await self._pods.claim(job), now)
+        self.revisit(job, min((alarm - now for alarm in plan.alarms if alarm > now), default=None))
+        # The status first: a pod must be on record there before it may disappear.
+        self._announce(job, await self.write_status(job, plan.status))
+        await in_batches(lambda pod: _release(self.client, pod), list(filter(is_tracked, plan.release)))
+        await self._pods.delete(job, plan.delete)
+        await self._pods.create(job, plan.create)
+
+    def _announce(self, before: Job, after: Job) -> None:
+        if has_condition(before, "Suspended") != has_condition(after, "Suspended"):
+            change = "Suspended" if has_condition(after, "Suspended") else "Resumed"
+            self.events.normal(after, change, f"Job {change.lower()}")
+        ending = ending_of(after)
+        if ending and ending["type"] == "Complete":
+            self.events.normal(after, "Completed", "Job completed")
+        elif ending:
+            self.events.warning(after, ending.get("reason", "Failed"), ending.get("message", ""))
+
+
+class AbandonedPodController(Controller[Pod]):
+    """Removes the tracking finalizer of a pod whose Job is gone, is going, or has finished."""
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context, PODS)
+        owned = self.cache.index(by_controller)
+        self._jobs = self.follow(
+            JOBS,
+            lambda job: map(key_of, filter(is_tracked, owned.get(controlled_by(job)))),
+            only=_is_counting,
+        )
+
+    def concerns(self, old: Pod | None, new: Pod | None) -> bool:
+        return new is not None and is_tracked(new)
+
+    async def reconcile(self, pod: Pod) -> None:
+        if not is_tracked(pod):
+            return
+        if (owner := controller_of(pod)) and owner["kind"] == JOBS.kind:
+            job = self._jobs.get(namespace_of(pod), owner["name"])
+            if not job or uid_of(job) != owner["uid"]:  # our cache may not have it yet
+                job = await self.client.find(JOBS, namespace_of(pod), owner["name"])
+            if job and uid_of(job) == owner["uid"] and _is_counting(job):
+                return
+        await _release(self.client, pod)
+
+
+def _is_counting(job: Job) -> bool:
+    return not is_ours(job) or not (ending_of(job) or is_terminating(job))
+
+
+async def _release(client: Client, pod: Pod) -> None:
+    patch = {"metadata": {"$deleteFromPrimitiveList/finalizers": [TRACKING]}}
+    with contextlib.suppress(NotFound):
+        await client.patch(PODS, namespace_of(pod), name_of(pod), patch, content_type=STRATEGIC_PATCH)
