@@ -113,6 +113,8 @@ class Writer:
             if part
             else [strategy.validate(new), strategy.validate_update(new, old)]
         )
+        if not part and write.subresource in strategy.handlers:
+            checks = []  # such as a pod's binding, which exists to change what an update may not
         _require_valid(kind, write, metadata.validate_change(meta, old["metadata"]), *checks)
         if is_terminating(old) and deletion.may_go(kind, new):
             await self.admission.validate(write)
