@@ -3,8 +3,9 @@
 from kubekit.api.resources import PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES, STORAGE_CLASSES
 from kubekit.apimachinery.objects import annotations_of
 from kubekit.apiserver.admission import Plugin, Write
+from kubekit.component_helpers.volumes import default_class_name
 from kubeling.controlplane.context import ControlPlane
-from kubeling.controlplane.kinds.storage import CLASS_ANNOTATION, is_default_class
+from kubeling.controlplane.kinds.storage import CLASS_ANNOTATION
 
 _PROTECTION = (
     (PERSISTENT_VOLUMES, "kubernetes.io/pv-protection"),
@@ -19,12 +20,8 @@ def default_class(plane: ControlPlane) -> Plugin:
     async def choose(write: Write) -> None:
         if not write.creates(PERSISTENT_VOLUME_CLAIMS) or CLASS_ANNOTATION in annotations_of(write.new):
             return
-        defaults = sorted(
-            (each["metadata"] for each in classes.all() if is_default_class(each)), key=lambda m: m["name"]
-        )
-        if defaults:
-            newest = max(defaults, key=lambda metadata: metadata["creationTimestamp"])
-            write.new["spec"].setdefault("storageClassName", newest["name"])
+        if name := default_class_name(classes.all()):
+            write.new["spec"].setdefault("storageClassName", name)
 
     return Plugin(mutate=choose)
 

@@ -12,14 +12,11 @@ from kubekit.apimachinery.quantity import Quantity
 from kubekit.apiserver.admission import Write
 from kubekit.apiserver.endpoints.tables import AGE, NAME, joined, text_column
 from kubekit.apiserver.registry.strategy import Column, Strategy, immutable_paths
+from kubekit.component_helpers.volumes import is_default_class
 from kubeling.controlplane.context import ControlPlane, Strategies
 from kubeling.controlplane.kinds.pod_defaults import constants
 
 CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
-_DEFAULT_MARKS = (
-    "storageclass.kubernetes.io/is-default-class",
-    "storageclass.beta.kubernetes.io/is-default-class",
-)
 _MODES = {"ReadWriteOnce": "RWO", "ReadOnlyMany": "ROX", "ReadWriteMany": "RWX", "ReadWriteOncePod": "RWOP"}
 # Every other field of a volume's spec is a source.
 VOLUME_SETTINGS = frozenset(
@@ -36,10 +33,6 @@ DEFAULTS: dict[str, Callable[[Any], None]] = {
     "core.v1.PersistentVolumeClaimStatus": constants(phase="Pending"),
     "storage.v1.StorageClass": constants(reclaimPolicy="Delete", volumeBindingMode="Immediate"),
 }
-
-
-def is_default_class(storage_class: AnyObject) -> bool:
-    return any(annotations_of(storage_class).get(mark) == "true" for mark in _DEFAULT_MARKS)
 
 
 def _stamp_phase(write: Write) -> None:

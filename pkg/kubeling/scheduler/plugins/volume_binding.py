@@ -23,19 +23,23 @@ from kubekit.apimachinery.objects import (
     dig,
     is_terminating,
     key_of,
-    labels_of,
 )
-from kubekit.apimachinery.quantity import Quantity
-from kubekit.apimachinery.selectors import Selector
+from kubekit.component_helpers.volumes import (
+    BOUND_BY_CONTROLLER,
+    NO_PROVISIONER,
+    SELECTED_NODE,
+    capacity_of,
+    class_name_of,
+    is_bound,
+    is_held_for,
+    is_on_offer,
+    suits,
+    wanted_size,
+)
 from kubeling.scheduler.arrays import Mask
 from kubeling.scheduler.framework import Change, Handle, PluginFailed, Refusal, Unschedulable
 from kubeling.scheduler.plugins.volume_restrictions import StoragePlugin
 from kubeling.scheduler.pod_info import PodInfo, ephemeral_claim_name
-
-SELECTED_NODE = "volume.kubernetes.io/selected-node"
-_BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
-_BOUND_BY_CONTROLLER = "pv.kubernetes.io/bound-by-controller"
-_NO_PROVISIONER = "kubernetes.io/no-provisioner"
 
 
 class VolumeBindingArgs(ConfigModel):
@@ -76,7 +80,7 @@ class VolumeBinding(StoragePlugin):
         if pod.claim_names:
             for name in pod.claim_names:
                 self._check_claim(pod, name)
-            if not all(_is_bound(claim) or self._waits_for_pod(claim) for claim in self.claims_of(pod)):
+            if not all(is_bound(claim) or self._waits_for_pod(claim) for claim in self.claims_of(pod)):
                 raise Unschedulable("pod has unbound immediate PersistentVolumeClaims")
         return []
 
@@ -84,7 +88,7 @@ class VolumeBinding(StoragePlugin):
         if not pod.claim_names:
             return
         reachable = self.arrays.everywhere()
-        for claim in filter(_is_bound, self.claims_of(pod)):
+        for claim in filter(is_bound, self.claims_of(pod)):
             volume = self.volume_of(claim)
             if volume is None:
                 yield Refusal(
@@ -130,7 +134,7 @@ class VolumeBinding(StoragePlugin):
             raise Unschedulable(f"PVC {key_of(claim)} was not created for pod {pod.key} (pod is not owner)")
 
     def _class_of(self, claim: PersistentVolumeClaim) -> StorageClass:
-        return self.classes.get("", _class_name(claim)) or {}
+        return self.classes.get("", class_name_of(claim)) or {}
 
     def _waits_for_pod(self, claim: PersistentVolumeClaim) -> bool:
         waits = self._class_of(claim).get("volumeBindingMode") == "WaitForFirstConsumer"
@@ -144,8 +148,8 @@ class VolumeBinding(StoragePlugin):
         options: list[_Option] = []
         possible = self.arrays.everywhere()
         used_on: dict[str, Mask] = {}  # by volume: where an earlier claim of this pod takes it
-        unbound = [claim for claim in self.claims_of(pod) if not _is_bound(claim)]
-        for claim in sorted(unbound, key=_wanted_size):
+        unbound = [claim for claim in self.claims_of(pod) if not is_bound(claim)]
+        for claim in sorted(unbound, key=wanted_size):
             unserved = self.arrays.everywhere()
             for volume, nodes in self._offers(claim):
                 nodes &= unserved
@@ -167,17 +171,17 @@ class VolumeBinding(StoragePlugin):
         if selected:
             yield None, self.arrays.with_name(selected)
             return
-        volumes = [volume for volume in self.volumes.all() if _suits(volume, claim)]
-        held = ours.volume if ours else next((v for v in volumes if _is_held_for(v, claim)), None)
+        volumes = [volume for volume in self.volumes.all() if suits(volume, claim)]
+        held = ours.volume if ours else next((v for v in volumes if is_held_for(v, claim)), None)
         if held:
             yield held, self._reach_of(held)
             return
         promised = {key_of(choice.volume) for choice in decided if choice.volume}
-        for volume in sorted(volumes, key=_size):
-            if _is_on_offer(volume, claim) and key_of(volume) not in promised:
+        for volume in sorted(volumes, key=capacity_of):
+            if is_on_offer(volume, claim) and key_of(volume) not in promised:
                 yield volume, self._reach_of(volume)
         storage_class = self._class_of(claim)
-        if storage_class.get("provisioner", _NO_PROVISIONER) != _NO_PROVISIONER:
+        if storage_class.get("provisioner", NO_PROVISIONER) != NO_PROVISIONER:
             yield None, self.arrays.matching(_allowed_nodes(storage_class))
 
     async def _request(self, choice: _Choice) -> AnyObject:
@@ -185,7 +189,7 @@ class VolumeBinding(StoragePlugin):
         client, metadata = self.handle.client, choice.claim["metadata"]
         if choice.volume is None:
             claim = await client.get(PERSISTENT_VOLUME_CLAIMS, metadata["namespace"], metadata["name"])
-            if SELECTED_NODE in annotations_of(claim) or _is_bound(claim):
+            if SELECTED_NODE in annotations_of(claim) or is_bound(claim):
                 return claim
             claim["metadata"].setdefault("annotations", {})[SELECTED_NODE] = choice.node_name
             return await client.update(PERSISTENT_VOLUME_CLAIMS, claim)
@@ -199,7 +203,7 @@ class VolumeBinding(StoragePlugin):
             "name": metadata["name"],
             "uid": metadata["uid"],
         }
-        volume["metadata"].setdefault("annotations", {})[_BOUND_BY_CONTROLLER] = "yes"
+        volume["metadata"].setdefault("annotations", {})[BOUND_BY_CONTROLLER] = "yes"
         return await client.update(PERSISTENT_VOLUMES, volume)
 
     async def _wait_until_bound(self, requests: list[tuple[_Choice, AnyObject]]) -> None:
@@ -222,7 +226,7 @@ class VolumeBinding(StoragePlugin):
         claim, row = self.claims.objects.get(key), self.cache.row_of(choice.node_name)
         if claim is None or row is None:
             raise PluginFailed(f"binding volumes: the claim {key} or the node {choice.node_name} was deleted")
-        if _is_bound(claim):
+        if is_bound(claim):
             volume = self.volume_of(claim)
             if volume and not self._reach_of(volume)[row]:
                 raise PluginFailed(f"binding volumes: the volume of {key} is out of the node's reach")
@@ -238,7 +242,7 @@ class VolumeBinding(StoragePlugin):
                 )
         else:
             volume = self.volumes.objects.get(key_of(written))
-            if volume is None or (_version(volume) >= _version(written) and not _is_held_for(volume, claim)):
+            if volume is None or (_version(volume) >= _version(written) and not is_held_for(volume, claim)):
                 raise PluginFailed(
                     f"binding volumes: the volume {key_of(written)} is no longer held for {key}"
                 )
@@ -251,50 +255,6 @@ class VolumeBinding(StoragePlugin):
 
 def _version(obj: AnyObject) -> int:
     return int(obj["metadata"]["resourceVersion"])
-
-
-def _is_bound(claim: PersistentVolumeClaim) -> bool:
-    return bool(claim["spec"].get("volumeName")) and _BIND_COMPLETED in annotations_of(claim)
-
-
-def _class_name(obj: AnyObject) -> str:
-    name: str = obj["spec"].get("storageClassName", "")
-    return annotations_of(obj).get("volume.beta.kubernetes.io/storage-class", name)
-
-
-def _size(volume: PersistentVolume) -> Quantity:
-    return Quantity.parse(dig(volume, "spec", "capacity", "storage", default="0"))
-
-
-def _wanted_size(claim: PersistentVolumeClaim) -> Quantity:
-    return Quantity.parse(dig(claim, "spec", "resources", "requests", "storage", default="0"))
-
-
-def _suits(volume: PersistentVolume, claim: PersistentVolumeClaim) -> bool:
-    has, wants = volume["spec"], claim["spec"]
-    return (
-        _class_name(volume) == _class_name(claim)
-        and not is_terminating(volume)
-        and _size(volume) >= _wanted_size(claim)
-        and has.get("volumeMode", "Filesystem") == wants.get("volumeMode", "Filesystem")
-        and has.get("volumeAttributesClassName", "") == wants.get("volumeAttributesClassName", "")
-        and set(has.get("accessModes", ())) >= set(wants.get("accessModes", ()))
-    )
-
-
-def _is_held_for(volume: PersistentVolume, claim: PersistentVolumeClaim) -> bool:
-    holder, uid = volume["spec"].get("claimRef", {}), claim["metadata"]["uid"]
-    return (
-        f"{holder.get('namespace')}/{holder.get('name')}" == key_of(claim) and holder.get("uid", uid) == uid
-    )
-
-
-def _is_on_offer(volume: PersistentVolume, claim: PersistentVolumeClaim) -> bool:
-    return (
-        "claimRef" not in volume["spec"]
-        and dig(volume, "status", "phase") == "Available"
-        and Selector.from_api(claim["spec"].get("selector", {})).matches(labels_of(volume))
-    )
 
 
 def _allowed_nodes(storage_class: StorageClass) -> NodeSelector | None:
