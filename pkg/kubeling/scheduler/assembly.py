@@ -91,9 +91,11 @@ def _create_plugins(
     plugins, problems = {}, []
     if len(args) < len(config.plugin_config):
         problems.append("pluginConfig names a plugin twice")
-    for name in names:
+    for name in names | args:
         try:
-            plugins[name] = create_plugin(handle, name, args.get(name, {}), folder)
+            plugin = create_plugin(handle, name, args.get(name, {}), folder)
+            if name in names:  # or else it was made only to check its name and args
+                plugins[name] = plugin
         except ConfigError as error:
             problems += error.problems
     if problems:

@@ -4,13 +4,13 @@ from unittest import mock
 
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from tests.unit.scheduler.plain_rules import PlainRules, name_of
+from tests.unit.scheduler.world import HOST, World, node, pod
 
 from kubekit.api.resources import NODES, PODS
 from kubekit.apimachinery.objects import key_of
 from kubeling.scheduler import arrays, cache
 from kubeling.scheduler.pod_info import PREFERRED, REQUIRED
-from tests.unit.scheduler.plain_rules import PlainRules, name_of
-from tests.unit.scheduler.world import HOST, World, node, pod
 
 NODE_NAMES = "abcdef"
 
