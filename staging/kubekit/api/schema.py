@@ -34,6 +34,11 @@ class Schema:
     merges: bool = False
     merge_key: str = ""
 
+    def child(self, name: str) -> Schema:
+        """The schema of a struct's field or a map's value."""
+        known = self.fields.get(name)
+        return known.schema if known else self.element or ANY
+
 
 @dataclass(slots=True, eq=False)
 class Field:
@@ -48,6 +53,16 @@ class Field:
 
 ANY = Schema("any")
 _NEVER_OMITTED = {"struct", "Time", "MicroTime", "Quantity", "IntOrString", "Duration", "RawExtension"}
+# The table calls these required, but the API takes them empty.
+_MAY_BE_EMPTY = {
+    "core.v1.HTTPHeader.value",
+    "core.v1.Sysctl.value",
+    "core.v1.LimitRangeSpec.limits",
+    "batch.v1.PodFailurePolicy.rules",
+    "discovery.v1.EndpointSlice.endpoints",
+    "rbac.v1.RoleRef.apiGroup",
+    "storage.v1.CSINodeSpec.drivers",
+}
 _schemas: dict[str, Schema] = {}
 
 
@@ -85,7 +100,7 @@ def _add_fields(struct: Schema, definition: dict[str, Any]) -> None:
             row["name"],
             schema,
             drops_zero=optional and not pointer and not struct_like,
-            required=bool(row.get("required")),
+            required=bool(row.get("required")) and f"{struct.name}.{row['name']}" not in _MAY_BE_EMPTY,
             default=row.get("default"),
             enum=tuple(row.get("enum", ())),
         )

@@ -6,9 +6,12 @@ that mean the same are equal afterwards, which is how a write that changes nothi
 """
 
 import base64
+import contextlib
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
+
+import orjson
 
 from kubekit.api.schema import Schema
 from kubekit.apimachinery.objects import Object
@@ -47,7 +50,7 @@ class Decoder:
     """Decodes one value. Afterwards `unknown` holds the paths of the fields that it dropped."""
 
     def __init__(self, defaults: Defaults | None = None) -> None:
-        self._defaults = defaults or {}
+        self._defaults = defaults
         self.unknown: list[str] = []
 
     def decode(self, schema: Schema, value: Any, path: str = "", depth: int = 0) -> Any:
@@ -62,7 +65,7 @@ class Decoder:
         element = schema.element
         if element is None:
             try:
-                return _SCALARS.get(kind, _untyped)(value)
+                return _SCALARS[kind](value) if kind in _SCALARS else _untyped(value, depth)
             except (ValueError, OverflowError, OSError) as error:
                 raise DecodeError(path, str(error)) from None
         container: Any = list if kind == "list" else dict
@@ -97,10 +100,11 @@ class Decoder:
         for field in schema.always_present:
             if field.name not in result:
                 result[field.name] = self.decode(field.schema, None, path, depth)
-        for field in schema.defaulted:
-            result.setdefault(field.name, field.default)
-        if apply_defaults := self._defaults.get(schema.name):
-            apply_defaults(result)
+        if self._defaults is not None:
+            for field in schema.defaulted:
+                result.setdefault(field.name, field.default)
+            if apply_defaults := self._defaults.get(schema.name):
+                apply_defaults(result)
         return result
 
 
@@ -167,12 +171,19 @@ def _canonical_time(text: str) -> str:
     return format_time(parse_time(text))
 
 
-def _untyped(value: Any, depth: int = 0) -> Any:
-    if depth > MAX_DEPTH:
-        raise ValueError(f"nested more than {MAX_DEPTH} levels deep")
-    if type(value) is dict:
-        return {key: _untyped(item, depth + 1) for key, item in value.items()}
-    return [_untyped(item, depth + 1) for item in value] if type(value) is list else value
+def _untyped(value: Any, depth: int) -> Any:
+    """A copy. Counting brackets settles the depth of all but large values without a walk."""
+    with contextlib.suppress(orjson.JSONEncodeError):
+        text = orjson.dumps(value)
+        if depth + text.count(b"{") + text.count(b"[") <= MAX_DEPTH or depth + _depth_of(value) <= MAX_DEPTH:
+            return orjson.loads(text)
+    raise ValueError(f"nested more than {MAX_DEPTH} levels deep")
+
+
+def _depth_of(value: Any) -> int:
+    if type(value) not in (dict, list):
+        return 0
+    return 1 + max(map(_depth_of, value.values() if type(value) is dict else value), default=0)
 
 
 _SCALARS: dict[str, Callable[[Any], Any]] = {

@@ -25,6 +25,8 @@ class Write:
     # CreateOptions, UpdateOptions, PatchOptions or DeleteOptions.
     options: Object = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    # Who comes to own the fields that change; nobody if empty.
+    manager: str = ""
     # Of whatever type the resource has. `new` is None for a deletion, and `old` for a creation.
     new: Any = None
     old: Any = None

@@ -22,6 +22,7 @@ from kubeling.controlplane.kinds import (
     services,
     storage,
 )
+from kubeling.controlplane.validation import all_checks
 
 # Each has `DEFAULTS`, by type name, and `strategies(plane)`, by resource.
 _MODULES = (
@@ -46,6 +47,7 @@ def install_kinds(plane: ControlPlane) -> None:
     strategies: dict[Resource[Any], Strategy] = {}
     for module in _MODULES:
         strategies |= module.strategies(plane)
+    checks = all_checks(plane.settings)
     for row in facts()["resources"]:
         resource = Resource[Any](row["group"], row["version"], row["kind"], row["plural"], row["namespaced"])
-        plane.api.install(Kind.from_table(row, strategies.get(resource, Strategy()), defaults))
+        plane.api.install(Kind.from_table(row, strategies.get(resource, Strategy()), defaults, checks))

@@ -24,7 +24,7 @@ async def bind(api: Api, request: Request) -> ASGIApp:
         raise Invalid.of("", "Binding", name, errors)
     pods = api.kind_of(PODS)
     write = write_of(request, pods)
-    write.name, write.subresource = name, "binding"
+    write.name, write.subresource, write.manager = name, "binding", ""
 
     async def assign(old: Object) -> Object:
         return cast(Object, _bound(cast(Pod, clone(old)), binding, api.writer.clock.timestamp()))

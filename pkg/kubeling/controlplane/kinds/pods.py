@@ -5,6 +5,8 @@ from functools import partial
 
 from kubekit.api.core_v1 import Pod, PodSpec
 from kubekit.api.resources import BINDINGS, PODS
+from kubekit.apimachinery.errors import Invalid
+from kubekit.apimachinery.field_errors import forbidden
 from kubekit.apimachinery.objects import Object, dig, labels_of
 from kubekit.apiserver.admission import Write
 from kubekit.apiserver.registry.strategy import Strategy, selectable_paths, spec_of, text_at
@@ -22,6 +24,10 @@ def _prepare(write: Write) -> None:
     if write.old:
         return
     pod = write.new
+    if "ephemeralContainers" in pod["spec"]:
+        raise Invalid.of(
+            "", "Pod", write.name, [forbidden("spec.ephemeralContainers", "cannot be set on create")]
+        )
     pod["status"] = {"phase": "Pending", "qosClass": qos_class(pod["spec"])}
     if "schedulingGates" in pod["spec"]:
         pod["status"]["conditions"] = [

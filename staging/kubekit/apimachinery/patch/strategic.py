@@ -24,7 +24,7 @@ def apply_strategic_patch(schema: Schema, target: Any, patch: Any) -> Object:
     for key, value in patch.items():
         if key in ("$patch", "$retainKeys") or key.startswith((_ORDER, _DELETE_FROM)):
             continue
-        child = _child(schema, key)
+        child = schema.child(key)
         if value is None:
             result.pop(key, None)
         elif isinstance(value, dict):
@@ -42,13 +42,8 @@ def apply_strategic_patch(schema: Schema, target: Any, patch: Any) -> Object:
             result[name] = [item for item in _as_list(result[name]) if _identity(ANY, item) not in unwanted]
         elif key.startswith(_ORDER) and name in result:
             before = _as_list(original.get(name))
-            result[name] = _ordered(_child(schema, name), _as_list(result[name]), value, before)
+            result[name] = _ordered(schema.child(name), _as_list(result[name]), value, before)
     return result
-
-
-def _child(schema: Schema, key: str) -> Schema:
-    field = schema.fields.get(key)
-    return field.schema if field else schema.element or ANY
 
 
 def _as_list(value: Any) -> list[Any]:

@@ -40,6 +40,7 @@ class _ResourcePaths:
 def create_app(
     api: Api, authentication: Authentication, authorizer: Authorizer, ready: Mapping[str, Check]
 ) -> FastAPI:
+    api.authorizer = authorizer
     app = FastAPI(
         openapi_url=None, redirect_slashes=False, routes=[*health_routes(ready=ready), metrics_route()]
     )

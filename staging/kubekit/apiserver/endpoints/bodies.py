@@ -102,6 +102,9 @@ def write_of(request: Request, kind: Kind, options: Object | None = None) -> Wri
         request.user,
         options,
         request.warnings,
+        manager=options.get("fieldManager")
+        or request.headers.get("user-agent", "").partition("/")[0][:128]
+        or "unknown",
     )
 
 

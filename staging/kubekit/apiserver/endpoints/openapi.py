@@ -13,7 +13,7 @@ from kubekit.api.schema import facts
 from kubekit.apimachinery.errors import NotFound
 from kubekit.apimachinery.objects import Object
 from kubekit.apiserver.endpoints.discovery import served_groups
-from kubekit.apiserver.endpoints.patching import patch_formats
+from kubekit.apiserver.endpoints.patching import APPLY, patch_formats
 from kubekit.apiserver.endpoints.verbs import NO_SUCH_PATH
 from kubekit.apiserver.registry.api import Api
 from kubekit.apiserver.registry.kind import Kind
@@ -122,7 +122,7 @@ def _paths(kind: Kind, schema: Object) -> Iterator[tuple[str, Object]]:
     on_object = {
         "get": ("get", operation("get")),
         "update": ("put", operation("put", "*/*")),
-        "patch": ("patch", operation("patch", *patch_formats(kind.schema))),
+        "patch": ("patch", operation("patch", *patch_formats(kind.schema), APPLY)),
         "delete": ("delete", operation("delete")),
     }
     for path, operations in (collection, on_collection), (collection + "/{name}", on_object):

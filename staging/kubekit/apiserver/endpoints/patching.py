@@ -8,6 +8,7 @@ import orjson
 
 from kubekit.api.schema import Schema
 from kubekit.apimachinery.errors import BadRequest, Invalid, RequestEntityTooLarge
+from kubekit.apimachinery.field_errors import forbidden
 from kubekit.apimachinery.objects import Object
 from kubekit.apimachinery.patch import PatchDoesNotApply, PatchError, PatchTooLarge
 from kubekit.apimachinery.patch.json_patch import apply_json_patch
@@ -15,6 +16,8 @@ from kubekit.apimachinery.patch.merge import apply_merge_patch
 from kubekit.apimachinery.patch.strategic import apply_strategic_patch
 from kubekit.apiserver.endpoints.bodies import media_type, unsupported_media_type
 from kubekit.apiserver.request import Request
+
+APPLY = "application/apply-patch+yaml"
 
 
 def patch_formats(schema: Schema) -> dict[str, Callable[[Any, Any], Any]]:
@@ -29,7 +32,14 @@ async def read_patch(request: Request, schema: Schema) -> Callable[[Object], Any
     formats = patch_formats(schema)
     apply = formats.get(media_type(request))
     if apply is None:
-        raise unsupported_media_type(*formats)
+        raise unsupported_media_type(*formats, APPLY)
+    if "force" in request.query:
+        raise Invalid.of(
+            "meta.k8s.io",
+            "PatchOptions",
+            "",
+            [forbidden("force", "may not be specified for non-apply patch")],
+        )
     try:
         patch = orjson.loads(await request.body())
     except orjson.JSONDecodeError as error:

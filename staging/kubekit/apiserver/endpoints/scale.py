@@ -6,8 +6,9 @@ from kubekit.api.schema import schema_of
 from kubekit.apimachinery.errors import Invalid
 from kubekit.apimachinery.field_errors import invalid
 from kubekit.apimachinery.objects import Object, clone, dig
-from kubekit.apiserver.endpoints.bodies import decode_object, parse_body, write_of
-from kubekit.apiserver.endpoints.patching import read_patch
+from kubekit.apiserver.endpoints.apply import apply, read_configuration
+from kubekit.apiserver.endpoints.bodies import decode_object, media_type, parse_body, write_of
+from kubekit.apiserver.endpoints.patching import APPLY, read_patch
 from kubekit.apiserver.endpoints.rendering import respond_with_value
 from kubekit.apiserver.registry.api import Api
 from kubekit.apiserver.registry.kind import Kind
@@ -23,6 +24,9 @@ async def scale(api: Api, kind: Kind, request: Request) -> ASGIApp:
     assert fields
     if target.verb == "get":
         entry = await get_entry(api.cache, kind, target.namespace, target.name)
+    elif target.verb == "patch" and media_type(request) == APPLY:
+        config = await read_configuration(request, schema, "autoscaling/v1", "Scale")
+        entry, _ = await apply(api, kind, request, _as_configuration(kind, config, fields))
     else:
         patched = await read_patch(request, schema) if target.verb == "patch" else None
         sent = None if patched else parse_body(request, await request.body(), schema)
@@ -44,6 +48,19 @@ def _scale_of(obj: Object, fields: ScaleFields) -> Object:
         "spec": {"replicas": wanted} if wanted else {},
         "status": {"replicas": dig(obj, *fields.status_replicas, default=0)}
         | ({"selector": selector} if selector else {}),
+    }
+
+
+def _as_configuration(kind: Kind, scale: Object, fields: ScaleFields) -> Object:
+    config = dig(scale, "spec", "replicas")
+    for key in reversed(fields.spec_replicas):
+        config = None if config is None else {key: config}
+    metadata = {key: value for key, value in scale["metadata"].items() if key in _SHOWN_METADATA}
+    return {
+        "apiVersion": kind.resource.api_version,
+        "kind": kind.resource.kind,
+        "metadata": metadata,
+        **(config or {}),
     }
 
 

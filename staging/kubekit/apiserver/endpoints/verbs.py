@@ -6,11 +6,18 @@ import dataclasses
 from starlette.types import ASGIApp
 
 from kubekit.apimachinery import names
-from kubekit.apimachinery.errors import BadRequest, MethodNotAllowed, NotFound
+from kubekit.apimachinery.errors import BadRequest, Conflict, MethodNotAllowed, NotFound
 from kubekit.apimachinery.objects import Object, clone
-from kubekit.apiserver.endpoints.bodies import decode_kind, parse_body, read_delete_options, write_of
+from kubekit.apiserver.endpoints.apply import apply, read_configuration
+from kubekit.apiserver.endpoints.bodies import (
+    decode_kind,
+    media_type,
+    parse_body,
+    read_delete_options,
+    write_of,
+)
 from kubekit.apiserver.endpoints.list_options import filter_of, version_of
-from kubekit.apiserver.endpoints.patching import read_patch
+from kubekit.apiserver.endpoints.patching import APPLY, read_patch
 from kubekit.apiserver.endpoints.rendering import (
     accepted_by,
     respond_with_entry,
@@ -104,7 +111,10 @@ async def _update(api: Api, kind: Kind, request: Request) -> ASGIApp:
     if (name := sent["metadata"].get("name", "")) != write.name:
         raise BadRequest(f"the name of the object ({name}) does not match the name on the URL ({write.name})")
 
-    async def replace(_: Object) -> Object:
+    async def replace(old: Object) -> Object:
+        if (uid := sent["metadata"].get("uid")) not in (None, old["metadata"]["uid"]):
+            why = f"Precondition failed: UID in precondition: {uid}, UID in object meta: {old['metadata']['uid']}"
+            raise Conflict.of(kind.resource, write.name, why)
         return clone(sent)
 
     try:
@@ -113,10 +123,14 @@ async def _update(api: Api, kind: Kind, request: Request) -> ASGIApp:
         if write.subresource or not kind.strategy.create_on_update:
             raise
     sent["metadata"].pop("resourceVersion", None)
+    await api.authorize_creation(request)
     return await respond_with_entry(request, kind, await api.writer.create(kind, write, sent), 201)
 
 
 async def _patch(api: Api, kind: Kind, request: Request) -> ASGIApp:
+    if media_type(request) == APPLY:
+        config = await read_configuration(request, kind.schema, kind.resource.api_version, kind.resource.kind)
+        return await respond_with_entry(request, kind, *await apply(api, kind, request, config))
     patched = await read_patch(request, kind.schema)
 
     async def edit(old: Object) -> Object:

@@ -1,14 +1,17 @@
 """The served kinds, and the way in for parts of the server that read or write objects themselves."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any, cast
 
 from kubekit.api.resource import Resource, T
 from kubekit.apimachinery.objects import Object, clone
 from kubekit.apiserver.admission import Admission, Write
+from kubekit.apiserver.authorization import Authorizer, allow_authenticated, refusal
 from kubekit.apiserver.registry.kind import Kind
 from kubekit.apiserver.registry.reads import get_entry
 from kubekit.apiserver.registry.writes import Writer
+from kubekit.apiserver.request import Request
 from kubekit.apiserver.storage.cache import Cache
 from kubekit.apiserver.storage.mirror import Mirror
 
@@ -22,6 +25,7 @@ class Api:
         self.kinds: dict[tuple[str, str, str], Kind] = {}
         # Rises with every change to `kinds`, for whoever keeps something derived from them.
         self.kinds_version = 0
+        self.authorizer: Authorizer = allow_authenticated
         self._mirrors: dict[Resource[Any], Mirror[Any]] = {}
 
     def install(self, kind: Kind) -> None:
@@ -32,6 +36,13 @@ class Api:
             self.cache.collection(kind.collection).select_by(
                 lambda obj: {name: of(obj) for name, of in fields}
             )
+
+    async def authorize_creation(self, request: Request) -> None:
+        """For an update or an apply that turns out to create its object."""
+        target = dataclasses.replace(request.target, verb="create")
+        decision = await self.authorizer(request.user, target)
+        if not decision.allowed:
+            raise refusal(request.user, target, decision.reason)
 
     def kind_of(self, resource: Resource[Any]) -> Kind:
         return self.kinds[_identity(resource)]

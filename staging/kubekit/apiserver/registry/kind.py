@@ -12,7 +12,9 @@ import orjson
 from kubekit.api.resource import Resource
 from kubekit.api.schema import Schema, schema_of
 from kubekit.apimachinery.decoding import Decoder, Defaults
+from kubekit.apimachinery.field_errors import FieldError
 from kubekit.apimachinery.objects import Object
+from kubekit.apiserver.registry.checks import Checks, check_object
 from kubekit.apiserver.registry.strategy import Part, Strategy, take_status
 from kubekit.apiserver.storage.entry import Entry, Key, encode_body
 from kubekit.apiserver.storage.mirror import collection_name
@@ -30,9 +32,11 @@ class Kind:
     # By name, each with its "kind" and "verbs", and its "group" and "version" if they differ.
     subresources: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     defaults: Defaults = field(default_factory=dict)
+    # None leaves all validation to the strategy.
+    checks: Checks | None = None
 
     @staticmethod
-    def from_table(row: Mapping[str, Any], strategy: Strategy, defaults: Defaults) -> Kind:
+    def from_table(row: Mapping[str, Any], strategy: Strategy, defaults: Defaults, checks: Checks) -> Kind:
         resource = Resource[Any](row["group"], row["version"], row["kind"], row["plural"], row["namespaced"])
         return Kind(
             resource,
@@ -44,6 +48,7 @@ class Kind:
             row["categories"],
             row["subresources"],
             defaults,
+            checks,
         )
 
     @cached_property
@@ -65,6 +70,16 @@ class Kind:
     def empty_status(self) -> Object | None:
         """The status of a new object, or None if it starts with none."""
         return self.normalized({}).get("status")
+
+    @cached_property
+    def blank(self) -> Object:
+        """What there is before an object is created: only the fields that the wire form always has."""
+        decoded: Object = Decoder().decode(self.schema, {"metadata": {}})
+        return decoded
+
+    def faults_of(self, obj: Object) -> list[FieldError]:
+        found = [] if self.checks is None else check_object(self.schema, obj, self.checks)
+        return [*found, *self.strategy.validate(obj)]
 
     def key(self, namespace: str, name: str) -> Key:
         return Key(self.collection, namespace if self.resource.namespaced else "", name)

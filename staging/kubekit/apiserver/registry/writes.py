@@ -12,8 +12,9 @@ from typing import TypeVar
 
 from kubekit.apimachinery.clock import REAL_CLOCK, Clock
 from kubekit.apimachinery.errors import AlreadyExists, BadRequest, Conflict, Invalid, NotFound, StatusError
-from kubekit.apimachinery.field_errors import FieldError, invalid
+from kubekit.apimachinery.field_errors import Errors, FieldError, invalid
 from kubekit.apimachinery.objects import Object, clone, is_terminating
+from kubekit.apimachinery.ownership.managers import Manager, Ownership, differs_only_in_times
 from kubekit.apiserver.admission import Admission, Write
 from kubekit.apiserver.registry import deletion, metadata
 from kubekit.apiserver.registry.kind import Kind
@@ -51,6 +52,8 @@ class Writer:
         write.operation, write.old = "CREATE", None
         if kind.strategy.only_stored:
             write.warnings.append(f"Kubeling stores {kind.resource.qualified_name}, but nothing acts on them")
+        if write.manager:
+            self.ownership(kind, write, "Update").record_update(kind.blank, obj)
         if "name" not in meta and "generateName" in meta:
             for _ in range(_NAME_ATTEMPTS):
                 with contextlib.suppress(AlreadyExists):
@@ -65,6 +68,15 @@ class Writer:
     async def delete(self, kind: Kind, write: Write) -> Deleted:
         write.operation = "DELETE"
         return await self._with_current(kind, write, lambda current: self._delete(kind, write, current))
+
+    def ownership(self, kind: Kind, write: Write, operation: str) -> Ownership:
+        manager = Manager(write.manager, operation, kind.resource.api_version, write.subresource)
+        ignored: tuple[str, ...] = ()
+        if write.subresource == "status":
+            ignored = ("spec",)
+        elif "status" in kind.parts and write.subresource in ("", "scale", "ephemeralcontainers", "resize"):
+            ignored = ("status",)
+        return Ownership(kind.schema, manager, self.clock.timestamp(), ignored)
 
     async def _create(self, kind: Kind, write: Write, obj: Object) -> Entry:
         strategy = kind.strategy
@@ -82,7 +94,7 @@ class Writer:
             meta["generation"] = 1
         if strategy.prepare:
             strategy.prepare(write)
-        _require_valid(kind, write, metadata.validate_new(meta, strategy.check_name), strategy.validate(obj))
+        _require_valid(kind, write, metadata.validate_new(meta, strategy.check_name), kind.faults_of(obj))
         async with self._claims(kind, write):
             await self.admission.validate(write)
             try:
@@ -95,8 +107,10 @@ class Writer:
         old = write.old = await kind.object_of(current)
         write.new = await edit(old)
         _check_identity(kind, write)
-        await self.admission.mutate(write)
         part = kind.parts.get(write.subresource)
+        if write.manager:
+            self.ownership(kind, write, "Update").record_update(old, write.new)
+        await self.admission.mutate(write)
         if part:
             write.new = part.take(write.new, old)
         elif "status" in kind.parts and write.subresource in ("", "scale"):
@@ -108,14 +122,9 @@ class Writer:
             strategy.prepare(write)
         if strategy.generation_of and strategy.generation_of(new) != strategy.generation_of(old):
             meta["generation"] = old["metadata"].get("generation", 0) + 1
-        checks = (
-            [part.validate(new, old)]
-            if part
-            else [strategy.validate(new), strategy.validate_update(new, old)]
+        _require_valid(
+            kind, write, metadata.validate_change(meta, old["metadata"]), _faults_of_update(kind, write)
         )
-        if not part and write.subresource in strategy.handlers:
-            checks = []  # such as a pod's binding, which exists to change what an update may not
-        _require_valid(kind, write, metadata.validate_change(meta, old["metadata"]), *checks)
         if is_terminating(old) and deletion.may_go(kind, new):
             await self.admission.validate(write)
             gone = await self._remove(kind, write, current)
@@ -154,7 +163,7 @@ class Writer:
 
     async def _commit(self, kind: Kind, write: Write, current: Entry | None) -> Entry:
         key = kind.key(write.namespace, write.name)
-        if current and write.new == write.old:
+        if current and differs_only_in_times(write.new, write.old):
             await self._confirm(kind, write, current)
             return current
         body = await kind.body_of(write.new)
@@ -207,6 +216,15 @@ def _check_identity(kind: Kind, write: Write) -> None:
         )
     if new.get("resourceVersion", "0") not in ("0", old["resourceVersion"]):
         raise Conflict.of(kind.resource, write.name, _MODIFIED)
+
+
+def _faults_of_update(kind: Kind, write: Write) -> Errors:
+    if write.subresource and write.subresource in kind.strategy.handlers:
+        return  # such as a pod's binding, which exists to change what an update may not
+    if write.subresource != "status":
+        yield from kind.faults_of(write.new)
+    part = kind.parts.get(write.subresource)
+    yield from (part.validate if part else kind.strategy.validate_update)(write.new, write.old)
 
 
 def _reset_status(kind: Kind, obj: Object) -> None:

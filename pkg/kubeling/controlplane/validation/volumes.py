@@ -1,0 +1,145 @@
+"""A pod's volumes, persistent volumes and claims."""
+
+from kubekit.api.core_v1 import (
+    DownwardAPIVolumeFile,
+    EmptyDirVolumeSource,
+    PersistentVolume,
+    PersistentVolumeClaimSpec,
+    ProjectedVolumeSource,
+    SecretVolumeSource,
+    Volume,
+)
+from kubekit.api.storage_v1 import StorageClass
+from kubekit.apimachinery import names
+from kubekit.apimachinery.field_errors import Errors, forbidden, invalid, required, unsupported
+from kubekit.apimachinery.objects import AnyObject, dig
+from kubekit.apimachinery.quantity import Quantity
+from kubeling.controlplane.kinds.storage import VOLUME_SETTINGS
+from kubeling.controlplane.validation.common import (
+    Check,
+    all_of,
+    between,
+    exactly_one,
+    fields,
+    file_path,
+    inner_path,
+    no_back_steps,
+)
+from kubeling.controlplane.validation.containers import field_reference, named
+
+_FILE_FIELDS = (
+    "metadata.annotations",
+    "metadata.labels",
+    "metadata.name",
+    "metadata.namespace",
+    "metadata.uid",
+)
+_mode = between(0, 0o777)
+_default_mode = fields(defaultMode=_mode)
+_file = fields(path=file_path, mode=_mode)
+
+
+def _volume(volume: Volume, path: str) -> Errors:
+    return exactly_one("volume type", *(name for name in volume if name != "name"))(volume, path)
+
+
+def _empty_dir(source: EmptyDirVolumeSource, path: str) -> Errors:
+    if Quantity.parse(source.get("sizeLimit", "0")).nanos < 0:
+        yield forbidden(f"{path}.sizeLimit", "SizeLimit field must be a valid resource quantity")
+
+
+def _secret(source: SecretVolumeSource, path: str) -> Errors:
+    if "secretName" not in source:
+        yield required(f"{path}.secretName")
+
+
+def _downward_file(file: DownwardAPIVolumeFile, path: str) -> Errors:
+    if ("fieldRef" in file) == ("resourceFieldRef" in file):
+        yield required(path, "exactly one of fieldRef and resourceFieldRef is required")
+    elif "fieldRef" in file:
+        yield from field_reference(file["fieldRef"], f"{path}.fieldRef", _FILE_FIELDS)
+    elif "containerName" not in file["resourceFieldRef"]:
+        yield required(f"{path}.resourceFieldRef.containerName")
+
+
+def _projection(volume: ProjectedVolumeSource, path: str) -> Errors:
+    taken = set()
+    for index, source in enumerate(volume.get("sources") or ()):
+        if len(source) > 1:
+            yield forbidden(f"{path}.sources[{index}]", "may not specify more than 1 volume type per source")
+        for item in (item for kind in source for item in dig(source, kind, "items", default=())):
+            if item["path"] in taken:
+                yield invalid(path, item["path"], "conflicting duplicate paths")
+            taken.add(item["path"])
+
+
+def _size_and_modes(spec: AnyObject, path: str, size: str | None, size_path: str) -> Errors:
+    modes = spec.get("accessModes", ())
+    if not modes:
+        yield required(f"{path}.accessModes", "at least 1 access mode is required")
+    elif "ReadWriteOncePod" in modes and len(set(modes)) > 1:
+        yield forbidden(f"{path}.accessModes", "may not use ReadWriteOncePod with other access modes")
+    if size is None:
+        yield required(size_path)
+    elif Quantity.parse(size).nanos <= 0:
+        yield invalid(size_path, size, "must be greater than zero")
+    yield from fields(storageClassName=names.dns_subdomain)(spec, path)
+
+
+def _claim(spec: PersistentVolumeClaimSpec, path: str) -> Errors:
+    return _size_and_modes(
+        spec, path, dig(spec, "resources", "requests", "storage"), f"{path}.resources[storage]"
+    )
+
+
+def _persistent_volume(volume: PersistentVolume, _: str) -> Errors:
+    spec = volume["spec"]
+    capacity = spec.get("capacity", {})
+    yield from _size_and_modes(
+        spec, "spec", capacity.get("storage"), "spec.capacity[storage]" if capacity else "spec.capacity"
+    )
+    if capacity.keys() - {"storage"}:
+        yield unsupported("spec.capacity", capacity, ["storage"])
+    yield from exactly_one("volume type", *sorted(spec.keys() - VOLUME_SETTINGS))(spec, "spec")
+    if "local" in spec and "nodeAffinity" not in spec:
+        yield required("spec.nodeAffinity", "Local volume requires node affinity")
+    if "nodeAffinity" in spec and "required" not in spec["nodeAffinity"]:
+        yield required("spec.nodeAffinity.required", "must specify required node constraints")
+    if spec["persistentVolumeReclaimPolicy"] == "Recycle" and not dig(
+        spec, "hostPath", "path", default="x"
+    ).strip("/."):
+        yield forbidden(
+            "spec.persistentVolumeReclaimPolicy", "may not be 'recycle' for a hostPath mount of '/'"
+        )
+
+
+def _storage_class(storage_class: StorageClass, path: str) -> Errors:
+    yield from fields(provisioner=lambda name: names.qualified_name(name.lower()))(storage_class, path)
+    if storage_class["reclaimPolicy"] == "Recycle":
+        yield unsupported("reclaimPolicy", "Recycle", ["Delete", "Retain"])
+
+
+def _absolute(path: str) -> str | None:
+    return None if path.startswith("/") else "must be an absolute path"
+
+
+CHECKS: dict[str, Check] = {
+    "core.v1.Volume": all_of(_volume, fields(name=names.dns_label)),
+    "core.v1.EmptyDirVolumeSource": _empty_dir,
+    "core.v1.HostPathVolumeSource": fields(path=no_back_steps),
+    "core.v1.LocalVolumeSource": fields(path=no_back_steps),
+    "core.v1.NFSVolumeSource": fields(path=_absolute),
+    "core.v1.GitRepoVolumeSource": fields(directory=inner_path),
+    "core.v1.SecretVolumeSource": all_of(_secret, _default_mode),
+    "core.v1.ConfigMapVolumeSource": all_of(named, _default_mode),
+    "core.v1.DownwardAPIVolumeSource": _default_mode,
+    "core.v1.ProjectedVolumeSource": all_of(_projection, _default_mode),
+    "core.v1.SecretProjection": named,
+    "core.v1.ConfigMapProjection": named,
+    "core.v1.ServiceAccountTokenProjection": fields(path=file_path, expirationSeconds=between(600, 2**32)),
+    "core.v1.KeyToPath": _file,
+    "core.v1.DownwardAPIVolumeFile": all_of(_file, _downward_file),
+    "core.v1.PersistentVolumeClaimSpec": _claim,
+    "core.v1.PersistentVolume": _persistent_volume,
+    "storage.v1.StorageClass": _storage_class,
+}

@@ -1,0 +1,209 @@
+"""The entries of `metadata.managedFields`, and how an update or an apply changes them."""
+
+import json
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import NamedTuple
+
+import orjson
+
+from kubekit.api.schema import Schema
+from kubekit.apimachinery.errors import Conflict
+from kubekit.apimachinery.objects import Object, annotations_of
+from kubekit.apimachinery.ownership.field_set import (
+    FieldSet,
+    difference,
+    intersection,
+    is_well_formed,
+    paths,
+    union,
+)
+from kubekit.apimachinery.ownership.structure import compare, merge, prune, stated_fields
+
+_OWNABLE_METADATA = ("labels", "annotations", "finalizers", "ownerReferences", "generateName")
+_MAX_UPDATERS = 10
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+
+class Manager(NamedTuple):
+    name: str
+    operation: str  # "Apply" or "Update"
+    api_version: str
+    subresource: str = ""
+
+    def wrote(self, entry: Object) -> bool:
+        return (
+            entry.get("manager", "") == self.name
+            and entry["operation"] == self.operation
+            and entry.get("subresource", "") == self.subresource
+            and (self.operation == "Apply" or entry["apiVersion"] == self.api_version)
+        )
+
+    def entry(self, fields: FieldSet, now: str) -> Object:
+        entry = {
+            "manager": self.name,
+            "operation": self.operation,
+            "apiVersion": self.api_version,
+            "time": now,
+            "fieldsType": "FieldsV1",
+            "fieldsV1": fields,
+        }
+        return entry | {"subresource": self.subresource} if self.subresource else entry
+
+
+@dataclass(slots=True)
+class Ownership:
+    """One manager's write."""
+
+    schema: Schema
+    manager: Manager
+    now: str
+    # Top-level fields that this write cannot change, such as `status` for the main resource.
+    ignored: Sequence[str] = ()
+
+    def record_update(self, old: Object, new: Object) -> None:
+        """Gives the manager every field that differs, in `new`. `old` is a blank object for a creation."""
+        entries = self._starting_entries(old, new)
+        if entries or "uid" not in old["metadata"]:  # tracking that was switched off stays off
+            entries = self._after_update(entries, old, new)
+        _set_entries(new, entries)
+
+    def apply(
+        self, live: Object, blank: Object, config: Object, force: bool, normalize: Callable[[Object], Object]
+    ) -> Object:
+        """The object that results from applying a configuration. Raises Conflict and PatchError."""
+        entries = live["metadata"].get("managedFields", [])
+        if not entries and live is not blank:
+            first = Manager("before-first-apply", "Update", self.manager.api_version)
+            entries = Ownership(self.schema, first, self.now)._after_update([], blank, live)
+        others = [entry for entry in entries if not self.manager.wrote(entry)]
+        stated = stated_fields(self.schema, self._ownable(config))
+        if not stated.get("f:metadata"):
+            stated.pop("f:metadata", None)
+        merged = merge(self.schema, live, config)
+        owned = reduce(union, (entry["fieldsV1"] for entry in others), stated)
+        for previous in filter(self.manager.wrote, entries):
+            merged = prune(self.schema, merged, previous["fieldsV1"], {"f:metadata": {}} | owned)
+        new = normalize(merged)
+        changed, removed = compare(self.schema, self._ownable(live), self._ownable(new))
+        taken = intersection(changed, stated)
+        if not force:
+            _refuse_conflicts(others, difference(taken, self._applied_by_client(live)))
+        entries = _without(others, union(taken, removed))
+        _set_entries(new, [*entries, self.manager.entry(stated, self.now)] if stated else entries)
+        if self.manager.name == "kubectl" and _LAST_APPLIED in annotations_of(new):
+            new["metadata"]["annotations"][_LAST_APPLIED] = _as_last_applied(config)
+        return new
+
+    def _applied_by_client(self, live: Object) -> FieldSet:
+        """What kubectl may take over from its own client-side apply: the fields that still are as it left them."""
+        if self.manager.name != "kubectl" or _LAST_APPLIED not in annotations_of(live):
+            return {}
+        try:
+            last = self._ownable(orjson.loads(annotations_of(live)[_LAST_APPLIED]))
+            return difference(
+                stated_fields(self.schema, last), union(*compare(self.schema, last, self._ownable(live)))
+            )
+        except (ValueError, AttributeError, TypeError, RecursionError):  # anyone can write an annotation
+            return {}
+
+    def _starting_entries(self, old: Object, new: Object) -> list[Object]:
+        """A client may rewrite the entries, or clear them by sending a single empty one."""
+        stored: list[Object] = old["metadata"].get("managedFields", [])
+        sent: list[Object] = new["metadata"].get("managedFields", stored)
+        if self.manager.subresource or sent == stored:
+            return stored
+        return [] if sent == [{}] else sent if all(map(_is_usable, sent)) else stored
+
+    def _after_update(self, entries: list[Object], old: Object, new: Object) -> list[Object]:
+        changed, removed = compare(self.schema, self._ownable(old), self._ownable(new))
+        entries = _without(entries, removed)
+        if not changed:
+            return entries
+        own = next((entry["fieldsV1"] for entry in entries if self.manager.wrote(entry)), None)
+        others = _without((entry for entry in entries if not self.manager.wrote(entry)), changed)
+        return [*_capped(others), self.manager.entry(union(own, changed) if own else changed, self.now)]
+
+    def _ownable(self, obj: Object) -> Object:
+        meta = obj.get("metadata") or {}
+        view = obj | {"metadata": {name: meta[name] for name in _OWNABLE_METADATA if name in meta} or None}
+        for name in "kind", "apiVersion", *self.ignored:
+            view.pop(name, None)
+        return view
+
+
+def differs_only_in_times(new: Object, old: Object) -> bool:
+    """Whether a write would change nothing but when its manager last wrote."""
+
+    def timeless(obj: Object) -> Object:
+        entries = [entry | {"time": ""} for entry in obj["metadata"].get("managedFields", ())]
+        return obj["metadata"] | {"managedFields": sorted(entries, key=_rank)}  # type: ignore[no-any-return]
+
+    return new | {"metadata": None} == old | {"metadata": None} and timeless(new) == timeless(old)
+
+
+def _is_usable(entry: Object) -> bool:
+    described = entry.get("operation") in ("Apply", "Update") and "apiVersion" in entry
+    return described and entry.get("fieldsType") == "FieldsV1" and is_well_formed(entry.get("fieldsV1"))
+
+
+def _without(entries: Iterable[Object], fields: FieldSet) -> list[Object]:
+    if not fields:
+        return list(entries)
+    reduced = (entry | {"fieldsV1": difference(entry["fieldsV1"], fields)} for entry in entries)
+    return [entry for entry in reduced if entry["fieldsV1"]]
+
+
+def _capped(entries: list[Object]) -> list[Object]:
+    """Makes room for one more updater by folding the oldest into one."""
+    updates = sorted((entry for entry in entries if entry["operation"] == "Update"), key=_rank)
+    if len(updates) < _MAX_UPDATERS:
+        return entries
+    oldest, recent = updates[: 2 - _MAX_UPDATERS], updates[2 - _MAX_UPDATERS :]
+    fields = reduce(union, (entry["fieldsV1"] for entry in oldest))
+    ancient = Manager("ancient-changes", "Update", oldest[-1]["apiVersion"])
+    applies = [entry for entry in entries if entry["operation"] == "Apply"]
+    return [*applies, oldest[-1] | ancient.entry(fields, oldest[-1].get("time", "")), *recent]
+
+
+def _rank(entry: Object) -> tuple[str, ...]:
+    return tuple(
+        entry.get(name, "") for name in ("operation", "time", "manager", "apiVersion", "subresource")
+    )
+
+
+def _set_entries(obj: Object, entries: list[Object]) -> None:
+    obj["metadata"].pop("managedFields", None)
+    if entries:
+        obj["metadata"]["managedFields"] = sorted(entries, key=_rank) if len(entries) > 1 else entries
+
+
+def _as_last_applied(config: Object) -> str:
+    annotations = {key: value for key, value in annotations_of(config).items() if key != _LAST_APPLIED}
+    recorded = config | {"metadata": config["metadata"] | {"annotations": annotations}}
+    return orjson.dumps(recorded, option=orjson.OPT_SORT_KEYS | orjson.OPT_APPEND_NEWLINE).decode()
+
+
+def _refuse_conflicts(others: list[Object], taken: FieldSet) -> None:
+    overlaps = ((_describe(entry), list(paths(intersection(taken, entry["fieldsV1"])))) for entry in others)
+    conflicts = sorted((owner, fields) for owner, fields in overlaps if fields)
+    causes = [
+        {"reason": "FieldManagerConflict", "message": f"conflict with {owner}", "field": path}
+        for owner, fields in conflicts
+        for path in fields
+    ]
+    if len(causes) == 1:
+        raise Conflict(
+            f"Apply failed with 1 conflict: {causes[0]['message']}: {causes[0]['field']}", causes=causes
+        )
+    if causes:
+        listing = "\n".join("\n- ".join([f"conflicts with {owner}:", *fields]) for owner, fields in conflicts)
+        raise Conflict(f"Apply failed with {len(causes)} conflicts: {listing}", causes=causes)
+
+
+def _describe(entry: Object) -> str:
+    text = json.dumps(entry.get("manager", ""))
+    if "subresource" in entry:
+        text += f" with subresource {json.dumps(entry['subresource'])}"
+    return f"{text} using {entry['apiVersion']}" if entry["operation"] == "Update" else text

@@ -1,0 +1,144 @@
+"""Objects seen as fields, by their schema: which they have, which differ, and merging and pruning by them."""
+
+from typing import Any
+
+import orjson
+
+from kubekit.api.schema import ANY, Schema
+from kubekit.apimachinery.ownership.field_set import FieldSet, is_member
+from kubekit.apimachinery.patch import PatchError
+
+_HAVE_PARTS = ("struct", "map", "any")
+_ABSENT: Any = object()
+
+
+def _parts(schema: Schema, value: Any) -> dict[str, tuple[Schema, Any]] | None:
+    """What can be owned separately inside a value, by step. None if it is owned as a whole."""
+    if schema.atomic:
+        return None
+    if type(value) is dict and schema.kind in _HAVE_PARTS:
+        child = schema.child
+        return {"f:" + name: (child(name), item) for name, item in value.items()}
+    if type(value) is list and schema.kind == "list":
+        element = (schema.element or ANY) if schema.list_keys else _WHOLE
+        return {_step_to(schema, item): (element, item) for item in value}
+    return None
+
+
+_WHOLE = Schema("any", atomic=True)
+
+
+def _step_to(schema: Schema, item: Any) -> str:
+    if not schema.list_keys or type(item) is not dict:
+        return "v:" + orjson.dumps(item, option=orjson.OPT_SORT_KEYS).decode()
+    fields = (schema.element or ANY).fields
+    keys = {
+        name: item.get(name, fields[name].default if name in fields else None) for name in schema.list_keys
+    }
+    present = {name: value for name, value in keys.items() if value is not None}
+    return "k:" + orjson.dumps(present, option=orjson.OPT_SORT_KEYS).decode()
+
+
+def _everything(schema: Schema, value: Any) -> FieldSet:
+    """The node for a value that came or went: it and all within it."""
+    node: FieldSet = {".": {}}
+    for step, (inner, item) in (_parts(schema, value) or {}).items():
+        node[step] = _everything(inner, item) if type(item) in (dict, list) else {}
+    return node if len(node) > 1 else {}
+
+
+def compare(schema: Schema, old: Any, new: Any) -> tuple[FieldSet, FieldSet]:
+    """The fields that are new or have another value, and the fields that are gone."""
+    changed: FieldSet = {}
+    removed: FieldSet = {}
+    before, after = _parts(schema, old) or {}, _parts(schema, new) or {}
+    for step, (inner, value) in after.items():
+        was = before.pop(step, (inner, _ABSENT))[1]
+        if was is _ABSENT:
+            changed[step] = _everything(inner, value) if type(value) in (dict, list) else {}
+        elif was != value:
+            if _is_divisible(inner, was) and _is_divisible(inner, value):
+                for found, inside in zip((changed, removed), compare(inner, was, value), strict=True):
+                    if inside:
+                        found[step] = inside
+            else:
+                changed[step] = {}
+    removed.update({step: _everything(*part) for step, part in before.items()})
+    return changed, removed
+
+
+def _is_divisible(schema: Schema, value: Any) -> bool:
+    if schema.atomic or (value is None and schema.kind == "any"):
+        return False
+    return schema.kind == "list" or (schema.kind in _HAVE_PARTS and (value is None or type(value) is dict))
+
+
+def stated_fields(schema: Schema, config: Any, path: str = "") -> FieldSet:
+    """What an applied configuration claims: its leaves and list items. Raises PatchError."""
+    fields: FieldSet = {}
+    parts = _parts(schema, config) or {}
+    if parts and len(parts) < len(config):
+        raise PatchError(f"{path}: duplicate entries for the same key")
+    for step, (inner, value) in parts.items():
+        if step == "k:{}":
+            raise PatchError(f"{path}: an item omits its key ({', '.join(schema.list_keys)})")
+        inside = stated_fields(inner, value, f"{path}.{step[2:]}")
+        is_declared = step.startswith("f:") and step[2:] in schema.fields
+        if inside:
+            fields[step] = inside if is_declared else {".": {}, **inside}
+        elif value != [] or not _is_divisible(inner, value):
+            fields[step] = {}
+    return fields
+
+
+def merge(schema: Schema, live: Any, config: Any) -> Any:
+    """The configuration laid over the live value. The result may share parts with both."""
+    existing = _parts(schema, live)
+    if config is None and existing:
+        return live
+    wanted = _parts(schema, config)
+    if not existing or wanted is None:
+        return config
+    merged = {
+        step: merge(inner, existing.get(step, (inner, None))[1], item)
+        for step, (inner, item) in wanted.items()
+    }
+    if type(config) is dict:
+        return live | {step[2:]: item for step, item in merged.items()}
+    # The configuration's items keep its order. Others stay behind the item that they followed.
+    followers: dict[str | None, list[Any]] = {}
+    leader = None
+    for item in live:
+        if (step := _step_to(schema, item)) in merged:
+            leader = step
+        else:
+            followers.setdefault(leader, []).append(item)
+    return followers.get(None, []) + [
+        each for step, item in merged.items() for each in (item, *followers.get(step, ()))
+    ]
+
+
+def prune(schema: Schema, value: Any, given_up: FieldSet, owned: FieldSet) -> Any:
+    """The value without what was given up and has no owner now."""
+    if _parts(schema, value) is None:
+        return value
+    is_list = type(value) is list
+    steps = (
+        [(_step_to(schema, item), item) for item in value]
+        if is_list
+        else [("f:" + k, v) for k, v in value.items()]
+    )
+    kept = []
+    for step, item in steps:
+        if step in given_up:
+            # An item goes with its last owner; a field stays while anything within it has one.
+            if (
+                (is_member(given_up[step]) and not is_member(owned.get(step)))
+                if is_list
+                else step not in owned
+            ):
+                continue
+            inner = (schema.element or ANY) if is_list else schema.child(step[2:])
+            item = prune(inner, item, given_up[step], owned.get(step, {}))
+        kept.append((step, item))
+    return [item for _, item in kept] if is_list else {step[2:]: item for step, item in kept}

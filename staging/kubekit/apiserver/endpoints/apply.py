@@ -1,0 +1,78 @@
+"""Server-side apply: a PATCH whose body says all that its manager wants, and which may create the object."""
+
+import contextlib
+from typing import Any
+
+from kubekit.api.schema import Schema
+from kubekit.apimachinery import yaml_codec
+from kubekit.apimachinery.decoding import DecodeError, Decoder
+from kubekit.apimachinery.errors import AlreadyExists, BadRequest, Conflict, Invalid, NotFound
+from kubekit.apimachinery.field_errors import required
+from kubekit.apimachinery.objects import Object
+from kubekit.apimachinery.patch import PatchError
+from kubekit.apiserver.endpoints.bodies import decode_kind, write_of
+from kubekit.apiserver.registry.api import Api
+from kubekit.apiserver.registry.kind import Kind
+from kubekit.apiserver.request import Request
+from kubekit.apiserver.storage.entry import Entry
+
+
+async def read_configuration(request: Request, schema: Schema, api_version: str, kind: str) -> Object:
+    """Checked but left as it was sent, because a zero or an empty value is a claim too."""
+    if not request.query.get("fieldManager"):
+        raise Invalid.of(
+            "meta.k8s.io", "PatchOptions", "", [required("fieldManager", "is required for apply patch")]
+        )
+    decoder = Decoder()
+    try:
+        config: Any = yaml_codec.load(await request.body())
+        decoder.decode(schema, config)
+    except DecodeError as error:
+        raise BadRequest(f"failed to create typed patch object: {error}") from None
+    except ValueError as error:
+        raise BadRequest(f"error decoding YAML: {error}") from None
+    if not config or (config.get("apiVersion"), config.get("kind")) != (api_version, kind):
+        raise BadRequest(f"an applied configuration must have apiVersion {api_version} and kind {kind}")
+    if decoder.unknown:
+        raise BadRequest(
+            f"failed to create typed patch object: .{decoder.unknown[0]}: field not declared in schema"
+        )
+    metadata = config["metadata"] = config.get("metadata") or {}
+    if metadata.pop("managedFields", None) is not None:
+        raise BadRequest("metadata.managedFields must be nil")
+    return dict(config)
+
+
+async def apply(api: Api, kind: Kind, request: Request, config: Object) -> tuple[Entry, int]:
+    """Returns the stored object and the status code."""
+    write = write_of(request, kind)
+    ownership = api.writer.ownership(kind, write, "Apply")
+    write.manager = ""  # the entries are worked out here, and not from the difference
+
+    async def applied(live: Object) -> Object:
+        try:
+            force = request.switch("force")
+            return ownership.apply(
+                live, kind.blank, config, force, lambda obj: decode_kind(request, obj, kind)
+            )
+        except PatchError as error:
+            raise BadRequest(f"failed to create typed patch object: {error}") from None
+
+    while True:
+        try:
+            return await api.writer.update(kind, write, applied), 200
+        except NotFound as missing:
+            if write.subresource or missing.details.get("kind") != kind.resource.plural:
+                raise
+        obj = await applied(kind.blank)
+        meta = obj["metadata"]
+        if meta.setdefault("name", write.name) != write.name:
+            raise BadRequest(
+                f"the name of the object ({meta['name']}) does not match the name on the URL ({write.name})"
+            )
+        if "uid" in meta:
+            raise Conflict.of(kind.resource, write.name, "uid mismatch: no existing object was found")
+        meta.pop("resourceVersion", None)
+        await api.authorize_creation(request)
+        with contextlib.suppress(AlreadyExists):  # someone else was first: apply to theirs
+            return await api.writer.create(kind, write, obj), 201
