@@ -15,7 +15,8 @@ from kubekit.client.rest import Client
 
 log = get_logger(__name__)
 
-_MAX_WAITING = 1000
+# Room for a burst such as the scheduler's, when it binds a large Deployment faster than we can write.
+_MAX_WAITING = 20_000
 _MAX_REMEMBERED = 4096
 _LONGEST_MESSAGE = 1024
 # One object gets a burst of events of a type and reason, and then one in a while.
