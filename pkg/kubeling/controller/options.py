@@ -103,6 +103,10 @@ class ControllerOptions(ProgramOptions):
     max_endpoints_per_slice: Annotated[int, Field(ge=1, le=1000)] = flag(
         100, "The most endpoints in one EndpointSlice of a Service's pods."
     )
+    volume_helper_image: str = flag(
+        "localhost/busybox:lab",
+        "The image, with a shell, of the pods that make and remove the folders of volumes.",
+    )
 
     features: Features = group()
     ipam: NodeIpamOptions = group()

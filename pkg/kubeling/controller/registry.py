@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol, cast
 
 from kubekit.api.resources import REPLICATION_CONTROLLERS
 from kubekit.apimachinery.tasks import run_all
+from kubeling.controller.autoscaler.controller import AutoscalerController
 from kubeling.controller.housekeeping.finished_jobs import FinishedJobController
 from kubeling.controller.housekeeping.garbage.collector import GarbageCollector
 from kubeling.controller.housekeeping.namespaces import NamespaceController
@@ -19,8 +20,16 @@ from kubeling.controller.options import ControllerOptions
 from kubeling.controller.services.endpoint_slices import EndpointSliceController
 from kubeling.controller.services.endpoints import EndpointsController
 from kubeling.controller.services.mirroring import MirroringController
+from kubeling.controller.storage.claims import ClaimBinder
+from kubeling.controller.storage.ephemeral import EphemeralVolumeController
+from kubeling.controller.storage.local_path import LocalPathProvisioner
+from kubeling.controller.storage.protection import ClaimProtectionController, VolumeProtectionController
+from kubeling.controller.storage.reclaim import Reclaimer
+from kubeling.controller.storage.volumes import VolumePhaseController
+from kubeling.controller.workloads.cronjob import CronJobController
 from kubeling.controller.workloads.daemonset.controller import DaemonSetController
 from kubeling.controller.workloads.deployment.controller import DeploymentController
+from kubeling.controller.workloads.disruption import DisruptionController, StaleDisruptionController
 from kubeling.controller.workloads.job.controller import AbandonedPodController, JobController
 from kubeling.controller.workloads.replicaset import ReplicaSetController
 from kubeling.controller.workloads.statefulset.controller import StatefulSetController
@@ -72,6 +81,20 @@ CONTROLLERS = [
     Entry("daemonset-controller", "daemonset", DaemonSetController, account="daemon-set-controller"),
     Entry("statefulset-controller", "statefulset", StatefulSetController),
     Entry("job-controller", "job", together(JobController, AbandonedPodController)),
+    Entry("cronjob-controller", "cronjob", CronJobController),
+    Entry(
+        "horizontal-pod-autoscaler-controller",
+        "horizontalpodautoscaling",
+        AutoscalerController,
+        account="horizontal-pod-autoscaler",
+        source="horizontal-pod-autoscaler",
+    ),
+    Entry(
+        "disruption-controller",
+        "disruption",
+        together(DisruptionController, StaleDisruptionController),
+        source="controllermanager",
+    ),
     Entry(
         "node-ipam-controller",
         "nodeipam",
@@ -128,6 +151,38 @@ CONTROLLERS = [
         "endpointslicemirroring",
         MirroringController,
         account="endpointslicemirroring-controller",
+    ),
+    Entry(
+        "persistentvolume-binder-controller",
+        "persistentvolume-binder",
+        together(ClaimBinder, VolumePhaseController, Reclaimer),
+        account="persistent-volume-binder",
+        source="persistentvolume-controller",
+    ),
+    Entry(
+        "local-path-provisioner-controller",
+        "local-path-provisioner",
+        LocalPathProvisioner,
+        account="persistent-volume-binder",
+        source="local-path-provisioner",
+    ),
+    Entry(
+        "persistentvolumeclaim-protection-controller",
+        "pvc-protection",
+        ClaimProtectionController,
+        account="pvc-protection-controller",
+    ),
+    Entry(
+        "persistentvolume-protection-controller",
+        "pv-protection",
+        VolumeProtectionController,
+        account="pv-protection-controller",
+    ),
+    Entry(
+        "ephemeral-volume-controller",
+        "ephemeral-volume",
+        EphemeralVolumeController,
+        source="ephemeral_volume",
     ),
 ]
 

@@ -16,6 +16,7 @@ from kubekit.client.rest import Client
 from kubekit.client.workqueue import WorkQueue
 from kubekit.component_base.version import user_agent
 from kubekit.component_helpers.taints import NOT_READY, UNREACHABLE
+from kubeling.lab.storage import ensure_default_storage_class
 
 
 class ClusterView:
@@ -36,6 +37,7 @@ class ClusterView:
     async def wait_for_controllers(self) -> None:
         """Until then no pod can be created."""
         await _until(lambda: self.client.get(SERVICE_ACCOUNTS, "default", "default"))
+        await ensure_default_storage_class(self.client)
 
     async def wait_for_node(self, name: str, since: float) -> None:
         """`since` keeps us from believing what the node said before it was restarted."""

@@ -1,0 +1,101 @@
+"""Work on a node's disk, done by a short-lived pod: a controller can reach a node in no other way."""
+
+import hashlib
+from collections.abc import Iterable
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
+
+from kubekit.api.core_v1 import Pod
+from kubekit.api.resources import PODS
+from kubekit.apimachinery.objects import AnyObject, annotations_of, dig, is_terminating, key_of
+from kubeling.controller.loop import Controller
+from kubeling.controller.metadata import delete, uid_of
+
+_NAMESPACE = "kube-system"
+_RETRY_SECONDS = 15
+# Each gets the folder as $1. Any user's pod may write to a new one, but nobody on the node can get at it.
+_SCRIPTS = {
+    "create": 'chmod 700 /parent && mkdir -p "$1" && chmod 777 "$1"',
+    "delete": 'rm -rf "$1"',
+    "recycle": 'test ! -d "$1" || find "$1" -mindepth 1 -delete',
+}
+
+
+class Errand(NamedTuple):
+    verb: str  # a key of _SCRIPTS
+    node: str
+    folder: PurePosixPath
+
+
+class Errands:
+    """The errand pods of one controller. A change to one queues the object that it runs for."""
+
+    def __init__(self, controller: Controller[Any], image: str) -> None:
+        self._controller, self._image = controller, image
+        self._mark = f"kubeling.io/errand-for-{controller.resource.kind.lower()}"
+        self._pods = controller.follow(PODS, self._subject_of, only=lambda pod: dig(pod, "status", "phase"))
+        self._by_subject = self._pods.index(self._subject_of)
+        self._retry_at: dict[str, float] = {}
+
+    async def are_done(self, subject: AnyObject, errands: Iterable[Errand]) -> bool:
+        """Starts those that have not been started. Call `dismiss` once their result is on record."""
+        return all([await self._is_done(subject, errand) for errand in errands])
+
+    async def dismiss(self, key: str) -> None:
+        self._retry_at.pop(key, None)
+        for pod in self._by_subject.get(key):
+            if not is_terminating(pod):
+                await delete(self._controller.client, PODS, pod)
+
+    def _subject_of(self, pod: Pod) -> list[str]:
+        key = annotations_of(pod).get(self._mark)
+        return [key] if key and pod["metadata"]["namespace"] == _NAMESPACE else []
+
+    async def _is_done(self, subject: AnyObject, errand: Errand) -> bool:
+        controller, wanted = self._controller, self._pod_for(subject, errand)
+        pod, now = self._pods.objects.get(key_of(wanted)), controller.clock.monotonic()
+        if pod is None:
+            if (wait := self._retry_at.get(key_of(subject), now) - now) > 0:
+                controller.revisit(subject, wait)
+            else:
+                await controller.client.create(PODS, wanted)
+        elif dig(pod, "status", "phase") == "Failed" and not is_terminating(pod):
+            why = dig(pod, "status", "message", default="its pod failed")
+            message = f"Could not {errand.verb} {errand.folder} on {errand.node}: {why}"
+            controller.events.warning(subject, "FolderErrandFailed", message)
+            self._retry_at[key_of(subject)] = now + _RETRY_SECONDS
+            await delete(controller.client, PODS, pod)
+        return bool(dig(pod, "status", "phase") == "Succeeded")
+
+    def _pod_for(self, subject: AnyObject, errand: Errand) -> Pod:
+        # A recycled volume is released many times, and each time needs an errand of its own.
+        occasion = uid_of(subject), dig(subject, "spec", "claimRef", "uid"), errand.node
+        name = f"{errand.verb}-folder-{hashlib.sha256(repr(occasion).encode()).hexdigest()[:16]}"
+        return {
+            "metadata": {"namespace": _NAMESPACE, "name": name, "annotations": {self._mark: key_of(subject)}},
+            "spec": {
+                "nodeName": errand.node,
+                "restartPolicy": "OnFailure",
+                "tolerations": [{"operator": "Exists"}],
+                "hostNetwork": True,  # it needs no address
+                "automountServiceAccountToken": False,
+                "terminationGracePeriodSeconds": 1,
+                "containers": [
+                    {
+                        "name": errand.verb,
+                        "image": self._image,
+                        "imagePullPolicy": "IfNotPresent",
+                        "command": ["sh", "-c", _SCRIPTS[errand.verb], "sh"],
+                        # `$$` is how a container's arguments spell `$`.
+                        "args": [f"/parent/{errand.folder.name}".replace("$", "$$")],
+                        "volumeMounts": [{"name": "parent", "mountPath": "/parent"}],
+                    }
+                ],
+                "volumes": [
+                    {
+                        "name": "parent",
+                        "hostPath": {"path": str(errand.folder.parent), "type": "DirectoryOrCreate"},
+                    }
+                ],
+            },
+        }
