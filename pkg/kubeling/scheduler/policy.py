@@ -165,9 +165,11 @@ def policy_profile(handle: Handle, policy: Policy) -> Profile:
         filters += [create(predicate.name, *r) for r in predicate.recipes() if r[0] not in _MANDATORY_FILTERS]
     weights = default.weights
     if policy.priorities is not None:
-        weights = {
-            create(priority.name, *priority.recipe()): priority.weight for priority in policy.priorities
-        }
+        weights = {}
+        for number, priority in enumerate(policy.priorities, 1):
+            repeated = any(plugin.name == priority.name for plugin in weights)
+            rule = f"{priority.name} #{number}" if repeated else priority.name
+            weights[create(rule, *priority.recipe())] = priority.weight
     checks = [plugin for plugin in default.plugins["pre_filter"] if plugin.name != "NodeAffinity"]
     plugins = {**default.plugins, "pre_filter": checks, "filter": filters, "score": list(weights)}
     return replace(default, plugins=plugins, weights=weights)

@@ -168,3 +168,27 @@ def test_policy_keeps_a_service_in_one_region_and_spreads_it_over_racks():
     assert world.scores(pod("p", labels=web), "Racks") == {"e1": 0, "e2": 100}
     assert world.feasible(pod("p", labels=web, nodeSelector={"region": "w"})) == {"w1"}
     assert world.feasible(pod("unrelated")) == {"e1", "e2", "w1"}
+
+
+def test_policy_may_use_one_priority_twice():
+    def prefer(label):
+        return {"name": "Label", "argument": {"labelPreference": {"label": label, "presence": True}}}
+
+    world = World(policy={"priorities": [prefer("x"), prefer("y")]})
+    world.nodes(node("a", {"y": ""}))
+    assert world.place(pod("p")).explain()["candidates"][0]["scores"] == {"Label": 0, "Label #2": 100}
+
+
+@pytest.mark.parametrize(
+    ("names", "reasons"),
+    [
+        ("a", "1 Insufficient cpu, 1 node(s) didn't satisfy plugin(s) [NodeAffinity]"),
+        ("ab", "pod affinity terms conflict"),
+    ],
+)
+def test_pod_that_names_its_node_hears_only_of_that_one(names, reasons):
+    world = World()
+    world.nodes(node("a"), node("b"))
+    term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [name]} for name in names]}
+    daemon = pod("p", "9", affinity={"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [term]}}})
+    assert world.place(daemon).summary() == f"0/2 nodes are available: {reasons}."

@@ -1,4 +1,3 @@
-import asyncio
 import textwrap
 
 import pytest
@@ -159,8 +158,6 @@ async def test_gang_starts_together_and_replaces_a_lost_member():
 async def test_gang_that_cannot_fit_gives_its_room_back():
     async with gang_world("2", timeout=0).running() as world:
         world.pods(*map(member, "abc"), pod("single", "2"))
-        while not world.placement()["single"]:
-            await asyncio.sleep(0)
         await world.settle()
         assert world.placement() == {"a": None, "b": None, "c": None, "single": "n"}
         assert "gang job found no room for 3 pods" in world.condition("a")["message"]

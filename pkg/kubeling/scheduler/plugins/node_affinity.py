@@ -11,7 +11,7 @@ from kubekit.apimachinery.config_files import ConfigModel
 from kubekit.apimachinery.objects import dig
 from kubekit.apimachinery.selectors import Selector
 from kubeling.scheduler.arrays import Mask, NodeArrays, Numbers, Rows
-from kubeling.scheduler.framework import Plugin, Refusal, scaled_to_highest
+from kubeling.scheduler.framework import Plugin, Refusal, Unschedulable, scaled_to_highest
 from kubeling.scheduler.pod_info import PREFERRED, REQUIRED, PodInfo
 
 
@@ -64,6 +64,8 @@ class NodeAffinity(Plugin):
         terms = dig(pod.spec, "affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms", default=())
         named = [[f for f in term.get("matchFields", ()) if f["operator"] == "In"] for term in terms]
         if named and all(named):
+            if not any(set.intersection(*(set(f.get("values", ())) for f in fields)) for fields in named):
+                raise Unschedulable("pod affinity terms conflict")
             wanted = self.arrays.matching({"nodeSelectorTerms": [{"matchFields": f} for f in named]})
             yield Refusal(~wanted, f"node(s) didn't satisfy plugin(s) [{self.name}]")
 
