@@ -154,3 +154,21 @@ def test_preemption_marks_its_victim_and_nominates_the_node(ns, add_node, start)
     ns.wait("pods", "vip", lambda pod: pod["status"]["nominatedNodeName"] == "n")
     ns.delete("pods", "low", grace_seconds=0)
     assert node_of(ns, "vip") == "n"
+
+
+def test_claim_that_waits_for_its_pod_gets_a_volume_in_reach(ns, add_node, start):
+    waiting = {"provisioner": "kubernetes.io/no-provisioner", "volumeBindingMode": "WaitForFirstConsumer"}
+    ns.create(
+        {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "local"}} | waiting
+    )
+    common, size = {"storageClassName": "local", "accessModes": ["ReadWriteOnce"]}, {"storage": "1Gi"}
+    term = {"matchExpressions": [{"key": "disk", "operator": "Exists"}]}
+    local = {"local": {"path": "/data"}, "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}}}
+    ns.create(manifests.core("PersistentVolume", "v", spec=common | local | {"capacity": size}))
+    ns.create(manifests.core("PersistentVolumeClaim", "c", spec=common | {"resources": {"requests": size}}))
+    add_node("roomy", "64")
+    add_node("with-disk", disk="")
+    start("--leader-elect=false")
+    add_pod(ns, "p", volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "c"}}])
+    assert node_of(ns, "p") == "with-disk"
+    assert ns.get("persistentvolumeclaims", "c")["spec"]["volumeName"] == "v"
