@@ -172,3 +172,26 @@ def test_claim_that_waits_for_its_pod_gets_a_volume_in_reach(ns, add_node, start
     add_pod(ns, "p", volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "c"}}])
     assert node_of(ns, "p") == "with-disk"
     assert ns.get("persistentvolumeclaims", "c")["spec"]["volumeName"] == "v"
+
+
+def test_two_profiles_run_the_two_examples(ns, add_node, start, tmp_path):
+    def profile(name, plugin, **args):
+        plugin = f"kubeling.scheduler.examples.{plugin}"
+        enabled = {"multiPoint": {"enabled": [{"name": plugin, "weight": 5}]}}
+        return {"schedulerName": name, "plugins": enabled, "pluginConfig": [{"name": plugin, "args": args}]}
+
+    profiles = [profile("gang", "gang:Gang", timeout=1), profile("green", "low_carbon:LowCarbon")]
+    config = yaml.safe_load(CONFIG) | {"profiles": profiles, "podMaxBackoffSeconds": 1}
+    (tmp_path / "scheduler.yaml").write_text(yaml.safe_dump(config))
+    add_node("coal", "2")
+    start(f"--config={tmp_path}/scheduler.yaml")
+    for name in "abc":
+        add_pod(
+            ns, name, labels={"example.com/gang": "job", "example.com/gang-size": "3"}, schedulerName="gang"
+        )
+    refused(ns, "a", "gang job found no room for 3 pods")
+    assert not any("nodeName" in pod["spec"] for pod in ns.list("pods"))
+    add_node("wind", "1", **{"example.com/carbon": "10"})
+    assert Counter(node_of(ns, name) for name in "abc") == {"coal": 2, "wind": 1}
+    add_pod(ns, "clean", "0", schedulerName="green")
+    assert node_of(ns, "clean") == "wind"
