@@ -1,0 +1,60 @@
+from tests.integration.controllers.builders import APP, manifest
+from tests.manifests import IDLE, core, pod
+
+
+def sliced(slices):
+    return {
+        (
+            endpoint.get("targetRef", {}).get("name") or endpoint["addresses"][0],
+            port["port"],
+            endpoint["conditions"]["ready"],
+        )
+        for part in slices
+        for endpoint in part["endpoints"] or ()
+        for port in part["ports"]
+    }
+
+
+def listed(endpoints):
+    return {
+        (address["targetRef"]["name"], port["port"], field == "addresses")
+        for subset in endpoints.get("subsets", ())
+        for field in ("addresses", "notReadyAddresses")
+        for address in subset.get(field, ())
+        for port in subset["ports"]
+    }
+
+
+def test_both_forms_follow_readiness_named_ports_and_termination(ns):
+    ns.create(manifest("v1", "Service", selector=APP, ports=[{"port": 80, "targetPort": "http"}]))
+    ns.wait_all("endpointslices", lambda slices: len(slices) == 1)
+    for name, script, port in ("a", IDLE, 8080), ("b", "unready", 9090):
+        manifest_of_pod = pod(name, script, {"ports": [{"name": "http", "containerPort": port}]}, APP)
+        ns.create(manifest_of_pod)
+    both = {("a", 8080, True), ("b", 9090, False)}
+    ns.wait_all("endpointslices", lambda slices: sliced(slices) == both)
+    ns.wait("endpoints", "web", lambda found: listed(found) == both)
+    ns.delete("pods", "a")
+    ns.wait_all("endpointslices", lambda slices: len(slices) == 1 and sliced(slices) == {("b", 9090, False)})
+    ns.wait("endpoints", "web", lambda found: listed(found) == {("b", 9090, False)})
+    ns.delete("services", "web")
+    ns.wait_gone("endpoints", "web")
+    ns.wait_all("endpointslices", lambda slices: not slices)
+
+
+def test_hand_made_endpoints_are_mirrored_even_if_they_come_first(ns):
+    subset = {
+        "addresses": [{"ip": "10.9.8.7"}],
+        "notReadyAddresses": [{"ip": "10.9.8.6"}],
+        "ports": [{"port": 5432}],
+    }
+    ns.create(core("Endpoints", "web", subsets=[subset]))
+    ns.create(manifest("v1", "Service", ports=[{"port": 5432}]))
+    ns.wait_all(
+        "endpointslices",
+        lambda slices: sliced(slices) == {("10.9.8.7", 5432, True), ("10.9.8.6", 5432, False)},
+    )
+    ns.patch(
+        "endpoints", "web", {"metadata": {"labels": {"endpointslice.kubernetes.io/skip-mirror": "true"}}}
+    )
+    ns.wait_all("endpointslices", lambda slices: not slices)
