@@ -1,5 +1,6 @@
 """A CronJob's schedule: five cron fields, a name such as `@hourly`, or `@every 90m`."""
 
+import contextlib
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -36,7 +37,8 @@ class Schedule:
             fields[position] = re.sub(r"^\*(?=/(?!1$))", whole_range, fields[position])
         self._fields = " ".join(fields)
         try:
-            CronSim(self._fields, datetime.now(UTC))
+            for position in 2, 3:  # one by one: the 31st of February is a common way to say "never"
+                CronSim(" ".join([*fields[:position], "*", *fields[position + 1 :]]), datetime.now(UTC))
         except CronSimError as error:
             raise ValueError(f"{str(error).lower()} in {text[:64]!r}") from None
 
@@ -55,8 +57,9 @@ class Schedule:
         return latest if latest is not None and latest > origin else None
 
     def _times(self, start: float, *, reverse: bool) -> Iterator[float]:
-        times = CronSim(self._fields, datetime.fromtimestamp(start, self._zone), reverse)
-        return (time.timestamp() for time in times)
+        with contextlib.suppress(CronSimError):  # a date that never comes
+            for time in CronSim(self._fields, datetime.fromtimestamp(start, self._zone), reverse):
+                yield time.timestamp()
 
 
 def zone_named(name: str) -> ZoneInfo:

@@ -1,11 +1,11 @@
 """The kinds that make pods from a template, and those that scale or protect them."""
 
-import zoneinfo
 
 from kubekit.apimachinery import names
 from kubekit.apimachinery.field_errors import Errors, forbidden, invalid, required, unsupported
 from kubekit.apimachinery.objects import Object, labels_of
 from kubekit.apimachinery.selectors import Selector
+from kubekit.component_helpers.cron import Schedule, zone_named
 from kubeling.controlplane.validation.common import (
     Check,
     all_of,
@@ -145,14 +145,18 @@ def _exit_codes(requirement: Object, path: str) -> Errors:
 def _schedule(text: str) -> str | None:
     if "TZ" in text:
         return "cannot use TZ or CRON_TZ in schedule, use timeZone field instead"
+    try:
+        Schedule(text)
+    except ValueError as error:
+        return str(error)
     return None
 
 
 def _time_zone(name: str) -> str | None:
     try:
-        zoneinfo.ZoneInfo(name)
-    except (ValueError, LookupError, OSError):
-        return f"unknown time zone {name}"
+        zone_named(name)
+    except ValueError as error:
+        return str(error)
     return None
 
 

@@ -120,7 +120,9 @@ class Writer:
         metadata.carry_over(meta, old["metadata"])
         if strategy.prepare:
             strategy.prepare(write)
-        if strategy.generation_of and strategy.generation_of(new) != strategy.generation_of(old):
+        # A controller may annotate through `status`, which asks nothing new of it.
+        wishes_of = None if write.subresource == "status" else strategy.generation_of
+        if wishes_of and wishes_of(new) != wishes_of(old):
             meta["generation"] = old["metadata"].get("generation", 0) + 1
         _require_valid(
             kind, write, metadata.validate_change(meta, old["metadata"]), _faults_of_update(kind, write)
