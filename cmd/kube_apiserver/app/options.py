@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, IPvAnyAddress, NonNegativeInt
 
 from kubekit.apimachinery.config_files import Duration
 from kubekit.apiserver.storage.etcd import EtcdConfig
-from kubekit.component_base.options import Options, Period, ReadableFile, flag, group
+from kubekit.component_base.options import Options, Period, Port, ReadableFile, flag, group
 from kubekit.component_base.program import ProgramOptions
 from kubekit.component_base.serving_options import SecureServingOptions
 from kubeling.controlplane.admission import PLUGINS
@@ -131,6 +131,16 @@ class ApiServerOptions(ProgramOptions):
     event_ttl: Period = flag("1h", "How long an event is kept after its last change.")
     allow_privileged: bool = flag(False, "Accept pods with privileged containers.")
 
+    max_requests_inflight: NonNegativeInt = flag(400, "How many reads may run at once; 0 sets no limit.")
+    max_mutating_requests_inflight: NonNegativeInt = flag(
+        200, "How many writes may run at once; 0 sets no limit."
+    )
+    request_timeout: Period = flag("1m", "How long a request that is not a stream may take.")
+    insecure_port: Port = flag(
+        0, "A plain HTTP port on which every request is an administrator's; 0 opens none."
+    )
+    insecure_bind_address: IPvAnyAddress = flag("127.0.0.1", "The loopback address of --insecure-port.")
+
     etcd: EtcdOptions = group()
     serving: SecureServingOptions = group(secure_port=6443)
     admission: AdmissionOptions = group()
@@ -139,5 +149,7 @@ class ApiServerOptions(ProgramOptions):
     def problems(self) -> Iterator[str]:
         if not self.serving.secure_port:
             yield "--secure-port must be between 1 and 65535"
+        if not self.insecure_bind_address.is_loopback:
+            yield "--insecure-bind-address must be a loopback address, because that port asks for no credentials"
         if not 8 <= self.service_cluster_ip_range.prefixlen <= 30:
             yield "--service-cluster-ip-range must be between a /8 and a /30"

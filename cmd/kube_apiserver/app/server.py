@@ -2,31 +2,40 @@
 
 import contextlib
 import socket
+from functools import partial
 
 from kube_apiserver.app.options import ApiServerOptions, EtcdOptions, port_range
 from kubekit.apimachinery.clock import REAL_CLOCK
 from kubekit.apimachinery.config_files import ConfigError
 from kubekit.apimachinery.errors import StatusError
+from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.tasks import background
 from kubekit.apiserver.authentication import Authentication, client_certificate
 from kubekit.apiserver.authorization import allow_authenticated
 from kubekit.apiserver.endpoints.app import create_app
+from kubekit.apiserver.insecure_port import local_administrator
+from kubekit.apiserver.limits import Limits
 from kubekit.apiserver.registry.api import Api
 from kubekit.apiserver.storage.cache import Cache
 from kubekit.apiserver.storage.etcd import Etcd
 from kubekit.apiserver.storage.store import Store
-from kubekit.component_base.serving import serve
+from kubekit.component_base.serving import listen, serve
 from kubeling.controlplane.admission import install_admission
 from kubeling.controlplane.context import ControlPlane, Settings
 from kubeling.controlplane.kinds import install_kinds
 from kubeling.controlplane.kubelet_client import KubeletClient
 from kubeling.controlplane.presence import Presence
 
+log = get_logger(__name__)
+
 _ETCD_PATIENCE_SECONDS = 5
 
 
 async def run(options: ApiServerOptions) -> None:
     listener = options.serving.listen()
+    insecure_listener = options.insecure_port and listen(
+        options.insecure_bind_address, options.insecure_port, "--insecure-port"
+    )
     cache = await _open_storage(options.etcd)
     api = Api(cache)
     plane = ControlPlane(api, _settings(options), KubeletClient(api, options.kubelets.access()))
@@ -42,7 +51,20 @@ async def run(options: ApiServerOptions) -> None:
             return error.message
 
     authentication = Authentication([client_certificate], allow_anonymous=True)
-    app = create_app(api, authentication, allow_authenticated, ready={"etcd": check_etcd})
+    limits = Limits(
+        options.max_requests_inflight, options.max_mutating_requests_inflight, options.request_timeout
+    )
+    app_for = partial(
+        create_app, api, authorizer=allow_authenticated, ready={"etcd": check_etcd}, limits=limits
+    )
+    if insecure_listener:
+        log.warning(
+            "The insecure port is open: every user of this machine is an administrator",
+            port=options.insecure_port,
+        )
+        plane.jobs.append(
+            lambda: serve(app_for(Authentication([local_administrator], False)), insecure_listener)
+        )
     if options.etcd.etcd_compaction_interval > 0:
         plane.jobs.append(lambda: cache.compact_periodically(options.etcd.etcd_compaction_interval))
     async with background(cache.run()):
@@ -51,7 +73,12 @@ async def run(options: ApiServerOptions) -> None:
         for prepare in plane.preparations:
             await prepare()
         async with background(presence.run(), *(job() for job in plane.jobs)):
-            await serve(app, listener, options.serving.tls_context(), end_streams=cache.close_watchers)
+            try:
+                await serve(
+                    app_for(authentication), listener, options.serving.tls_context(), cache.close_watchers
+                )
+            finally:
+                await presence.withdraw()
 
 
 def _settings(options: ApiServerOptions) -> Settings:

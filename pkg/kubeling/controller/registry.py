@@ -11,6 +11,7 @@ from kubeling.controller.housekeeping.finished_jobs import FinishedJobController
 from kubeling.controller.housekeeping.garbage.collector import GarbageCollector
 from kubeling.controller.housekeeping.namespaces import NamespaceController
 from kubeling.controller.housekeeping.pod_gc import PodGarbageCollector
+from kubeling.controller.housekeeping.resource_quotas import ResourceQuotaController
 from kubeling.controller.housekeeping.service_accounts import ServiceAccountController
 from kubeling.controller.loop import Context
 from kubeling.controller.nodes.ipam import NodeIpamController
@@ -125,6 +126,7 @@ CONTROLLERS = [
     ),
     Entry("ttl-after-finished-controller", "ttl-after-finished", FinishedJobController),
     Entry("pod-garbage-collector-controller", "podgc", PodGarbageCollector, account="pod-garbage-collector"),
+    Entry("resourcequota-controller", "resourcequota", ResourceQuotaController),
     Entry("namespace-controller", "namespace", NamespaceController),
     Entry(
         "garbage-collector-controller",

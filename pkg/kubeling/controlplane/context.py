@@ -10,6 +10,7 @@ from kubekit.apimachinery.tasks import Job
 from kubekit.apiserver.registry.api import Api
 from kubekit.apiserver.registry.strategy import Strategy
 from kubeling.controlplane.kubelet_client import KubeletClient
+from kubeling.controlplane.proxy import Proxy
 
 Strategies = Mapping[Resource[Any], Strategy]
 
@@ -31,7 +32,11 @@ class ControlPlane:
     api: Api
     settings: Settings
     kubelets: KubeletClient
+    proxy: Proxy = field(init=False)
     # Run in order once the system namespaces exist, before the first request is served.
     preparations: list[Callable[[], Job]] = field(default_factory=list)
     # Started once the kinds are installed, to run for as long as the server does.
     jobs: list[Callable[[], Job]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.proxy = Proxy(self.api, self.kubelets)

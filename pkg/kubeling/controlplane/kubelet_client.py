@@ -34,7 +34,7 @@ class KubeletClient:
     def __init__(self, api: Api, access: KubeletAccess) -> None:
         self._api, self._access = api, access
         self.tls = access.tls_context()
-        self._transport = Transport(self.tls)
+        self.transport = Transport(self.tls)
 
     async def address_of(self, node_name: str) -> tuple[str, int]:
         status = (await self._api.get(NODES, "", node_name))["status"]
@@ -57,7 +57,7 @@ class KubeletClient:
             url = httpx.URL(scheme="https", host=host, port=port, raw_path=path.encode())
             async with (
                 asyncio.timeout(self._access.timeout) as deadline,
-                self._transport.stream("GET", str(url), query=query, timeout=None) as response,
+                self.transport.stream("GET", str(url), query=query, timeout=None) as response,
             ):
                 deadline.reschedule(None)
                 yield response

@@ -28,6 +28,8 @@ from kubekit.apimachinery.times import (
 Defaults = Mapping[str, Callable[[Any], None]]
 
 MAX_DEPTH = 200
+# Far more than fit in etcd with any content; a body of bare `{}` would otherwise take seconds to refuse.
+MAX_STRUCTS = 50_000
 _ZEROS: dict[str, Any] = {
     "string": "",
     "bool": False,
@@ -52,6 +54,7 @@ class Decoder:
     def __init__(self, defaults: Defaults | None = None) -> None:
         self._defaults = defaults
         self.unknown: list[str] = []
+        self._structs = 0
 
     def decode(self, schema: Schema, value: Any, path: str = "", depth: int = 0) -> Any:
         """Returns a new value and leaves the given one alone. Raises DecodeError."""
@@ -86,6 +89,9 @@ class Decoder:
     def _struct(self, schema: Schema, value: Any, path: str, depth: int) -> Object:
         if type(value) is not dict:
             raise DecodeError(path, _mismatch(value, "object"))
+        self._structs += 1
+        if self._structs > MAX_STRUCTS:
+            raise DecodeError(path, f"the body has more than {MAX_STRUCTS} objects in it")
         result = {}
         fields = schema.fields
         for name, item in value.items():

@@ -34,6 +34,7 @@ class StatusError(ApiError):
     def __init__(self, message: str, **details: Any) -> None:
         super().__init__(message)
         self.message = message
+        self.metadata: dict[str, str] = {}
         self.details = {key: value for key, value in details.items() if value}
 
     @classmethod
@@ -49,7 +50,7 @@ class StatusError(ApiError):
         return error
 
     def status(self) -> dict[str, Any]:
-        status = {"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Failure"}
+        status = {"kind": "Status", "apiVersion": "v1", "metadata": self.metadata, "status": "Failure"}
         extras = {"message": self.message, "reason": self.reason, "details": self.details, "code": self.code}
         return status | {key: value for key, value in extras.items() if value}
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from kubekit.api.core_v1 import Container, Pod, PodSpec
-from kubekit.apimachinery.objects import condition_of, has_condition, is_terminating
+from kubekit.api.core_v1 import Container, Pod, PodAffinityTerm, PodSpec
+from kubekit.apimachinery.objects import condition_of, dig, has_condition, is_terminating
 from kubekit.apimachinery.times import parse_time
 
 
@@ -39,3 +39,12 @@ def containers_of(spec: PodSpec) -> Iterator[Container]:
     """Init containers, then ordinary ones."""
     yield from spec.get("initContainers") or ()
     yield from spec.get("containers") or ()
+
+
+def affinity_terms(spec: PodSpec) -> Iterator[PodAffinityTerm]:
+    """Of affinity and anti-affinity, required and preferred."""
+    for kind in ("podAffinity", "podAntiAffinity") if "affinity" in spec else ():
+        rules = dig(spec, "affinity", kind, default={})
+        yield from rules.get("requiredDuringSchedulingIgnoredDuringExecution", ())
+        for weighted in rules.get("preferredDuringSchedulingIgnoredDuringExecution", ()):
+            yield weighted["podAffinityTerm"]

@@ -3,19 +3,32 @@
 from collections.abc import Callable, Collection
 
 from kubekit.apiserver.admission import Plugin
-from kubeling.controlplane.admission import namespace_lifecycle, priority, service_account, storage, taints
+from kubeling.controlplane.admission import (
+    images,
+    limit_ranger,
+    namespace_lifecycle,
+    priority,
+    resource_quota,
+    service_account,
+    storage,
+    taints,
+)
 from kubeling.controlplane.context import ControlPlane
 
 PLUGINS: dict[str, Callable[[ControlPlane], Plugin]] = {
     "NamespaceLifecycle": namespace_lifecycle.plugin,
+    "LimitRanger": limit_ranger.plugin,
     "ServiceAccount": service_account.plugin,
     "TaintNodesByCondition": taints.taint_new_nodes,
+    "AlwaysPullImages": images.always_pull,
     "Priority": priority.plugin,
     "DefaultTolerationSeconds": taints.default_tolerations,
     "DefaultStorageClass": storage.default_class,
     "StorageObjectInUseProtection": storage.in_use_protection,
+    # Stays last: what it has charged must not be refused afterwards.
+    "ResourceQuota": resource_quota.plugin,
 }
-OFF_BY_DEFAULT: frozenset[str] = frozenset()
+OFF_BY_DEFAULT = frozenset({"AlwaysPullImages"})
 
 
 def install_admission(plane: ControlPlane, enabled: Collection[str], disabled: Collection[str]) -> None:

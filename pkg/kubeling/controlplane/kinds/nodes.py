@@ -49,11 +49,12 @@ def _address_column(name: str, wanted: str) -> Column:
     return Column(name, address, wide=True)
 
 
-def strategies(_: ControlPlane) -> Strategies:
+def strategies(plane: ControlPlane) -> Strategies:
     return {
         NODES: Strategy(
             validate_update=_validate_update,
             creates_with_status=True,
+            handlers={"proxy": plane.proxy.to_node},
             selectable={"spec.unschedulable": text_at("spec.unschedulable", "false")},
             columns=[
                 NAME,

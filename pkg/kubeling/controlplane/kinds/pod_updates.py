@@ -35,13 +35,13 @@ def validate_update(pod: Object, previous: Object) -> Errors:
     deadline, old_deadline = new.get("activeDeadlineSeconds"), old.get("activeDeadlineSeconds")
     if old_deadline is not None and (deadline is None or deadline > old_deadline):
         yield invalid("spec.activeDeadlineSeconds", deadline, "must be less than or equal to previous value")
-    tolerations = [_without(toleration, "tolerationSeconds") for toleration in new.get("tolerations", ())]
-    if any(_without(t, "tolerationSeconds") not in tolerations for t in old.get("tolerations", ())):
+    if _tolerated(old) - _tolerated(new):
         yield forbidden(
             "spec.tolerations", "existing toleration can not be modified except its tolerationSeconds"
         )
+    gates = {gate["name"] for gate in old.get("schedulingGates", ())}
     for index, gate in enumerate(new.get("schedulingGates", ())):
-        if gate not in old.get("schedulingGates", ()):
+        if gate["name"] not in gates:
             yield forbidden(f"spec.schedulingGates[{index}].name", "only deletion is allowed")
     gated = "schedulingGates" in old
     if gated:
@@ -70,6 +70,10 @@ def _validate_narrowing(new: Object, old: Object) -> Errors:
 
 def _without(struct: Object, *names: str) -> Object:
     return {key: value for key, value in struct.items() if key not in names}
+
+
+def _tolerated(spec: Object) -> set[frozenset[tuple[str, str]]]:
+    return {frozenset(_without(each, "tolerationSeconds").items()) for each in spec.get("tolerations", ())}
 
 
 def _fixed_part(spec: Object, gated: bool) -> Object:
@@ -118,8 +122,9 @@ def _take_ephemeral_containers(new: Pod, old: Pod) -> Pod:
 def _validate_ephemeral_containers(new: Pod, old: Pod) -> Errors:
     if MIRROR_ANNOTATION in old["metadata"].get("annotations", ()):
         yield forbidden("spec.ephemeralContainers", "static pods do not support ephemeral containers")
+    sent = {container["name"]: container for container in new["spec"].get("ephemeralContainers", ())}
     for container in old["spec"].get("ephemeralContainers", ()):
-        if container not in new["spec"].get("ephemeralContainers", ()):
+        if sent.get(container["name"]) != container:
             detail = f'existing ephemeral containers "{container["name"]}" may not be changed or removed'
             yield forbidden("spec.ephemeralContainers", detail)
 

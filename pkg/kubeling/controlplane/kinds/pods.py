@@ -1,20 +1,21 @@
 """Pods. Their defaults, updates, columns and subresources each have a module beside this one."""
 
-from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
-from kubekit.api.core_v1 import Pod, PodSpec
+from kubekit.api.core_v1 import Pod
 from kubekit.api.resources import BINDINGS, PODS
 from kubekit.apimachinery.errors import Invalid
 from kubekit.apimachinery.field_errors import forbidden
-from kubekit.apimachinery.objects import Object, dig, labels_of
+from kubekit.apimachinery.objects import labels_of
 from kubekit.apiserver.admission import Write
 from kubekit.apiserver.registry.strategy import Strategy, selectable_paths, spec_of, text_at
 from kubekit.component_helpers.pod_resources import qos_class
-from kubekit.component_helpers.pods import is_finished
+from kubekit.component_helpers.pods import affinity_terms, is_finished
 from kubeling.controlplane.context import ControlPlane, Strategies
 from kubeling.controlplane.kinds import pod_columns, pod_defaults, pod_updates
 from kubeling.controlplane.kinds.pod_binding import bind
+from kubeling.controlplane.kinds.pod_eviction import evict
 from kubeling.controlplane.kinds.pod_logs import pod_log
 
 DEFAULTS = pod_defaults.DEFAULTS
@@ -46,22 +47,13 @@ def _prepare(write: Write) -> None:
 def _resolve_label_keys(pod: Pod) -> None:
     """`matchLabelKeys` means "the same value as mine", which is written into the selector once."""
     labels = labels_of(pod)
-    for term in _selecting_terms(pod["spec"]):
+    terms: list[Any] = [*pod["spec"].get("topologySpreadConstraints", ()), *affinity_terms(pod["spec"])]
+    for term in terms:
         for field, operator in ("matchLabelKeys", "In"), ("mismatchLabelKeys", "NotIn"):
             for key in term.get(field, ()):
                 if key in labels and "labelSelector" in term:
                     expressions = term["labelSelector"].setdefault("matchExpressions", [])
-                    expression = {"key": key, "operator": operator, "values": [labels[key]]}
-                    expressions += [expression] if expression not in expressions else []
-
-
-def _selecting_terms(spec: PodSpec) -> Iterator[Object]:
-    yield from dig(spec, "topologySpreadConstraints", default=())
-    for kind in ("podAffinity", "podAntiAffinity") if "affinity" in spec else ():
-        rules = dig(spec, "affinity", kind, default={})
-        yield from rules.get("requiredDuringSchedulingIgnoredDuringExecution", ())
-        for weighted in rules.get("preferredDuringSchedulingIgnoredDuringExecution", ()):
-            yield weighted["podAffinityTerm"]
+                    expressions.append({"key": key, "operator": operator, "values": [labels[key]]})
 
 
 def _grace_period(pod: Pod, asked: int | None) -> int:
@@ -86,6 +78,11 @@ def strategies(plane: ControlPlane) -> Strategies:
         },
         columns=pod_columns.COLUMNS,
         parts=pod_updates.PARTS,
-        handlers={"binding": partial(bind, plane.api), "log": partial(pod_log, plane)},
+        handlers={
+            "binding": partial(bind, plane.api),
+            "log": partial(pod_log, plane),
+            "eviction": partial(evict, plane.api),
+            "proxy": plane.proxy.to_pod,
+        },
     )
     return {PODS: pods, BINDINGS: Strategy(handlers={"": partial(bind, plane.api)})}

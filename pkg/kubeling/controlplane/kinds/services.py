@@ -153,6 +153,7 @@ def strategies(plane: ControlPlane) -> Strategies:
         validate_update=_validate_update,
         claims=addresses.claims,
         create_on_update=True,
+        handlers={"proxy": plane.proxy.to_service},
         returns_deleted_object=True,
         selectable=selectable_paths("spec.clusterIP", "spec.type"),
         columns=[

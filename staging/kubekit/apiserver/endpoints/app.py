@@ -15,6 +15,7 @@ from kubekit.apiserver.endpoints.discovery import discovery_routes
 from kubekit.apiserver.endpoints.openapi import openapi_routes
 from kubekit.apiserver.endpoints.verbs import NO_SUCH_METHOD, NO_SUCH_PATH, handle_resource
 from kubekit.apiserver.guard import Guard
+from kubekit.apiserver.limits import Limits
 from kubekit.apiserver.registry.api import Api
 from kubekit.apiserver.request import api_target
 from kubekit.component_base.health import Check, health_routes, metrics_route
@@ -27,18 +28,24 @@ class _ResourcePaths:
 
     app: ASGIApp
     api: Api
+    limits: Limits
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = scope["request"]
         if request.target.resource:
-            response = await handle_resource(self.api, request)
-            await response(scope, receive, send)
+            async with self.limits.room_for(request.target):
+                response = await handle_resource(self.api, request)
+                await response(scope, receive, send)
         else:
             await self.app({**scope, "path": scope["path"].rstrip("/") or "/"}, receive, send)
 
 
 def create_app(
-    api: Api, authentication: Authentication, authorizer: Authorizer, ready: Mapping[str, Check]
+    api: Api,
+    authentication: Authentication,
+    authorizer: Authorizer,
+    ready: Mapping[str, Check],
+    limits: Limits,
 ) -> FastAPI:
     api.authorizer = authorizer
     app = FastAPI(
@@ -46,6 +53,12 @@ def create_app(
     )
     app.include_router(discovery_routes(api))
     app.include_router(openapi_routes(api))
+
+    @app.get("/")
+    async def index() -> dict[str, list[str]]:
+        served = {kind.resource.path().rpartition("/")[0] for kind in api.kinds.values()}
+        fixed = {"/api", "/apis", "/healthz", "/livez", "/metrics", "/openapi/v3", "/readyz", "/version"}
+        return {"paths": sorted(served | fixed)}
 
     @app.get("/version")
     async def version() -> dict[str, str]:
@@ -55,6 +68,6 @@ def create_app(
     async def as_status(_: HTTPConnection, error: HTTPException) -> None:
         raise MethodNotAllowed(NO_SUCH_METHOD) if error.status_code == 405 else NotFound(NO_SUCH_PATH)
 
-    app.add_middleware(_ResourcePaths, api=api)
+    app.add_middleware(_ResourcePaths, api=api, limits=limits)
     app.add_middleware(Guard, authenticate=authentication, authorize=authorizer, target_of=api_target)
     return app

@@ -1,5 +1,9 @@
 """Reading a request: its body in any of the three encodings, and its options."""
 
+import itertools
+import json
+from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 import orjson
@@ -9,7 +13,7 @@ from kubekit.apimachinery import protobuf, yaml_codec
 from kubekit.apimachinery.decoding import DecodeError, Decoder, Defaults
 from kubekit.apimachinery.errors import BadRequest, Invalid, UnsupportedMediaType
 from kubekit.apimachinery.field_errors import FieldError, invalid, too_long, unsupported
-from kubekit.apimachinery.objects import Object
+from kubekit.apimachinery.objects import Object, dig
 from kubekit.apiserver.admission import Write
 from kubekit.apiserver.registry.deletion import POLICIES
 from kubekit.apiserver.registry.kind import Kind
@@ -34,14 +38,36 @@ def parse_body(request: Request, body: bytes, schema: Schema) -> Any:
     content_type = media_type(request) or "application/json"
     try:
         if content_type == "application/json":
-            return orjson.loads(body)
+            content = orjson.loads(body)
+            if request.query.get("fieldValidation") in ("Strict", "Warn"):
+                _report_duplicates(request, body)
+            return content
         if content_type == "application/yaml":
             return yaml_codec.load(body)
         if content_type == PROTOBUF and schema.name:
             return protobuf.decode_body(body, schema.name)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise BadRequest(f"the body cannot be read as {content_type}: {error}") from None
     raise unsupported_media_type("application/json", "application/yaml", *([PROTOBUF] if schema.name else []))
+
+
+def _report_duplicates(request: Request, body: bytes) -> None:
+    """A second, slower reading, because orjson silently keeps the last of two equal keys."""
+    found = itertools.islice(_duplicates(json.loads(body, object_pairs_hook=tuple), ""), 100)
+    duplicates = [f'duplicate field "{path[1:]}"' for path in found]
+    if duplicates and request.query["fieldValidation"] == "Strict":
+        raise BadRequest(f"strict decoding error: {', '.join(duplicates)}")
+    request.warnings += duplicates
+
+
+def _duplicates(value: Any, path: str) -> Iterator[str]:
+    if type(value) is list:
+        for index, item in enumerate(value):
+            yield from _duplicates(item, f"{path}[{index}]")
+    elif type(value) is tuple:
+        yield from (f"{path}.{key}" for key, count in Counter(key for key, _ in value).items() if count > 1)
+        for key, item in value:
+            yield from _duplicates(item, f"{path}.{key}")
 
 
 def decode_object(
@@ -81,10 +107,12 @@ def decode_kind(request: Request, content: Any, kind: Kind) -> Object:
     )
 
 
-async def read_object(request: Request, type_name: str, api_version: str) -> Object:
+async def read_object(request: Request, type_name: str, api_version: str, older_version: str = "") -> Object:
     """The body of a subresource or review, whose type is in the schema table."""
     schema = schema_of(type_name)
     content = parse_body(request, await request.body(), schema)
+    if older_version and dig(content, "apiVersion") == older_version:
+        api_version = older_version
     return decode_object(request, content, schema, api_version, type_name.rpartition(".")[2])
 
 

@@ -2,7 +2,8 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
+from pathlib import Path
 from typing import Any
 
 import orjson
@@ -10,6 +11,7 @@ from fastapi import APIRouter, Request
 from starlette.responses import Response
 
 from kubekit.api.schema import facts
+from kubekit.apimachinery import yaml_codec
 from kubekit.apimachinery.errors import NotFound
 from kubekit.apimachinery.objects import Object
 from kubekit.apiserver.endpoints.discovery import served_groups
@@ -143,19 +145,17 @@ def _reference(type_name: str, schemas: Object) -> Object:
     name = f"{facts()['packages'][package]}.{short}"
     if name not in schemas:
         schemas[name] = {}  # some types contain themselves
-        schemas[name] = (
-            _LEAVES.get(definition["special"], {})
-            if "special" in definition
-            else _struct(definition, schemas)
-        )
+        special = definition.get("special")
+        schemas[name] = _LEAVES.get(special, {}) if special else _struct(short, definition, schemas)
     return {"allOf": [{"$ref": f"#/components/schemas/{name}"}]}
 
 
-def _struct(definition: Object, schemas: Object) -> Object:
+def _struct(name: str, definition: Object, schemas: Object) -> Object:
     rows = list(_flat_rows(definition))
     properties = {
         row["name"]: _reference(row["type"], schemas)
         | {word: row[key] for key, word in _FIELD_KEYWORDS.items() if key in row}
+        | _described(f"{name}.{row['name']}", row["name"])
         for row in rows
     }
     extras: dict[str, Any] = {
@@ -164,9 +164,18 @@ def _struct(definition: Object, schemas: Object) -> Object:
         "x-kubernetes-group-version-kind": "gvk" in definition
         and [dict(zip(("group", "version", "kind"), definition["gvk"], strict=True))],
     }
-    return {"type": "object", "properties": properties} | {
+    return {"type": "object", "properties": properties, **_described(name)} | {
         key: value for key, value in extras.items() if value
     }
+
+
+def _described(*names: str) -> Object:
+    return next(({"description": _descriptions()[name]} for name in names if name in _descriptions()), {})
+
+
+@cache
+def _descriptions() -> dict[str, str]:
+    return dict(yaml_codec.load_file(Path(__file__).with_name("descriptions.yaml")))
 
 
 def _flat_rows(definition: Object) -> Iterator[Object]:

@@ -105,10 +105,18 @@ def _table(request: Request, kind: Kind, objects: Sequence[Object], metadata: Ob
     return table_of(kind.strategy.columns, objects, metadata, request.query.get("includeObject", "Metadata"))
 
 
+def _wants_indentation(request: Request) -> bool:
+    if "pretty" in request.query:
+        return request.switch("pretty")
+    return request.headers.get("user-agent", "").startswith(("curl", "Wget", "Mozilla"))
+
+
 async def _respond(request: Request, data: bytes, code: int) -> Response:
     media_type = accepted_by(request).media_type
     if media_type == YAML:
         data = yaml_codec.dump(orjson.loads(data)).encode()
+    elif _wants_indentation(request):
+        data = orjson.dumps(orjson.loads(data), option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
     response = Response(data, code, media_type)
     if len(data) >= _GZIP_FROM_BYTES and "gzip" in request.headers.get("accept-encoding", ""):
         response.body = await asyncio.to_thread(gzip.compress, data, 1)

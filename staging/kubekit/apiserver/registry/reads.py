@@ -47,14 +47,7 @@ async def list_entries(
 ) -> Page:
     """With no `version` the list is the current one. Otherwise it is at least, or exactly, that recent."""
     if continue_token:
-        version, after = _read_token(kind, continue_token)
-        await wait_for_version(cache, version)
-        try:
-            return await _from_etcd(cache, kind, wanted, version, limit, after)
-        except Expired:
-            raise Expired(
-                "the continue token is too old for a consistent list: start the list again"
-            ) from None
+        return await _next_page(cache, kind, wanted, limit, continue_token)
     if version is None:
         version = await cache.latest_version()
         exact = not await cache.reach(version)
@@ -66,7 +59,28 @@ async def list_entries(
     if not 0 < limit < len(entries):
         return Page(entries, cache.version)
     remaining = None if wanted.labels or wanted.fields else len(entries) - limit
-    return Page(entries[:limit], cache.version, _token(cache.version, entries[limit - 1].key), remaining)
+    return Page(
+        entries[:limit], cache.version, _token(cache.version, entries[limit - 1].key, remaining), remaining
+    )
+
+
+async def _next_page(cache: Cache, kind: Kind, wanted: Filter, limit: int, token: str) -> Page:
+    version, after, remaining = _read_token(kind, token)
+    version = version or await cache.latest_version()
+    await wait_for_version(cache, version)
+    try:
+        page = await _from_etcd(cache, kind, wanted, version, limit, after)
+    except Expired:
+        expired = Expired(
+            "the continue token is too old for a consistent list: start the list again, or go on"
+            " with the token in this answer and see the rest as it is now"
+        )
+        expired.metadata = {"continue": _token(0, after)}
+        raise expired from None
+    if page.continue_token and remaining:
+        page.remaining = remaining - len(page.entries)
+        page.continue_token = _token(version, page.entries[-1].key, page.remaining)
+    return page
 
 
 async def wait_for_version(cache: Cache, version: int) -> None:
@@ -96,13 +110,17 @@ async def _from_etcd(
     return page
 
 
-def _token(version: int, last: Key) -> str:
-    return base64.urlsafe_b64encode(orjson.dumps([version, last.namespace, last.name])).decode().rstrip("=")
+def _token(version: int, last: Key, remaining: int | None = None) -> str:
+    """Version 0 stands for whichever is the latest when the token is used."""
+    content = orjson.dumps([version, last.namespace, last.name, remaining or 0])
+    return base64.urlsafe_b64encode(content).decode().rstrip("=")
 
 
-def _read_token(kind: Kind, token: str) -> tuple[int, Key]:
+def _read_token(kind: Kind, token: str) -> tuple[int, Key, int]:
     with contextlib.suppress(ValueError):
         match orjson.loads(base64.urlsafe_b64decode(token + "==")):
-            case [int(version), str(namespace), str(name)] if version > 0:
-                return version, kind.key(namespace, name)
+            case [int(version), str(namespace), str(name), int(remaining)] if (
+                min(version, remaining) >= 0 and max(version, remaining) < 2**63
+            ):
+                return version, kind.key(namespace, name), remaining
     raise BadRequest("the continue token is not valid")

@@ -5,6 +5,7 @@ one compare-and-swap in etcd. A write that loses the swap starts over from the n
 """
 
 import contextlib
+import itertools
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
@@ -27,6 +28,7 @@ T = TypeVar("T")
 Edit = Callable[[Object], Awaitable[Object]]
 
 _NAME_ATTEMPTS = 8
+_MAX_ERRORS = 200
 _MODIFIED = "the object has been modified; please apply your changes to the latest version and try again"
 
 
@@ -236,5 +238,5 @@ def _reset_status(kind: Kind, obj: Object) -> None:
 
 
 def _require_valid(kind: Kind, write: Write, *checks: Iterable[FieldError]) -> None:
-    if errors := [error for check in checks for error in check]:
+    if errors := list(itertools.islice(itertools.chain(*checks), _MAX_ERRORS)):
         raise Invalid.of(kind.resource.group, kind.resource.kind, write.name, errors)
