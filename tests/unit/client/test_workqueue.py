@@ -1,0 +1,50 @@
+import asyncio
+
+from kubekit.apimachinery.backoff import Backoff
+from kubekit.apimachinery.tasks import background
+from kubekit.client.workqueue import WorkQueue
+
+
+async def test_a_key_added_during_its_sync_comes_round_once_more_and_never_twice_at_a_time(clock):
+    queue, started, finish = WorkQueue("test", clock), [], asyncio.Event()
+
+    async def sync(key):
+        started.append(key)
+        await finish.wait()
+
+    async with background(queue.run(sync, workers=3)):
+        for _ in range(3):
+            queue.add("a")
+            await clock.advance(0)
+        assert started == ["a"]
+        finish.set()
+        await clock.advance(0)
+    assert started == ["a", "a"]
+
+
+async def test_a_failing_key_backs_off_and_holds_up_no_other(clock):
+    queue, attempts, start = WorkQueue("test", clock, Backoff(1, 4)), [], clock.now()
+
+    async def sync(key):
+        attempts.append((key, clock.now() - start))
+        if key == "bad":
+            raise ValueError("always")
+
+    async with background(queue.run(sync)):
+        queue.add("bad")
+        queue.add("good")
+        await clock.advance(12)
+    assert attempts == [("bad", 0), ("good", 0), ("bad", 1), ("bad", 3), ("bad", 7), ("bad", 11)]
+
+
+async def test_of_several_delays_the_shortest_counts(clock):
+    queue, times, start = WorkQueue("test", clock), [], clock.now()
+
+    async def sync(_):
+        times.append(clock.now() - start)
+
+    async with background(queue.run(sync)):
+        for delay in 5, 2, 9:
+            queue.add_after("a", delay)
+        await clock.advance(20)
+    assert times == [2]

@@ -1,0 +1,142 @@
+import pytest
+from tests.unit.controller.world import NOW, meta, names, pod, running
+
+from kubekit.api.resources import CRON_JOBS, JOBS
+from kubekit.apimachinery.times import format_time, parse_time
+from kubekit.component_helpers.cron import Schedule
+from kubeling.controller.workloads.job.indexes import FAILURE_COUNT, INDEX, format_indexes, parse_indexes
+from kubeling.controller.workloads.job.plan import plan_for
+from kubeling.controller.workloads.job.tally import TRACKING
+
+
+def job(status=None, restart="Never", **spec):
+    template = {"spec": {"restartPolicy": restart, "containers": [{"name": "main"}]}}
+    spec = {"parallelism": 1, "completions": 1, "backoffLimit": 6, "template": template, **spec}
+    return {
+        "metadata": meta("work"),
+        "spec": {k: v for k, v in spec.items() if v is not None},
+        "status": status or {},
+    }
+
+
+def worker(name, phase="Running", index=None, failures=0, tracked=True, **fields):
+    annotations = {} if index is None else {INDEX: str(index), FAILURE_COUNT: str(failures)}
+    return pod(name, phase, finalizers=[TRACKING] * tracked, annotations=annotations, **fields)
+
+
+def reasons(plan):
+    return {each["type"]: each["reason"] for each in plan.status.get("conditions", ())}
+
+
+def test_a_pod_is_counted_once_wherever_the_controller_crashes():
+    noted = plan_for(job(), [worker("a", "Succeeded")], NOW)
+    assert (noted.status["uncountedTerminatedPods"]["succeeded"], names(noted.release)) == (["uid-a"], ["a"])
+    assert plan_for(job(noted.status), [worker("a", "Succeeded")], NOW) == noted
+    for pods in [worker("a", "Succeeded", tracked=False)], []:
+        counted = plan_for(job(noted.status), pods, NOW)
+        assert (counted.status["succeeded"], "Complete" in reasons(counted), counted.create) == (1, True, [])
+
+
+@pytest.mark.parametrize(("failures", "wait"), [(1, 10), (3, 40), (9, 600)])
+def test_each_failure_doubles_the_wait(failures, wait):
+    pods = [worker(None, "Failed", age=0, tracked=False) for _ in range(failures)]
+    assert plan_for(job(), pods, NOW).alarms == [NOW + wait]
+    assert len(plan_for(job(), pods, NOW + wait).create) == 1
+
+
+def test_a_disruption_can_be_ignored():
+    policy = {
+        "rules": [{"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget", "status": "True"}]}]
+    }
+    evicted = worker("a", "Failed", status={"conditions": [{"type": "DisruptionTarget", "status": "True"}]})
+    plan = plan_for(job(backoffLimit=0, podFailurePolicy=policy), [evicted], NOW)
+    assert (reasons(plan), plan.release, len(plan.create)) == ({}, [evicted], 1)
+
+
+@pytest.mark.parametrize(("policy", "replacements"), [("Failed", 0), ("TerminatingOrFailed", 1)])
+def test_when_a_terminating_pod_is_replaced(policy, replacements):
+    leaving = worker("a", deletionTimestamp=format_time(NOW))
+    assert len(plan_for(job(podReplacementPolicy=policy), [leaving], NOW).create) == replacements
+
+
+def test_restarts_count_against_the_backoff_limit():
+    restarted = worker("a", status={"containerStatuses": [{"name": "main", "restartCount": 2}]})
+    plan = plan_for(job(restart="OnFailure", backoffLimit=2), [restarted], NOW)
+    assert (reasons(plan), plan.delete) == ({"FailureTarget": "BackoffLimitExceeded"}, [restarted])
+
+
+def test_a_work_queue_job_starts_no_more_pods_after_one_success():
+    plan = plan_for(job({"succeeded": 1}, completions=None, parallelism=3), [worker("a")], NOW)
+    assert (plan.create, plan.delete, reasons(plan)) == ([], [], {})
+
+
+def test_a_failed_index_hands_its_count_to_its_successor_before_it_is_released():
+    indexed = job(completionMode="Indexed", backoffLimitPerIndex=1)
+    failed = worker("a", "Failed", index=0)
+    retry = plan_for(indexed, [failed], NOW)
+    assert ([each["metadata"]["annotations"][FAILURE_COUNT] for each in retry.create], retry.release) == (
+        ["1"],
+        [],
+    )
+    assert plan_for(indexed, [failed, worker("b", index=0, failures=1)], NOW).release == [failed]
+    assert plan_for(indexed, [worker("b", "Failed", index=0, failures=1)], NOW).status["failedIndexes"] == "0"
+
+
+def test_a_success_policy_ends_the_other_pods_without_failing_them():
+    policy = {"rules": [{"succeededIndexes": "0"}]}
+    leader = job(completionMode="Indexed", completions=2, parallelism=2, successPolicy=policy)
+    plan = plan_for(leader, [worker("a", "Succeeded", index=0), worker("b", index=1)], NOW)
+    assert (reasons(plan), names(plan.delete)) == ({"SuccessCriteriaMet": "SuccessPolicy"}, ["b"])
+    assert plan.status["uncountedTerminatedPods"]["failed"] == []
+
+
+def test_index_text():
+    assert format_indexes({0, 1, 2, 4, 6, 7}) == "0-2,4,6,7"
+    assert parse_indexes("0-2,4,x,6-9", completions=8) == {0, 1, 2, 4, 6, 7}
+
+
+@pytest.mark.parametrize(
+    ("schedule", "zone", "expected"),
+    [
+        ("@daily", "UTC", "2024-03-10T00:00:00Z"),
+        ("0 9 * * ?", "America/New_York", "2024-03-10T13:00:00Z"),  # the first morning of summer time
+        ("0 0 */10 * sun", "UTC", "2024-03-10T00:00:00Z"),  # either day field may match
+        ("@every 90m", None, "2024-03-09T19:30:00Z"),
+        ("0 0 31 2 *", "UTC", None),
+    ],
+)
+def test_the_next_time_of_a_schedule(schedule, zone, expected):
+    start = parse_time("2024-03-09T18:00:00Z")
+    upcoming = Schedule(schedule, zone).next_after(start, start)
+    assert (upcoming and format_time(upcoming)) == expected
+
+
+@pytest.mark.parametrize(
+    "schedule", ["", "* * * *", "* * * * * *", "61 * * * *", "0 0 32 * *", "@often", "@every x"]
+)
+def test_a_bad_schedule_is_refused(schedule):
+    with pytest.raises(ValueError):
+        Schedule(schedule)
+
+
+@pytest.mark.parametrize(("policy", "minutes"), [("Allow", [1, 2, 3]), ("Forbid", [1]), ("Replace", [3])])
+async def test_concurrency_policies(policy, minutes):
+    async with running("cronjob") as (api, clock):
+        spec = {"schedule": "* * * * *", "concurrencyPolicy": policy, "jobTemplate": {"spec": {}}}
+        await api.create(CRON_JOBS, {"metadata": meta("tick"), "spec": spec})
+        await clock.advance(180)
+        assert names(api.all(JOBS)) == [f"tick-{int(NOW // 60) + minute}" for minute in minutes]
+        assert len(api.all(CRON_JOBS)[0]["status"]["active"]) == len(minutes)
+
+
+@pytest.mark.parametrize(("deadline", "jobs"), [(10, 0), (30, 1)])
+async def test_a_missed_time_is_made_up_for_only_within_the_deadline(deadline, jobs):
+    async with running("cronjob") as (api, clock):
+        spec = {"schedule": "* * * * *", "concurrencyPolicy": "Allow", "jobTemplate": {"spec": {}}}
+        await api.create(CRON_JOBS, {"metadata": meta("tick"), "spec": {**spec, "suspend": True}})
+        await clock.advance(600)  # to 20 s past a minute
+        await api.patch(
+            CRON_JOBS, "ns", "tick", {"spec": {"suspend": False, "startingDeadlineSeconds": deadline}}
+        )
+        await clock.advance(1)
+        assert len(api.all(JOBS)) == jobs

@@ -1,0 +1,63 @@
+import pytest
+from tests.unit.controller.world import meta, names, pod, running
+
+from kubekit.api.resources import PODS, REPLICA_SETS
+from kubeling.controller.options import ControllerOptions
+from kubeling.controller.registry import CONTROLLERS, selected, unknown_names
+
+LABELS = {"app": "web"}
+SPEC = {
+    "replicas": 3,
+    "selector": {"matchLabels": LABELS},
+    "template": {"metadata": {"labels": LABELS}, "spec": {}},
+}
+
+
+async def test_a_controller_whose_cache_lags_does_not_act_twice_and_then_writes_nothing():
+    async with running("replicaset") as (api, clock):
+        watch_queues, api._watchers[PODS] = api._watchers[PODS], []  # pods go unseen, the set does not
+        await api.create(REPLICA_SETS, {"metadata": meta("web"), "spec": SPEC})
+        for number in range(3):
+            await clock.advance(1)
+            await api.patch(REPLICA_SETS, "ns", "web", {"metadata": {"annotations": {"poke": str(number)}}})
+        await clock.advance(1)
+        assert len(api.all(PODS)) == 3
+        for made in api.all(PODS):
+            watch_queues[0].put_nowait(("ADDED", made))
+        await clock.advance(1)
+        assert (len(api.all(PODS)), api.all(REPLICA_SETS)[0]["status"]["replicas"]) == (3, 3)
+        await api.patch(REPLICA_SETS, "ns", "web", {})
+        version = api.version
+        await clock.advance(3600)
+        assert api.version == version
+
+
+async def test_the_pods_of_a_missing_node_go_only_after_a_while():
+    async with running("podgc") as (api, clock):
+        await api.create(PODS, pod("stranded", node="gone"))
+        await clock.advance(39)
+        assert names(api.all(PODS)) == ["stranded"]
+        await clock.advance(2)
+        assert not api.all(PODS)
+
+
+@pytest.mark.parametrize(
+    ("choices", "runs"),
+    [
+        (["*"], True),
+        (["*", "-deployment"], False),
+        (["*", "-deployment-controller"], False),
+        (["deployment"], True),
+        (["replicaset"], False),
+        (["deployment-controller", "-deployment"], True),
+    ],
+)
+def test_controllers_are_chosen_by_either_name(choices, runs):
+    assert (
+        "deployment-controller" in [entry.name for entry in selected(choices, ControllerOptions())]
+    ) == runs
+
+
+def test_names_are_known_and_unique():
+    assert unknown_names(["*", "-job", "jobs", "-"]) == ["jobs", "-"]
+    assert len({name for entry in CONTROLLERS for name in entry[:2]}) == 2 * len(CONTROLLERS)
