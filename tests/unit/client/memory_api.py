@@ -5,8 +5,9 @@ import uuid
 from collections import defaultdict
 
 from kubekit.apimachinery.errors import AlreadyExists, Conflict, Expired, NotFound, Unreachable
-from kubekit.apimachinery.objects import clone, join_key, key_of
+from kubekit.apimachinery.objects import clone, join_key, key_of, split_key
 from kubekit.apimachinery.patch.merge import apply_merge_patch
+from kubekit.apimachinery.selectors import Selector
 from kubekit.client.rest import ObjectList
 
 
@@ -17,6 +18,7 @@ class MemoryApi:
         self.clock = clock
         self.objects = defaultdict(dict)
         self.last_written = {}
+        self.served = []
         self.version = 0
         self.down = False
         # Clear it to hold back every watch event.
@@ -37,6 +39,25 @@ class MemoryApi:
                 while not queue.empty():
                     queue.get_nowait()
                 queue.put_nowait(None)
+
+    async def request(self, method, path, body=None, **_):
+        """Discovery, which lists the resources in `served`, and the scale of anything."""
+        if path in ("/api", "/apis"):
+            return {
+                "items": [
+                    _discovery_entry(each) for each in self.served if bool(each.group) == (path == "/apis")
+                ]
+            }
+        [(resource, obj)] = [
+            (resource, obj)
+            for resource in self.served
+            for key, obj in self.objects[resource].items()
+            if path == resource.path(*split_key(key), "scale")
+        ]
+        if method == "PUT":
+            obj = await self.patch(resource, *split_key(key_of(obj)), {"spec": body["spec"]})
+        selector = str(Selector.from_api(obj["spec"]["selector"]))
+        return {"spec": {"replicas": obj["spec"]["replicas"]}, "status": {"selector": selector}}
 
     async def find(self, resource, namespace, name):
         self._answer()
@@ -101,3 +122,16 @@ class MemoryApi:
         for queue in self._watchers[resource]:
             queue.put_nowait((event_type, obj))
         return clone(obj)
+
+
+def _discovery_entry(resource):
+    row = {
+        "resource": resource.plural,
+        "responseKind": {"kind": resource.kind},
+        "scope": "Namespaced" if resource.namespaced else "Cluster",
+        "verbs": ["list", "watch", "delete"],
+    }
+    return {
+        "metadata": {"name": resource.group},
+        "versions": [{"version": resource.version, "resources": [row]}],
+    }

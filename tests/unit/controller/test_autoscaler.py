@@ -1,6 +1,8 @@
 import pytest
-from tests.unit.controller.world import NOW, pod
+from tests.unit.controller.world import NOW, meta, pod, running
 
+from kubekit.api.resource import Resource
+from kubekit.api.resources import DEPLOYMENTS, HORIZONTAL_POD_AUTOSCALERS, PODS
 from kubekit.apimachinery.times import format_time
 from kubeling.controller.autoscaler.behavior import Memory
 from kubeling.controller.autoscaler.replicas import Load, NoMetric
@@ -71,3 +73,30 @@ def test_a_policy_counts_what_was_done_in_its_period():
     assert [
         memory.limited(spec, 5, wanted, now).replicas for wanted, now in [(40, 30), (40, 61), (1, 61)]
     ] == [6, 9, 5]
+
+
+async def test_a_deployment_grows_at_once_and_shrinks_after_five_minutes():
+    metrics, pods = Resource("metrics.k8s.io", "v1beta1", "PodMetrics", "pods", namespaced=True), load("150m")
+    async with running("horizontalpodautoscaling", served=[DEPLOYMENTS]) as (api, clock):
+        await api.create(PODS, {**pods.pods[0], "metadata": meta("0", labels={"app": "web"})})
+        await api.create(metrics, {"metadata": meta("0"), **pods.samples["0"]})
+        await api.create(
+            DEPLOYMENTS,
+            {"metadata": meta("web"), "spec": {"replicas": 1, "selector": {"matchLabels": {"app": "web"}}}},
+        )
+        spec = {
+            "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"},
+            "maxReplicas": 10,
+            "metrics": [{"type": "Resource", "resource": {"name": "cpu", "target": HALF}}],
+        }
+        await api.create(HORIZONTAL_POD_AUTOSCALERS, {"metadata": meta("web"), "spec": spec})
+        await clock.advance(1)
+        [reported] = api.all(HORIZONTAL_POD_AUTOSCALERS)[0]["status"]["currentMetrics"]
+        assert reported["resource"] == {
+            "name": "cpu",
+            "current": {"averageValue": "150m", "averageUtilization": 150},
+        }
+        await api.patch(metrics, "ns", "0", load("10m").samples["0"])
+        for seconds, replicas in (298, 3), (2, 1):
+            await clock.advance(seconds)
+            assert api.all(DEPLOYMENTS)[0]["spec"]["replicas"] == replicas

@@ -1,7 +1,9 @@
 import pytest
 from tests.unit.controller.world import meta, names, pod, running
 
-from kubekit.api.resources import PODS, REPLICA_SETS
+from kubekit.api.resource import Resource
+from kubekit.api.resources import CONFIG_MAPS, CUSTOM_RESOURCE_DEFINITIONS, PODS, REPLICA_SETS
+from kubekit.apimachinery.objects import controller_reference
 from kubeling.controller.options import ControllerOptions
 from kubeling.controller.registry import CONTROLLERS, selected, unknown_names
 
@@ -30,6 +32,33 @@ async def test_a_controller_whose_cache_lags_does_not_act_twice_and_then_writes_
         version = api.version
         await clock.advance(3600)
         assert api.version == version
+
+
+async def test_pods_that_fail_at_once_are_replaced_at_a_bounded_pace():
+    async with running("replicaset") as (api, clock):
+        create = api.create
+        api.create = lambda resource, obj: create(resource, {"status": {"phase": "Failed"}, **obj})
+        await create(REPLICA_SETS, {"metadata": meta("web"), "spec": {**SPEC, "replicas": 1}})
+        await clock.advance(10)
+        assert len(api.all(PODS)) == 30
+
+
+async def test_garbage_is_collected_across_a_kind_that_appears_later():
+    widgets = Resource("example.com", "v1", "Widget", "widgets", namespaced=True)
+    async with running("garbagecollector", served=[CONFIG_MAPS, CUSTOM_RESOURCE_DEFINITIONS]) as (api, clock):
+        await clock.advance(100)
+        await api.create(CUSTOM_RESOURCE_DEFINITIONS, {"metadata": {"name": "widgets.example.com"}})
+        await clock.advance(0.1)
+        api.served.append(widgets)
+        owner = await api.create(widgets, {"metadata": meta("owner")})
+        await api.create(
+            CONFIG_MAPS, {"metadata": meta(ownerReferences=[controller_reference(widgets, owner)])}
+        )
+        await clock.advance(1)
+        assert api.all(CONFIG_MAPS)
+        await api.delete(widgets, "ns", "owner")
+        await clock.advance(0)
+        assert not api.all(CONFIG_MAPS)
 
 
 async def test_the_pods_of_a_missing_node_go_only_after_a_while():

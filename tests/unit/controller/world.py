@@ -25,9 +25,10 @@ class PatientClock(FakeClock):
 
 
 @contextlib.asynccontextmanager
-async def running(*names, **flags):
+async def running(*names, served=(), **flags):
     options, clock = ControllerOptions.model_validate(flags), PatientClock()
     api = MemoryApi(clock)
+    api.served += served
     async with background(run_controllers(selected(names, options), api, options, clock)):
         await clock.advance(0)
         yield api, clock

@@ -23,6 +23,7 @@ from kubekit.component_helpers.pods import is_active, ready_since
 from kubeling.controller.dependents import by_controller
 from kubeling.controller.loop import Context, Controller, in_dying_namespace
 from kubeling.controller.pods import BURST, OwnedPods, Readiness, pod_from, readiness_of
+from kubeling.controller.workloads.pace import Pace
 
 _DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 _FAILURE = "ReplicaFailure"
@@ -31,11 +32,13 @@ _FAILURE = "ReplicaFailure"
 class ReplicaSetController(Controller[ReplicaSet]):
     def __init__(self, context: Context, resource: Resource[ReplicaSet] = REPLICA_SETS) -> None:
         super().__init__(context, resource)
-        self._pods = OwnedPods(self)
+        self._pods, self._pace = OwnedPods(self), Pace(self)
 
     async def reconcile(self, owner: ReplicaSet) -> None:
         pods = list(filter(is_active, await self._pods.claim(owner)))
         missing = 0 if is_terminating(owner) else owner["spec"]["replicas"] - len(pods)
+        if missing > 0 and not self._pace.allows(owner):
+            missing = 0
         try:
             await self._resize(owner, pods, missing)
         except ApiError as error:

@@ -8,12 +8,14 @@ from kubekit.api.core_v1 import PersistentVolumeClaim, Pod
 from kubekit.api.resources import PERSISTENT_VOLUME_CLAIMS, PODS, STATEFUL_SETS
 from kubekit.apimachinery.errors import ApiError
 from kubekit.apimachinery.objects import controller_of, dig, is_terminating, key_of, labels_of
+from kubekit.component_helpers.pods import is_finished
 from kubeling.controller.batches import slow_start
 from kubeling.controller.dependents import Dependents
 from kubeling.controller.loop import Context, Controller, in_dying_namespace
 from kubeling.controller.metadata import delete, name_of, namespace_of, patch_metadata
 from kubeling.controller.pods import readiness_of
 from kubeling.controller.workloads.history import History
+from kubeling.controller.workloads.pace import Pace
 from kubeling.controller.workloads.statefulset import members, plan
 
 
@@ -21,6 +23,7 @@ class StatefulSetController(Controller[StatefulSet]):
     def __init__(self, context: Context) -> None:
         super().__init__(context, STATEFUL_SETS)
         self._pods, self._history = Dependents(self, PODS), History(self, "controller.kubernetes.io/hash")
+        self._pace = Pace(self)
         self._claims = self.follow(PERSISTENT_VOLUME_CLAIMS, self._owner_keys, only=controller_of)
 
     async def reconcile(self, owner: StatefulSet) -> None:
@@ -94,6 +97,8 @@ class StatefulSetController(Controller[StatefulSet]):
             await self.client.create(PERSISTENT_VOLUME_CLAIMS, claim)
 
     async def _delete(self, owner: StatefulSet, pod: Pod) -> None:
+        if is_finished(pod) and not self._pace.allows(owner):
+            return
         if dig(pod, "status", "phase") == "Failed":
             message = f"StatefulSet {key_of(owner)} is recreating failed Pod {name_of(pod)}"
             self.events.warning(owner, "RecreatingFailedPod", message)

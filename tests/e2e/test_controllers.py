@@ -1,0 +1,62 @@
+"""What the controllers do that takes real nodes to see."""
+
+from tests.manifests import IDLE, deployment, pod, pod_spec
+
+from kubekit.apimachinery.objects import has_condition, is_terminating
+from kubeling.testing import Cluster
+
+
+def serving_nodes(pods):
+    return sorted(p["spec"]["nodeName"] for p in pods if has_condition(p, "Ready") and not is_terminating(p))
+
+
+def test_the_pods_of_a_stopped_node_run_on_the_other():
+    flags = {"kube-controller-manager": ["--node-monitor-period=1s", "--node-monitor-grace-period=15s"]}
+    brief = {
+        "key": "node.kubernetes.io/unreachable",
+        "operator": "Exists",
+        "effect": "NoExecute",
+        "tolerationSeconds": 1,
+    }
+    spread = {
+        "maxSkew": 1,
+        "topologyKey": "kubernetes.io/hostname",
+        "whenUnsatisfiable": "DoNotSchedule",
+        "nodeTaintsPolicy": "Honor",
+        "labelSelector": {"matchLabels": {"app": "web"}},
+    }
+    with Cluster.start(nodes=2, flags=flags) as cluster:
+        cluster.create(
+            deployment("web", pod_spec(tolerations=[brief], topologySpreadConstraints=[spread]), replicas=2)
+        )
+        cluster.wait_all("pods", lambda pods: serving_nodes(pods) == ["node1", "node2"])
+        cluster.stop_node("node2")
+        cluster.wait_all("pods", lambda pods: serving_nodes(pods) == ["node1", "node1"])
+        cluster.start_node("node2")
+        cluster.wait_all("pods", lambda pods: len(pods) == 2)
+
+
+def test_a_stateful_set_keeps_its_data_until_its_claim_is_deleted(ns):
+    script = f"echo start >> /data/starts; wc -l < /data/starts; {IDLE}"
+    mount = {"volumeMounts": [{"name": "data", "mountPath": "/data"}]}
+    stateful = deployment("db", pod_spec(script, mount, securityContext={"runAsUser": 1000})) | {
+        "kind": "StatefulSet"
+    }
+    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    stateful["spec"]["volumeClaimTemplates"] = [{"metadata": {"name": "data"}, "spec": claim}]
+    ns.create(stateful)
+    assert ns.wait_for_log("db-0", "\n") == "1\n"
+    first = ns.get("pods", "db-0")
+    ns.delete("pods", "db-0")
+    ns.wait("pods", "db-0", lambda found: found["metadata"]["uid"] != first["metadata"]["uid"])
+    assert ns.wait_for_log("db-0", "\n") == "2\n"
+
+    volume = ns.get("pvc", "data-db-0")["spec"]["volumeName"]
+    folders = [{"name": "data", "hostPath": {"path": "/var/lib/kubeling/volumes"}}]
+    script = f"ls -d /data/{volume}; while test -e /data/{volume}; do sleep 0.2; done; echo removed; {IDLE}"
+    ns.create(pod("witness", script, mount, volumes=folders, nodeName=first["spec"]["nodeName"]))
+    assert ns.wait_for_log("witness", "\n") == f"/data/{volume}\n"
+    ns.delete("sts", "db")
+    ns.delete("pvc", "data-db-0")
+    ns.wait_gone("pv", volume)
+    ns.wait_for_log("witness", "removed")
