@@ -34,8 +34,8 @@ from kubekit.apiserver.registry.strategy import (
     selectable_paths,
     spec_of,
 )
+from kubekit.component_helpers.pod_defaults import constants
 from kubeling.controlplane.context import ControlPlane, Strategies
-from kubeling.controlplane.kinds.pod_defaults import constants
 
 _TEMPLATE_GENERATION = "deprecated.daemonset.template.generation"
 _CHANGEABLE_IN_STATEFUL_SET = (

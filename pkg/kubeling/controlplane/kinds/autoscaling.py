@@ -12,8 +12,8 @@ from kubekit.apimachinery.objects import Object, clone, dig
 from kubekit.apiserver.endpoints.tables import AGE, NAME, NONE, number_column, text_column
 from kubekit.apiserver.registry.strategy import Column, Conversion, Strategy
 from kubekit.apiserver.storage.mirror import collection_name
+from kubekit.component_helpers.pod_defaults import constants
 from kubeling.controlplane.context import ControlPlane, Strategies
-from kubeling.controlplane.kinds.pod_defaults import constants
 
 # What v1 has no field for travels in annotations, so that a v1 client's update loses nothing.
 _ANNOTATIONS = {

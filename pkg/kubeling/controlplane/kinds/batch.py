@@ -12,6 +12,7 @@ from kubekit.apimachinery.times import format_age, parse_time
 from kubekit.apiserver.admission import Write
 from kubekit.apiserver.endpoints.tables import AGE, NAME, NONE, age_of, text_column
 from kubekit.apiserver.registry.strategy import Column, Strategy, immutable_paths, spec_of, text_at
+from kubekit.component_helpers.pod_defaults import constants
 from kubeling.controlplane.context import ControlPlane, Strategies
 from kubeling.controlplane.kinds.apps import (
     SELECTOR_COLUMN,
@@ -19,7 +20,6 @@ from kubeling.controlplane.kinds.apps import (
     selector_text,
     template_columns,
 )
-from kubeling.controlplane.kinds.pod_defaults import constants
 
 UID_LABEL = "batch.kubernetes.io/controller-uid"
 _FIXED_FIELDS = (

@@ -6,8 +6,8 @@ from kubekit.api.resources import ENDPOINT_SLICES, ENDPOINTS
 from kubekit.apimachinery.objects import labels_of
 from kubekit.apiserver.endpoints.tables import AGE, NAME, NONE, joined, text_column
 from kubekit.apiserver.registry.strategy import Column, Strategy, immutable_paths
+from kubekit.component_helpers.pod_defaults import constants
 from kubeling.controlplane.context import ControlPlane, Strategies
-from kubeling.controlplane.kinds.pod_defaults import constants
 
 _SHOWN = 3
 

@@ -10,9 +10,9 @@ from kubekit.api.networking_v1 import Ingress, NetworkPolicySpec
 from kubekit.apimachinery.objects import Object, dig
 from kubekit.apiserver.endpoints.tables import AGE, NAME, NONE, joined, text_column
 from kubekit.apiserver.registry.strategy import Column, Strategy, selectable_paths, spec_of
+from kubekit.component_helpers.pod_defaults import constants
 from kubeling.controlplane.context import ControlPlane, Strategies
 from kubeling.controlplane.kinds.apps import selector_text
-from kubeling.controlplane.kinds.pod_defaults import constants
 from kubeling.controlplane.kinds.services import balancer_addresses
 
 

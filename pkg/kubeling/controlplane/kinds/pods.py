@@ -10,10 +10,11 @@ from kubekit.apimachinery.field_errors import forbidden
 from kubekit.apimachinery.objects import labels_of
 from kubekit.apiserver.admission import Write
 from kubekit.apiserver.registry.strategy import Strategy, selectable_paths, spec_of, text_at
+from kubekit.component_helpers import pod_defaults
 from kubekit.component_helpers.pod_resources import qos_class
 from kubekit.component_helpers.pods import affinity_terms, is_finished
 from kubeling.controlplane.context import ControlPlane, Strategies
-from kubeling.controlplane.kinds import pod_columns, pod_defaults, pod_updates
+from kubeling.controlplane.kinds import pod_columns, pod_updates
 from kubeling.controlplane.kinds.pod_binding import bind
 from kubeling.controlplane.kinds.pod_eviction import evict
 from kubeling.controlplane.kinds.pod_logs import pod_log

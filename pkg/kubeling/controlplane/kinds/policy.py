@@ -9,8 +9,8 @@ from kubekit.apimachinery.field_errors import Errors, forbidden
 from kubekit.apimachinery.objects import Object
 from kubekit.apiserver.endpoints.tables import AGE, NAME, number_column, text_column
 from kubekit.apiserver.registry.strategy import Column, Strategy, immutable_paths, spec_of
+from kubekit.component_helpers.pod_defaults import constants
 from kubeling.controlplane.context import ControlPlane, Strategies
-from kubeling.controlplane.kinds.pod_defaults import constants
 
 
 def _default_limits(item: LimitRangeItem) -> None:

@@ -12,9 +12,9 @@ from kubekit.apimachinery.quantity import Quantity
 from kubekit.apiserver.admission import Write
 from kubekit.apiserver.endpoints.tables import AGE, NAME, joined, text_column
 from kubekit.apiserver.registry.strategy import Column, Strategy, immutable_paths
+from kubekit.component_helpers.pod_defaults import constants
 from kubekit.component_helpers.volumes import is_default_class
 from kubeling.controlplane.context import ControlPlane, Strategies
-from kubeling.controlplane.kinds.pod_defaults import constants
 
 CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
 _MODES = {"ReadWriteOnce": "RWO", "ReadOnlyMany": "ROX", "ReadWriteMany": "RWX", "ReadWriteOncePod": "RWOP"}

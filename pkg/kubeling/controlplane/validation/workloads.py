@@ -1,6 +1,5 @@
 """The kinds that make pods from a template, and those that scale or protect them."""
 
-
 from kubekit.apimachinery import names
 from kubekit.apimachinery.field_errors import Errors, forbidden, invalid, required, unsupported
 from kubekit.apimachinery.objects import Object, labels_of
