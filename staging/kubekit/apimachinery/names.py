@@ -1,5 +1,6 @@
 """The forms that names, label keys and label values take. Each check returns its complaint, or None."""
 
+import ipaddress
 import re
 from collections.abc import Callable
 
@@ -52,3 +53,11 @@ def path_segment(name: str) -> str | None:
     if name in (".", ".."):
         return f"may not be '{name}'"
     return next((f"may not contain '{character}'" for character in "/%" if character in name), None)
+
+
+def ip_address(text: str) -> str | None:
+    try:
+        ipaddress.ip_address(text.replace("%", "?"))  # a zone has no meaning off its host
+    except ValueError:
+        return "must be a valid IP address, (e.g. 10.9.8.7 or 2001:db8::ffff)"
+    return None

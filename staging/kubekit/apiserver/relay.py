@@ -9,6 +9,7 @@ from starlette.types import Receive, Scope, Send
 
 from kubekit.apimachinery.errors import ServiceUnavailable, Unreachable
 from kubekit.apimachinery.tasks import unwrapped_group
+from kubekit.apiserver.html_links import with_links_under
 from kubekit.apiserver.request import Request
 from kubekit.client.transport import Transport
 
@@ -86,8 +87,12 @@ class Relay:
                 for name, value in _end_to_end(raw)
                 if name != "date"
             ]
+            content = answer.aiter_raw()
+            if answer.headers.get("content-type", "").startswith("text/html") and "content-encoding" not in answer.headers:
+                headers = [(name, value) for name, value in headers if name != b"content-length"]
+                content = with_links_under(self.prefix, content)
             await send({"type": "http.response.start", "status": answer.status_code, "headers": headers})
-            async for chunk in answer.aiter_raw():
+            async for chunk in content:
                 await send({"type": "http.response.body", "body": chunk, "more_body": True})
             await send({"type": "http.response.body", "body": b""})
 

@@ -21,14 +21,14 @@ from kubekit.api.resources import (
     STATEFUL_SETS,
 )
 from kubekit.apimachinery import names
-from kubekit.apimachinery.field_errors import Errors, forbidden
+from kubekit.apimachinery.field_errors import Errors, forbidden, invalid
 from kubekit.apimachinery.objects import Object, annotations_of, controller_of, dig
 from kubekit.apimachinery.selectors import Selector
 from kubekit.apiserver.admission import Write
 from kubekit.apiserver.endpoints.tables import AGE, NAME, NONE, joined, label_text, number_column
 from kubekit.apiserver.registry.strategy import (
     Column,
-    ScaleFields,
+    ScaleFields, Part, take_status,
     Strategy,
     immutable_paths,
     selectable_paths,
@@ -38,6 +38,7 @@ from kubekit.component_helpers.pod_defaults import constants
 from kubeling.controlplane.context import ControlPlane, Strategies
 
 _TEMPLATE_GENERATION = "deprecated.daemonset.template.generation"
+_SHARES_OF_REPLICAS = ("readyReplicas", "availableReplicas", "updatedReplicas", "currentReplicas")
 _CHANGEABLE_IN_STATEFUL_SET = (
     "replicas",
     "ordinals",
@@ -105,6 +106,18 @@ def _validate_stateful_set_update(new: StatefulSet, old: StatefulSet) -> Errors:
         yield forbidden("spec", f"updates to statefulset spec for fields other than {allowed} are forbidden")
 
 
+def _validate_counts(new: Object, _: Object) -> Errors:
+    status = new["status"]
+    for name, count in status.items():
+        if type(count) is int and count < 0:
+            yield invalid(f"status.{name}", count, "must be greater than or equal to 0")
+        elif name in _SHARES_OF_REPLICAS and "replicas" in new["spec"] and count > status.get("replicas", 0):
+            yield invalid(f"status.{name}", count, "cannot be greater than status.replicas")
+
+
+COUNTING_STATUS = {"status": Part(take_status, _validate_counts)}
+
+
 def selector_text(selector: Object | None) -> str:
     return str(Selector.from_api(selector or {}))
 
@@ -150,12 +163,13 @@ def strategies(_: ControlPlane) -> Strategies:
             validate_update=immutable_paths("spec.selector"),
             # Annotations count because the controller copies them to the ReplicaSet.
             generation_of=lambda deployment: (deployment["spec"], annotations_of(deployment)),
+            parts=COUNTING_STATUS,
             scale=ScaleFields(_selector),
             columns=[
                 NAME,
                 _READY,
-                number_column("Up-to-date", "status.updatedReplicas"),
-                number_column("Available", "status.availableReplicas"),
+                number_column("Up-to-date", "status.updatedReplicas", "string"),
+                number_column("Available", "status.availableReplicas", "string"),
                 AGE,
                 *TEMPLATE_COLUMNS,
                 SELECTOR_COLUMN,
@@ -164,6 +178,7 @@ def strategies(_: ControlPlane) -> Strategies:
         REPLICA_SETS: Strategy(
             validate_update=immutable_paths("spec.selector"),
             generation_of=spec_of,
+            parts=COUNTING_STATUS,
             scale=ScaleFields(_selector),
             selectable=selectable_paths("status.replicas"),
             columns=[NAME, *_REPLICA_COUNTS, AGE, *TEMPLATE_COLUMNS, SELECTOR_COLUMN],
@@ -171,6 +186,7 @@ def strategies(_: ControlPlane) -> Strategies:
         REPLICATION_CONTROLLERS: Strategy(
             generation_of=spec_of,
             orphans_by_default=True,
+            parts=COUNTING_STATUS,
             scale=ScaleFields(_plain_selector),
             selectable=selectable_paths("status.replicas"),
             columns=[
@@ -185,11 +201,13 @@ def strategies(_: ControlPlane) -> Strategies:
             check_name=names.dns_label,
             validate_update=_validate_stateful_set_update,
             generation_of=spec_of,
+            parts=COUNTING_STATUS,
             scale=ScaleFields(_selector),
             columns=[NAME, _READY, AGE, *TEMPLATE_COLUMNS],
         ),
         DAEMON_SETS: Strategy(
             prepare=_count_template_changes,
+parts=COUNTING_STATUS,
             validate_update=immutable_paths("spec.selector"),
             generation_of=spec_of,
             columns=[
@@ -210,7 +228,7 @@ def strategies(_: ControlPlane) -> Strategies:
         ),
         CONTROLLER_REVISIONS: Strategy(
             validate_update=immutable_paths("data"),
-            columns=[NAME, Column("Controller", _owner), number_column("Revision", "revision"), AGE],
+            columns=[NAME, Column("Controller", _owner), number_column("Revision", "revision", "string"), AGE],
         ),
         POD_TEMPLATES: Strategy(
             generation_of=lambda obj: obj["template"],

@@ -125,8 +125,8 @@ def strategies(plane: ControlPlane) -> Strategies:
             Column("Reference", lambda obj: "{kind}/{name}".format_map(obj["spec"]["scaleTargetRef"])),
             Column("Targets", lambda obj: _targets(as_stored(obj))),
             text_column("MinPods", "spec.minReplicas"),
-            number_column("MaxPods", "spec.maxReplicas"),
-            number_column("Replicas", "status.currentReplicas"),
+            number_column("MaxPods", "spec.maxReplicas", "string"),
+            number_column("Replicas", "status.currentReplicas", "string"),
             AGE,
         ]
 

@@ -30,7 +30,7 @@ def _validate_update(new: Object, old: Object) -> Errors:
 
 
 def _count_column(name: str, *fields: str) -> Column:
-    return Column(name, lambda obj: sum(len(obj.get(field, ())) for field in fields), "integer")
+    return Column(name, lambda obj: sum(len(obj.get(field, ())) for field in fields))
 
 
 def strategies(_: ControlPlane) -> Strategies:

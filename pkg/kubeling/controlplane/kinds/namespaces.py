@@ -3,14 +3,20 @@
 from kubekit.api.core_v1 import Namespace
 from kubekit.api.resources import NAMESPACES
 from kubekit.apimachinery import names
+from kubekit.apimachinery.field_errors import Errors, invalid
+from kubekit.apimachinery.objects import is_terminating
 from kubekit.apiserver.admission import Write
 from kubekit.apiserver.endpoints.tables import AGE, NAME
-from kubekit.apiserver.registry.strategy import Column, Part, Strategy
+from kubekit.apiserver.registry.strategy import Column, Part, Strategy, take_status
 from kubeling.controlplane.context import ControlPlane, Strategies
+
+_NAME_LABEL = "kubernetes.io/metadata.name"
 
 
 def _default(namespace: Namespace) -> None:
     namespace["status"].setdefault("phase", "Active")
+    if name := namespace["metadata"].get("name"):
+        namespace["metadata"].setdefault("labels", {})[_NAME_LABEL] = name
 
 
 DEFAULTS = {"core.v1.Namespace": _default}
@@ -18,7 +24,7 @@ DEFAULTS = {"core.v1.Namespace": _default}
 
 def _prepare(write: Write) -> None:
     namespace: Namespace = write.new
-    namespace["metadata"].setdefault("labels", {})["kubernetes.io/metadata.name"] = write.name
+    namespace["metadata"].setdefault("labels", {})[_NAME_LABEL] = write.name  # it may have been generated
     if write.old is None:
         finalizers = namespace["spec"].setdefault("finalizers", [])
         if "kubernetes" not in finalizers:
@@ -29,6 +35,12 @@ def _prepare(write: Write) -> None:
 
 def _begin_deletion(namespace: Namespace) -> None:
     namespace["status"]["phase"] = "Terminating"
+
+
+def _validate_phase(new: Namespace, _: Namespace) -> Errors:
+    expected = "Terminating" if is_terminating(new) else "Active"
+    if _phase(new) != expected:
+        yield invalid("status.Phase", _phase(new), f"must be {expected}, going by `deletionTimestamp`")
 
 
 def _phase(namespace: Namespace) -> str:
@@ -44,6 +56,6 @@ def strategies(_: ControlPlane) -> Strategies:
         returns_deleted_object=True,
         selectable={"status.phase": _phase},
         columns=[NAME, Column("Status", _phase), AGE],
-        parts={"finalize": Part(lambda new, old: {**new, "status": old["status"]})},
+        parts={"status": Part(take_status, _validate_phase), "finalize": Part(lambda new, old: {**new, "status": old["status"]})},
     )
     return {NAMESPACES: strategy}

@@ -3,6 +3,7 @@
 from typing import Any, cast
 
 from kubekit.api.core_v1 import Pod
+from kubekit.apimachinery import names
 from kubekit.apimachinery.field_errors import Errors, forbidden, immutable, invalid
 from kubekit.apimachinery.objects import Object, clone, dig
 from kubekit.apiserver.registry.strategy import Part, take_status
@@ -100,6 +101,11 @@ def _take_status(new: Object, old: Object) -> Object:
 
 
 def _validate_status(new: Pod, old: Pod) -> Errors:
+    for name in "podIPs", "hostIPs":
+        addresses = dig(new, "status", name, default=())
+        for index, address in enumerate(addresses if addresses != dig(old, "status", name) else ()):
+            if complaint := names.ip_address(address["ip"]):
+                yield invalid(f"status.{name}[{index}]", address["ip"], complaint)
     if new["status"].get("qosClass") != old["status"].get("qosClass"):
         yield immutable("status.qosClass", new["status"].get("qosClass"))
 

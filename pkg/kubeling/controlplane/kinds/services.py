@@ -65,8 +65,9 @@ def _prepare(write: Write) -> None:
         return
     if "clusterIP" in spec:
         spec.setdefault("clusterIPs", [spec["clusterIP"]])
-    spec.setdefault("ipFamilies", ["IPv4"])
-    spec.setdefault("ipFamilyPolicy", "SingleStack")
+    hand_made = spec.get("clusterIP") == "None" and "selector" not in spec  # its endpoints may be of any family
+    policy = spec.setdefault("ipFamilyPolicy", "RequireDualStack" if hand_made else "SingleStack")
+    spec.setdefault("ipFamilies", ["IPv4", "IPv6"] if hand_made and policy != "SingleStack" else ["IPv4"])
 
 
 def _keep_allocations(new: ServiceSpec, old: ServiceSpec) -> None:
@@ -77,7 +78,8 @@ def _keep_allocations(new: ServiceSpec, old: ServiceSpec) -> None:
             and new.get("clusterIPs") == old["clusterIPs"]
         ):
             del new["clusterIPs"]  # the client changed only the older of the two fields
-        new.setdefault("ipFamilyPolicy", old["ipFamilyPolicy"])
+        if ("selector" in new) == ("selector" in old):
+            new.setdefault("ipFamilyPolicy", old["ipFamilyPolicy"])
     if needs_node_ports(new) and new.get("allocateLoadBalancerNodePorts", True):
         named = {port.get("nodePort") for port in new.get("ports", ())} | {None}
         before = {

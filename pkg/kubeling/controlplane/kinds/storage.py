@@ -151,7 +151,7 @@ def strategies(_: ControlPlane) -> Strategies:
                 text_column("Provisioner", "provisioner"),
                 text_column("ReclaimPolicy", "reclaimPolicy"),
                 text_column("VolumeBindingMode", "volumeBindingMode"),
-                Column("AllowVolumeExpansion", lambda obj: obj.get("allowVolumeExpansion", False), "boolean"),
+                Column("AllowVolumeExpansion", lambda obj: obj.get("allowVolumeExpansion", False)),
                 AGE,
             ],
         ),

@@ -8,6 +8,8 @@ from kubekit.apimachinery import names
 from kubekit.apimachinery.field_errors import Errors, duplicate, forbidden, invalid, required
 from kubekit.apimachinery.objects import Object
 from kubekit.apimachinery.quantity import Quantity
+from kubekit.apiserver.registry.checks import OWN_METADATA
+from kubekit.apiserver.registry.metadata import FOREGROUND, ORPHAN
 from kubeling.controlplane.system_objects import SYSTEM_PRIORITIES
 from kubeling.controlplane.validation.common import (
     Check,
@@ -35,6 +37,11 @@ _QUOTA_NAMES = (*_COUNTED, "services.nodeports", "services.loadbalancers", "requ
 _OPPOSITE_SCOPES = ({"BestEffort", "NotBestEffort"}, {"Terminating", "NotTerminating"})
 _ASCENDING_BOUNDS = ("min", "defaultRequest", "default", "max")
 _LONGEST_NOTE = 1024
+
+
+def _finalizer(name: str) -> str | None:
+    known = "/" in name or name in ("kubernetes", ORPHAN, FOREGROUND)
+    return None if known else "name is neither a standard finalizer name nor is it fully qualified"
 
 
 def _node(spec: NodeSpec, path: str) -> Errors:
@@ -122,8 +129,9 @@ def _quota(spec: ResourceQuotaSpec, path: str) -> Errors:
 
 
 CHECKS: dict[str, Check] = {
+    OWN_METADATA: fields(finalizers=_finalizer),
     "core.v1.NodeSpec": all_of(_node, fields(podCIDRs=cidr)),
-    "core.v1.NamespaceSpec": fields(finalizers=names.qualified_name),
+    "core.v1.NamespaceSpec": all_of(fields(finalizers=names.qualified_name), fields(finalizers=_finalizer)),
     "core.v1.Event": _event,
     "events.v1.Event": _new_event,
     "coordination.v1.LeaseSpec": fields(leaseDurationSeconds=positive, leaseTransitions=non_negative),

@@ -119,17 +119,9 @@ def count_or_share(value: int | str) -> str | None:
     return "must not be greater than 100%" if too_much else count_or_percent(value)
 
 
-def ip(text: str) -> str | None:
-    try:
-        ip_address(text.replace("%", "?"))  # a zone has no meaning off its host
-    except ValueError:
-        return "must be a valid IP address, (e.g. 10.9.8.7 or 2001:db8::ffff)"
-    return None
-
-
 def reachable_ip(text: str) -> str | None:
     """An address that means the same on every host."""
-    if complaint := ip(text):
+    if complaint := names.ip_address(text):
         return complaint
     address = ip_address(text)
     address = getattr(address, "ipv4_mapped", None) or address

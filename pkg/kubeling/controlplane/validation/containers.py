@@ -50,6 +50,7 @@ _ENV_FIELDS = (
 _SUBSCRIPT = re.compile(r"metadata\.(?:labels|annotations)\['(.*)'\]")
 _ENV_SOURCES = ("fieldRef", "resourceFieldRef", "configMapKeyRef", "secretKeyRef", "fileKeyRef")
 _HEADER_NAME = re.compile(r"[-A-Za-z0-9]+")
+_sub_paths = fields(subPath=inner_path, subPathExpr=inner_path)
 user_id = between(0, 2**31 - 1)
 
 
@@ -65,6 +66,7 @@ def _container(container: Container, path: str) -> Errors:
         if mount["mountPath"] in taken:
             yield invalid(f"{path}.volumeMounts[{index}].mountPath", mount["mountPath"], "must be unique")
         taken.add(mount["mountPath"])
+        yield from _sub_paths(mount, f"{path}.volumeMounts")
         if "subPath" in mount and "subPathExpr" in mount:
             detail = "subPathExpr and subPath are mutually exclusive"
             yield invalid(f"{path}.volumeMounts[{index}].subPathExpr", mount["subPathExpr"], detail)
@@ -209,7 +211,6 @@ CHECKS: dict[str, Check] = {
         choice("resourceName", "cpu", "memory"), choice("restartPolicy", "NotRequired", "RestartContainer")
     ),
     "core.v1.ResourceRequirements": _resources,
-    "core.v1.VolumeMount": fields(subPath=inner_path, subPathExpr=inner_path),
     "core.v1.VolumeDevice": fields(devicePath=no_back_steps),
     "core.v1.EnvVar": _variable,
     "core.v1.EnvFromSource": all_of(_variables_from, fields(prefix=_variable_name)),

@@ -15,7 +15,6 @@ from kubeling.controlplane.validation.common import (
     choice,
     cidr,
     fields,
-    ip,
     port_number,
     port_or_name,
     reachable_ip,
@@ -75,10 +74,10 @@ def _cluster_address(spec: ServiceSpec, path: str) -> Errors:
             yield invalid(
                 f"{path}.clusterIPs[0]", address, f"may not be set to 'None' for {spec['type']} services"
             )
-    elif address and (complaint := ip(address)):
+    elif address and (complaint := names.ip_address(address)):
         yield invalid(f"{path}.clusterIPs[0]", address, complaint)
-    if address == "None" and "selector" not in spec:
-        return  # its endpoints are the user's, and may be of any family
+    if address == "None":
+        return  # nothing is allocated, so any family will do
     if spec["ipFamilyPolicy"] == "RequireDualStack":
         yield invalid(
             f"{path}.ipFamilyPolicy",
@@ -121,7 +120,7 @@ def _is_api_service(obj: AnyObject) -> bool:
 
 def _endpoints(endpoints: Endpoints, _: str) -> Errors:
     check = fields(
-        ip=ip if _is_api_service(endpoints) else reachable_ip,
+        ip=names.ip_address if _is_api_service(endpoints) else reachable_ip,
         hostname=names.dns_label,
         nodeName=names.dns_subdomain,
     )
@@ -142,14 +141,17 @@ def _slice(obj: EndpointSlice, _: str) -> Errors:
             return names.dns_subdomain(address.removesuffix("."))
         if (":" in address) != (obj["addressType"] == "IPv6"):
             return f"must be an {obj['addressType']} address"
-        return ip(address) if _is_api_service(obj) else reachable_ip(address)
+        return names.ip_address(address) if _is_api_service(obj) else reachable_ip(address)
 
     endpoints = obj["endpoints"] or ()
     if len(endpoints) > _MAX_ENDPOINTS_IN_SLICE:
         yield too_many("endpoints", len(endpoints), _MAX_ENDPOINTS_IN_SLICE)
-    check = fields(addresses=address_form, hostname=names.dns_label, nodeName=names.dns_subdomain)
+    check = fields(hostname=names.dns_label, nodeName=names.dns_subdomain)
     for index, endpoint in enumerate(endpoints):
         yield from check(endpoint, f"endpoints[{index}]")
+        for address in endpoint["addresses"] or ():
+            if complaint := address_form(address):
+                yield invalid(f"endpoints[{index}].addresses", address, complaint)
     yield from unique(obj["ports"], "name", "ports")
 
 

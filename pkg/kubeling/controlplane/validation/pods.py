@@ -15,7 +15,7 @@ from kubekit.apimachinery.field_errors import (
 )
 from kubekit.apimachinery.objects import Object
 from kubekit.apiserver.registry.metadata import validate_annotations, validate_labels
-from kubeling.controlplane.validation.common import Check, all_of, between, choice, fields, ip, unique
+from kubeling.controlplane.validation.common import Check, all_of, between, choice, fields, unique
 from kubeling.controlplane.validation.containers import user_id
 
 _LISTS = ("containers", "initContainers", "ephemeralContainers")
@@ -148,8 +148,8 @@ CHECKS: dict[str, Check] = {
         runAsUser=user_id, runAsGroup=user_id, fsGroup=user_id, supplementalGroups=user_id
     ),
     "core.v1.Sysctl": fields(name=_sysctl_name),
-    "core.v1.PodDNSConfig": all_of(_dns_limits, fields(nameservers=ip, searches=_search_domain)),
-    "core.v1.HostAlias": fields(ip=ip, hostnames=names.dns_subdomain),
+    "core.v1.PodDNSConfig": all_of(_dns_limits, fields(nameservers=names.ip_address, searches=_search_domain)),
+    "core.v1.HostAlias": fields(ip=names.ip_address, hostnames=names.dns_subdomain),
     "core.v1.PodReadinessGate": fields(conditionType=names.qualified_name),
     "core.v1.PodSchedulingGate": fields(name=names.qualified_name),
     "core.v1.PodOS": choice("name", "linux", "windows"),

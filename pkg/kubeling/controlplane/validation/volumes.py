@@ -40,7 +40,8 @@ _file = fields(path=file_path, mode=_mode)
 
 
 def _volume(volume: Volume, path: str) -> Errors:
-    return exactly_one("volume type", *(name for name in volume if name != "name"))(volume, path)
+    sources = sorted(volume.keys() - {"name"}, key=lambda name: (name != "emptyDir", name != "hostPath", name))
+    return exactly_one("volume type", *sources)(volume, path)
 
 
 def _empty_dir(source: EmptyDirVolumeSource, path: str) -> Errors:

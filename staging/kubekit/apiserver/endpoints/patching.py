@@ -8,7 +8,7 @@ import orjson
 
 from kubekit.api.schema import Schema
 from kubekit.apimachinery.errors import BadRequest, Invalid, RequestEntityTooLarge
-from kubekit.apimachinery.field_errors import forbidden
+from kubekit.apimachinery.field_errors import forbidden, invalid
 from kubekit.apimachinery.objects import Object
 from kubekit.apimachinery.patch import PatchDoesNotApply, PatchError, PatchTooLarge
 from kubekit.apimachinery.patch.json_patch import apply_json_patch
@@ -28,7 +28,7 @@ def patch_formats(schema: Schema) -> dict[str, Callable[[Any, Any], Any]]:
     }
 
 
-async def read_patch(request: Request, schema: Schema) -> Callable[[Object], Any]:
+async def read_patch(request: Request, schema: Schema, decode: Callable[[Any], Object]) -> Callable[[Object], Object]:
     formats = patch_formats(schema)
     apply = formats.get(media_type(request))
     if apply is None:
@@ -45,9 +45,14 @@ async def read_patch(request: Request, schema: Schema) -> Callable[[Object], Any
     except orjson.JSONDecodeError as error:
         raise BadRequest(f"the patch is not JSON: {error}") from None
 
-    def patched(old: Object) -> Any:
+    if not isinstance(patch, dict) and apply is apply_merge_patch:
+        raise BadRequest("a merge patch must be an object")
+
+    def patched(old: Object) -> Object:
         try:
-            return apply(old, patch)
+            return decode(apply(old, patch))
+        except BadRequest as error:
+            raise Invalid.of("", "", "", [invalid("patch", "", error.message)]) from None
         except PatchTooLarge as error:
             raise RequestEntityTooLarge(str(error)) from None
         except PatchDoesNotApply as error:

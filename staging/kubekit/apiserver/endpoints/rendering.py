@@ -9,7 +9,7 @@ from typing import NamedTuple
 import orjson
 
 from kubekit.apimachinery import yaml_codec
-from kubekit.apimachinery.errors import NotAcceptable
+from kubekit.apimachinery.errors import BadRequest, NotAcceptable
 from kubekit.apimachinery.objects import Object
 from kubekit.apiserver.endpoints.tables import metadata_only, table_of
 from kubekit.apiserver.registry.kind import Kind
@@ -102,7 +102,10 @@ def success(code: int | None = None, **details: str) -> Object:
 
 
 def _table(request: Request, kind: Kind, objects: Sequence[Object], metadata: Object) -> Object:
-    return table_of(kind.strategy.columns, objects, metadata, request.query.get("includeObject", "Metadata"))
+    include = request.query.get("includeObject") or "Metadata"
+    if include not in ("Metadata", "Object", "None"):
+        raise BadRequest("the parameter includeObject must be Metadata, Object or None")
+    return table_of(kind.strategy.columns, objects, metadata, include)
 
 
 def _wants_indentation(request: Request) -> bool:

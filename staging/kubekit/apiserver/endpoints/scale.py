@@ -1,5 +1,7 @@
 """The `scale` subresource: a view of an object's replica count that is the same for every kind."""
 
+from functools import partial
+
 from starlette.types import ASGIApp
 
 from kubekit.api.schema import schema_of
@@ -28,12 +30,12 @@ async def scale(api: Api, kind: Kind, request: Request) -> ASGIApp:
         config = await read_configuration(request, schema, "autoscaling/v1", "Scale")
         entry, _ = await apply(api, kind, request, _as_configuration(kind, config, fields))
     else:
-        patched = await read_patch(request, schema) if target.verb == "patch" else None
-        sent = None if patched else parse_body(request, await request.body(), schema)
+        decode = partial(decode_object, request, schema=schema, api_version="autoscaling/v1", kind="Scale")
+        patched = await read_patch(request, schema, decode) if target.verb == "patch" else None
+        sent = {} if patched else decode(parse_body(request, await request.body(), schema))
 
         async def edit(old: Object) -> Object:
-            content = patched(_scale_of(old, fields)) if patched else sent
-            return _scaled(old, decode_object(request, content, schema, "autoscaling/v1", "Scale"), fields)
+            return _scaled(old, patched(_scale_of(old, fields)) if patched else sent, fields)
 
         entry = await api.writer.update(kind, write_of(request, kind), edit)
     return await respond_with_value(request, _scale_of(await kind.object_of(entry), fields))

@@ -27,8 +27,8 @@ def text_column(name: str, path: str, absent: str = "", wide: bool = False) -> C
     return Column(name, text_at(path, absent), wide=wide)
 
 
-def number_column(name: str, path: str, wide: bool = False) -> Column:
-    return Column(name, lambda obj: dig(obj, *path.split("."), default=0), "integer", wide)
+def number_column(name: str, path: str, declared: str = "integer") -> Column:
+    return Column(name, lambda obj: dig(obj, *path.split("."), default=0), declared)
 
 
 NAME = Column("Name", lambda obj: obj["metadata"]["name"], format="name")

@@ -131,10 +131,10 @@ async def _patch(api: Api, kind: Kind, request: Request) -> ASGIApp:
     if media_type(request) == APPLY:
         config = await read_configuration(request, kind.schema, kind.resource.api_version, kind.resource.kind)
         return await respond_with_entry(request, kind, *await apply(api, kind, request, config))
-    patched = await read_patch(request, kind.schema)
+    patched = await read_patch(request, kind.schema, lambda content: decode_kind(request, content, kind))
 
     async def edit(old: Object) -> Object:
-        return decode_kind(request, patched(old), kind)
+        return patched(old)
 
     return await respond_with_entry(
         request, kind, await api.writer.update(kind, write_of(request, kind), edit)

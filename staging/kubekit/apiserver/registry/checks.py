@@ -14,6 +14,9 @@ from kubekit.apimachinery.objects import Object
 # By type name: a function of one struct and its path. The path of a whole object is "".
 Checks = Mapping[str, Callable[[Any, str], Iterable[FieldError]]]
 
+# The name under which the rules of an object's own metadata are given; a template's has none.
+OWN_METADATA = "metadata"
+
 _EMPTY: tuple[object, ...] = (None, "", [])
 # Checked elsewhere, by rules that depend on the write.
 _NOT_WALKED = ("metadata", "status")
@@ -21,6 +24,8 @@ _NOT_WALKED = ("metadata", "status")
 
 def check_object(schema: Schema, obj: Object, checks: Checks) -> list[FieldError]:
     errors: list[FieldError] = []
+    if rule := checks.get(OWN_METADATA):
+        errors += rule(obj["metadata"], "metadata")
     _check_struct(schema, obj, "", checks, errors)
     return errors
 

@@ -143,8 +143,11 @@ class Writer:
         await self.admission.mutate(write)
         await self.admission.validate(write)
         write.new = deletion.marked(kind, write.old, write.options, self.clock.now())
-        if deletion.may_go(kind, write.new):
-            return Deleted(await self._remove(kind, write, current), gone=True)
+        if deletion.may_go(kind, marked := write.new):
+            gone = await self._remove(kind, write, current)
+            if kind.strategy.grace_period:  # the answer shows which period was granted
+                gone = Entry.of(gone.key, gone.version, await kind.body_of(marked))
+            return Deleted(gone, gone=True)
         return Deleted(await self._commit(kind, write, current), gone=False)
 
     async def _with_current(self, kind: Kind, write: Write, attempt: Callable[[Entry], Awaitable[T]]) -> T:
