@@ -40,9 +40,14 @@ class _Series:
 
 
 class EventRecorder:
-    """The objects that it is given must carry `kind` and `apiVersion`, as a client's results do."""
+    """The objects that it is given must carry `kind` and `apiVersion`, as a client's results do.
 
-    def __init__(self, client: Client, component: str, host: str = "", clock: Clock = REAL_CLOCK) -> None:
+    Without a client, events are only logged.
+    """
+
+    def __init__(
+        self, client: Client | None, component: str, host: str = "", clock: Clock = REAL_CLOCK
+    ) -> None:
         self._client, self._component, self._host, self._clock = client, component, host, clock
         self._series: OrderedDict[_Subject, _Series] = OrderedDict()
         self._budgets: OrderedDict[_Subject, tuple[float, float]] = OrderedDict()
@@ -74,7 +79,11 @@ class EventRecorder:
         self._series[subject] = series
         series.event["count"] += 1
         series.event["lastTimestamp"] = self._clock.timestamp()
-        if len(self._waiting) < _MAX_WAITING and self._within_budget(subject._replace(message="")):
+        if (
+            self._client
+            and len(self._waiting) < _MAX_WAITING
+            and self._within_budget(subject._replace(message=""))
+        ):
             self._waiting[subject] = series
             self._wake.set()
         for memory in self._series, self._budgets:
@@ -105,6 +114,7 @@ class EventRecorder:
         }
 
     async def _write(self, series: _Series) -> None:
+        assert self._client
         event = clone(series.event)
         if series.stored:
             change = {"count": event["count"], "lastTimestamp": event["lastTimestamp"]}

@@ -1,0 +1,89 @@
+"""Clearing away what belongs to no pod, and keeping logs within their size."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+from functools import partial
+
+from cri_api.v1 import api_pb2 as cri
+
+from kubekit.apimachinery.klog import get_logger
+from kubekit.apimachinery.quantity import Quantity
+from kubekit.apimachinery.tasks import gather_all
+from kubeling.kubelet.context import KubeletContext
+from kubeling.kubelet.loop import SyncLoop
+from kubeling.kubelet.runtime.logs import rotate_log
+from kubeling.kubelet.runtime.state import GRACE_PERIOD, POD_UID
+from kubeling.kubelet.volumes.host import remove_tree
+
+log = get_logger(__name__)
+
+_FIRST_SECONDS = 2
+# Only pods that went while the kubelet was down leave anything behind, so later rounds are a safety net.
+_LATER_SECONDS = 20
+
+
+class Housekeeper:
+    def __init__(
+        self, kubelet: KubeletContext, loop: SyncLoop, all_sources_heard: Callable[[], bool]
+    ) -> None:
+        self._kubelet, self._loop, self._all_sources_heard = kubelet, loop, all_sources_heard
+
+    def is_orphan(self, pod_uid: str) -> bool:
+        """Nothing is, until every source has been heard."""
+        return self._all_sources_heard() and self._loop.is_idle and not self._loop.knows(pod_uid)
+
+    async def run(self) -> None:
+        pause = _FIRST_SECONDS
+        while True:
+            await self._kubelet.clock.sleep(pause)
+            try:
+                if self.is_orphan(""):
+                    await self._clear_orphans()
+                    pause = _LATER_SECONDS
+            except OSError as error:
+                log.error("Housekeeping failed", error)
+
+    async def rotate_logs(self) -> None:
+        settings = self._kubelet.config.pods
+        max_bytes = Quantity.parse(settings.container_log_max_size).value
+        for worker in self._loop.active_workers():
+            for instance in worker.seen.state.alive:
+                reopen = partial(self._kubelet.runtime.reopen_log, instance.id)
+                with contextlib.suppress(OSError):  # it may just have exited
+                    await rotate_log(
+                        worker.paths.log(instance.name, instance.attempt),
+                        max_bytes,
+                        settings.container_log_max_files,
+                        reopen,
+                    )
+
+    async def _clear_orphans(self) -> None:
+        kubelet = self._kubelet
+        sandboxes = [
+            s
+            for s in await kubelet.runtime.sandboxes()
+            if POD_UID in s.labels and s.state == cri.SANDBOX_READY
+        ]
+        await gather_all(
+            self._stop(sandbox) for sandbox in sandboxes if self.is_orphan(sandbox.labels[POD_UID])
+        )
+        for home in list((kubelet.config.root_dir / "pods").iterdir()):
+            if self.is_orphan(home.name):
+                await asyncio.to_thread(remove_tree, home)
+        if self.is_orphan(""):
+            kubelet.allocator.release_unknown()
+            await kubelet.cgroups.remove_unknown(self._loop.workers)
+
+    async def _stop(self, sandbox: cri.PodSandbox) -> None:
+        """Its dead containers are left to the garbage collector."""
+        runtime = self._kubelet.runtime
+        log.info(
+            "Stopping a pod that no source has", pod=f"{sandbox.metadata.namespace}/{sandbox.metadata.name}"
+        )
+        containers = await runtime.containers(sandbox.labels[POD_UID])
+        await gather_all(
+            runtime.stop_container(c.id, min(int(c.annotations.get(GRACE_PERIOD, 30)), 30))
+            for c in containers
+        )
+        await runtime.stop_sandbox(sandbox.id)

@@ -1,0 +1,226 @@
+"""The kubelet, assembled: sources → one sync loop → a worker for each pod → the runtime, with managers beside them."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from cri_api.v1 import api_pb2 as cri
+
+from kubekit.api.core_v1 import Pod
+from kubekit.apimachinery.backoff import Backoff
+from kubekit.apimachinery.clock import REAL_CLOCK, Clock
+from kubekit.apimachinery.config_files import ConfigError
+from kubekit.apimachinery.klog import get_logger
+from kubekit.apimachinery.quantity import Quantity
+from kubekit.apimachinery.tasks import Job, every, run_all
+from kubekit.client.events import EventRecorder
+from kubekit.client.rest import Client
+from kubeling.kubelet.api_objects import ApiObjects
+from kubeling.kubelet.config import KubeletConfig
+from kubeling.kubelet.context import KubeletContext
+from kubeling.kubelet.gc.containers import ContainerCollector
+from kubeling.kubelet.gc.images import ImageCollector
+from kubeling.kubelet.housekeeping import Housekeeper
+from kubeling.kubelet.loop import Changed, LoopEvent, SyncLoop
+from kubeling.kubelet.node.firewall import keep_chains
+from kubeling.kubelet.node.identity import NodeIdentity
+from kubeling.kubelet.node.lease import renew_lease_forever
+from kubeling.kubelet.node.oom_watcher import watch_oom_kills
+from kubeling.kubelet.node.readiness import NodeReadiness
+from kubeling.kubelet.node.status import NodeStatusReporter
+from kubeling.kubelet.pod.dns import node_resolver_complaints
+from kubeling.kubelet.probes.checks import Checker
+from kubeling.kubelet.resources import eviction
+from kubeling.kubelet.resources.allocator import Allocator
+from kubeling.kubelet.resources.cgroups import Cgroups
+from kubeling.kubelet.resources.cpus import CpuManager
+from kubeling.kubelet.resources.devices import DeviceManager
+from kubeling.kubelet.resources.stats import Stats
+from kubeling.kubelet.runtime.client import Runtime, RuntimeInfo
+from kubeling.kubelet.runtime.connection import RuntimeFailure
+from kubeling.kubelet.runtime.containerd import Containerd
+from kubeling.kubelet.runtime.images import Images
+from kubeling.kubelet.runtime.pleg import Pleg
+from kubeling.kubelet.runtime.state import POD_UID
+from kubeling.kubelet.sources import api as api_source
+from kubeling.kubelet.sources.merge import PodSources
+from kubeling.kubelet.sources.mirrors import Mirrors
+from kubeling.kubelet.sources.origin import is_static
+from kubeling.kubelet.sources.static import FileSource, StaticSource, UrlSource
+from kubeling.kubelet.status_manager import StatusManager
+
+log = get_logger(__name__)
+
+
+@dataclass(frozen=True)
+class Environment:
+    """What the kubelet is given, and does not make for itself."""
+
+    node: NodeIdentity
+    runtime: Runtime
+    runtime_info: RuntimeInfo
+    containerd: Containerd | None
+    client: Client | None  # None when it runs standalone
+    clock: Clock = REAL_CLOCK
+
+
+async def wait_for_runtime(runtime: Runtime, endpoint: str, patience: float) -> RuntimeInfo:
+    deadline, backoff = REAL_CLOCK.monotonic() + patience, Backoff(0.02, 0.5)
+    while True:
+        try:
+            return await runtime.info()
+        except RuntimeFailure as failure:
+            if REAL_CLOCK.monotonic() > deadline:
+                raise ConfigError(
+                    f"no container runtime answers at {endpoint} (--container-runtime-endpoint): {failure}"
+                ) from None
+            await REAL_CLOCK.sleep(backoff.next_delay())
+
+
+class Kubelet:
+    def __init__(self, config: KubeletConfig, environment: Environment, tasks: asyncio.TaskGroup) -> None:
+        """`tasks` owns the watches that come and go with pods."""
+        self._config, self._environment, self._clock = config, environment, environment.clock
+        self._events = asyncio.Queue[LoopEvent]()
+        self.context = self._make_context(tasks)
+        client, wanted = (
+            environment.client,
+            {FileSource: config.sources.pod_manifest_path, UrlSource: config.sources.manifest_url},
+        )
+        self.static_sources: list[StaticSource] = [
+            kind(config.sources, config.node_name, self._complain_of_manifest, self._clock)
+            for kind in wanted
+            if wanted[kind]
+        ]
+        names = [source.name for source in self.static_sources] + ([api_source.NAME] if client else [])
+        self.sources = PodSources(names, self._events.put_nowait)
+        self._mirrors = Mirrors(client, environment.node, lambda: self.sources.all_heard) if client else None
+        self.loop = SyncLoop(self.context, self._events, self._mirrors)
+        self.stats = Stats(self.context, self.loop.active_workers)
+
+    async def prepare(self) -> None:
+        """Raises ConfigError."""
+        config, context = self._config, self.context
+        try:
+            for folder in config.root_dir / "pods", config.pods.pod_logs_dir:
+                folder.mkdir(0o750, parents=True, exist_ok=True)
+            await context.cgroups.set_up(context.node)
+        except OSError as error:
+            raise ConfigError(
+                f"cannot set up the pods' folders and cgroups, which needs root: {error}"
+            ) from None
+        if config.pods.pod_cidr and not self._environment.client:
+            context.readiness.set_pod_range(str(config.pods.pod_cidr))
+        context.events.normal(context.node.reference, "Starting", "Starting kubelet.")
+        for complaint in node_resolver_complaints(config.pods):
+            log.warning("The node's resolv.conf cannot be passed on whole", problem=complaint)
+            context.events.warning(context.node.reference, "CheckLimitsForResolvConf", complaint)
+
+    def pod_jobs(self) -> Iterator[Job]:
+        """The least that runs pods."""
+        context = self.context
+        yield self.loop.run()
+        yield Pleg(context.runtime, self._environment.containerd, self._sync_pod, self._clock).run()
+        yield context.readiness.run()
+        yield context.statuses.run()
+        yield context.events.run()
+
+    async def run(self) -> None:
+        sources = (source.run(self.sources) for source in self.static_sources)
+        await run_all(
+            *self.pod_jobs(), *sources, *self._api_jobs(), *self._upkeep_jobs(), *self._machine_jobs()
+        )
+
+    def _api_jobs(self) -> Iterator[Job]:
+        client, node = self._environment.client, self.context.node
+        if client and self._mirrors:
+            yield NodeStatusReporter(self.context, client).run()
+            yield renew_lease_forever(
+                client, node, self._config.node.node_lease_duration_seconds, self._clock
+            )
+            yield api_source.follow_api(client, node.name, self.sources, node.known, self._running_api_pods)
+            yield self._mirrors.run()
+
+    def _upkeep_jobs(self) -> Iterator[Job]:
+        config, context, clock = self._config, self.context, self._clock
+        housekeeper = Housekeeper(context, self.loop, lambda: self.sources.all_heard)
+        containers = ContainerCollector(context, housekeeper.is_orphan)
+        images = ImageCollector(context, self._environment.containerd)
+
+        async def collect_images() -> None:
+            with contextlib.suppress(RuntimeFailure):
+                await images.survey()
+            await every(config.collection.image_gc_period, images.collect, clock)
+
+        async def reclaim_disk() -> None:
+            await containers.collect()
+            await images.remove_all_unused()
+
+        yield housekeeper.run()
+        yield every(config.pods.container_log_monitor_interval, housekeeper.rotate_logs, clock)
+        yield every(config.collection.container_gc_period, containers.collect, clock)
+        yield collect_images()
+        evictions = eviction.EvictionManager(context, self.stats, self.loop.active_workers, reclaim_disk)
+        yield every(eviction.CHECK_SECONDS, evictions.check, clock)
+
+    def _machine_jobs(self) -> Iterator[Job]:
+        context, settings = self.context, self._config.node
+        yield context.devices.run()
+        yield watch_oom_kills(
+            lambda message: context.events.warning(context.node.reference, "SystemOOM", message)
+        )
+        if settings.make_iptables_util_chains:
+            yield keep_chains(self._clock, self._config.sources.sync_frequency)
+        if settings.shutdown_grace_period > 0:
+            from kubeling.kubelet.node.shutdown import ShutdownManager  # only this needs D-Bus
+
+            yield ShutdownManager(context, self.loop.active_workers).run()
+
+    def _make_context(self, tasks: asyncio.TaskGroup) -> KubeletContext:
+        config, clock, given = self._config, self._clock, self._environment
+        readiness = NodeReadiness(given.runtime, clock)
+        reserved_cpu = given.node.reserved.get("cpu", Quantity())
+        cpus = CpuManager(
+            config.resources,
+            given.node.machine.cpus,
+            reserved_cpu,
+            config.root_dir,
+            lambda: self._sync_pod(""),
+        )
+        devices = DeviceManager(config.root_dir, readiness.changed.set)
+        return KubeletContext(
+            config=config,
+            clock=clock,
+            node=given.node,
+            readiness=readiness,
+            runtime=given.runtime,
+            runtime_info=given.runtime_info,
+            images=Images(given.runtime, config.pods.serialize_image_pulls, clock),
+            checker=Checker(given.runtime),
+            objects=ApiObjects(given.client, tasks, self._sync_pod, clock),
+            allocator=Allocator(config, given.node, readiness, cpus, devices, self._sync_pod),
+            cgroups=Cgroups(
+                config.resources, given.runtime_info.cgroup_driver or config.resources.cgroup_driver
+            ),
+            devices=devices,
+            statuses=StatusManager(given.client, clock),
+            events=EventRecorder(given.client, "kubelet", config.node_name, clock),
+        )
+
+    def _sync_pod(self, uid: str) -> None:
+        self._events.put_nowait(Changed(uid))
+
+    def _complain_of_manifest(self, location: str, fault: str) -> None:
+        log.error("Cannot use a static pod manifest", fault, location=location)
+        self.context.events.warning(self.context.node.reference, "InvalidStaticPod", f"{location}: {fault}")
+
+    async def _running_api_pods(self) -> list[Pod]:
+        """Only pods that still run: one that does not may have been deleted, and be running elsewhere."""
+        running = {
+            s.labels.get(POD_UID)
+            for s in await self.context.runtime.sandboxes()
+            if s.state == cri.SANDBOX_READY
+        }
+        homes = (home for home in (self._config.root_dir / "pods").iterdir() if home.name in running)
+        return [pod for pod in map(api_source.load_checkpoint, homes) if pod and not is_static(pod)]

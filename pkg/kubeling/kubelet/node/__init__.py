@@ -1,0 +1,1 @@
+"""The Node object, and the state of the machine behind it."""

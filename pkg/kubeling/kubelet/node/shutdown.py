@@ -1,0 +1,105 @@
+"""Graceful node shutdown: holds up systemd's power-off until the pods have ended, critical ones last."""
+
+import asyncio
+import contextlib
+import os
+from collections.abc import Callable, Collection
+
+from dbus_fast import BusType, Message, MessageType
+from dbus_fast.aio import MessageBus
+from dbus_fast.errors import AuthError, DBusError
+
+from kubekit.apimachinery.klog import get_logger
+from kubekit.apimachinery.tasks import background, run_all
+from kubeling.kubelet.context import KubeletContext
+from kubeling.kubelet.pod.status import Verdict
+from kubeling.kubelet.pod.worker import PodWorker
+from kubeling.kubelet.sources.origin import is_critical
+
+log = get_logger(__name__)
+
+_LOGIND = ("org.freedesktop.login1", "/org/freedesktop/login1", "org.freedesktop.login1.Manager")
+_BUS = ("org.freedesktop.DBus", "/org/freedesktop/DBus", "org.freedesktop.DBus")
+_VERDICT = Verdict("Terminated", "Pod was terminated in response to imminent node shutdown.", disruption=True)
+_RETRY_SECONDS = 30
+# For the last statuses to reach the API server.
+_REPORT_SECONDS = 0.5
+
+
+class ShutdownManager:
+    def __init__(self, kubelet: KubeletContext, workers: Callable[[], Collection[PodWorker]]) -> None:
+        self._kubelet, self._workers = kubelet, workers
+
+    async def run(self) -> None:
+        while True:
+            try:
+                bus = await MessageBus(bus_type=BusType.SYSTEM, negotiate_unix_fd=True).connect()
+                try:
+                    async with background(self._follow(bus)):
+                        await bus.wait_for_disconnect()  # type: ignore[no-untyped-call]
+                finally:
+                    bus.disconnect()
+            except (OSError, EOFError, DBusError, AuthError) as error:
+                log.error("Graceful node shutdown needs systemd-logind", error)
+            await self._kubelet.clock.sleep(_RETRY_SECONDS)
+
+    async def _follow(self, bus: MessageBus) -> None:
+        readiness, announcements = self._kubelet.readiness, asyncio.Queue[bool]()
+
+        def on_message(message: Message) -> None:
+            # Only broadcasts pass the bus's check of the sender.
+            if (message.interface, message.member, message.destination) == (
+                _LOGIND[2],
+                "PrepareForShutdown",
+                None,
+            ):
+                announcements.put_nowait(message.body[0])
+
+        bus.add_message_handler(on_message)
+        await _call(bus, _BUS, "AddMatch", f"type='signal',sender='{_LOGIND[0]}',member='PrepareForShutdown'")
+        await self._check_delay_limit(bus)
+        while True:
+            lock = (
+                await _call(bus, _LOGIND, "Inhibit", "shutdown", "kubelet", "Ending the node's pods", "delay")
+            ).unix_fds[0]
+            log.info("Holding up any shutdown for the node's pods")
+            try:
+                while not await announcements.get():
+                    pass
+                readiness.shutting_down = True
+                readiness.changed.set()
+                await self._end_pods()
+            finally:
+                os.close(lock)
+            while await announcements.get():  # False says that the shutdown was called off
+                pass
+            readiness.shutting_down = False
+            readiness.changed.set()
+
+    async def _check_delay_limit(self, bus: MessageBus) -> None:
+        properties = (*_LOGIND[:2], "org.freedesktop.DBus.Properties")
+        limit = (await _call(bus, properties, "Get", _LOGIND[2], "InhibitDelayMaxUSec")).body[0].value / 1e6
+        if limit < self._kubelet.config.node.shutdown_grace_period:
+            log.warning(
+                "logind waits for less than shutdownGracePeriod: raise its InhibitDelayMaxSec", seconds=limit
+            )
+
+    async def _end_pods(self) -> None:
+        settings = self._kubelet.config.node
+        last = settings.shutdown_grace_period_critical_pods
+        for critical, seconds in (False, settings.shutdown_grace_period - last), (True, last):
+            workers = [worker for worker in self._workers() if is_critical(worker.pod) == critical]
+            for worker in workers:
+                worker.fail(_VERDICT, min(seconds, worker.pod["spec"]["terminationGracePeriodSeconds"]))
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(run_all(*(worker.stopped.wait() for worker in workers)), seconds)
+        await self._kubelet.clock.sleep(_REPORT_SECONDS)
+
+
+async def _call(bus: MessageBus, target: tuple[str, str, str], member: str, *arguments: str) -> Message:
+    reply = await asyncio.wait_for(
+        bus.call(Message(*target, member, signature="s" * len(arguments), body=list(arguments))), 10
+    )
+    if reply is None or reply.message_type == MessageType.ERROR:
+        raise OSError(f"{member}: {reply.body if reply else 'no reply'}")
+    return reply

@@ -1,0 +1,1 @@
+"""One pod: its worker, what that decides to do, and the status that results."""

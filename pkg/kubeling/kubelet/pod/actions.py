@@ -1,0 +1,235 @@
+"""Carrying out a plan: making a pod's sandbox, and starting and stopping its containers."""
+
+import contextlib
+import math
+import os
+from collections.abc import Sequence
+from functools import partial
+
+from cri_api.v1 import api_pb2 as cri
+
+from kubekit.api.core_v1 import Container, Pod, Secret
+from kubekit.api.resources import RUNTIME_CLASSES, SECRETS
+from kubekit.apimachinery.errors import ApiError
+from kubekit.apimachinery.objects import AnyObject, dig
+from kubekit.apimachinery.tasks import gather_all
+from kubekit.component_helpers.pods import is_sidecar
+from kubeling.kubelet.context import KubeletContext
+from kubeling.kubelet.paths import PodPaths
+from kubeling.kubelet.pod import dns, specs
+from kubeling.kubelet.pod.environment import environment_of
+from kubeling.kubelet.pod.plan import all_containers
+from kubeling.kubelet.probes.checks import CheckFailed, Subject
+from kubeling.kubelet.problems import Problem
+from kubeling.kubelet.runtime.connection import RuntimeFailure
+from kubeling.kubelet.runtime.images import PullHistory
+from kubeling.kubelet.runtime.state import Instance, PodState
+from kubeling.kubelet.volumes.manager import PodVolumes
+
+# A container always gets this long between SIGTERM and SIGKILL, even when its hook used up its time.
+MINIMUM_GRACE = 2
+_POST_START_SECONDS = 3600
+_LISTS = ("containers", "initContainers", "ephemeralContainers")
+
+
+class PodActions:
+    """Each method takes the pod with its current status, since that has its addresses."""
+
+    def __init__(self, kubelet: KubeletContext, paths: PodPaths, volumes: PodVolumes) -> None:
+        self._kubelet, self._runtime, self._paths, self._volumes = kubelet, kubelet.runtime, paths, volumes
+        self._pulls = PullHistory()
+        self._pre_stop_begun: set[str] = set()
+
+    def normal(self, pod: Pod, container_name: str, reason: str, message: str) -> None:
+        self._kubelet.events.normal(pod, reason, message, _field_path(pod, container_name))
+
+    def warning(self, pod: Pod, container_name: str, reason: str, message: str) -> None:
+        self._kubelet.events.warning(pod, reason, message, _field_path(pod, container_name))
+
+    async def replace_sandbox(self, pod: Pod, state: PodState) -> None:
+        """Raises Problem."""
+        try:
+            if state.sandbox:
+                self.normal(
+                    pod, "", "SandboxChanged", "Pod sandbox changed, it will be killed and re-created."
+                )
+            await self.stop_sandboxes(state)
+            handler = ""
+            if runtime_class := pod["spec"].get("runtimeClassName"):
+                handler = (await self._kubelet.objects.client.get(RUNTIME_CLASSES, "", runtime_class))[
+                    "handler"
+                ]
+            self._paths.logs.mkdir(parents=True, exist_ok=True)
+            config = self._sandbox_config(
+                pod, state.sandbox.attempt + 1 if state.sandbox else 0, complain=True
+            )
+            await self._runtime.run_sandbox(config, handler)
+        except (OSError, ApiError) as error:
+            raise Problem("FailedCreatePodSandBox", f"Failed to create pod sandbox: {error}") from None
+
+    async def stop_sandboxes(self, state: PodState) -> None:
+        """Dead ones too, which gives their addresses back."""
+        for sandbox in state.sandboxes:
+            await self._runtime.stop_sandbox(sandbox.id)
+
+    async def start(self, pod: Pod, container: Container, state: PodState) -> str:
+        """Returns the new instance's ID. Raises Problem."""
+        kubelet, name, sandbox = self._kubelet, container["name"], state.live_sandbox
+        assert sandbox
+        report = partial(self.normal, pod, name)
+        image = await kubelet.images.ensure(container, partial(self._pull_secrets, pod), self._pulls, report)
+        environment = await environment_of(pod, container, kubelet.objects, kubelet.node.allocatable)
+        config = specs.container_config(kubelet, pod, container, state, image, environment)
+        config.mounts.extend(self._volumes.mounts_of(container, environment))
+        await kubelet.devices.grant(pod, container, config)
+        try:
+            self._add_own_files(pod, container, config, sandbox.addresses)
+            instance_id = await self._runtime.create_container(
+                sandbox.id, config, self._sandbox_config(pod, sandbox.attempt)
+            )
+        except OSError as error:
+            raise Problem("CreateContainerError", str(error)) from None
+        report("Created", f"Created container: {name}")
+        try:
+            await self._runtime.start_container(instance_id)
+        except RuntimeFailure as failure:
+            raise Problem("RunContainerError", str(failure), 1) from None
+        report("Started", f"Started container {name}")
+        self._link_log(pod, name, config.metadata.attempt, instance_id)
+        if failure_text := await self._run_hook(
+            pod, container, instance_id, "postStart", _POST_START_SECONDS
+        ):
+            await self.stop(
+                pod,
+                await self._runtime.instance(instance_id),
+                "FailedPostStartHook",
+                pod["spec"]["terminationGracePeriodSeconds"],
+            )
+            raise Problem("PostStartHookError", failure_text, 1)
+        return instance_id
+
+    async def stop(self, pod: Pod, instance: Instance, why: str, grace: float) -> None:
+        deadline = self._kubelet.clock.monotonic() + grace
+        await self._pre_stop(pod, instance, why, grace)
+        await self._signal(instance, deadline)
+
+    async def stop_all(self, pod: Pod, alive: Sequence[Instance], grace: float) -> None:
+        """Every hook begins at once. Sidecars are signalled after the rest have ended, the last first."""
+        deadline = self._kubelet.clock.monotonic() + grace
+        sidecars = [
+            container["name"] for container in pod["spec"].get("initContainers", ()) if is_sidecar(container)
+        ]
+        last = sorted(
+            (i for i in alive if i.name in sidecars), key=lambda instance: -sidecars.index(instance.name)
+        )
+        await gather_all(
+            (self._pre_stop if instance in last else self.stop)(
+                pod, instance, f"Stopping container {instance.name}", grace
+            )
+            for instance in alive
+        )
+        for instance in last:
+            await self._signal(instance, deadline)
+
+    async def _pre_stop(self, pod: Pod, instance: Instance, why: str, grace: float) -> None:
+        if instance.id in self._pre_stop_begun:
+            return
+        self._pre_stop_begun.add(instance.id)
+        self.normal(pod, instance.name, "Killing", why)
+        for container in all_containers(pod):
+            if container["name"] == instance.name and grace > 0:
+                await self._run_hook(pod, container, instance.id, "preStop", math.ceil(grace))
+
+    async def _signal(self, instance: Instance, deadline: float) -> None:
+        await self._runtime.stop_container(
+            instance.id, max(MINIMUM_GRACE, round(deadline - self._kubelet.clock.monotonic()))
+        )
+        self._pre_stop_begun.discard(instance.id)
+
+    async def _run_hook(
+        self, pod: Pod, container: Container, instance_id: str, hook: str, seconds: int
+    ) -> str | None:
+        """Returns what went wrong."""
+        action: AnyObject | None = dig(container, "lifecycle", hook)
+        try:
+            if action and "sleep" in action:
+                await self._kubelet.clock.sleep(min(action["sleep"]["seconds"], seconds))
+            elif action and "tcpSocket" in action:
+                raise CheckFailed("a tcpSocket hook is not supported")
+            elif action:
+                subject = Subject(container, instance_id, pod["status"].get("podIP", ""))
+                await self._kubelet.checker.check(action, subject, seconds, is_hook=True)
+        except (CheckFailed, RuntimeFailure) as failure:
+            title = f"{hook[0].upper()}{hook[1:]}Hook"
+            # The output stays out of the event: it may hold secrets.
+            self.warning(pod, container["name"], f"Failed{title}", f"{title} failed")
+            return f"{title} failed: {failure}"
+        return None
+
+    def _sandbox_config(self, pod: Pod, attempt: int, *, complain: bool = False) -> cri.PodSandboxConfig:
+        settings = self._kubelet.config.pods
+        resolver = dns.resolver_of(pod, settings, dns.node_resolver(settings))
+        for complaint in resolver.trim():
+            if complain:
+                self.warning(pod, "", "DNSConfigForming", complaint)
+        if complain and dns.wants_cluster_dns(pod) and not settings.cluster_dns:
+            self.warning(
+                pod,
+                "",
+                "MissingClusterDNS",
+                "The kubelet has no --cluster-dns, so the pod gets the node's resolver.",
+            )
+        return specs.sandbox_config(self._kubelet, pod, attempt, resolver)
+
+    def _add_own_files(
+        self, pod: Pod, container: Container, config: cri.ContainerConfig, addresses: Sequence[str]
+    ) -> None:
+        paths, name, attempt = self._paths, container["name"], config.metadata.attempt
+        paths.log(name, attempt).parent.mkdir(parents=True, exist_ok=True)
+        message_file = paths.termination_message(name, attempt)
+        message_file.parent.mkdir(parents=True, exist_ok=True)
+        message_file.write_bytes(b"")
+        message_file.chmod(0o666)
+        hosts = dns.hosts_file(pod, addresses, self._kubelet.config.pods.cluster_domain)
+        if not paths.hosts_file.exists() or paths.hosts_file.read_text(errors="replace") != hosts:
+            paths.hosts_file.write_text(hosts)
+            paths.hosts_file.chmod(0o644)
+        taken = {os.path.normpath(mount.container_path) for mount in config.mounts}
+        for inside, outside in (
+            ("/etc/hosts", paths.hosts_file),
+            (container["terminationMessagePath"], message_file),
+        ):
+            if inside not in taken:
+                config.mounts.append(
+                    cri.Mount(container_path=inside, host_path=str(outside), selinux_relabel=True)
+                )
+
+    def _link_log(self, pod: Pod, name: str, attempt: int, instance_id: str) -> None:
+        stem = f"{pod['metadata']['name']}_{pod['metadata']['namespace']}_{name}-{instance_id}"
+        with contextlib.suppress(OSError):  # only a convenience for log collectors
+            self._paths.log_links.mkdir(exist_ok=True)
+            (self._paths.log_links / f"{stem[:251]}.log").symlink_to(self._paths.log(name, attempt))
+
+    async def _pull_secrets(self, pod: Pod) -> list[Secret]:
+        secrets = []
+        for name in filter(
+            None, (reference.get("name") for reference in pod["spec"].get("imagePullSecrets", ()))
+        ):
+            secret = None
+            with contextlib.suppress(ApiError):
+                secret = await self._kubelet.objects.watched(pod, SECRETS, name)
+            if secret:
+                secrets.append(secret)
+            else:
+                message = f"The image pull secret {name} cannot be read, so the pull may fail."
+                self.warning(pod, "", "FailedToRetrieveImagePullSecret", message)
+        return secrets
+
+
+def _field_path(pod: Pod, container_name: str) -> str:
+    holding = (
+        name
+        for name in _LISTS
+        if any(c["name"] == container_name for c in dig(pod, "spec", name, default=()))
+    )
+    return next((f"spec.{name}{{{container_name}}}" for name in holding), "")

@@ -1,0 +1,322 @@
+"""One pod's whole life on the node, in one task: live, stop, release, erase."""
+
+import asyncio
+import math
+from collections.abc import Awaitable, Callable
+
+from kubekit.api.core_v1 import Pod, PodStatus
+from kubekit.apimachinery.backoff import Backoff
+from kubekit.apimachinery.errors import ApiError
+from kubekit.apimachinery.klog import get_logger
+from kubekit.apimachinery.objects import is_terminating, key_of
+from kubekit.apimachinery.tasks import background, gather_all, unwrapped_group
+from kubekit.apimachinery.times import format_duration, parse_time
+from kubekit.component_helpers.pods import is_finished
+from kubeling.kubelet.context import KubeletContext
+from kubeling.kubelet.paths import PodPaths
+from kubeling.kubelet.pod.actions import PodActions
+from kubeling.kubelet.pod.observer import inherited, observe
+from kubeling.kubelet.pod.plan import Plan, plan_pod
+from kubeling.kubelet.pod.resize import Resizer, with_resources_of
+from kubeling.kubelet.pod.status import Observations, Verdict, outcome_of, pod_status, rejected_status
+from kubeling.kubelet.probes.prober import Prober
+from kubeling.kubelet.problems import Problem
+from kubeling.kubelet.sources.api import load_checkpoint, save_checkpoint
+from kubeling.kubelet.sources.origin import is_static
+from kubeling.kubelet.volumes.host import remove_tree
+from kubeling.kubelet.volumes.manager import PodVolumes
+
+log = get_logger(__name__)
+_DEADLINE_EXCEEDED = Verdict(
+    "DeadlineExceeded", "Pod was active on the node longer than the specified deadline"
+)
+_EVENT_REASONS = {
+    "ImagePullBackOff": "BackOff",
+    "ErrImageNeverPull": "ErrImageNeverPull",
+    "InvalidImageName": "InspectFailed",
+}
+
+
+class PodWorker:
+    _prober: Prober
+
+    def __init__(self, kubelet: KubeletContext, pod: Pod, probed: Callable[[], None]) -> None:
+        """Admits the pod, or refuses it. `probed` is called when a probe's verdict changes."""
+        self._kubelet, self._clock, self._probed = kubelet, kubelet.clock, probed
+        self.uid, self.paths = pod["metadata"]["uid"], PodPaths.of(kubelet.config, pod)
+        # As its source has it, and as it runs: the two differ in resources while a resize is pending.
+        self._wanted = self.pod = pod
+        self.status: PodStatus = pod.get("status", {})
+        self.seen = Observations(
+            kubelet.runtime_info.name, kubelet.node.address, *inherited(pod, self._clock.now())
+        )
+        self.stopped = asyncio.Event()
+        self._volumes = PodVolumes(self.paths, kubelet.objects, kubelet.node)
+        self._actions = PodActions(kubelet, self.paths, self._volumes)
+        self._resizer = Resizer(kubelet, self.seen)
+        self._wake, self._end, self._hurry, self._removed = (asyncio.Event() for _ in range(4))
+        self._kill_at = math.inf
+        self._saved: Pod | None = None
+        self._retry = Backoff(0.5, 10)
+        self._has_looked = False
+        self._status_is_final = is_finished(pod)
+        self._admit()
+
+    @property
+    def is_removed(self) -> bool:
+        return self._removed.is_set()
+
+    @property
+    def pod_with_status(self) -> Pod:
+        return {**self.pod, "status": self.status}
+
+    def wake(self) -> None:
+        self._wake.set()
+
+    def update(self, pod: Pod) -> None:
+        self._wanted, self.pod = pod, with_resources_of(pod, self.pod)
+        if is_terminating(pod):
+            self._end_within(pod["metadata"].get("deletionGracePeriodSeconds", 0))
+        elif is_finished(pod):  # someone else has declared it over
+            self._end_within(pod["spec"]["terminationGracePeriodSeconds"])
+        if is_finished(pod) and pod["status"]["phase"] != self.status.get("phase"):
+            self.status = {**self.status, "phase": pod["status"]["phase"]}
+        self.publish()
+
+    def remove(self) -> None:
+        """An API pod that is gone before it has stopped was deleted by force."""
+        self._end_within(self.pod["spec"]["terminationGracePeriodSeconds"] if is_static(self.pod) else 0)
+        self._removed.set()
+
+    def fail(self, verdict: Verdict, grace: float) -> None:
+        if not self._end.is_set():
+            self.seen.verdict = verdict
+            self._kubelet.events.warning(self.pod, verdict.reason, verdict.message)
+        self._end_within(grace)
+
+    def publish(self) -> None:
+        if self._has_looked and not self._status_is_final:
+            self.status = pod_status(self.pod, self.seen, self.status, self._clock.timestamp())
+            self._kubelet.statuses.set_status(self.uid, self.status)
+
+    async def run(self) -> None:
+        async with unwrapped_group() as probes:
+            self._prober = Prober(
+                self._kubelet.checker,
+                self.seen.health,
+                probes,
+                self._clock,
+                self._probed,
+                lambda name, message: self._actions.warning(self.pod, name, "Unhealthy", message),
+            )
+            if not self._end.is_set():
+                async with background(self._live()):
+                    await self._end.wait()
+            self._prober.ending = True
+            self.seen.problems.clear()
+            await self._until_done(self._stop)
+        await self._until_done(self._release)
+        await self._removed.wait()
+        await self._until_done(self._erase)
+
+    def _admit(self) -> None:
+        pod, allocator = self.pod, self._kubelet.allocator
+        if is_finished(pod) or is_terminating(pod):
+            self.update(pod)
+        elif earlier := load_checkpoint(self.paths.home):
+            self.pod = with_resources_of(pod, earlier)
+            if is_static(pod) and "startTime" in earlier.get("status", {}):
+                self.status = {"startTime": earlier["status"]["startTime"]}
+            if problem := allocator.readmit(self.pod):
+                self.fail(
+                    Verdict(problem.reason, problem.message), pod["spec"]["terminationGracePeriodSeconds"]
+                )
+        elif problem := allocator.admit(pod):
+            log.info("Refused a pod", pod=key_of(pod), reason=problem.reason, message=problem.message)
+            self.fail(Verdict(problem.reason, problem.message), 0)
+            self.status, self._status_is_final = rejected_status(pod, problem, self._clock.timestamp()), True
+            self._kubelet.statuses.set_status(self.uid, self.status)
+
+    def _end_within(self, grace: float) -> None:
+        if (kill_at := self._clock.monotonic() + grace) < self._kill_at:
+            self._kill_at = kill_at
+            self._hurry.set()
+        self._end.set()
+
+    async def _live(self) -> None:
+        while True:
+            try:
+                pause = await self._sync()
+            except Exception as error:
+                log.error(
+                    "Could not sync a pod",
+                    error,
+                    trace=not isinstance(error, OSError | ApiError),
+                    pod=key_of(self.pod),
+                )
+                pause = self._retry.next_delay()
+            if pause > 0:
+                await self._clock.wait(
+                    self._wake, min(pause, self._seconds_left(), self._kubelet.config.sources.sync_frequency)
+                )
+
+    async def _sync(self) -> float:
+        """One step toward the pod's spec. Returns how long the next may wait."""
+        self._wake.clear()
+        await self._look()
+        grace = self.pod["spec"]["terminationGracePeriodSeconds"]
+        if outcome_of(self.pod, self.seen):
+            self._end_within(grace)
+        elif self._seconds_left() <= 0:
+            self.fail(_DEADLINE_EXCEEDED, grace)
+        if self._end.is_set():
+            await asyncio.Future()  # until `run` cancels us
+        self.pod = self._resizer.grant(self._wanted, self.pod)
+        self._save()
+        plan = plan_pod(self.pod, self.seen.state, self.seen.health, self._clock.now())
+        self._note_waiting(plan)
+        try:
+            retry_after = await self._carry_out(plan)
+        except Problem as problem:
+            self._actions.warning(self.pod, "", problem.reason, problem.message)
+            retry_after = problem.retry_after or self._retry.next_delay()
+        if retry_after is not None:
+            await self._look()
+            return retry_after
+        self._retry.reset()
+        if plan.new_sandbox or plan.stop or plan.start:
+            return 0
+        self.publish()
+        return min(plan.backing_off.values(), default=math.inf) - self._clock.now()
+
+    async def _carry_out(self, plan: Plan) -> float | None:
+        """Returns when to try again if a part of it failed. Raises Problem if the pod as a whole is stuck."""
+        pod, seen, delays = self.pod_with_status, self.seen, []
+        seen.health.replaced = {
+            key for key in seen.health.replaced if any(i.id == key for i in seen.state.instances)
+        }
+        seen.health.replaced |= {stop.instance.id for stop in plan.stop if stop.restart}
+        if plan.stop:
+            grace = pod["spec"]["terminationGracePeriodSeconds"]
+            await gather_all(
+                self._actions.stop(pod, s.instance, s.why, s.grace_seconds or grace) for s in plan.stop
+            )
+            return None
+        if not await self._resizer.enforce(pod):
+            delays.append(self._retry.next_delay())
+        for problem in await self._volumes.set_up(pod):
+            if not self._volumes.are_ready(pod):
+                raise problem
+            self._actions.warning(pod, "", problem.reason, problem.message)
+            delays.append(self._retry.next_delay())
+        if plan.new_sandbox:
+            if (fault := self._kubelet.readiness.network_problem) and not pod["spec"].get("hostNetwork"):
+                raise Problem("NetworkNotReady", f"network is not ready: {fault}", 0.5)
+            await self._actions.replace_sandbox(pod, seen.state)
+            return None
+        for container in plan.start:
+            name = container["name"]
+            try:
+                limits = self._kubelet.allocator.container_limits(pod, container)
+                self._resizer.limits[await self._actions.start(pod, container, seen.state)] = limits
+                seen.problems.pop(name, None)
+            except Problem as problem:
+                seen.problems[name] = problem
+                record = (
+                    self._actions.normal if problem.reason == "ImagePullBackOff" else self._actions.warning
+                )
+                record(pod, name, _EVENT_REASONS.get(problem.reason, "Failed"), problem.message)
+                delays.append(problem.retry_after or self._retry.next_delay())
+        return (
+            min([*delays, *(due - self._clock.now() for due in plan.backing_off.values())])
+            if delays
+            else None
+        )
+
+    def _note_waiting(self, plan: Plan) -> None:
+        problems, starting = self.seen.problems, {container["name"] for container in plan.start}
+        for name in problems.keys() - starting - plan.backing_off.keys():
+            del problems[name]
+        for name, due in plan.backing_off.items():
+            last = self.seen.state.latest(name)
+            if last and (name not in problems or problems[name].reason != "CrashLoopBackOff"):
+                subject = f"restarting failed container={name} pod={key_of(self.pod)}"
+                problems[name] = Problem(
+                    "CrashLoopBackOff", f"back-off {format_duration(round(due - last.finished_at))} {subject}"
+                )
+                self._actions.warning(
+                    self.pod,
+                    name,
+                    "BackOff",
+                    f"Back-off restarting failed container {name} in pod {key_of(self.pod)}",
+                )
+
+    def _seconds_left(self) -> float:
+        allowed, began = self.pod["spec"].get("activeDeadlineSeconds"), self.status.get("startTime")
+        return parse_time(began) + allowed - self._clock.now() if allowed and began else math.inf
+
+    def _save(self) -> None:
+        """The file's presence says that the pod was admitted, and with which resources."""
+        if self._saved is None or self._saved["spec"] != self.pod["spec"]:
+            self.paths.home.mkdir(0o750, parents=True, exist_ok=True)
+            save_checkpoint(self.paths.home, self.pod_with_status)
+            self._saved = self.pod
+
+    async def _look(self) -> None:
+        self.seen.state = await observe(
+            self._kubelet.runtime, self.pod, self.paths, self.seen.state, self._clock.now()
+        )
+        self._has_looked = True
+        if outcome_of(self.pod, self.seen):
+            self.seen.problems.clear()
+        self.publish()
+        self._prober.follow(self.pod, self.seen.state, self.status.get("podIP", ""))
+
+    async def _stop(self) -> None:
+        await self._look()
+        while self.seen.state.alive:
+            self._hurry.clear()
+            async with background(self._stop_containers(), self._keep_looking()):
+                await self._hurry.wait()  # also set when the containers have stopped
+            await self._look()
+        await self._actions.stop_sandboxes(self.seen.state)
+        self.seen.stopped = True
+        self._kubelet.allocator.release(self.uid)
+        await self._look()
+        self.stopped.set()
+
+    async def _stop_containers(self) -> None:
+        grace = max(0.0, self._kill_at - self._clock.monotonic())
+        await self._actions.stop_all(self.pod_with_status, self.seen.state.alive, grace)
+        self._hurry.set()
+
+    async def _keep_looking(self) -> None:
+        while True:
+            await self._clock.wait(self._wake, None)
+            await self._look()
+
+    async def _release(self) -> None:
+        await self._volumes.tear_down()
+        self._kubelet.objects.release(self.uid)
+        await self._kubelet.cgroups.remove_pod(self.pod)
+        await self._kubelet.cgroups.weigh_burstable(self._kubelet.allocator.pods.values())
+        self._kubelet.statuses.release(self.uid)
+        if self.seen.verdict and self.seen.verdict.reason == "Evicted":  # to win back its disk space
+            await self._erase()
+
+    async def _erase(self) -> None:
+        for sandbox in await self._kubelet.runtime.sandboxes(self.uid):
+            await self._kubelet.runtime.remove_sandbox(sandbox.id)
+        for folder in self.paths.logs, self.paths.home:
+            await asyncio.to_thread(remove_tree, folder)
+
+    async def _until_done(self, step: Callable[[], Awaitable[None]]) -> None:
+        backoff = Backoff(0.1, 10)
+        while True:
+            try:
+                return await step()
+            except Exception as error:
+                log.error(
+                    "Could not end a pod", error, trace=not isinstance(error, OSError), pod=key_of(self.pod)
+                )
+                await self._clock.sleep(backoff.next_delay())

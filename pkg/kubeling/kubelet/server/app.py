@@ -1,0 +1,57 @@
+"""The kubelet's FastAPI application."""
+
+from dataclasses import dataclass
+
+from fastapi import FastAPI
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from kubekit.apiserver.authentication import Authentication
+from kubekit.apiserver.authorization import Authorizer
+from kubekit.apiserver.guard import Guard
+from kubekit.apiserver.request import Request, Target
+from kubekit.component_base.health import health_routes, metrics_route
+from kubeling.kubelet.kubelet import Kubelet
+from kubeling.kubelet.server.logs import log_routes
+from kubeling.kubelet.server.reports import report_routes
+
+_VERBS = {
+    "GET": "get",
+    "HEAD": "get",
+    "POST": "create",
+    "PUT": "update",
+    "PATCH": "patch",
+    "DELETE": "delete",
+}
+# By the path's first segment: the subresource of the Node that a caller needs. For the rest it is `proxy`.
+_SUBRESOURCES = {"stats": "stats", "metrics": "metrics", "spec": "spec", "logs": "log"}
+
+
+@dataclass
+class _WithoutTrailingSlash:
+    app: ASGIApp
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self.app({**scope, "path": scope["path"].rstrip("/") or "/"}, receive, send)
+
+
+def create_app(kubelet: Kubelet, authentication: Authentication, authorizer: Authorizer) -> FastAPI:
+    def target_of(request: Request) -> Target:
+        path = request.target.path
+        subresource = _SUBRESOURCES.get(path.strip("/").partition("/")[0], "proxy")
+        return Target(
+            _VERBS.get(request.method, ""),
+            path,
+            "",
+            "v1",
+            "nodes",
+            subresource,
+            name=kubelet.context.node.name,
+        )
+
+    app = FastAPI(openapi_url=None, redirect_slashes=False, routes=[*health_routes(), metrics_route()])
+    app.include_router(report_routes(kubelet))
+    if kubelet.context.config.server.enable_debugging_handlers:
+        app.include_router(log_routes(kubelet))
+    app.add_middleware(_WithoutTrailingSlash)
+    app.add_middleware(Guard, authenticate=authentication, authorize=authorizer, target_of=target_of)
+    return app

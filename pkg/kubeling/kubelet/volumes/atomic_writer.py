@@ -1,0 +1,64 @@
+"""Replacing all the files of a volume in one step.
+
+Each name in the volume is a link through `..data`, itself a link to the folder with the current
+content. An update fills a new folder and turns that one link.
+"""
+
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+_CURRENT = "..data"
+
+
+class File(NamedTuple):
+    content: bytes
+    mode: int
+    owner: int = -1
+
+
+def has_content(volume: Path) -> bool:
+    return (volume / _CURRENT).exists()
+
+
+def write_files(volume: Path, files: Mapping[str, File], group: int | None = None) -> None:
+    """Raises OSError, or ValueError for a path that would leave the volume."""
+    paths = {PurePosixPath(name): file for name, file in files.items()}
+    for path in paths:
+        if not path.parts or path.is_absolute() or ".." in path.parts or path.parts[0].startswith(".."):
+            raise ValueError(f"the path {str(path)!r} must be relative and must not contain '..'")
+    fresh = Path(tempfile.mkdtemp(prefix=time.strftime("..%Y_%m_%d_%H_%M_%S."), dir=volume))
+    try:
+        _fill(fresh, paths, group)
+        turning = volume / f"{_CURRENT}_tmp"
+        turning.unlink(missing_ok=True)
+        turning.symlink_to(fresh.name)
+        turning.replace(volume / _CURRENT)
+    except OSError:
+        shutil.rmtree(fresh)
+        raise
+    visible = {path.parts[0] for path in paths}
+    for entry in volume.iterdir():
+        if entry.name.startswith("..") and entry.name not in (_CURRENT, fresh.name):
+            shutil.rmtree(entry)
+        elif entry.is_symlink() and entry.name not in (_CURRENT, *visible):
+            entry.unlink()
+    for name in visible:
+        if not (volume / name).is_symlink():
+            (volume / name).symlink_to(f"{_CURRENT}/{name}")
+
+
+def _fill(folder: Path, files: Mapping[PurePosixPath, File], group: int | None) -> None:
+    gid = -1 if group is None else group
+    for directory in sorted({folder, *(folder / parent for path in files for parent in path.parents)}):
+        directory.mkdir(exist_ok=True)
+        os.chown(directory, -1, gid)
+        directory.chmod(0o755 if group is None else 0o2755)
+    for path, file in files.items():
+        (folder / path).write_bytes(file.content)
+        os.chown(folder / path, file.owner, gid)
+        (folder / path).chmod(file.mode if group is None else file.mode | 0o440)
