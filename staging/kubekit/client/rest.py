@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import itertools
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, Self, cast
@@ -28,6 +29,7 @@ STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 JSON_PATCH = "application/json-patch+json"
 APPLY_PATCH = "application/apply-patch+yaml"
 _OVERLOAD_RETRIES = 5
+_EAGER_ATTEMPTS = 100
 
 
 @dataclass
@@ -223,15 +225,15 @@ class Client:
             yield response
 
     async def wait_until_serving(self) -> None:
-        backoff = Backoff(0.05, 2, jitter=0.2)
-        while True:
+        """A server that starts beside us is about to answer, so the first seconds have no backoff."""
+        backoff = Backoff(0.1, 2, jitter=0.2)
+        for attempt in itertools.count():
             try:
                 await self.request("GET", "/version")
             except ApiError as error:
-                log.v(0 if backoff.failures % 10 == 0 else 2).info(
-                    "Waiting for the API server", err=str(error)
-                )
-                await REAL_CLOCK.sleep(backoff.next_delay())
+                loud = attempt == 0 or backoff.failures % 10 == 9
+                log.v(0 if loud else 4).info("Waiting for the API server", err=str(error))
+                await REAL_CLOCK.sleep(0.05 if attempt < _EAGER_ATTEMPTS else backoff.next_delay())
             else:
                 return
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -44,6 +44,8 @@ class Monitors:
         self.settled = asyncio.Event()
 
     async def run(self) -> None:
+        # Our dozens of lists should not stand in the way of the few that the other controllers wait for.
+        await _for_a_while(self._context.informers.wait_until_synced())
         async with unwrapped_group() as group:
             while True:
                 try:
@@ -68,9 +70,7 @@ class Monitors:
         self.settled.clear()
         for resource in new:
             self._monitors[resource] = self._start(resource, group)
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_PATIENCE):
-                await gather_all(self._monitors[resource].informer.synced.wait() for resource in new)
+        await _for_a_while(gather_all(self._monitors[resource].informer.synced.wait() for resource in new))
         self.settled.set()
 
     def _start(self, resource: Resource[Object], group: asyncio.TaskGroup) -> _Monitor:
@@ -95,3 +95,9 @@ class Monitors:
     def _notify(self, uids: list[str]) -> None:
         for uid in uids:
             self._look_at(uid)
+
+
+async def _for_a_while(waiting: Awaitable[object]) -> None:
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(_PATIENCE):
+            await waiting
