@@ -5,7 +5,9 @@ from collections.abc import AsyncIterator
 from urllib.parse import quote
 
 _TAG = re.compile(rb"<[a-z][^<>]*+>", re.IGNORECASE)
-_ROOT_LINK = re.compile(rb"""\s(?:href|src|action|formaction|poster|data|cite)\s*+=\s*+["']?(?=/(?!/))""", re.IGNORECASE)
+_ROOT_LINK = re.compile(
+    rb"""\s(?:href|src|action|formaction|poster|data|cite)\s*+=\s*+["']?(?=/(?!/))""", re.IGNORECASE
+)
 _LONGEST_TAG = 16 * 1024
 
 
@@ -14,7 +16,9 @@ async def with_links_under(prefix: str, page: AsyncIterator[bytes]) -> AsyncIter
     root = quote(prefix, safe="/:%").encode()
 
     def relinked(tag: re.Match[bytes]) -> bytes:
-        return _ROOT_LINK.sub(lambda link: link[0] + (b"" if tag[0].startswith(root, link.end()) else root), tag[0])
+        return _ROOT_LINK.sub(
+            lambda link: link[0] + (b"" if tag[0].startswith(root, link.end()) else root), tag[0]
+        )
 
     held = b""
     async for chunk in page:

@@ -88,7 +88,10 @@ class Relay:
                 if name != "date"
             ]
             content = answer.aiter_raw()
-            if answer.headers.get("content-type", "").startswith("text/html") and "content-encoding" not in answer.headers:
+            if (
+                answer.headers.get("content-type", "").startswith("text/html")
+                and "content-encoding" not in answer.headers
+            ):
                 headers = [(name, value) for name, value in headers if name != b"content-length"]
                 content = with_links_under(self.prefix, content)
             await send({"type": "http.response.start", "status": answer.status_code, "headers": headers})

@@ -1,5 +1,4 @@
 import pytest
-
 from tests.integration.apiserver.servers import Servers
 from tests.integration.apiserver.wire import Wire, administrator
 

@@ -7,7 +7,6 @@ import sys
 import time
 
 import httpx
-
 from tests.integration.apiserver.wire import Wire
 
 
@@ -45,8 +44,12 @@ class Servers(contextlib.ExitStack):
     def start(self, *flags):
         """Returns the `default` namespace; its `process` is the server's."""
         port = free_port()
-        process = self._spawn(*self.command(f"--secure-port={free_port()}", f"--insecure-port={port}", *flags))
-        http = self.enter_context(httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=30, trust_env=False))
+        process = self._spawn(
+            *self.command(f"--secure-port={free_port()}", f"--insecure-port={port}", *flags)
+        )
+        http = self.enter_context(
+            httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=30, trust_env=False)
+        )
 
         def answers():
             assert process.poll() is None, (self.directory / "log").read_text()[-2000:]

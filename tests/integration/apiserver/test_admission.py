@@ -1,5 +1,4 @@
 import pytest
-
 from tests.integration.apiserver.wire import at_once, claim, idle_pod, named, ok, refused, service
 
 EVICTION = {"apiVersion": "policy/v1", "kind": "Eviction"}
@@ -11,7 +10,9 @@ def quota(api, ns):
 
     def create(hard, **spec):
         ok(api.post("resourcequotas", named(spec={"hard": hard, **spec})))
-        return ns.wait("quota", "x", lambda obj: obj["status"]["used"].keys() == hard.keys())["status"]["used"]
+        return ns.wait("quota", "x", lambda obj: obj["status"]["used"].keys() == hard.keys())["status"][
+            "used"
+        ]
 
     return create
 
@@ -22,7 +23,10 @@ def asking(name, **resources):
 
 def test_a_quota_counts_what_exists_and_gets_back_what_is_deleted(api, ns, quota):
     ok(api.post("secrets", named("a")))
-    assert quota({"secrets": "1", "count/deployments.apps": "1"}) == {"secrets": "1", "count/deployments.apps": "0"}
+    assert quota({"secrets": "1", "count/deployments.apps": "1"}) == {
+        "secrets": "1",
+        "count/deployments.apps": "0",
+    }
     message = refused(api.post("secrets", named("b")), 403)["message"]
     assert message.endswith("exceeded quota: x, requested: secrets=1, used: secrets=1, limited: secrets=1")
     ok(api.delete("secrets/a"))
@@ -63,10 +67,22 @@ def test_a_quota_covers_updates_and_storage_but_not_dry_runs(api, quota):
 @pytest.mark.parametrize(
     ("limit", "resources", "message"),
     [
-        ({"type": "Container", "min": {"cpu": "1"}}, {"requests": {"cpu": "1m"}}, "minimum cpu usage per Container is 1, but request is 1m"),
-        ({"type": "Pod", "max": {"cpu": "1"}}, {"limits": {"cpu": "2"}}, "maximum cpu usage per Pod is 1, but limit is 2"),
+        (
+            {"type": "Container", "min": {"cpu": "1"}},
+            {"requests": {"cpu": "1m"}},
+            "minimum cpu usage per Container is 1, but request is 1m",
+        ),
+        (
+            {"type": "Pod", "max": {"cpu": "1"}},
+            {"limits": {"cpu": "2"}},
+            "maximum cpu usage per Pod is 1, but limit is 2",
+        ),
         ({"type": "Pod", "max": {"cpu": "1"}}, {}, "No limit is specified"),
-        ({"type": "Container", "maxLimitRequestRatio": {"cpu": "2"}}, {"requests": {"cpu": "1"}, "limits": {"cpu": "3"}}, "provided ratio is 3.0"),
+        (
+            {"type": "Container", "maxLimitRequestRatio": {"cpu": "2"}},
+            {"requests": {"cpu": "1"}, "limits": {"cpu": "3"}},
+            "provided ratio is 3.0",
+        ),
     ],
 )
 def test_a_limit_range_says_which_bound_is_broken(api, limit, resources, message):
@@ -77,13 +93,18 @@ def test_a_limit_range_says_which_bound_is_broken(api, limit, resources, message
 def test_a_limit_ranges_maximum_is_also_the_default(api):
     ok(api.post("limitranges", named(spec={"limits": [{"type": "Container", "max": {"memory": "1Gi"}}]})))
     created = ok(api.post("pods", idle_pod()))
-    assert created["spec"]["containers"][0]["resources"] == {"limits": {"memory": "1Gi"}, "requests": {"memory": "1Gi"}}
+    assert created["spec"]["containers"][0]["resources"] == {
+        "limits": {"memory": "1Gi"},
+        "requests": {"memory": "1Gi"},
+    }
 
 
 def test_a_pod_needs_its_service_account_and_inherits_pull_secrets(api):
     refused(api.post("pods", idle_pod(serviceAccountName="x")), 403)
     ok(api.post("serviceaccounts", named(imagePullSecrets=[{"name": "s"}])))
-    assert ok(api.post("pods", idle_pod(serviceAccountName="x")))["spec"]["imagePullSecrets"] == [{"name": "s"}]
+    assert ok(api.post("pods", idle_pod(serviceAccountName="x")))["spec"]["imagePullSecrets"] == [
+        {"name": "s"}
+    ]
 
 
 def test_system_objects_cannot_be_deleted(api):
@@ -107,7 +128,9 @@ def test_cluster_wide_defaults_reach_new_objects(servers):
 
 
 def test_plugins_are_switched_by_flag(servers):
-    api = servers.start("--enable-admission-plugins=AlwaysPullImages", "--disable-admission-plugins=ServiceAccount")
+    api = servers.start(
+        "--enable-admission-plugins=AlwaysPullImages", "--disable-admission-plugins=ServiceAccount"
+    )
     spec = ok(api.post("pods", idle_pod()))["spec"]
     assert (spec["containers"][0]["imagePullPolicy"], spec.get("serviceAccountName")) == ("Always", None)
 
@@ -118,7 +141,11 @@ def test_evictions_spend_a_budget_exactly(servers):
         ok(api.post("pods", idle_pod(f"p{index}", labels={"a": "b"}, nodeName="n")))
         conditions = [{"type": "Ready", "status": str(index < 6)}]
         ok(api.patch(f"pods/p{index}/status", {"status": {"phase": "Running", "conditions": conditions}}))
-    ok(api.post("poddisruptionbudgets", named(spec={"minAvailable": 4, "selector": {"matchLabels": {"a": "b"}}})))
+    ok(
+        api.post(
+            "poddisruptionbudgets", named(spec={"minAvailable": 4, "selector": {"matchLabels": {"a": "b"}}})
+        )
+    )
 
     def evict(index, **query):
         return api.post(f"pods/p{index}/eviction", EVICTION | named(f"p{index}"), **query)

@@ -66,12 +66,29 @@ def test_scaling_takes_the_replicas_from_their_applier(api):
     ok(api.patch("deployments/x/scale", {"spec": {"replicas": 2}}, fieldManager="scaler"))
     [cause] = refused(api.apply("deployments/x", workload(paused=True), "chart"), 409)["details"]["causes"]
     assert cause["message"] == 'conflict with "scaler" with subresource "scale" using apps/v1'
-    scale = {"apiVersion": "autoscaling/v1", "kind": "Scale", "metadata": {"name": "x"}, "spec": {"replicas": 3}}
+    scale = {
+        "apiVersion": "autoscaling/v1",
+        "kind": "Scale",
+        "metadata": {"name": "x"},
+        "spec": {"replicas": 3},
+    }
     assert ok(api.apply("deployments/x/scale", scale, "other", force="true"))["spec"] == {"replicas": 3}
 
 
 def test_status_is_applied_only_through_its_subresource(api):
-    body = service() | {"status": {"conditions": [{"type": "A", "status": "True", "reason": "R", "message": "", "lastTransitionTime": "2024-01-01T00:00:00Z"}]}}
+    body = service() | {
+        "status": {
+            "conditions": [
+                {
+                    "type": "A",
+                    "status": "True",
+                    "reason": "R",
+                    "message": "",
+                    "lastTransitionTime": "2024-01-01T00:00:00Z",
+                }
+            ]
+        }
+    }
     assert set(owners(ok(api.apply("services/x", body, "m")))["m"]) == {"f:spec"}
     applied = ok(api.apply("services/x/status", body, "s"))
     assert applied["status"]["conditions"][0]["type"] == "A"
@@ -88,7 +105,9 @@ def test_ownership_can_be_cleared(api):
 def test_old_updaters_are_folded_together(api):
     ok(api.post("configmaps", core("ConfigMap", "x", data={"a": ""}), fieldManager="first"))
     for index in range(14):
-        last = ok(api.patch("configmaps/x", {"data": {f"k{index}": ""}}, STRATEGIC, fieldManager=f"m{index:02}"))
+        last = ok(
+            api.patch("configmaps/x", {"data": {f"k{index}": ""}}, STRATEGIC, fieldManager=f"m{index:02}")
+        )
     assert len(owners(last)) == 10
     assert "f:k0" in owners(last)["ancient-changes"]["f:data"]
 

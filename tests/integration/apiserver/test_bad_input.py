@@ -4,9 +4,24 @@ import json
 import random
 
 import pytest
+from tests.integration.apiserver.wire import (
+    APPLY,
+    JSON_PATCH,
+    MERGE,
+    STRATEGIC,
+    TABLE,
+    Wire,
+    claim,
+    idle_pod,
+    job,
+    named,
+    ok,
+    refused,
+    service,
+    workload,
+)
 
 from kubekit.api.schema import facts, schema_of
-from tests.integration.apiserver.wire import APPLY, JSON_PATCH, MERGE, STRATEGIC, TABLE, Wire, claim, idle_pod, job, named, ok, refused, service, workload
 
 JSON, YAML, PROTOBUF = "application/json", "application/yaml", "application/vnd.kubernetes.protobuf"
 ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
@@ -45,7 +60,9 @@ def test_a_bad_body_is_refused_with_its_cause_and_changes_nothing(api, content_t
     before = ok(api.post("configmaps", named(data={"a": "1"})))
     method, target = ("PATCH", "configmaps/x") if "patch" in content_type else ("POST", "configmaps")
     headers = {"Content-Type": content_type}
-    answer = api.http.request(method, api.url(target), content=body, headers=headers, params={"fieldManager": "m"})
+    answer = api.http.request(
+        method, api.url(target), content=body, headers=headers, params={"fieldManager": "m"}
+    )
     assert cause in refused(answer, code)["message"]
     assert ok(api.get("configmaps/x")) == before
 
@@ -78,7 +95,9 @@ SEEDS = {
     "jobs": job(),
     "cronjobs": named(spec={"schedule": "@daily", "jobTemplate": {"spec": job()["spec"]}}),
     "persistentvolumeclaims": claim(),
-    "persistentvolumes": named(spec={"capacity": {"storage": "1"}, "accessModes": ["ReadWriteOnce"], "hostPath": {"path": "/x"}}),
+    "persistentvolumes": named(
+        spec={"capacity": {"storage": "1"}, "accessModes": ["ReadWriteOnce"], "hostPath": {"path": "/x"}}
+    ),
     "horizontalpodautoscalers": named(spec={"scaleTargetRef": {"kind": "K", "name": "n"}, "maxReplicas": 1}),
     "endpointslices": named(addressType="IPv4"),
     "storageclasses": named(provisioner="p"),
@@ -91,13 +110,21 @@ def disturbed(chance, schema, value, enum=()):
         return None
     if schema.kind == "struct":
         result = dict(value or {})
-        fields = [field for name, field in schema.fields.items() if name not in ("kind", "apiVersion", "metadata") or not value]
+        fields = [
+            field
+            for name, field in schema.fields.items()
+            if name not in ("kind", "apiVersion", "metadata") or not value
+        ]
         present = [field for field in fields if field.name in result]
-        for field in chance.sample(fields, min(len(fields), chance.choice([1, 1, 2]))) + chance.sample(present, min(len(present), 1)):
+        for field in chance.sample(fields, min(len(fields), chance.choice([1, 1, 2]))) + chance.sample(
+            present, min(len(present), 1)
+        ):
             result[field.name] = disturbed(chance, field.schema, result.get(field.name), field.enum)
         return result
     if schema.kind == "list":
-        return [disturbed(chance, schema.element, item, enum) for item in value or [None] * chance.randrange(3)]
+        return [
+            disturbed(chance, schema.element, item, enum) for item in value or [None] * chance.randrange(3)
+        ]
     if schema.kind == "map":
         return {chance.choice(["cpu", "storage", "a/b", ""]): disturbed(chance, schema.element, None)}
     return chance.choice(enum or SAMPLES.get(schema.kind, [-1, 0, 1, 80]))
@@ -106,20 +133,41 @@ def disturbed(chance, schema, value, enum=()):
 def test_no_well_typed_object_breaks_the_rules_of_its_kind(servers):
     api, chance, stored = Wire(servers.start().http, "default"), random.Random(1), 0
     for row in facts()["resources"]:
-        if "patch" not in row["verbs"] or row["group"].startswith(("apiextensions", "apiregistration", "admission")):
+        if "patch" not in row["verbs"] or row["group"].startswith(
+            ("apiextensions", "apiregistration", "admission")
+        ):
             continue
         target, seed = "{plural}.{version}.{group}".format(**row), SEEDS.get(row["plural"], named())
         api.post(target, seed)
         for _ in range(ROUNDS * (5 if row["plural"] in SEEDS else 1)):
             body = (disturbed(chance, schema_of(row["type"]), seed) or {}) | named()
-            part = chance.choice(["", "", *(f"/{name}" for name, sub in row["subresources"].items() if sub["kind"] == row["kind"] and "update" in sub["verbs"])])
-            typed = body | {"kind": row["kind"], "apiVersion": "/".join(filter(None, [row["group"], row["version"]]))}
+            part = chance.choice(
+                [
+                    "",
+                    "",
+                    *(
+                        f"/{name}"
+                        for name, sub in row["subresources"].items()
+                        if sub["kind"] == row["kind"] and "update" in sub["verbs"]
+                    ),
+                ]
+            )
+            typed = body | {
+                "kind": row["kind"],
+                "apiVersion": "/".join(filter(None, [row["group"], row["version"]])),
+            }
             for answer in (
                 api.post(target, body | named("y"), dryRun="All"),
-                api.put(f"{target}/x{part}", body) if chance.random() < 0.5 else api.apply(f"{target}/x{part}", typed, chance.choice("ab"), force=1),
+                api.put(f"{target}/x{part}", body)
+                if chance.random() < 0.5
+                else api.apply(f"{target}/x{part}", typed, chance.choice("ab"), force=1),
                 api.get(target, TABLE),
             ):
-                assert answer.status_code < 500, (answer.request, body, (servers.directory / "log").read_text()[-1500:])
+                assert answer.status_code < 500, (
+                    answer.request,
+                    body,
+                    (servers.directory / "log").read_text()[-1500:],
+                )
                 stored += answer.is_success and answer.request.method != "GET"
         api.delete(f"{target}/x")
     assert stored > 200

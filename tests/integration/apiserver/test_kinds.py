@@ -1,8 +1,17 @@
 """What particular kinds do beyond storing."""
 
 import pytest
-
-from tests.integration.apiserver.wire import STRATEGIC, TABLE, faulty_fields, idle_pod, named, names, ok, refused, service
+from tests.integration.apiserver.wire import (
+    STRATEGIC,
+    TABLE,
+    faulty_fields,
+    idle_pod,
+    named,
+    names,
+    ok,
+    refused,
+    service,
+)
 from tests.manifests import container
 
 NEW_EVENTS = "events.v1.events.k8s.io"
@@ -25,7 +34,12 @@ def test_a_v1_update_keeps_what_only_a_v2_autoscaler_can_say(api):
         return {"type": "Resource", "resource": {"name": name, "target": target}}
 
     spec = {"scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "x"}, "maxReplicas": 2}
-    ok(api.post("horizontalpodautoscalers", named(spec=spec | {"metrics": [metric("memory", 70), metric("cpu", 50)]})))
+    ok(
+        api.post(
+            "horizontalpodautoscalers",
+            named(spec=spec | {"metrics": [metric("memory", 70), metric("cpu", 50)]}),
+        )
+    )
     assert ok(api.get(f"{AUTOSCALERS_V1}/x"))["spec"]["targetCPUUtilizationPercentage"] == 50
     ok(api.patch(f"{AUTOSCALERS_V1}/x", {"spec": {"targetCPUUtilizationPercentage": 60}}))
     stored = ok(api.get("horizontalpodautoscalers/x"))
@@ -39,14 +53,21 @@ def test_a_service_keeps_and_returns_its_allocations_as_its_type_changes(api):
     assert "nodePort" not in ok(api.patch("services/x", {"spec": {"type": "ClusterIP"}}))["spec"]["ports"][0]
     alias = ok(api.patch("services/x", {"spec": {"type": "ExternalName", "externalName": "example.com"}}))
     assert "clusterIP" not in alias["spec"]
-    ok(api.post("services", service("heir", type="NodePort", clusterIP=first["clusterIP"], ports=first["ports"])))
+    ok(
+        api.post(
+            "services", service("heir", type="NodePort", clusterIP=first["clusterIP"], ports=first["ports"])
+        )
+    )
 
 
 def test_a_refused_or_dry_service_holds_nothing(api):
     address = ok(api.post("services", service()))["spec"]["clusterIP"]
     ok(api.delete("services/x"))
     ok(api.post("services", service(clusterIP=address), dryRun="All"))
-    refused(api.post("services", service(clusterIP=address, type="NodePort", ports=[{"port": 1, "nodePort": 1}])), 422)
+    refused(
+        api.post("services", service(clusterIP=address, type="NodePort", ports=[{"port": 1, "nodePort": 1}])),
+        422,
+    )
     ok(api.post("services", service(clusterIP=address)))
 
 
@@ -73,28 +94,49 @@ def test_a_resize_changes_resources_but_not_the_class(api):
     ok(api.post("pods", idle_pod(main={"resources": {"limits": {"cpu": "1", "memory": "1Gi"}}})))
     larger = resources(limits={"cpu": "2"}, requests={"cpu": "2"})
     assert faulty_fields(api.patch("pods/x", larger, STRATEGIC)) == {"spec"}
-    assert ok(api.patch("pods/x/resize", larger, STRATEGIC))["spec"]["containers"][0]["resources"]["limits"]["cpu"] == "2"
+    assert (
+        ok(api.patch("pods/x/resize", larger, STRATEGIC))["spec"]["containers"][0]["resources"]["limits"][
+            "cpu"
+        ]
+        == "2"
+    )
     assert faulty_fields(api.patch("pods/x/resize", resources(requests={"cpu": "1"}), STRATEGIC)) == {"spec"}
 
 
 def test_a_bound_pod_gets_a_grace_period_that_can_only_shrink(api):
     ok(api.post("pods", idle_pod(nodeName="absent")))
-    periods = [ok(api.delete("pods/x", gracePeriodSeconds=n))["metadata"]["deletionGracePeriodSeconds"] for n in (100, 200, 50)]
+    periods = [
+        ok(api.delete("pods/x", gracePeriodSeconds=n))["metadata"]["deletionGracePeriodSeconds"]
+        for n in (100, 200, 50)
+    ]
     assert periods == [100, 100, 50]
     ok(api.delete("pods/x", gracePeriodSeconds=0))
     refused(api.get("pods/x"), 404)
 
 
 def state(name="main", restarts=0, ready=False, **states):
-    return {"name": name, "image": "i", "imageID": "", "ready": ready, "restartCount": restarts, "state": states}
+    return {
+        "name": name,
+        "image": "i",
+        "imageID": "",
+        "ready": ready,
+        "restartCount": restarts,
+        "state": states,
+    }
 
 
 @pytest.mark.parametrize(
     ("status", "cells"),
     [
         ({"initContainerStatuses": [state("init", running={})]}, ["0/1", "Init:0/1", "0"]),
-        ({"initContainerStatuses": [state("init", 2, terminated={"exitCode": 3})]}, ["0/1", "Init:ExitCode:3", "2"]),
-        ({"containerStatuses": [state(restarts=4, waiting={"reason": "CrashLoopBackOff"})]}, ["0/1", "CrashLoopBackOff", "4"]),
+        (
+            {"initContainerStatuses": [state("init", 2, terminated={"exitCode": 3})]},
+            ["0/1", "Init:ExitCode:3", "2"],
+        ),
+        (
+            {"containerStatuses": [state(restarts=4, waiting={"reason": "CrashLoopBackOff"})]},
+            ["0/1", "CrashLoopBackOff", "4"],
+        ),
         ({"phase": "Running", "containerStatuses": [state(ready=True, running={})]}, ["1/1", "Running", "0"]),
         ({"phase": "Failed", "reason": "Evicted"}, ["0/1", "Evicted", "0"]),
     ],

@@ -6,11 +6,11 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from tests.integration.apiserver.servers import free_port
+from tests.integration.apiserver.wire import idle_pod, named, ok, refused, service
 
 from kubekit.pki.certificates import self_signed
 from kubekit.pki.tls import server_context
-from tests.integration.apiserver.servers import free_port
-from tests.integration.apiserver.wire import idle_pod, named, ok, refused, service
 
 
 class Backend(BaseHTTPRequestHandler):
@@ -34,7 +34,9 @@ class Backend(BaseHTTPRequestHandler):
 def node(servers):
     pair = self_signed(["127.0.0.1"])
     with ThreadingHTTPServer(("127.0.0.1", 0), Backend) as backend:
-        backend.socket = server_context(pair.certificate_pem, pair.key_pem).wrap_socket(backend.socket, server_side=True)
+        backend.socket = server_context(pair.certificate_pem, pair.key_pem).wrap_socket(
+            backend.socket, server_side=True
+        )
         threading.Thread(target=backend.serve_forever, args=[0.01], daemon=True).start()
         api = servers.start()
         api.backend_port = backend.server_port
@@ -48,7 +50,12 @@ def node(servers):
 
 
 def test_both_spellings_pass_on_the_path_but_no_credentials(node):
-    headers = {"Authorization": "Bearer secret", "Impersonate-Uid": "7", "X-Remote-User": "me", "X-Kept": "yes"}
+    headers = {
+        "Authorization": "Bearer secret",
+        "Impersonate-Uid": "7",
+        "X-Remote-User": "me",
+        "X-Kept": "yes",
+    }
     for root in "/api/v1/nodes/x/proxy", "/api/v1/proxy/nodes/x":
         seen = ok(node.http.get(f"{root}/a%2Fb/c/?q=1%202&q=&watch=1", headers=headers))
         assert seen["path"] == "/a%2Fb/c/?q=1%202&q=&watch=1"
@@ -60,7 +67,9 @@ def test_both_spellings_pass_on_the_path_but_no_credentials(node):
 
 def test_the_answer_streams_while_the_request_still_does(node):
     with socket.create_connection(("127.0.0.1", node.port), timeout=30) as client:
-        client.sendall(b"POST /api/v1/nodes/x/proxy/ HTTP/1.1\r\nHost: localhost\r\nContent-Length: 8\r\n\r\n")
+        client.sendall(
+            b"POST /api/v1/nodes/x/proxy/ HTTP/1.1\r\nHost: localhost\r\nContent-Length: 8\r\n\r\n"
+        )
         received = b""
         for line in b"one\n", b"two\n":
             client.sendall(line)
@@ -74,7 +83,9 @@ def test_loopback_pods_and_other_node_ports_are_refused(node):
     ok(node.post("pods", idle_pod()))
     refused(node.get("pods/x/proxy/"), 400)
     ok(node.patch("pods/x/status", {"status": {"podIP": "127.0.0.1"}}))
-    assert "address not allowed" in refused(node.get(f"pods/https:x:{node.backend_port}/proxy/"), 400)["message"]
+    assert (
+        "address not allowed" in refused(node.get(f"pods/https:x:{node.backend_port}/proxy/"), 400)["message"]
+    )
     refused(node.get(f"nodes/x:{free_port()}/proxy/"), 400)
     refused(node.get("services/https:kubernetes:443/proxy/"), 400)
 

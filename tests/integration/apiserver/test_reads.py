@@ -1,5 +1,4 @@
 import pytest
-
 from tests.integration.apiserver.wire import TABLE, at_once, idle_pod, named, names, ok, refused
 
 
@@ -49,7 +48,11 @@ def test_a_watch_misses_none_of_many_concurrent_writes(api):
 
 def test_initial_events_end_with_a_marked_bookmark(api):
     ok(api.post("secrets", named()))
-    options = {"sendInitialEvents": "true", "resourceVersionMatch": "NotOlderThan", "allowWatchBookmarks": "true"}
+    options = {
+        "sendInitialEvents": "true",
+        "resourceVersionMatch": "NotOlderThan",
+        "allowWatchBookmarks": "true",
+    }
     added, bookmark = api.watch("secrets", 2, **options)
     assert (added["type"], bookmark["type"]) == ("ADDED", "BOOKMARK")
     assert bookmark["object"]["metadata"]["annotations"] == {"k8s.io/initial-events-end": "true"}
@@ -74,7 +77,9 @@ def test_answers_come_as_metadata_tables_or_gzip(api):
     ok(api.post("configmaps", named(data={"a": "x" * 200_000})))
     partial = {"Accept": "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"}
     assert set(ok(api.get("configmaps/x", partial))) == {"kind", "apiVersion", "metadata"}
-    assert ok(api.get("configmaps/x", TABLE, includeObject="Object"))["rows"][0]["object"]["kind"] == "ConfigMap"
+    assert (
+        ok(api.get("configmaps/x", TABLE, includeObject="Object"))["rows"][0]["object"]["kind"] == "ConfigMap"
+    )
     assert api.get("configmaps").headers["content-encoding"] == "gzip"
     refused(api.get("configmaps", {"Accept": "text/csv"}), 406)
 

@@ -7,18 +7,35 @@ import subprocess
 
 import httpx
 import pytest
-
 from tests.integration.apiserver.servers import eventually
-from tests.integration.apiserver.wire import at_once, faulty_fields, idle_pod, named, names, ok, refused, service
+from tests.integration.apiserver.wire import (
+    at_once,
+    faulty_fields,
+    idle_pod,
+    named,
+    names,
+    ok,
+    refused,
+    service,
+)
 
 
 def etcd(servers, call, key, **request):
-    encoded = {name: base64.b64encode(value.encode()).decode() for name, value in {"key": key, **request}.items()}
-    return httpx.post(f"{servers.etcd_url}/v3/kv/{call}", json=encoded, trust_env=False).raise_for_status().json()
+    encoded = {
+        name: base64.b64encode(value.encode()).decode() for name, value in {"key": key, **request}.items()
+    }
+    return (
+        httpx.post(f"{servers.etcd_url}/v3/kv/{call}", json=encoded, trust_env=False)
+        .raise_for_status()
+        .json()
+    )
 
 
 def test_two_servers_share_one_small_range_without_duplicates(servers):
-    both = [servers.start("--service-cluster-ip-range=10.9.0.0/28", "--service-node-port-range=31000-31019") for _ in "ab"]
+    both = [
+        servers.start("--service-cluster-ip-range=10.9.0.0/28", "--service-node-port-range=31000-31019")
+        for _ in "ab"
+    ]
     answers = at_once(lambda i: both[i % 2].post("services", service(f"s{i}", type="NodePort")), 13)
     specs = [ok(answer)["spec"] for answer in answers]
     assert {spec["clusterIP"] for spec in specs} == {f"10.9.0.{n}" for n in range(2, 15)}
@@ -37,11 +54,25 @@ def test_two_servers_share_one_quota(servers):
 
 def test_claims_are_repaired_after_a_crash(servers):
     api = servers.start()
-    ok(api.post("services", service("kept", clusterIP="10.0.0.50", type="NodePort", ports=[{"port": 1, "nodePort": 30050}])))
+    ok(
+        api.post(
+            "services",
+            service("kept", clusterIP="10.0.0.50", type="NodePort", ports=[{"port": 1, "nodePort": 30050}]),
+        )
+    )
     leaked = ok(api.get("ipaddresses/10.0.0.50"))
-    leaked["metadata"] = {"name": "10.0.0.51", "creationTimestamp": "2020-01-01T00:00:00Z", "labels": leaked["metadata"]["labels"]}
+    leaked["metadata"] = {
+        "name": "10.0.0.51",
+        "creationTimestamp": "2020-01-01T00:00:00Z",
+        "labels": leaked["metadata"]["labels"],
+    }
     api.process.kill()
-    etcd(servers, "put", "/registry/networking.k8s.io/ipaddresses/10.0.0.51", value='{"format":1}\n' + json.dumps(leaked, separators=(",", ":")))
+    etcd(
+        servers,
+        "put",
+        "/registry/networking.k8s.io/ipaddresses/10.0.0.51",
+        value='{"format":1}\n' + json.dumps(leaked, separators=(",", ":")),
+    )
     etcd(servers, "deleterange", "/registry/kubeling/nodeports/30050")
     api = servers.start()
     ok(api.post("services", service("a", clusterIP="10.0.0.51")))
@@ -127,14 +158,24 @@ def test_overload_gets_429_but_leases_and_health_checks_pass(servers):
 def test_the_insecure_port_warns_and_refuses_web_pages(servers):
     api = servers.start()
     assert "The insecure port is open" in (servers.directory / "log").read_text()
-    for headers in {"Host": "example.com"}, {"Origin": "http://example.com"}, {"Origin": "null"}, {"Sec-Fetch-Site": "cross-site"}:
+    for headers in (
+        {"Host": "example.com"},
+        {"Origin": "http://example.com"},
+        {"Origin": "null"},
+        {"Sec-Fetch-Site": "cross-site"},
+    ):
         refused(api.get("secrets", headers), 403)
     ok(api.get("secrets", {"Host": f"localhost:{api.port}", "Origin": f"http://localhost:{api.port}"}))
 
 
 @pytest.mark.parametrize(
     "flag",
-    ["--insecure-bind-address=0.0.0.0", "--enable-admission-plugins=Ponies", "--service-node-port-range=9-1", "--service-cluster-ip-range=10.0.0.0/31"],
+    [
+        "--insecure-bind-address=0.0.0.0",
+        "--enable-admission-plugins=Ponies",
+        "--service-node-port-range=9-1",
+        "--service-cluster-ip-range=10.0.0.0/31",
+    ],
 )
 def test_a_bad_flag_is_refused_by_name(servers, flag):
     done = subprocess.run(servers.command(flag), capture_output=True, text=True, timeout=30)

@@ -1,8 +1,18 @@
 """Each expected set of field paths is the one that upstream 1.34 reports."""
 
 import pytest
-
-from tests.integration.apiserver.wire import STRATEGIC, Wire, claim, faulty_fields, idle_pod, job, named, ok, service, workload
+from tests.integration.apiserver.wire import (
+    STRATEGIC,
+    Wire,
+    claim,
+    faulty_fields,
+    idle_pod,
+    job,
+    named,
+    ok,
+    service,
+    workload,
+)
 from tests.manifests import container
 
 MAIN = "spec.containers[0]"
@@ -24,7 +34,11 @@ def volume(**source):
 
 
 def node_terms(*terms):
-    return idle_pod(affinity={"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}})
+    return idle_pod(
+        affinity={
+            "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}
+        }
+    )
 
 
 def cron_job(name="x", **spec):
@@ -40,7 +54,13 @@ def persistent(**spec):
 
 
 def autoscaler(**spec):
-    return named(spec={"scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "x"}, "maxReplicas": 3, **spec})
+    return named(
+        spec={
+            "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "x"},
+            "maxReplicas": 3,
+            **spec,
+        }
+    )
 
 
 INVALID = {
@@ -57,40 +77,82 @@ INVALID = {
         (main(ports=[{"containerPort": n, "hostPort": 80} for n in (1, 2)]), f"{MAIN}.ports[1].hostPort"),
         (main(env=[{"name": "A=B"}]), f"{MAIN}.env[0].name"),
         (main(env=[{"name": "A", "valueFrom": {}}]), f"{MAIN}.env[0].valueFrom"),
-        (main(env=[{"name": "A", "valueFrom": {"fieldRef": {"fieldPath": "spec.x"}}}]), f"{MAIN}.env[0].valueFrom.fieldRef.fieldPath"),
-        (main(env=[{"name": "A", "valueFrom": {"secretKeyRef": {"name": "s"}}}]), f"{MAIN}.env[0].valueFrom.secretKeyRef.key"),
+        (
+            main(env=[{"name": "A", "valueFrom": {"fieldRef": {"fieldPath": "spec.x"}}}]),
+            f"{MAIN}.env[0].valueFrom.fieldRef.fieldPath",
+        ),
+        (
+            main(env=[{"name": "A", "valueFrom": {"secretKeyRef": {"name": "s"}}}]),
+            f"{MAIN}.env[0].valueFrom.secretKeyRef.key",
+        ),
         (main(envFrom=[{}]), f"{MAIN}.envFrom"),
         (main(resources={"requests": {"cpu": "2"}, "limits": {"cpu": "1"}}), f"{MAIN}.resources.requests"),
         (main(resources={"requests": {"memory": "-1"}}), f"{MAIN}.resources.requests[memory]"),
         (main(resources={"requests": {"gpu": "1"}}), f"{MAIN}.resources.requests[gpu]"),
         (main(resources={"requests": {"example.com/gpu": "1"}}), f"{MAIN}.resources.limits"),
         (main(livenessProbe={}), f"{MAIN}.livenessProbe"),
-        (main(livenessProbe={"tcpSocket": {"port": 1}, "successThreshold": 2}), f"{MAIN}.livenessProbe.successThreshold"),
+        (
+            main(livenessProbe={"tcpSocket": {"port": 1}, "successThreshold": 2}),
+            f"{MAIN}.livenessProbe.successThreshold",
+        ),
         (main(readinessProbe={"httpGet": {"port": 0}}), f"{MAIN}.readinessProbe.httpGet.port"),
-        (main(startupProbe={"exec": {"command": ["a"]}, "tcpSocket": {"port": 1}}), f"{MAIN}.startupProbe.tcpSocket"),
+        (
+            main(startupProbe={"exec": {"command": ["a"]}, "tcpSocket": {"port": 1}}),
+            f"{MAIN}.startupProbe.tcpSocket",
+        ),
         (main(lifecycle={"preStop": {"exec": {}}}), f"{MAIN}.lifecycle.preStop.exec.command"),
         (main(securityContext={"runAsUser": -1}), f"{MAIN}.securityContext.runAsUser"),
-        (main(securityContext={"privileged": True, "allowPrivilegeEscalation": False}), f"{MAIN}.securityContext"),
-        (idle_pod(initContainers=[container("i", readinessProbe={"tcpSocket": {"port": 1}})]), "spec.initContainers[0].readinessProbe"),
-        (idle_pod(volumes=[{"name": "v"}], main={"volumeMounts": [{"name": "v", "mountPath": "/m", "subPath": "../up"}]}), f"{MAIN}.volumeMounts.subPath"),
-        (idle_pod(volumes=[{"name": "v"}], main={"volumeMounts": [{"name": "v", "mountPath": "/m"}] * 2}), f"{MAIN}.volumeMounts[1].mountPath"),
+        (
+            main(securityContext={"privileged": True, "allowPrivilegeEscalation": False}),
+            f"{MAIN}.securityContext",
+        ),
+        (
+            idle_pod(initContainers=[container("i", readinessProbe={"tcpSocket": {"port": 1}})]),
+            "spec.initContainers[0].readinessProbe",
+        ),
+        (
+            idle_pod(
+                volumes=[{"name": "v"}],
+                main={"volumeMounts": [{"name": "v", "mountPath": "/m", "subPath": "../up"}]},
+            ),
+            f"{MAIN}.volumeMounts.subPath",
+        ),
+        (
+            idle_pod(volumes=[{"name": "v"}], main={"volumeMounts": [{"name": "v", "mountPath": "/m"}] * 2}),
+            f"{MAIN}.volumeMounts[1].mountPath",
+        ),
         (idle_pod(volumes=[{"name": "v"}] * 2), "spec.volumes[1].name"),
         (volume(hostPath={"path": "/a"}, emptyDir={}), "spec.volumes[0].hostPath"),
         (volume(hostPath={"path": "/a/../b"}), "spec.volumes[0].hostPath.path"),
         (volume(secret={}), "spec.volumes[0].secret.secretName"),
         (volume(configMap={"name": "c", "defaultMode": 999}), "spec.volumes[0].configMap.defaultMode"),
-        (volume(configMap={"name": "c", "items": [{"key": "k", "path": "../k"}]}), "spec.volumes[0].configMap.items[0].path"),
+        (
+            volume(configMap={"name": "c", "items": [{"key": "k", "path": "../k"}]}),
+            "spec.volumes[0].configMap.items[0].path",
+        ),
         (volume(persistentVolumeClaim={}), "spec.volumes[0].persistentVolumeClaim.claimName"),
         (idle_pod(dnsPolicy="None"), "spec.dnsConfig"),
         (idle_pod(dnsConfig={"nameservers": ["here"]}), "spec.dnsConfig.nameservers[0]"),
         (idle_pod(hostname="a.b", activeDeadlineSeconds=0), "spec.hostname spec.activeDeadlineSeconds"),
         (idle_pod(hostAliases=[{"ip": "x", "hostnames": ["a"]}]), "spec.hostAliases[0].ip"),
         (idle_pod(nodeSelector={"a b": "c"}), "spec.nodeSelector"),
-        (idle_pod(tolerations=[{"key": "a", "operator": "Exists", "value": "b"}]), "spec.tolerations[0].operator"),
-        (idle_pod(tolerations=[{"key": "a", "effect": "NoSchedule", "tolerationSeconds": 1}]), "spec.tolerations[0].effect"),
+        (
+            idle_pod(tolerations=[{"key": "a", "operator": "Exists", "value": "b"}]),
+            "spec.tolerations[0].operator",
+        ),
+        (
+            idle_pod(tolerations=[{"key": "a", "effect": "NoSchedule", "tolerationSeconds": 1}]),
+            "spec.tolerations[0].effect",
+        ),
         (node_terms(), NODE_TERMS),
-        (node_terms({"matchExpressions": [{"key": "a", "operator": "In"}]}), f"{NODE_TERMS}[0].matchExpressions[0].values"),
-        (idle_pod(topologySpreadConstraints=[{"topologyKey": "z", "whenUnsatisfiable": "DoNotSchedule"}]), "spec.topologySpreadConstraints[0].maxSkew"),
+        (
+            node_terms({"matchExpressions": [{"key": "a", "operator": "In"}]}),
+            f"{NODE_TERMS}[0].matchExpressions[0].values",
+        ),
+        (
+            idle_pod(topologySpreadConstraints=[{"topologyKey": "z", "whenUnsatisfiable": "DoNotSchedule"}]),
+            "spec.topologySpreadConstraints[0].maxSkew",
+        ),
         (idle_pod(nodeName="n", schedulingGates=[{"name": "g"}]), "spec.nodeName"),
         (idle_pod(ephemeralContainers=[container("e")]), "spec.ephemeralContainers"),
     ],
@@ -99,15 +161,26 @@ INVALID = {
         (workload(selector={}), "spec.selector"),
         (workload(pod={"restartPolicy": "Never"}), "spec.template.spec.restartPolicy"),
         (workload(pod={"main": {"image": ""}}), "spec.template.spec.containers[0].image"),
-        (workload(strategy=rolling(maxSurge=0, maxUnavailable="0%")), "spec.strategy.rollingUpdate.maxUnavailable"),
+        (
+            workload(strategy=rolling(maxSurge=0, maxUnavailable="0%")),
+            "spec.strategy.rollingUpdate.maxUnavailable",
+        ),
         (workload(strategy=rolling(maxSurge="many")), "spec.strategy.rollingUpdate.maxSurge"),
         (workload(strategy={"type": "Recreate", **rolling()}), "spec.strategy.rollingUpdate"),
         (workload(minReadySeconds=700), "spec.progressDeadlineSeconds"),
     ],
-    "daemonsets": [(workload("DaemonSet", updateStrategy=rolling(maxSurge=1)), "spec.updateStrategy.rollingUpdate.maxSurge")],
+    "daemonsets": [
+        (
+            workload("DaemonSet", updateStrategy=rolling(maxSurge=1)),
+            "spec.updateStrategy.rollingUpdate.maxSurge",
+        )
+    ],
     "statefulsets": [
         (workload("StatefulSet", podManagementPolicy="Any"), "spec.podManagementPolicy"),
-        (workload("StatefulSet", updateStrategy=rolling(partition=-1)), "spec.updateStrategy.rollingUpdate.partition"),
+        (
+            workload("StatefulSet", updateStrategy=rolling(partition=-1)),
+            "spec.updateStrategy.rollingUpdate.partition",
+        ),
     ],
     "replicationcontrollers": [(named(spec={}), "spec.selector spec.template")],
     "jobs": [
@@ -119,7 +192,10 @@ INVALID = {
     ],
     "cronjobs": [
         (cron_job(schedule="61 * * * *"), "spec.schedule"),
-        (cron_job(timeZone="Mars/Olympus", concurrencyPolicy="Queue"), "spec.timeZone spec.concurrencyPolicy"),
+        (
+            cron_job(timeZone="Mars/Olympus", concurrencyPolicy="Queue"),
+            "spec.timeZone spec.concurrencyPolicy",
+        ),
         (cron_job("x" * 53), "metadata.name"),
     ],
     "services": [
@@ -136,8 +212,16 @@ INVALID = {
         (service(externalTrafficPolicy="Local"), "spec.externalTrafficPolicy"),
         (service(ipFamilyPolicy="RequireDualStack"), "spec.ipFamilyPolicy"),
     ],
-    "endpoints": [(named(subsets=[{"addresses": [{"ip": "127.0.0.1"}], "ports": [{"port": 0}]}]), "subsets[0].addresses[0].ip subsets[0].ports[0].port")],
-    "endpointslices": [(named(), "addressType"), (named(addressType="IPv4", endpoints=[{"addresses": ["fd00::1"]}]), "endpoints[0].addresses")],
+    "endpoints": [
+        (
+            named(subsets=[{"addresses": [{"ip": "127.0.0.1"}], "ports": [{"port": 0}]}]),
+            "subsets[0].addresses[0].ip subsets[0].ports[0].port",
+        )
+    ],
+    "endpointslices": [
+        (named(), "addressType"),
+        (named(addressType="IPv4", endpoints=[{"addresses": ["fd00::1"]}]), "endpoints[0].addresses"),
+    ],
     "configmaps": [
         (named(data={"a/b": ""}), "data[a/b]"),
         (named(data={"a": ""}, binaryData={"a": ""}), "data[a]"),
@@ -148,30 +232,56 @@ INVALID = {
     "serviceaccounts": [({"metadata": {"name": "x", "finalizers": ["plain"]}}, "metadata.finalizers[0]")],
     "secrets": [
         (named(type="kubernetes.io/tls"), "data[tls.crt] data[tls.key]"),
-        (named(type="kubernetes.io/dockerconfigjson", stringData={".dockerconfigjson": "{"}), "data[.dockerconfigjson]"),
+        (
+            named(type="kubernetes.io/dockerconfigjson", stringData={".dockerconfigjson": "{"}),
+            "data[.dockerconfigjson]",
+        ),
     ],
-    "persistentvolumeclaims": [(named(spec={}), "spec.accessModes spec.resources[storage]"), (claim(size="0"), "spec.resources[storage]")],
+    "persistentvolumeclaims": [
+        (named(spec={}), "spec.accessModes spec.resources[storage]"),
+        (claim(size="0"), "spec.resources[storage]"),
+    ],
     "persistentvolumes": [(persistent(), "spec"), (persistent(local={"path": "/a"}), "spec.nodeAffinity")],
     "storageclasses": [(named(), "provisioner")],
     "priorityclasses": [(named(value=2 * 10**9), "value"), (named("system-mine", value=1), "metadata.name")],
-    "poddisruptionbudgets": [(named(spec={"minAvailable": 1, "maxUnavailable": 1}), "spec"), (named(spec={"minAvailable": "101%"}), "spec.minAvailable")],
-    "horizontalpodautoscalers": [(autoscaler(minReplicas=4), "spec.maxReplicas"), (autoscaler(metrics=[{"type": "Resource"}]), "spec.metrics[0].resource")],
+    "poddisruptionbudgets": [
+        (named(spec={"minAvailable": 1, "maxUnavailable": 1}), "spec"),
+        (named(spec={"minAvailable": "101%"}), "spec.minAvailable"),
+    ],
+    "horizontalpodautoscalers": [
+        (autoscaler(minReplicas=4), "spec.maxReplicas"),
+        (autoscaler(metrics=[{"type": "Resource"}]), "spec.metrics[0].resource"),
+    ],
     "resourcequotas": [
         (named(spec={"hard": {"ponies": "1"}}), "spec.hard[ponies]"),
         (named(spec={"hard": {"cpu": "1"}, "scopes": ["BestEffort"]}), "spec.scopes"),
     ],
-    "limitranges": [(named(spec={"limits": [{"type": "Pod", "min": {"cpu": "2"}, "max": {"cpu": "1"}}]}), "spec.limits[0].min[cpu]")],
+    "limitranges": [
+        (
+            named(spec={"limits": [{"type": "Pod", "min": {"cpu": "2"}, "max": {"cpu": "1"}}]}),
+            "spec.limits[0].min[cpu]",
+        )
+    ],
     "leases": [(named(spec={"leaseDurationSeconds": 0}), "spec.leaseDurationSeconds")],
     "nodes": [(named(spec={"podCIDR": "10.0.0.0"}), "spec.podCIDRs[0]")],
     "events": [(named(involvedObject={"namespace": "elsewhere"}), "involvedObject.namespace")],
-    "events.v1.events.k8s.io": [(named(eventTime="2024-01-01T00:00:00.000000Z", type="Normal", regarding={"namespace": "a"}), "reportingController reportingInstance action reason")],
+    "events.v1.events.k8s.io": [
+        (
+            named(eventTime="2024-01-01T00:00:00.000000Z", type="Normal", regarding={"namespace": "a"}),
+            "reportingController reportingInstance action reason",
+        )
+    ],
     "ingresses": [(named(spec={"rules": [{"http": {"paths": []}}]}), "spec.rules[0].http.paths")],
 }
 
 
 @pytest.mark.parametrize(
     ("resource", "body", "fields"),
-    [pytest.param(resource, *case, id=f"{resource}:{case[1]}") for resource, cases in INVALID.items() for case in cases],
+    [
+        pytest.param(resource, *case, id=f"{resource}:{case[1]}")
+        for resource, cases in INVALID.items()
+        for case in cases
+    ],
 )
 def test_a_faulty_object_is_refused_by_field(shared, resource, body, fields):
     assert faulty_fields(shared.post(resource, body, dryRun="All")) == set(fields.split())
@@ -182,21 +292,53 @@ def spec(**fields):
 
 
 CHANGES = [
-    ("pods", idle_pod(activeDeadlineSeconds=900), spec(activeDeadlineSeconds=800), spec(activeDeadlineSeconds=850), "spec.activeDeadlineSeconds"),
+    (
+        "pods",
+        idle_pod(activeDeadlineSeconds=900),
+        spec(activeDeadlineSeconds=800),
+        spec(activeDeadlineSeconds=850),
+        "spec.activeDeadlineSeconds",
+    ),
     ("pods", idle_pod(), spec(activeDeadlineSeconds=900), spec(nodeName="n"), "spec"),
-    ("pods", idle_pod(schedulingGates=[{"name": "g"}]), spec(nodeSelector={"a": "b"}), spec(nodeSelector={"a": "c"}), "spec.nodeSelector"),
-    ("pods", idle_pod(), {"metadata": {"labels": {"a": "b"}}}, spec(containers=[container("more")]), "spec.containers"),
+    (
+        "pods",
+        idle_pod(schedulingGates=[{"name": "g"}]),
+        spec(nodeSelector={"a": "b"}),
+        spec(nodeSelector={"a": "c"}),
+        "spec.nodeSelector",
+    ),
+    (
+        "pods",
+        idle_pod(),
+        {"metadata": {"labels": {"a": "b"}}},
+        spec(containers=[container("more")]),
+        "spec.containers",
+    ),
     ("statefulsets", workload("StatefulSet"), spec(minReadySeconds=1), spec(serviceName="other"), "spec"),
     ("jobs", job(), spec(parallelism=3), spec(completions=2), "spec.completions"),
-    ("jobs", job(), spec(template=spec(nodeSelector={"a": "b"})), spec(template=spec(hostname="h")), "spec.template"),
+    (
+        "jobs",
+        job(),
+        spec(template=spec(nodeSelector={"a": "b"})),
+        spec(template=spec(hostname="h")),
+        "spec.template",
+    ),
     ("services", service(), spec(type="NodePort"), spec(clusterIP="10.96.9.9"), "spec.clusterIPs[0]"),
     ("secrets", named(), {"stringData": {"a": "b"}}, {"type": "other"}, "type"),
     ("secrets", named(), {"immutable": True}, {"immutable": False}, "immutable"),
-    ("persistentvolumeclaims", claim(), {"metadata": {"labels": {"a": "b"}}}, spec(accessModes=["ReadWriteMany"]), "spec"),
+    (
+        "persistentvolumeclaims",
+        claim(),
+        {"metadata": {"labels": {"a": "b"}}},
+        spec(accessModes=["ReadWriteMany"]),
+        "spec",
+    ),
 ]
 
 
-@pytest.mark.parametrize(("resource", "body", "allowed", "refused", "field"), CHANGES, ids=[f"{c[0]}:{c[4]}" for c in CHANGES])
+@pytest.mark.parametrize(
+    ("resource", "body", "allowed", "refused", "field"), CHANGES, ids=[f"{c[0]}:{c[4]}" for c in CHANGES]
+)
 def test_only_some_fields_may_change(api, resource, body, allowed, refused, field):
     ok(api.post(resource, body))
     ok(api.patch(f"{resource}/x", allowed, STRATEGIC))

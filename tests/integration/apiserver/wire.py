@@ -4,10 +4,10 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
+from tests import manifests
 
 from kubekit.api.schema import facts
 from kubekit.client.config import load_kubeconfig
-from tests import manifests
 
 MERGE = "application/merge-patch+json"
 STRATEGIC = "application/strategic-merge-patch+json"
@@ -29,7 +29,11 @@ class Wire:
 
     def url(self, target):
         resource, slash, rest = target.partition("/")
-        row = next(r for r in facts()["resources"] if resource in (r["plural"], "{plural}.{version}.{group}".format(**r)))
+        row = next(
+            r
+            for r in facts()["resources"]
+            if resource in (r["plural"], "{plural}.{version}.{group}".format(**r))
+        )
         root = f"/apis/{row['group']}/{row['version']}" if row["group"] else "/api/v1"
         scope = f"/namespaces/{self.namespace}" if row["namespaced"] else ""
         return f"{root}{scope}/{row['plural']}{slash}{rest}"
@@ -55,7 +59,9 @@ class Wire:
 
     def watch(self, target, count, **query):
         """The first events of a watch; fewer if it ends."""
-        with self.http.stream("GET", self.url(target), params={"watch": 1, "timeoutSeconds": 20, **query}) as response:
+        with self.http.stream(
+            "GET", self.url(target), params={"watch": 1, "timeoutSeconds": 20, **query}
+        ) as response:
             assert response.status_code == 200, response.read()
             return [json.loads(line) for _, line in zip(range(count), response.iter_lines(), strict=False)]
 
@@ -112,4 +118,6 @@ def job(pod=None, **spec):
 
 
 def claim(name="x", size="1Gi", **spec):
-    return named(name, spec={"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}, **spec})
+    return named(
+        name, spec={"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}, **spec}
+    )

@@ -53,9 +53,9 @@ def test_a_selector_is_read_or_refused(text):
 
 
 words = st.sampled_from(["a", "b", "in", "c.d"])
-requirements = st.builds(Requirement, words, st.sampled_from(["In", "NotIn"]), st.tuples(words, words)) | st.builds(
-    Requirement, words, st.sampled_from(["Exists", "DoesNotExist"]), st.just(())
-)
+requirements = st.builds(
+    Requirement, words, st.sampled_from(["In", "NotIn"]), st.tuples(words, words)
+) | st.builds(Requirement, words, st.sampled_from(["Exists", "DoesNotExist"]), st.just(()))
 
 
 @seeded
@@ -78,7 +78,11 @@ def test_a_quantitys_canonical_form_is_stable_and_exact(text):
 
 
 @seeded
-@given(st.integers(0, 10**6), st.integers(0, 999), st.sampled_from([("m", Fraction(1, 1000)), ("", 1), ("G", 10**9), ("Gi", 2**30)]))
+@given(
+    st.integers(0, 10**6),
+    st.integers(0, 999),
+    st.sampled_from([("m", Fraction(1, 1000)), ("", 1), ("G", 10**9), ("Gi", 2**30)]),
+)
 def test_a_quantity_has_no_rounding_error(whole, thousandths, unit):
     exact = (whole + Fraction(thousandths, 1000)) * unit[1]
     assert Quantity.parse(f"{whole}.{thousandths:03}{unit[0]}").nanos == exact * 10**9
@@ -96,7 +100,10 @@ messages = st.recursive(
 
 
 @seeded
-@given(messages, st.sampled_from(["core.v1.Pod", "core.v1.Event", "core.v1.Secret", "apps.v1.ControllerRevision"]))
+@given(
+    messages,
+    st.sampled_from(["core.v1.Pod", "core.v1.Event", "core.v1.Secret", "apps.v1.ControllerRevision"]),
+)
 def test_protobuf_is_read_or_refused(message, type_name):
     with contextlib.suppress(ValueError):
         content = protobuf.decode_body(protobuf.MAGIC + delimited(2, message), type_name)
@@ -104,7 +111,28 @@ def test_protobuf_is_read_or_refused(message, type_name):
 
 
 @seeded
-@given(spelled("a", ": ", "- ", "\n", "  ", "&x ", "*x", "[", "]", "{", "}", "!!int ", "!!binary ", "<<", "? ", "'", "0o", ".inf"))
+@given(
+    spelled(
+        "a",
+        ": ",
+        "- ",
+        "\n",
+        "  ",
+        "&x ",
+        "*x",
+        "[",
+        "]",
+        "{",
+        "}",
+        "!!int ",
+        "!!binary ",
+        "<<",
+        "? ",
+        "'",
+        "0o",
+        ".inf",
+    )
+)
 def test_yaml_is_read_as_json_or_refused(text):
     with contextlib.suppress(ValueError):
         value = yaml_codec.load(text)
@@ -120,7 +148,11 @@ def test_decoding_twice_changes_nothing_more(content):
 
 
 @seeded
-@given(values | values.map(lambda value: {"spec": {"containers": [value]}}) | values.map(lambda value: {"spec": value}))
+@given(
+    values
+    | values.map(lambda value: {"spec": {"containers": [value]}})
+    | values.map(lambda value: {"spec": value})
+)
 def test_a_strategic_patch_applies_or_is_refused(patch):
     target, sent = copy.deepcopy(POD), copy.deepcopy(patch)
     with contextlib.suppress(PatchError):

@@ -28,11 +28,13 @@ from kubekit.apiserver.admission import Write
 from kubekit.apiserver.endpoints.tables import AGE, NAME, NONE, joined, label_text, number_column
 from kubekit.apiserver.registry.strategy import (
     Column,
-    ScaleFields, Part, take_status,
+    Part,
+    ScaleFields,
     Strategy,
     immutable_paths,
     selectable_paths,
     spec_of,
+    take_status,
 )
 from kubekit.component_helpers.pod_defaults import constants
 from kubeling.controlplane.context import ControlPlane, Strategies
@@ -207,7 +209,7 @@ def strategies(_: ControlPlane) -> Strategies:
         ),
         DAEMON_SETS: Strategy(
             prepare=_count_template_changes,
-parts=COUNTING_STATUS,
+            parts=COUNTING_STATUS,
             validate_update=immutable_paths("spec.selector"),
             generation_of=spec_of,
             columns=[
@@ -228,7 +230,12 @@ parts=COUNTING_STATUS,
         ),
         CONTROLLER_REVISIONS: Strategy(
             validate_update=immutable_paths("data"),
-            columns=[NAME, Column("Controller", _owner), number_column("Revision", "revision", "string"), AGE],
+            columns=[
+                NAME,
+                Column("Controller", _owner),
+                number_column("Revision", "revision", "string"),
+                AGE,
+            ],
         ),
         POD_TEMPLATES: Strategy(
             generation_of=lambda obj: obj["template"],

@@ -15,7 +15,8 @@ from kubekit.apiserver.registry.strategy import Column, Strategy, immutable_path
 from kubekit.component_helpers.pod_defaults import constants
 from kubeling.controlplane.context import ControlPlane, Strategies
 from kubeling.controlplane.kinds.apps import (
-    COUNTING_STATUS, SELECTOR_COLUMN,
+    COUNTING_STATUS,
+    SELECTOR_COLUMN,
     TEMPLATE_COLUMNS,
     selector_text,
     template_columns,
@@ -135,7 +136,7 @@ def strategies(_: ControlPlane) -> Strategies:
             validate_update=_validate_job_update,
             generation_of=spec_of,
             orphans_by_default=True,
-parts=COUNTING_STATUS,
+            parts=COUNTING_STATUS,
             selectable={"status.successful": text_at("status.succeeded", "0")},
             columns=[
                 NAME,

@@ -103,9 +103,7 @@ _COLUMNS = [
     Column("Source", _source, wide=True),
     Column("Message", lambda event: event.get("message", "").strip()),
     Column("First Seen", lambda event: age_of(_first_seen(event)), wide=True),
-    Column(
-        "Count", lambda event: dig(event, "series", "count") or event.get("count", 1), wide=True
-    ),
+    Column("Count", lambda event: dig(event, "series", "count") or event.get("count", 1), wide=True),
     dataclasses.replace(NAME, wide=True),
 ]
 

@@ -56,6 +56,9 @@ def strategies(_: ControlPlane) -> Strategies:
         returns_deleted_object=True,
         selectable={"status.phase": _phase},
         columns=[NAME, Column("Status", _phase), AGE],
-        parts={"status": Part(take_status, _validate_phase), "finalize": Part(lambda new, old: {**new, "status": old["status"]})},
+        parts={
+            "status": Part(take_status, _validate_phase),
+            "finalize": Part(lambda new, old: {**new, "status": old["status"]}),
+        },
     )
     return {NAMESPACES: strategy}

@@ -65,7 +65,9 @@ def _prepare(write: Write) -> None:
         return
     if "clusterIP" in spec:
         spec.setdefault("clusterIPs", [spec["clusterIP"]])
-    hand_made = spec.get("clusterIP") == "None" and "selector" not in spec  # its endpoints may be of any family
+    hand_made = (
+        spec.get("clusterIP") == "None" and "selector" not in spec
+    )  # its endpoints may be of any family
     policy = spec.setdefault("ipFamilyPolicy", "RequireDualStack" if hand_made else "SingleStack")
     spec.setdefault("ipFamilies", ["IPv4", "IPv6"] if hand_made and policy != "SingleStack" else ["IPv4"])
 

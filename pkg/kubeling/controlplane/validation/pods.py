@@ -148,7 +148,9 @@ CHECKS: dict[str, Check] = {
         runAsUser=user_id, runAsGroup=user_id, fsGroup=user_id, supplementalGroups=user_id
     ),
     "core.v1.Sysctl": fields(name=_sysctl_name),
-    "core.v1.PodDNSConfig": all_of(_dns_limits, fields(nameservers=names.ip_address, searches=_search_domain)),
+    "core.v1.PodDNSConfig": all_of(
+        _dns_limits, fields(nameservers=names.ip_address, searches=_search_domain)
+    ),
     "core.v1.HostAlias": fields(ip=names.ip_address, hostnames=names.dns_subdomain),
     "core.v1.PodReadinessGate": fields(conditionType=names.qualified_name),
     "core.v1.PodSchedulingGate": fields(name=names.qualified_name),

@@ -40,7 +40,9 @@ _file = fields(path=file_path, mode=_mode)
 
 
 def _volume(volume: Volume, path: str) -> Errors:
-    sources = sorted(volume.keys() - {"name"}, key=lambda name: (name != "emptyDir", name != "hostPath", name))
+    sources = sorted(
+        volume.keys() - {"name"}, key=lambda name: (name != "emptyDir", name != "hostPath", name)
+    )
     return exactly_one("volume type", *sources)(volume, path)
 
 

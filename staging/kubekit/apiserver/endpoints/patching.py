@@ -28,7 +28,9 @@ def patch_formats(schema: Schema) -> dict[str, Callable[[Any, Any], Any]]:
     }
 
 
-async def read_patch(request: Request, schema: Schema, decode: Callable[[Any], Object]) -> Callable[[Object], Object]:
+async def read_patch(
+    request: Request, schema: Schema, decode: Callable[[Any], Object]
+) -> Callable[[Object], Object]:
     formats = patch_formats(schema)
     apply = formats.get(media_type(request))
     if apply is None:
