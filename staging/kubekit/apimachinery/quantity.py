@@ -15,6 +15,7 @@ _SUFFIX_OF_EXPONENT = {exponent: suffix for suffix, exponent in _DECIMAL.items()
 _BINARY = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]
 _SYNTAX = re.compile(r"([+-]?)([0-9]*)(?:\.([0-9]*))?(?:([KMGTPE]i)|[eE]([+-]?[0-9]{1,3})|([numkMGTPE]?))")
 _LONGEST = 128
+_TOO_LARGE = 10**100 * _NANO  # so that every quantity, and every sum, can be spelled within _LONGEST
 _LARGEST_BINARY = (2**63 - 1) * _NANO
 
 
@@ -39,6 +40,8 @@ class Quantity:
         nanos = digits * 10**scale if scale >= 0 else _divide_up(digits, 10**-scale)
         if binary:
             nanos = min(nanos, _LARGEST_BINARY)
+        if nanos >= _TOO_LARGE:
+            raise ValueError(f"{text!r} is too large: quantities must be less than 1e100")
         notation: Notation = "binary" if binary else "exponent" if exponent else "decimal"
         return Quantity(-nanos if sign == "-" else nanos, notation)
 

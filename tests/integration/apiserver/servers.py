@@ -27,9 +27,12 @@ class Servers(contextlib.ExitStack):
     def __init__(self, directory):
         super().__init__()
         self.directory, self.etcd_url = directory, f"http://127.0.0.1:{free_port()}"
+        self.start_etcd()
+
+    def start_etcd(self):
         self.etcd = self._spawn(
             "etcd",
-            f"--data-dir={directory / 'etcd'}",
+            f"--data-dir={self.directory / 'etcd'}",
             f"--listen-client-urls={self.etcd_url}",
             f"--advertise-client-urls={self.etcd_url}",
             f"--listen-peer-urls=http://127.0.0.1:{free_port()}",

@@ -38,8 +38,8 @@ def nested(depth):
         (JSON, b"\xff\xfe", 400, "cannot be read"),
         (JSON, "[]", 400, "must be a ConfigMap"),
         (JSON, nested(100_000), 400, "cannot be read"),
-        (JSON, '{"metadata":{"managedFields":[{"fieldsV1":%s}]}}' % nested(220), 400, "nested more than"),
-        (JSON, '{"metadata":{"ownerReferences":[%s{}]}}' % ("{}," * 500_000), 400, "more than 50000 objects"),
+        (JSON, '{"metadata":{"managedFields":[{"fieldsV1":' + nested(220) + "}]}}", 400, "nested more than"),
+        (JSON, json.dumps({"metadata": {"ownerReferences": [{}] * 500_000}}), 400, "more than 50000 objects"),
         (JSON, '{"metadata":{"name":"a/b"}}', 422, "metadata.name"),
         (JSON, '{"metadata":{"name":".."}}', 422, "metadata.name"),
         (JSON, " " * (3 * 2**20 + 1), 413, "limit is"),
@@ -78,7 +78,7 @@ SAMPLES = {
     "string": ["", "x", "x", "None", "1", "10.0.0.7", "a/b", "..", "\u00e9", "Container", "Resource"],
     "bool": [True, False],
     "IntOrString": [0, 1, "x", "50%"],
-    "Quantity": ["0", "1", "-1", "1Gi"],
+    "Quantity": ["0", "1", "-1", "1Gi", "9e99", "1000e999"],
     "bytes": ["", "e30="],
     "Time": ["2024-01-01T00:00:00Z"],
     "MicroTime": ["2024-01-01T00:00:00.000000Z"],
@@ -171,3 +171,53 @@ def test_no_well_typed_object_breaks_the_rules_of_its_kind(servers):
                 stored += answer.is_success and answer.request.method != "GET"
         api.delete(f"{target}/x")
     assert stored > 200
+
+
+def test_no_path_or_query_breaks_the_server(servers):
+    http, chance = servers.start().http, random.Random(1)
+    roots = [
+        "/api/v1",
+        "/api/v1/namespaces/default",
+        "/apis/apps/v1",
+        "/apis/events.k8s.io/v1",
+        "/apis",
+        "/openapi/v3",
+        "",
+    ]
+    segments = [
+        "secrets",
+        "pods",
+        "events",
+        "deployments",
+        "watch",
+        "status",
+        "scale",
+        "binding",
+        "eviction",
+        "x",
+        "",
+        "%2e%2e",
+        "%ff",
+        "%00",
+    ]
+    keys = [
+        "limit",
+        "continue",
+        "resourceVersionMatch",
+        "labelSelector",
+        "fieldSelector",
+        "dryRun",
+        "gracePeriodSeconds",
+        "pretty",
+    ]
+    values = ["", "0", "-1", "1", "9" * 19, "x", "a=b", "metadata.name=/", "\0", "\u00e9"]
+    for _ in range(40 * ROUNDS):
+        path = "/".join([chance.choice(roots), *chance.choices(segments, k=chance.choice([1, 1, 2, 3]))])
+        query = {key: chance.choice(values) for key in chance.sample(keys, 2)}
+        method = chance.choice(["GET", "GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"])
+        url = f"{http.base_url}{path}"
+        headers = {"Content-Type": MERGE} if method == "PATCH" else chance.choice([{}, TABLE])
+        with http.stream(
+            method, url, params=query, headers=headers, json=chance.choice([None, named(), [], 1])
+        ) as answer:
+            assert answer.status_code < 500, (answer.request, (servers.directory / "log").read_text()[-1500:])

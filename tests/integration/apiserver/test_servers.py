@@ -143,8 +143,8 @@ def test_a_watcher_that_does_not_read_is_dropped_and_delays_nobody(servers):
 def test_overload_gets_429_but_leases_and_health_checks_pass(servers):
     api = servers.start("--max-mutating-requests-inflight=1", "--request-timeout=5s")
     with socket.create_connection(("127.0.0.1", api.port), timeout=30) as slow:
-        head = f"POST {api.url('secrets')} HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: 9\r\n\r\n"
-        slow.sendall(head.encode())
+        headers = "Host: localhost\r\nExpect: 100-continue\r\nContent-Length: 9"
+        slow.sendall(f"POST {api.url('secrets')} HTTP/1.1\r\n{headers}\r\n\r\n".encode())
         assert b"100 Continue" in slow.recv(100)
         answer = api.post("secrets", named())
         assert (refused(answer, 429)["reason"], answer.headers["retry-after"]) == ("TooManyRequests", "1")
@@ -181,3 +181,16 @@ def test_a_bad_flag_is_refused_by_name(servers, flag):
     done = subprocess.run(servers.command(flag), capture_output=True, text=True, timeout=30)
     assert done.returncode == 1
     assert flag.partition("=")[0] in done.stderr
+
+
+def test_a_server_reports_the_loss_of_etcd_and_outlives_it(servers):
+    api = servers.start()
+    version = ok(api.post("secrets", named("before")))["metadata"]["resourceVersion"]
+    servers.etcd.kill()
+    servers.etcd.wait()
+    assert "etcd" in refused(api.post("secrets", named("during")), 503)["message"]
+    assert (api.http.get("/livez").status_code, api.http.get("/readyz").status_code) == (200, 500)
+    servers.start_etcd()
+    eventually(lambda: api.http.get("/readyz").is_success)
+    after = ok(api.post("secrets", named("after")))
+    assert api.watch("secrets", 1, resourceVersion=version) == [{"type": "ADDED", "object": after}]

@@ -138,7 +138,7 @@ def differs_only_in_times(new: Object, old: Object) -> bool:
 
     def timeless(obj: Object) -> Object:
         entries = [entry | {"time": ""} for entry in obj["metadata"].get("managedFields", ())]
-        return obj["metadata"] | {"managedFields": sorted(entries, key=_rank)}  # type: ignore[no-any-return]
+        return {**obj["metadata"], "managedFields": sorted(entries, key=_rank)}
 
     return new | {"metadata": None} == old | {"metadata": None} and timeless(new) == timeless(old)
 
@@ -162,9 +162,10 @@ def _capped(entries: list[Object]) -> list[Object]:
         return entries
     oldest, recent = updates[: 2 - _MAX_UPDATERS], updates[2 - _MAX_UPDATERS :]
     fields = reduce(union, (entry["fieldsV1"] for entry in oldest))
-    ancient = Manager("ancient-changes", "Update", oldest[-1]["apiVersion"])
+    ancient = oldest[-1] | {"manager": "ancient-changes", "fieldsV1": fields}
+    ancient.pop("subresource", None)
     applies = [entry for entry in entries if entry["operation"] == "Apply"]
-    return [*applies, oldest[-1] | ancient.entry(fields, oldest[-1].get("time", "")), *recent]
+    return [*applies, ancient, *recent]
 
 
 def _rank(entry: Object) -> tuple[str, ...]:

@@ -8,6 +8,7 @@ from starlette.types import ASGIApp
 from kubekit.apimachinery import names
 from kubekit.apimachinery.errors import BadRequest, Conflict, MethodNotAllowed, NotFound
 from kubekit.apimachinery.objects import Object, clone
+from kubekit.apimachinery.tasks import gather_all
 from kubekit.apiserver.endpoints.apply import apply, read_configuration
 from kubekit.apiserver.endpoints.bodies import (
     decode_kind,
@@ -34,6 +35,7 @@ from kubekit.apiserver.request import Request, Target
 
 NO_SUCH_PATH = "the server could not find the requested resource"
 NO_SUCH_METHOD = "the server does not allow this method on the requested resource"
+_DELETIONS_AT_ONCE = 16
 
 
 async def handle_resource(api: Api, request: Request) -> ASGIApp:
@@ -155,9 +157,14 @@ async def _delete(api: Api, kind: Kind, request: Request) -> ASGIApp:
 async def _delete_collection(api: Api, kind: Kind, request: Request) -> ASGIApp:
     write = write_of(request, kind, await read_delete_options(request))
     page = await list_entries(api.cache, kind, filter_of(request, kind), limit=request.number("limit") or 0)
-    for entry in page.entries:
-        with contextlib.suppress(NotFound):
-            await api.writer.delete(kind, dataclasses.replace(write, name=entry.key.name))
+    remaining = iter(page.entries)
+
+    async def delete_remaining() -> None:
+        for entry in remaining:
+            with contextlib.suppress(NotFound):
+                await api.writer.delete(kind, dataclasses.replace(write, name=entry.key.name))
+
+    await gather_all(delete_remaining() for _ in page.entries[:_DELETIONS_AT_ONCE])
     return await respond_with_page(request, kind, page)
 
 
