@@ -95,6 +95,10 @@ class MemoryApi:
 
     async def patch(self, resource, namespace, name, patch, **_):
         stored = clone(self._stored(resource, join_key(namespace, name)))
+        if removed := patch.get("metadata", {}).get("$deleteFromPrimitiveList/finalizers"):
+            patch = {
+                "metadata": {"finalizers": [f for f in stored["metadata"]["finalizers"] if f not in removed]}
+            }
         return await self.update(resource, apply_merge_patch(stored, patch))
 
     async def delete(self, resource, namespace, name, **_):

@@ -1,7 +1,7 @@
 import pytest
 from tests.unit.controller.world import NOW, meta, names, pod, running
 
-from kubekit.api.resources import CRON_JOBS, JOBS
+from kubekit.api.resources import CRON_JOBS, JOBS, PODS
 from kubekit.apimachinery.times import format_time, parse_time
 from kubekit.component_helpers.cron import Schedule
 from kubeling.controller.workloads.job.indexes import FAILURE_COUNT, INDEX, format_indexes, parse_indexes
@@ -42,6 +42,19 @@ def test_each_failure_doubles_the_wait(failures, wait):
     pods = [worker(None, "Failed", age=0, tracked=False) for _ in range(failures)]
     assert plan_for(job(), pods, NOW).alarms == [NOW + wait]
     assert len(plan_for(job(), pods, NOW + wait).create) == 1
+
+
+async def test_a_pod_that_was_deleted_delays_its_replacement_too():
+    async with running("job") as (api, clock):
+        await api.create(JOBS, job(selector={}))
+        await clock.advance(0)
+        [name] = names(api.all(PODS))
+        await api.patch(PODS, "ns", name, {"metadata": {"deletionTimestamp": clock.timestamp()}})
+        await clock.advance(0)
+        await api.delete(PODS, "ns", name)
+        for seconds, pods in (9, 0), (2, 1):
+            await clock.advance(seconds)
+            assert len(api.all(PODS)) == pods
 
 
 def test_a_disruption_can_be_ignored():

@@ -65,6 +65,8 @@ class AutoscalerController(Controller[HorizontalPodAutoscaler]):
         except _Stuck as stuck:
             kind, reason, message = stuck.args
             self.events.warning(autoscaler, reason, message)
+            if reason.endswith("Metric"):
+                self.events.warning(autoscaler, "FailedComputeMetricsReplicas", f"invalid metrics: {message}")
             this_round.set(kind, False, reason, message)
         await self.write_status(autoscaler, this_round.status)
 

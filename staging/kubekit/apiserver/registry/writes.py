@@ -122,8 +122,8 @@ class Writer:
         metadata.carry_over(meta, old["metadata"])
         if strategy.prepare:
             strategy.prepare(write)
-        # A controller may annotate through `status`, which asks nothing new of it.
-        wishes_of = None if write.subresource == "status" else strategy.generation_of
+        # A controller may annotate through `status`, and a scheduler binds: neither asks for anything new.
+        wishes_of = None if write.subresource in ("status", "binding") else strategy.generation_of
         if wishes_of and wishes_of(new) != wishes_of(old):
             meta["generation"] = old["metadata"].get("generation", 0) + 1
         _require_valid(

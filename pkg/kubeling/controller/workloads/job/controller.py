@@ -13,21 +13,38 @@ from kubeling.controller.dependents import by_controller, controlled_by
 from kubeling.controller.loop import Context, Controller
 from kubeling.controller.metadata import name_of, namespace_of, uid_of
 from kubeling.controller.pods import OwnedPods
+from kubeling.controller.workloads.job.failures import finished_at, has_failed
 from kubeling.controller.workloads.job.outcome import ending_of, is_ours
 from kubeling.controller.workloads.job.plan import plan_for
 from kubeling.controller.workloads.job.tally import TRACKING, is_tracked
+
+# Enough to reach the longest wait.
+_FAILURES_REMEMBERED = 8
 
 
 class JobController(Controller[Job]):
     def __init__(self, context: Context) -> None:
         super().__init__(context, JOBS)
         self._pods = OwnedPods(self)
+        # By Job, then by pod uid: the latest failures, which delay a retry even when their pods are gone.
+        self._failure_times: dict[str, dict[str, float]] = {}
+
+    def concerns(self, old: Job | None, new: Job | None) -> bool:
+        if old and (not new or ending_of(new)):
+            self._failure_times.pop(key_of(old), None)
+        return True
 
     async def reconcile(self, job: Job) -> None:
         if ending_of(job) or not is_ours(job):
             return
-        now = self.clock.now()
-        plan = plan_for(job, await self._pods.claim(job), now)
+        failure_times = self._failure_times.setdefault(key_of(job), {})
+        pods, now = await self._pods.claim(job), self.clock.now()
+        failure_times |= {
+            uid_of(pod): finished_at(pod) for pod in pods if is_tracked(pod) and has_failed(job, pod)
+        }
+        for oldest in list(failure_times)[:-_FAILURES_REMEMBERED]:
+            del failure_times[oldest]
+        plan = plan_for(job, pods, now, failure_times)
         self.revisit(job, min((alarm - now for alarm in plan.alarms if alarm > now), default=None))
         # The status first: a pod must be on record there before it may disappear.
         self._announce(job, await self.write_status(job, plan.status))

@@ -1,6 +1,6 @@
 """When a Job's pod has failed, what the failure policy makes of it, and how long a retry waits."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from kubekit.api.batch_v1 import Job, PodFailurePolicyRule
@@ -8,6 +8,7 @@ from kubekit.api.core_v1 import ContainerStatus, Pod
 from kubekit.apimachinery.backoff import Backoff
 from kubekit.apimachinery.objects import dig, has_condition, is_terminating, key_of
 from kubekit.apimachinery.times import parse_time
+from kubeling.controller.metadata import uid_of
 
 RETRY = Backoff(first=10, longest=600)
 
@@ -71,15 +72,13 @@ def finished_at(pod: Pod) -> float:
     return parse_time(metadata["creationTimestamp"])
 
 
-def retry_time(pods: Iterable[Pod]) -> float:
-    """Each failure since the last success doubles the wait. The pods themselves are the record."""
-    ended = [
-        (phase_of(pod), finished_at(pod))
-        for pod in pods
-        if phase_of(pod) in ("Succeeded", "Failed") and not is_terminating(pod)
-    ]
-    last_success = max((time for phase, time in ended if phase == "Succeeded"), default=0)
-    failures = [time for phase, time in ended if phase == "Failed" and time > last_success]
+def retry_time(pods: Sequence[Pod], remembered: Mapping[str, float]) -> float:
+    """Each failure since the last success doubles the wait. `remembered` has failed pods that may be gone."""
+    failed = {
+        uid_of(pod): finished_at(pod) for pod in pods if phase_of(pod) == "Failed" and not is_terminating(pod)
+    }
+    last_success = max((finished_at(pod) for pod in pods if phase_of(pod) == "Succeeded"), default=0)
+    failures = [time for time in {**failed, **remembered}.values() if time > last_success]
     return max(failures) + RETRY.delay_after(len(failures)) if failures else 0
 
 

@@ -1,7 +1,7 @@
 """Everything that one sync of a Job does, decided from the Job, its pods and the time."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from kubekit.api.batch_v1 import Job, JobCondition, JobStatus
@@ -37,7 +37,9 @@ class Plan:
             )
 
 
-def plan_for(job: Job, pods: Sequence[Pod], now: float) -> Plan:
+def plan_for(
+    job: Job, pods: Sequence[Pod], now: float, failure_times: Mapping[str, float] | None = None
+) -> Plan:
     plan, tally = Plan(clone(job.get("status", {}))), Tally(job, pods)
     active = list(filter(is_active, pods))
     terminating = [pod for pod in pods if is_terminating(pod) and not is_finished(pod)]
@@ -54,9 +56,8 @@ def plan_for(job: Job, pods: Sequence[Pod], now: float) -> Plan:
     elif not is_terminating(job):
         plan.release = plan.delete = _surplus(job, active, tally, now)
         if not plan.delete:
-            _replenish(
-                job, plan, pods, active + terminating * failures.waits_for_termination(job), tally, now
-            )
+            present = active + terminating if failures.waits_for_termination(job) else active
+            _replenish(job, plan, present, tally, now, failures.retry_time(pods, failure_times or {}))
     plan.release = plan.release + tally.settled
     leaving = set(map(uid_of, plan.delete))
     staying = [pod for pod in active if uid_of(pod) not in leaving]
@@ -110,14 +111,12 @@ def _surplus(job: Job, active: list[Pod], tally: Tally, now: float) -> list[Pod]
     return surplus
 
 
-def _replenish(
-    job: Job, plan: Plan, pods: Sequence[Pod], present: list[Pod], tally: Tally, now: float
-) -> None:
+def _replenish(job: Job, plan: Plan, present: list[Pod], tally: Tally, now: float, retry_at: float) -> None:
     missing = min(_wanted_active(job, sum(map(is_active, present)), tally) - len(present), BURST)
     if missing <= 0:
         return
-    if "backoffLimitPerIndex" not in job["spec"] and now < (due := failures.retry_time(pods)):
-        plan.alarms.append(due)
+    if "backoffLimitPerIndex" not in job["spec"] and now < retry_at:
+        plan.alarms.append(retry_at)
     elif not is_indexed(job):
         plan.create = [_pod_of(job)] * missing
     else:
