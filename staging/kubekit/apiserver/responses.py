@@ -9,6 +9,7 @@ from starlette.types import Receive, Scope, Send
 from kubekit.apimachinery.errors import StatusError
 
 JSON = "application/json"
+_PIECE_BYTES = 128 * 1024
 _MAX_WARNINGS = 32
 _LONGEST_WARNING = 1024
 
@@ -25,7 +26,16 @@ class Response:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers = [*self.headers, (b"content-length", b"%d" % len(self.body))]
         await send({"type": "http.response.start", "status": self.code, "headers": headers})
-        await send({"type": "http.response.body", "body": self.body})
+        # In pieces, because a connection's TLS buffers never shrink from the largest write they have seen.
+        for start in range(0, len(self.body) or 1, _PIECE_BYTES):
+            end = start + _PIECE_BYTES
+            await send(
+                {
+                    "type": "http.response.body",
+                    "body": self.body[start:end],
+                    "more_body": end < len(self.body),
+                }
+            )
 
 
 def json_response(value: object, code: int = 200) -> Response:
