@@ -77,6 +77,7 @@ def test_claims_are_provisioned_and_follow_the_retention_policy(ns):
     ns.create(
         workload(
             "StatefulSet",
+            template(main={"volumeMounts": [{"name": "data", "mountPath": "/data"}]}),
             replicas=2,
             volumeClaimTemplates=[CLAIM],
             persistentVolumeClaimRetentionPolicy=policy,

@@ -22,7 +22,7 @@ from kubekit.api.resources import (
 )
 from kubekit.apimachinery import names
 from kubekit.apimachinery.field_errors import Errors, forbidden, invalid
-from kubekit.apimachinery.objects import Object, annotations_of, controller_of, dig
+from kubekit.apimachinery.objects import Object, annotations_of, clone, controller_of, dig
 from kubekit.apimachinery.selectors import Selector
 from kubekit.apiserver.admission import Write
 from kubekit.apiserver.endpoints.tables import AGE, NAME, NONE, joined, label_text, number_column
@@ -159,6 +159,17 @@ _REPLICA_COUNTS = [
 ]
 
 
+def _with_claim_volumes(stateful_set: Object) -> Object:
+    """Containers may mount the claim templates, each of which replaces the volume of its name."""
+    checked = clone(stateful_set)
+    pod = checked["spec"]["template"]["spec"]
+    claims = {dig(claim, "metadata", "name") for claim in checked["spec"].get("volumeClaimTemplates", ())}
+    volumes = pod.setdefault("volumes", [])
+    for name in sorted(filter(None, claims - {volume.get("name") for volume in volumes})):
+        volumes.append({"name": name, "persistentVolumeClaim": {"claimName": name}})
+    return checked
+
+
 def strategies(_: ControlPlane) -> Strategies:
     return {
         DEPLOYMENTS: Strategy(
@@ -201,6 +212,7 @@ def strategies(_: ControlPlane) -> Strategies:
         ),
         STATEFUL_SETS: Strategy(
             check_name=names.dns_label,
+            checked_as=_with_claim_volumes,
             validate_update=_validate_stateful_set_update,
             generation_of=spec_of,
             parts=COUNTING_STATUS,

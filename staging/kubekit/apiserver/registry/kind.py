@@ -78,7 +78,8 @@ class Kind:
         return decoded
 
     def faults_of(self, obj: Object) -> list[FieldError]:
-        found = [] if self.checks is None else check_object(self.schema, obj, self.checks)
+        checked = self.strategy.checked_as(obj)
+        found = [] if self.checks is None else check_object(self.schema, checked, self.checks)
         return [*found, *self.strategy.validate(obj)]
 
     def key(self, namespace: str, name: str) -> Key:

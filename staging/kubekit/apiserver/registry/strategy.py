@@ -101,6 +101,8 @@ class Strategy:
     check_name: names.NameCheck = names.dns_subdomain
     # Sets what the server owns in `write.new`, after mutating admission and before validation.
     prepare: Callable[[Write], None] | None = None
+    # What the rules of the types get to see, for an object that implies more than it spells out.
+    checked_as: Callable[[Any], Object] = lambda obj: obj
     validate: Validate = _no_errors
     validate_update: ValidateChange = _no_errors
     # Surrounds a write that needs something unique, such as an address. The block raises if the write fails.
