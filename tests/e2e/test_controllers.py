@@ -1,6 +1,9 @@
 """What the controllers do that takes real nodes to see."""
 
-from tests.manifests import IDLE, deployment, pod, pod_spec
+import tempfile
+from pathlib import Path
+
+from tests.manifests import IDLE, core, deployment, pod, pod_spec
 
 from kubekit.apimachinery.objects import has_condition, is_terminating
 from kubeling.testing import Cluster
@@ -60,3 +63,31 @@ def test_a_stateful_set_keeps_its_data_until_its_claim_is_deleted(ns):
     ns.delete("pvc", "data-db-0")
     ns.wait_gone("pv", volume)
     ns.wait_for_log("witness", "removed")
+
+
+def test_a_hand_made_folder_is_emptied_by_recycle_and_removed_by_delete(ns):
+    common = {"accessModes": ["ReadWriteOnce"], "storageClassName": ns.namespace}
+
+    def claim_and_release(policy):
+        ns.patch("pv", ns.namespace, {"spec": {"persistentVolumeReclaimPolicy": policy}})
+        ns.create(
+            core(
+                "PersistentVolumeClaim", "data", spec={**common, "resources": {"requests": {"storage": "1"}}}
+            )
+        )
+        ns.wait("pvc", "data", lambda claim: claim["status"]["phase"] == "Bound")
+        ns.delete("pvc", "data")
+        ns.wait_gone("pvc", "data")
+
+    with tempfile.TemporaryDirectory(dir="/tmp") as parent:  # the nodes share the machine's /tmp
+        folder = Path(parent, "odd $(name); x")
+        (folder / ".hidden").mkdir(parents=True)
+        (neighbour := Path(parent, "odd")).touch()
+        spec = {**common, "capacity": {"storage": "1"}, "hostPath": {"path": str(folder)}}
+        ns.create(core("PersistentVolume", ns.namespace, spec=spec))
+        claim_and_release("Recycle")
+        ns.wait("pv", ns.namespace, lambda volume: volume["status"]["phase"] == "Available")
+        assert list(folder.iterdir()) == []
+        claim_and_release("Delete")
+        ns.wait_gone("pv", ns.namespace)
+        assert list(Path(parent).iterdir()) == [neighbour]

@@ -17,7 +17,7 @@ _RETRY_SECONDS = 15
 _SCRIPTS = {
     "create": 'chmod 700 /parent && mkdir -p "$1" && chmod 777 "$1"',
     "delete": 'rm -rf "$1"',
-    "recycle": 'test ! -d "$1" || find "$1" -mindepth 1 -delete',
+    "recycle": 'test ! -d "$1" || rm -rf "$1"/* "$1"/.[!.]* "$1"/..?*',
 }
 
 
