@@ -25,6 +25,7 @@ from kubeling.controlplane.context import ControlPlane, Settings
 from kubeling.controlplane.kinds import install_kinds
 from kubeling.controlplane.kubelet_client import KubeletClient
 from kubeling.controlplane.presence import Presence
+from kubeling.controlplane.resource_metrics import install_resource_metrics
 
 log = get_logger(__name__)
 
@@ -40,6 +41,7 @@ async def run(options: ApiServerOptions) -> None:
     api = Api(cache)
     plane = ControlPlane(api, _settings(options), KubeletClient(api, options.kubelets.access()))
     install_kinds(plane)
+    install_resource_metrics(plane)
     install_admission(
         plane, options.admission.enable_admission_plugins, options.admission.disable_admission_plugins
     )

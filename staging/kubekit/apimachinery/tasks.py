@@ -21,6 +21,15 @@ async def run_all(*jobs: Job) -> None:
             group.create_task(job)
 
 
+async def run_until_first_ends(*jobs: Job) -> None:
+    """Runs jobs side by side until one has ended, and then cancels the rest."""
+    async with unwrapped_group() as group:
+        tasks = [group.create_task(job) for job in jobs]
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        for task in tasks:
+            task.cancel()
+
+
 @contextlib.asynccontextmanager
 async def unwrapped_group() -> AsyncIterator[asyncio.TaskGroup]:
     """A TaskGroup that raises its first failure itself, so that callers can use a plain `except`."""

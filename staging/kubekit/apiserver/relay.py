@@ -8,10 +8,12 @@ import httpx
 from starlette.types import Receive, Scope, Send
 
 from kubekit.apimachinery.errors import ServiceUnavailable, Unreachable
-from kubekit.apimachinery.tasks import unwrapped_group
+from kubekit.apimachinery.tasks import run_until_first_ends
 from kubekit.apiserver.html_links import with_links_under
 from kubekit.apiserver.request import Request
 from kubekit.client.transport import Transport
+from kubekit.streaming.pipes import splice
+from kubekit.streaming.upgrades import Backend, accept_upgrade, offered, upgrade_of
 
 _HOP_BY_HOP = frozenset(
     {
@@ -41,14 +43,12 @@ class Relay:
     prefix: str
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if upgrade_of(self.request.headers):
+            await self._upgrade(scope, send)
+            return
         chunks: asyncio.Queue[bytes | None] = asyncio.Queue(_CHUNKS_IN_FLIGHT)
         try:
-            async with unwrapped_group() as group:
-                reading = group.create_task(_read_until_gone(receive, chunks))
-                exchange = group.create_task(self._exchange(chunks, send))
-                await asyncio.wait([reading, exchange], return_when=asyncio.FIRST_COMPLETED)
-                reading.cancel()
-                exchange.cancel()
+            await run_until_first_ends(_read_until_gone(receive, chunks), self._exchange(chunks, send))
         except Unreachable as error:
             raise ServiceUnavailable(f"error trying to reach service: {error}") from None
 
@@ -64,6 +64,21 @@ class Relay:
             "x-forwarded-proto": scope["scheme"],
             "x-forwarded-uri": scope["raw_path"].decode("ascii", "ignore"),
         }
+
+    async def _upgrade(self, scope: Scope, send: Send) -> None:
+        request = self.request
+        headers = self.outgoing_headers() | {"connection": "Upgrade", "upgrade": request.headers["upgrade"]}
+        for name in "sec-websocket-protocol", "x-stream-protocol-version":
+            # A browser has nowhere but among its subprotocols to put its token.
+            if values := [
+                value for value in offered(scope, name) if not value.startswith("base64url.bearer.")
+            ]:
+                headers[name] = ", ".join(values)
+        async with (
+            Backend(self.url, self.transport.tls).upgrade(request.method, headers.items()) as (far, answer),
+            accept_upgrade(scope, send, [header for header in answer if header[0] != "date"]) as near,
+        ):
+            await splice(near, far)
 
     async def _exchange(self, chunks: asyncio.Queue[bytes | None], send: Send) -> None:
         request = self.request

@@ -23,6 +23,7 @@ class Transport:
     def __init__(self, tls: ssl.SSLContext, server_name: str = "") -> None:
         limits = httpx.Limits(max_connections=None, keepalive_expiry=_IDLE_TIMEOUT)
         self._pool = AiohttpTransport(verify=tls, limits=limits, trust_env=False)
+        self.tls = tls
         self._server_name = server_name or None
 
     @contextlib.asynccontextmanager

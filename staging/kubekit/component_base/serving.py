@@ -23,12 +23,28 @@ class _Protocol(HttpToolsProtocol):
     """Tells the application about its connection, in `scope["state"]`.
 
     `transport` is the connection, and `peer_certificate` the verified client certificate or None.
+    `take_over` hands the connection to a request that upgrades it.
     """
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         certificate = transport.get_extra_info("peercert") or None
         self.app_state = {**self.app_state, "transport": transport, "peer_certificate": certificate}
+        self.app_state["take_over"] = self._take_over
+
+    def _take_over(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        """The application must still begin its response, with status 101. That is then all of it."""
+        self.cycle.response_complete, self.cycle.chunked_encoding, self.cycle.keep_alive = True, False, True
+        reader = asyncio.StreamReader()
+        protocol = asyncio.StreamReaderProtocol(reader)
+        self.connections.discard(self)
+        self.flow.resume_reading()
+        self.transport.set_protocol(protocol)
+        protocol.connection_made(self.transport)
+        return reader, asyncio.StreamWriter(self.transport, protocol, reader, self.loop)
+
+    def _unsupported_upgrade_warning(self) -> None:
+        """Upgrades reach the application as ordinary requests."""
 
 
 class _Server(uvicorn.Server):

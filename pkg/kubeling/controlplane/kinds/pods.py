@@ -18,6 +18,7 @@ from kubeling.controlplane.kinds import pod_columns, pod_updates
 from kubeling.controlplane.kinds.pod_binding import bind
 from kubeling.controlplane.kinds.pod_eviction import evict
 from kubeling.controlplane.kinds.pod_logs import pod_log
+from kubeling.controlplane.kinds.pod_streams import port_forward, remote_command
 
 DEFAULTS = pod_defaults.DEFAULTS
 
@@ -82,6 +83,9 @@ def strategies(plane: ControlPlane) -> Strategies:
         handlers={
             "binding": partial(bind, plane.api),
             "log": partial(pod_log, plane),
+            "exec": partial(remote_command, plane),
+            "attach": partial(remote_command, plane),
+            "portforward": partial(port_forward, plane),
             "eviction": partial(evict, plane.api),
             "proxy": plane.proxy.to_pod,
         },

@@ -13,6 +13,7 @@ from kubekit.component_base.health import health_routes, metrics_route
 from kubeling.kubelet.kubelet import Kubelet
 from kubeling.kubelet.server.logs import log_routes
 from kubeling.kubelet.server.reports import report_routes
+from kubeling.kubelet.server.streams import stream_routes
 
 _VERBS = {
     "GET": "get",
@@ -52,6 +53,7 @@ def create_app(kubelet: Kubelet, authentication: Authentication, authorizer: Aut
     app.include_router(report_routes(kubelet))
     if kubelet.context.config.server.enable_debugging_handlers:
         app.include_router(log_routes(kubelet))
+        app.routes.extend(stream_routes(kubelet))
     app.add_middleware(_WithoutTrailingSlash)
     app.add_middleware(Guard, authenticate=authentication, authorize=authorizer, target_of=target_of)
     return app
