@@ -1,0 +1,143 @@
+#!/usr/bin/env bash
+# Installs what a lab needs on Debian or Ubuntu, and Kubeling itself into .venv. Safe to run again.
+# It uses programs that are already there, removes no package and starts no service.
+#
+#   sudo hack/setup.sh [--tests]     --tests adds what only the tests need
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+TOOLS=${KUBELING_TOOLS:-/opt/kubeling}
+KUBECTL_VERSION=1.34.3
+export PATH=$TOOLS/bin:$PATH:/usr/sbin:/sbin DEBIAN_FRONTEND=noninteractive
+
+die() { echo "error: $*" >&2; exit 1; }
+say() { echo "==> $*"; }
+have() { command -v "$1" >/dev/null; }
+
+# Whether the first version number that a command prints is at least the given one.
+at_least() {
+    local found
+    found=$("${@:2}" 2>/dev/null | grep -oE '[0-9]+\.[0-9]+\.[0-9]+' | head -n 1) || true
+    [[ -n $found && $(printf '%s\n' "$1" "$found" | sort -V | head -n 1) == "$1" ]]
+}
+
+have_static_busybox() {
+    local program
+    for program in $(type -ap busybox); do ldd "$program" &>/dev/null || return 0; done
+    return 1
+}
+
+have_cni_plugins() {
+    local folder
+    for folder in "$TOOLS/cni" /usr/lib/cni /opt/cni/bin /usr/libexec/cni; do
+        [[ -x $folder/ptp && -x $folder/host-local && -x $folder/portmap && -x $folder/loopback ]] && return 0
+    done
+    return 1
+}
+
+find_python() {
+    local python
+    for python in python3 python3.{13,12,11}; do
+        if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+            echo "$python"
+            return
+        fi
+    done
+    return 1
+}
+
+apt_install() {
+    (($#)) || return 0
+    apt_update
+    say "Installing $*"
+    apt-get install -yqq --no-install-recommends --no-remove "$@" >/dev/null
+}
+
+apt_update() {
+    have apt-get || die "this script needs apt; docs/lab.md lists what to install by other means"
+    [[ -n ${updated:-} ]] || apt-get update -qq
+    updated=yes
+}
+
+# Installing these packages would start a service, or replace one of Docker's: take only their programs.
+unpack() {
+    (($#)) || return 0
+    apt_update
+    say "Unpacking $* into $TOOLS"
+    local scratch package
+    scratch=$(mktemp -d) && chmod 777 "$scratch"
+    (cd "$scratch" && apt-get download -qq "$@")
+    for package in "$scratch"/*.deb; do dpkg-deb --extract "$package" "$scratch/root"; done
+    mkdir -p "$TOOLS/bin"
+    find "$scratch"/root/{,usr/}{,s}bin -maxdepth 1 -type f -exec install -t "$TOOLS/bin" {} + 2>/dev/null || true
+    for package in "$scratch"/root/usr/{lib,libexec}/cni; do
+        if [[ -d $package ]]; then mkdir -p "$TOOLS/cni" && cp -aL "$package/." "$TOOLS/cni"; fi
+    done
+    rm -rf "$scratch"
+}
+
+from_conda_forge() { # PROGRAM PACKAGE
+    say "Installing $1 into $TOOLS"
+    micromamba create -yq -p "$TOOLS/conda/$1" -c conda-forge "$2" >/dev/null
+    mkdir -p "$TOOLS/bin" && ln -sf "$TOOLS/conda/$1/bin/$1" "$TOOLS/bin/"
+}
+
+install_kubectl() {
+    if have micromamba; then
+        from_conda_forge kubectl "kubernetes-client=$KUBECTL_VERSION"
+        return
+    fi
+    have curl || apt_install curl ca-certificates
+    say "Downloading kubectl $KUBECTL_VERSION into $TOOLS"
+    local url file=$TOOLS/bin/kubectl.part
+    url=https://dl.k8s.io/release/v$KUBECTL_VERSION/bin/linux/$(dpkg --print-architecture)/kubectl
+    mkdir -p "$TOOLS/bin"
+    curl -fsSL -o "$file" "$url" && echo "$(curl -fsSL "$url.sha256")  $file" | sha256sum --check --quiet ||
+        die "could not download kubectl; install it yourself and run this again"
+    chmod +x "$file" && mv "$file" "${file%.part}"
+}
+
+install_programs() {
+    local installed=() unpacked=() pair
+    local wanted=(iptables:iptables conntrack:conntrack nft:nftables ip:iproute2 nsenter:util-linux slirp4netns:slirp4netns)
+    for pair in "${wanted[@]}"; do have "${pair%:*}" || installed+=("${pair#*:}"); done
+    at_least 3.4.0 etcd --version || unpacked+=(etcd-server)
+    { at_least 1.6.0 containerd --version && have ctr && have containerd-shim-runc-v2; } || unpacked+=(containerd)
+    have runc || { unpacked+=(runc); ldconfig -p | grep libseccomp >/dev/null || installed+=(libseccomp2); }
+    have_cni_plugins || unpacked+=(containernetworking-plugins)
+    have_static_busybox || unpacked+=(busybox-static)
+    find_python >/dev/null || installed+=(python3)
+    if $for_tests; then
+        have docker-registry || unpacked+=(docker-registry)
+        have dbus-daemon || installed+=(dbus-daemon)
+    fi
+    ((${#installed[@]} + ${#unpacked[@]} == 0)) || say "Missing: ${installed[*]} ${unpacked[*]}"
+    apt_install "${installed[@]}"
+    unpack "${unpacked[@]}"
+    # The tests expect the behaviour of this very kubectl. A lab does with any.
+    if ! have kubectl || { $for_tests && ! at_least 1.34.0 kubectl version --client; }; then install_kubectl; fi
+}
+
+install_python_environment() {
+    local python stamp
+    python=$(find_python) || die "Kubeling needs Python 3.11 or later, which this system does not have"
+    stamp=$({ pwd; cat requirements.txt pyproject.toml; } | sha256sum)
+    [[ $stamp != "$(cat .venv/installed 2>/dev/null)" ]] || return 0
+    "$python" -c 'import ensurepip' 2>/dev/null || apt_install "$python-venv"
+    say "Installing the Python environment into .venv"
+    "$python" -m venv .venv
+    .venv/bin/python -m pip install -qq --require-hashes -r requirements.txt
+    .venv/bin/python -m pip install -qq --no-deps -e .
+    .venv/bin/python -m compileall -q cmd pkg staging
+    echo "$stamp" >.venv/installed
+    [[ -z ${SUDO_UID:-} ]] || find .venv cmd pkg staging -user root -exec chown -h "$SUDO_UID:$SUDO_GID" {} +
+}
+
+case ${1:-} in
+    "") for_tests=false ;;
+    --tests) for_tests=true ;;
+    *) die "unknown argument $1; the only one is --tests" ;;
+esac
+((EUID == 0)) || die "this needs root: run it with sudo"
+install_programs
+install_python_environment
