@@ -12,7 +12,7 @@ from kubekit.component_helpers.pods import affinity_terms
 
 # Resources are named here as `Resource.qualified_name` has them.
 _ONE = Quantity.of(1)
-_COUNTED_BY_NAME = (
+COUNTED_BY_NAME = (
     "pods",
     "services",
     "replicationcontrollers",
@@ -26,7 +26,7 @@ _OF_CLASS = ".storageclass.storage.k8s.io/"
 
 def resource_behind(name: str) -> str:
     """The resource whose objects use up one entry of `spec.hard`."""
-    if name.startswith("count/") or name in _COUNTED_BY_NAME:
+    if name.startswith("count/") or name in COUNTED_BY_NAME:
         return name.removeprefix("count/")
     if name.startswith("services."):
         return "services"
@@ -37,7 +37,7 @@ def usage_of(resource: str, obj: AnyObject, now: float) -> Amounts:
     usage = {f"count/{resource}": _ONE}
     if resource == "pods":
         return usage | _pod_usage(obj, now)
-    if resource in _COUNTED_BY_NAME:
+    if resource in COUNTED_BY_NAME:
         usage[resource] = _ONE
     if resource == "services":
         return usage | _service_usage(obj["spec"])

@@ -9,6 +9,7 @@ import httpx
 import pytest
 from tests.integration.apiserver.servers import eventually
 from tests.integration.apiserver.wire import (
+    Wire,
     at_once,
     faulty_fields,
     idle_pod,
@@ -100,6 +101,9 @@ def test_the_kubernetes_service_follows_the_live_servers(servers):
     second.process.terminate()
     assert second.process.wait() == 0
     assert addresses() == ["127.0.0.2"]
+    servers.start("--bind-address=127.0.0.4", f"--secure-port={port}").process.kill()
+    assert addresses() == ["127.0.0.2", "127.0.0.4"]
+    eventually(lambda: addresses() == ["127.0.0.2"], 60)
 
 
 def test_events_expire(servers):
@@ -194,3 +198,17 @@ def test_a_server_reports_the_loss_of_etcd_and_outlives_it(servers):
     eventually(lambda: api.http.get("/readyz").is_success)
     after = ok(api.post("secrets", named("after")))
     assert api.watch("secrets", 1, resourceVersion=version) == [{"type": "ADDED", "object": after}]
+
+
+def test_a_components_status_follows_its_lease(servers):
+    api = Wire(servers.start().http, "kube-system")
+
+    def health():
+        return ok(api.get("componentstatuses/scheduler"))["conditions"][0]["status"]
+
+    assert health() == "Unknown"
+    spec = {"holderIdentity": "me", "renewTime": "2020-01-01T00:00:00.000000Z", "leaseDurationSeconds": 15}
+    ok(api.post("leases", named("kube-scheduler", spec=spec)))
+    assert health() == "False"
+    ok(api.patch("leases/kube-scheduler", {"spec": {"leaseDurationSeconds": 2**31 - 1}}))
+    assert health() == "True"

@@ -22,27 +22,29 @@ from kubeling.controlplane.context import ControlPlane, Strategies
 DEFAULTS: dict[str, Callable[[Any], None]] = {}
 
 
-async def _leader_problem(api: Api, lease_name: str) -> str:
+_HEALTHY = {"status": "True", "message": "ok"}
+_WORDS = {"True": "Healthy", "False": "Unhealthy", "Unknown": "Unknown"}
+
+
+async def _health_of_leader(api: Api, lease_name: str) -> dict[str, str]:
     try:
         spec = (await api.get(LEASES, "kube-system", lease_name))["spec"]
     except NotFound:
-        spec = {}
-    expiry = (
-        parse_time(spec["renewTime"]) + spec.get("leaseDurationSeconds", 0) if spec.get("renewTime") else 0
-    )
-    held = spec.get("holderIdentity") and expiry > api.writer.clock.now()
-    return "" if held else f"nobody holds the lease kube-system/{lease_name}"
+        return {"status": "Unknown", "message": "it has never run with --leader-elect"}
+    renewed = parse_time(spec["renewTime"]) if spec.get("renewTime") else 0
+    if spec.get("holderIdentity") and renewed + spec.get("leaseDurationSeconds", 0) > api.writer.clock.now():
+        return _HEALTHY
+    return {"status": "False", "message": f"nobody holds the lease kube-system/{lease_name}"}
 
 
 async def _serve(api: Api, request: Request) -> ASGIApp:
     kind = api.kind_of(COMPONENT_STATUSES)
-    problems = {
-        name: await _leader_problem(api, f"kube-{name}") for name in ("controller-manager", "scheduler")
+    verdicts = {
+        name: await _health_of_leader(api, f"kube-{name}") for name in ("controller-manager", "scheduler")
     }
-    problems["etcd-0"] = ""  # or the leases could not have been read
+    verdicts["etcd-0"] = _HEALTHY  # or the leases could not have been read
     entries = {}
-    for name, problem in problems.items():
-        verdict = {"status": "False", "message": problem} if problem else {"status": "True", "message": "ok"}
+    for name, verdict in verdicts.items():
         head = {"kind": "ComponentStatus", "apiVersion": "v1", "metadata": {"name": name}}
         entries[name] = Entry(
             kind.key("", name), 0, orjson.dumps(head | {"conditions": [{"type": "Healthy", **verdict}]})
@@ -57,7 +59,7 @@ async def _serve(api: Api, request: Request) -> ASGIApp:
 def strategies(plane: ControlPlane) -> Strategies:
     columns = [
         NAME,
-        Column("Status", lambda obj: "Healthy" if obj["conditions"][0]["status"] == "True" else "Unhealthy"),
+        Column("Status", lambda obj: _WORDS[obj["conditions"][0]["status"]]),
         Column("Message", lambda obj: obj["conditions"][0]["message"]),
         Column("Error", lambda _: ""),
     ]

@@ -10,6 +10,7 @@ from kubekit.apimachinery.objects import Object
 from kubekit.apimachinery.quantity import Quantity
 from kubekit.apiserver.registry.checks import OWN_METADATA
 from kubekit.apiserver.registry.metadata import FOREGROUND, ORPHAN
+from kubekit.component_helpers.quota import COUNTED_BY_NAME
 from kubeling.controlplane.system_objects import SYSTEM_PRIORITIES
 from kubeling.controlplane.validation.common import (
     Check,
@@ -24,16 +25,7 @@ from kubeling.controlplane.validation.common import (
 )
 
 _HIGHEST_USER_PRIORITY = 1_000_000_000
-_COUNTED = (
-    "pods",
-    "services",
-    "replicationcontrollers",
-    "resourcequotas",
-    "secrets",
-    "configmaps",
-    "persistentvolumeclaims",
-)
-_QUOTA_NAMES = (*_COUNTED, "services.nodeports", "services.loadbalancers", "requests.storage")
+_QUOTA_NAMES = (*COUNTED_BY_NAME, "services.nodeports", "services.loadbalancers", "requests.storage")
 _OPPOSITE_SCOPES = ({"BestEffort", "NotBestEffort"}, {"Terminating", "NotTerminating"})
 _ASCENDING_BOUNDS = ("min", "defaultRequest", "default", "max")
 _LONGEST_NOTE = 1024
