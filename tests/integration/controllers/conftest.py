@@ -9,7 +9,7 @@ NODES = ["one", "two"]
 @pytest.fixture(scope="package")
 def cluster():
     """A control plane of these tests' own, since they add nodes and volumes."""
-    flags = ["--node-monitor-period=200ms", "--node-monitor-grace-period=4s", "--node-eviction-rate=10"]
+    flags = ["--node-monitor-period=200ms", "--node-monitor-grace-period=8s", "--node-eviction-rate=10"]
     flags += ["--terminated-pod-gc-threshold=40"]
     with Cluster.start(flags={"kube-controller-manager": flags}) as started:
         yield started

@@ -19,6 +19,8 @@ from tests.integration.controllers.builders import (
 from tests.manifests import core, pod, pod_spec
 
 from kubekit.apimachinery.objects import condition_of, controller_of, has_condition, is_terminating
+from kubekit.apimachinery.times import parse_time
+from kubekit.component_helpers.pods import ready_since
 
 
 def test_a_replica_set_makes_each_pod_once_however_often_it_is_woken(ns):
@@ -66,8 +68,8 @@ def test_a_set_that_cannot_make_pods_says_so_holds_up_no_other_and_recovers(ns):
 
 def test_pods_become_available_after_min_ready_seconds(ns):
     ns.create(workload("Deployment", minReadySeconds=2))
-    assert "availableReplicas" not in ns.wait("deployments", "web", reports(readyReplicas=1))["status"]
-    ns.wait("deployments", "web", reports(availableReplicas=1))
+    available = condition_of(ns.wait("deployments", "web", "Available"), "Available")
+    assert parse_time(available["lastTransitionTime"]) >= ready_since(ns.list("pods")[0]) + 2
 
 
 @pytest.mark.parametrize(("surge", "unavailable"), [(1, 0), (0, 1), (2, 1)])

@@ -59,6 +59,8 @@ class Errands:
                 controller.revisit(subject, wait)
             else:
                 await controller.client.create(PODS, wanted)
+                message = f"Pod {key_of(wanted)} is to {errand.verb} {errand.folder} on {errand.node}"
+                controller.events.normal(subject, "FolderErrand", message)
         elif dig(pod, "status", "phase") == "Failed" and not is_terminating(pod):
             why = dig(pod, "status", "message", default="its pod failed")
             message = f"Could not {errand.verb} {errand.folder} on {errand.node}: {why}"
