@@ -91,3 +91,25 @@ def test_a_hand_made_folder_is_emptied_by_recycle_and_removed_by_delete(ns):
         claim_and_release("Delete")
         ns.wait_gone("pv", ns.namespace)
         assert list(Path(parent).iterdir()) == [neighbour]
+
+
+def test_an_autoscaler_adds_replicas_for_real_cpu_and_memory_use():
+    flags = [
+        "--horizontal-pod-autoscaler-sync-period=1s",
+        "--horizontal-pod-autoscaler-cpu-initialization-period=0s",
+    ]
+    resources = {"requests": {"cpu": "10m", "memory": "10Ki"}, "limits": {"cpu": "100m", "memory": "64Mi"}}
+    with Cluster.start(nodes=1, flags={"kube-controller-manager": flags}) as cluster:
+        for resource in "cpu", "memory":
+            cluster.create(deployment(resource, pod_spec("while :; do :; done", {"resources": resources})))
+            target = {"name": resource, "target": {"type": "Utilization", "averageUtilization": 50}}
+            spec = {
+                "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": resource},
+                "maxReplicas": 2,
+                "metrics": [{"type": "Resource", "resource": target}],
+            }
+            cluster.create(
+                core("HorizontalPodAutoscaler", resource, spec=spec) | {"apiVersion": "autoscaling/v2"}
+            )
+        cluster.wait_all("hpa", lambda found: [each["status"]["desiredReplicas"] for each in found] == [2, 2])
+        cluster.wait_all("pods", lambda pods: len(serving_nodes(pods)) == 4)
