@@ -14,6 +14,7 @@ from kubekit.apiserver.storage.etcd import EtcdConfig
 from kubekit.component_base.options import Options, Period, Port, ReadableFile, flag, group
 from kubekit.component_base.program import ProgramOptions
 from kubekit.component_base.serving_options import SecureServingOptions
+from kubeling.controlplane.access import AccessOptions
 from kubeling.controlplane.admission import PLUGINS
 from kubeling.controlplane.kubelet_client import KubeletAccess
 
@@ -143,6 +144,7 @@ class ApiServerOptions(ProgramOptions):
 
     etcd: EtcdOptions = group()
     serving: SecureServingOptions = group(secure_port=6443)
+    access: AccessOptions = group()
     admission: AdmissionOptions = group()
     kubelets: KubeletClientOptions = group()
 

@@ -10,8 +10,7 @@ from kubekit.apimachinery.config_files import ConfigError
 from kubekit.apimachinery.errors import StatusError
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.tasks import background
-from kubekit.apiserver.authentication import Authentication, client_certificate
-from kubekit.apiserver.authorization import allow_authenticated
+from kubekit.apiserver.authentication import Authentication
 from kubekit.apiserver.endpoints.app import create_app
 from kubekit.apiserver.insecure_port import local_administrator
 from kubekit.apiserver.limits import Limits
@@ -20,6 +19,7 @@ from kubekit.apiserver.storage.cache import Cache
 from kubekit.apiserver.storage.etcd import Etcd
 from kubekit.apiserver.storage.store import Store
 from kubekit.component_base.serving import listen, serve
+from kubeling.controlplane.access import Access
 from kubeling.controlplane.admission import install_admission
 from kubeling.controlplane.context import ControlPlane, Settings
 from kubeling.controlplane.kinds import install_kinds
@@ -39,7 +39,8 @@ async def run(options: ApiServerOptions) -> None:
     )
     cache = await _open_storage(options.etcd)
     api = Api(cache)
-    plane = ControlPlane(api, _settings(options), KubeletClient(api, options.kubelets.access()))
+    access = Access(api, options.access)
+    plane = ControlPlane(api, _settings(options), KubeletClient(api, options.kubelets.access()), access)
     install_kinds(plane)
     install_resource_metrics(plane)
     install_admission(
@@ -52,13 +53,11 @@ async def run(options: ApiServerOptions) -> None:
         except StatusError as error:
             return error.message
 
-    authentication = Authentication([client_certificate], allow_anonymous=True)
+    plane.preparations.append(access.prepare)
     limits = Limits(
         options.max_requests_inflight, options.max_mutating_requests_inflight, options.request_timeout
     )
-    app_for = partial(
-        create_app, api, authorizer=allow_authenticated, ready={"etcd": check_etcd}, limits=limits
-    )
+    app_for = partial(create_app, api, authorizer=access.authorize, ready={"etcd": check_etcd}, limits=limits)
     if insecure_listener:
         log.warning(
             "The insecure port is open: every user of this machine is an administrator",
@@ -77,7 +76,10 @@ async def run(options: ApiServerOptions) -> None:
         async with background(presence.run(), *(job() for job in plane.jobs)):
             try:
                 await serve(
-                    app_for(authentication), listener, options.serving.tls_context(), cache.close_watchers
+                    app_for(access.authenticate),
+                    listener,
+                    options.serving.tls_context(),
+                    cache.close_watchers,
                 )
             finally:
                 await presence.withdraw()

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from kubekit.apiserver.status_server import StatusServingOptions
 from kubekit.component_base.client_options import ClientOptions, LeaderElectionOptions
 from kubekit.component_base.options import flag, group
-from kubekit.component_base.serving_options import SecureServingOptions
 from kubeling.controller.options import ControllerOptions
 from kubeling.controller.registry import CONTROLLERS, unknown_names
 
@@ -21,7 +21,7 @@ class ControllerManagerOptions(ControllerOptions):
 
     client: ClientOptions = group()
     election: LeaderElectionOptions = group(leader_elect_resource_name="kube-controller-manager")
-    serving: SecureServingOptions = group(secure_port=10257)
+    serving: StatusServingOptions = group(secure_port=10257)
 
     def problems(self) -> Iterator[str]:
         for name in unknown_names(self.controllers):

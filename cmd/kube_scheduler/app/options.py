@@ -6,10 +6,10 @@ from pathlib import Path
 from pydantic import PrivateAttr
 
 from kubekit.apimachinery.config_files import load_config
+from kubekit.apiserver.status_server import StatusServingOptions
 from kubekit.component_base.client_options import ClientOptions, LeaderElectionOptions
 from kubekit.component_base.options import ReadableFile, flag, group
 from kubekit.component_base.program import ProgramOptions
-from kubekit.component_base.serving_options import SecureServingOptions
 from kubeling.scheduler.config import SchedulerConfig, default_config
 from kubeling.scheduler.policy import Policy
 
@@ -22,7 +22,7 @@ class SchedulerOptions(ProgramOptions):
 
     client: ClientOptions = group()
     leader_election: LeaderElectionOptions = group(leader_elect_resource_name="kube-scheduler")
-    serving: SecureServingOptions = group(secure_port=10259)
+    serving: StatusServingOptions = group(secure_port=10259)
 
     _configuration: SchedulerConfig = PrivateAttr(default_factory=default_config)
     _policy: Policy | None = None

@@ -40,13 +40,14 @@ class Controller(Generic[T]):
 
     workers: ClassVar[int] = 5
 
-    def __init__(self, context: Context, resource: Resource[T]) -> None:
+    def __init__(self, context: Context, resource: Resource[T], fields: str = "") -> None:
+        """`fields` narrows the cache. It must not hide an object that the controller writes."""
         self.resource = resource
         self.client, self.events, self.clock = context.client, context.events, context.clock
         self.queue: WorkQueue[str] = WorkQueue(context.name, context.clock)
         self._shared = context.informers
         self._informers: list[Informer[Any]] = []
-        self.cache = self.informer(resource)
+        self.cache = self.informer(resource, fields)
 
     async def reconcile(self, obj: T) -> None:
         """Takes the next step toward what `obj` asks for. If it raises, it is retried with backoff."""
@@ -62,8 +63,8 @@ class Controller(Generic[T]):
     async def side_work(self) -> None:
         """Runs beside the workers, for what no change announces."""
 
-    def informer(self, resource: Resource[Other]) -> Informer[Other]:
-        informer = self._shared.of(resource)
+    def informer(self, resource: Resource[Other], fields: str = "") -> Informer[Other]:
+        informer = self._shared.of(resource, fields)
         if informer not in self._informers:
             self._informers.append(informer)
         return informer
@@ -73,6 +74,7 @@ class Controller(Generic[T]):
         resource: Resource[Other],
         keys_of: Callable[[Other], Iterable[str]],
         only: Callable[[Other], object] | None = None,
+        fields: str = "",
     ) -> Informer[Other]:
         """When an object of another resource changes, queues the keys that it gives, before and after.
 
@@ -85,7 +87,7 @@ class Controller(Generic[T]):
                     for key in keys_of(obj):
                         self.queue.add(key)
 
-        informer = self.informer(resource)
+        informer = self.informer(resource, fields)
         informer.on_change(changed)
         return informer
 

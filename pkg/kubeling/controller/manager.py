@@ -1,8 +1,10 @@
 """Runs a set of controllers on one set of informers."""
 
+import contextlib
 from collections.abc import Sequence
 
 from kubekit.apimachinery.clock import REAL_CLOCK, Clock
+from kubekit.apimachinery.errors import ApiError
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.tasks import run_all
 from kubekit.client.events import EventRecorder
@@ -10,24 +12,36 @@ from kubekit.client.informer import Informers
 from kubekit.client.rest import Client
 from kubeling.controller.loop import Context
 from kubeling.controller.options import ControllerOptions
-from kubeling.controller.registry import Entry
+from kubeling.controller.registry import Entry, Runnable
+from kubeling.controller.trust.accounts import AccountTokenSource
 
 log = get_logger(__name__)
-
-
-def client_for(entry: Entry, root: Client) -> Client:
-    """Each controller writes through a client of its own, named after its service account."""
-    return root.named(f"{root.user_agent}/{entry.account or entry.name}")
 
 
 async def run_controllers(
     entries: Sequence[Entry], root: Client, options: ControllerOptions, clock: Clock = REAL_CLOCK
 ) -> None:
     informers = Informers(root.named(f"{root.user_agent}/shared-informers"), clock)
-    controllers, recorders = [], []
-    for entry in entries:
-        client = client_for(entry, root)
-        recorders.append(EventRecorder(client, entry.source or entry.name, clock=clock))
-        controllers.append(entry.build(Context(entry.name, client, recorders[-1], informers, options, clock)))
-    log.info("Starting controllers", names=",".join(entry.name for entry in entries))
-    await run_all(informers.run(), *(part.run() for part in (*recorders, *controllers)))
+    # A certificate would outrank the tokens, so they travel on connections without one.
+    async with Client(root.config.anonymous(), root.user_agent) as bare:
+        clients, parts = [], list[Runnable]()
+        for entry in entries:
+            account = entry.account or entry.name
+            user_agent = f"{root.user_agent}/{account}"
+            if options.trust.use_service_account_credentials and not entry.as_manager:
+                client = bare.named(user_agent, AccountTokenSource(root, account, clock))
+            else:
+                client = root.named(user_agent)
+            events = EventRecorder(client, entry.source or entry.name, clock=clock)
+            parts += [events, entry.build(Context(entry.name, client, events, informers, options, clock))]
+            clients.append(client)
+        log.info("Starting controllers", names=",".join(entry.name for entry in entries))
+        await run_all(informers.run(), *(part.run() for part in parts), _fetch_tokens(clients, informers))
+
+
+async def _fetch_tokens(clients: Sequence[Client], informers: Informers) -> None:
+    """So that no controller's first action waits for one. One at a time, behind the work of starting."""
+    await informers.wait_until_synced()
+    for client in clients:
+        with contextlib.suppress(ApiError):
+            await client.credential()

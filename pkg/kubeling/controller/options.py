@@ -9,6 +9,7 @@ from kubekit.apimachinery.config_files import Duration
 from kubekit.component_base.feature_gates import FeatureGateOptions
 from kubekit.component_base.options import Options, Period, flag, group
 from kubekit.component_base.program import ProgramOptions
+from kubeling.controller.trust.options import TrustOptions
 
 NotNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
@@ -112,3 +113,4 @@ class ControllerOptions(ProgramOptions):
     ipam: NodeIpamOptions = group()
     node_lifecycle: NodeLifecycleOptions = group()
     autoscaler: AutoscalerOptions = group()
+    trust: TrustOptions = group()

@@ -27,6 +27,11 @@ from kubeling.controller.storage.local_path import LocalPathProvisioner
 from kubeling.controller.storage.protection import ClaimProtectionController, VolumeProtectionController
 from kubeling.controller.storage.reclaim import Reclaimer
 from kubeling.controller.storage.volumes import VolumePhaseController
+from kubeling.controller.trust.aggregation import AggregationController
+from kubeling.controller.trust.bootstrap import BootstrapSigner, TokenCleaner
+from kubeling.controller.trust.certificates import Approver, Cleaner, Signer
+from kubeling.controller.trust.root_ca import RootCaPublisher
+from kubeling.controller.trust.token_secrets import TokenSecretController
 from kubeling.controller.workloads.cronjob import CronJobController
 from kubeling.controller.workloads.daemonset.controller import DaemonSetController
 from kubeling.controller.workloads.deployment.controller import DeploymentController
@@ -49,6 +54,10 @@ class Entry(NamedTuple):
     source: str = ""
     # Whether the other flags let it run.
     allowed: Callable[[ControllerOptions], bool] = lambda _: True
+    # Whether `*` includes it.
+    by_default: bool = True
+    # Whether it keeps the manager's own credentials under --use-service-account-credentials.
+    as_manager: bool = False
 
 
 @dataclass
@@ -186,6 +195,33 @@ CONTROLLERS = [
         EphemeralVolumeController,
         source="ephemeral_volume",
     ),
+    Entry(
+        "certificatesigningrequest-approving-controller", "csrapproving", Approver, "certificate-controller"
+    ),
+    Entry("certificatesigningrequest-signing-controller", "csrsigning", Signer, "certificate-controller"),
+    Entry("certificatesigningrequest-cleaner-controller", "csrcleaner", Cleaner, "certificate-controller"),
+    Entry(
+        "bootstrap-signer-controller",
+        "bootstrapsigner",
+        BootstrapSigner,
+        "bootstrap-signer",
+        by_default=False,
+    ),
+    Entry("token-cleaner-controller", "tokencleaner", TokenCleaner, "token-cleaner", by_default=False),
+    Entry(
+        "root-ca-certificate-publisher-controller",
+        "root-ca-cert-publisher",
+        RootCaPublisher,
+        "root-ca-cert-publisher",
+    ),
+    Entry("clusterrole-aggregation-controller", "clusterrole-aggregation", AggregationController),
+    Entry(
+        "serviceaccount-token-controller",
+        "serviceaccount-token",
+        TokenSecretController,
+        allowed=lambda options: options.trust.service_account_private_key_file is not None,
+        as_manager=True,
+    ),
 ]
 
 
@@ -199,6 +235,6 @@ def selected(choices: Sequence[str], options: ControllerOptions) -> list[Entry]:
 
     def chosen(entry: Entry) -> bool:
         mentions = (choice for choice in choices if choice.removeprefix("-") in (entry.name, entry.alias))
-        return next((not choice.startswith("-") for choice in mentions), "*" in choices)
+        return next((not choice.startswith("-") for choice in mentions), "*" in choices and entry.by_default)
 
     return [entry for entry in CONTROLLERS if chosen(entry) and entry.allowed(options)]

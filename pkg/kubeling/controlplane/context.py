@@ -9,6 +9,7 @@ from kubekit.api.resource import Resource
 from kubekit.apimachinery.tasks import Job
 from kubekit.apiserver.registry.api import Api
 from kubekit.apiserver.registry.strategy import Strategy
+from kubeling.controlplane.access import Access
 from kubeling.controlplane.kubelet_client import KubeletClient
 from kubeling.controlplane.proxy import Proxy
 
@@ -32,6 +33,7 @@ class ControlPlane:
     api: Api
     settings: Settings
     kubelets: KubeletClient
+    access: Access
     proxy: Proxy = field(init=False)
     # Run in order once the system namespaces exist, before the first request is served.
     preparations: list[Callable[[], Job]] = field(default_factory=list)

@@ -12,11 +12,14 @@ from kubekit.apimachinery.tasks import run_all
 from kubekit.apimachinery.times import parse_time
 from kubekit.client.config import ClientConfig
 from kubekit.client.informer import Informer
-from kubekit.client.rest import Client
+from kubekit.client.rest import APPLY_PATCH, Client
 from kubekit.client.workqueue import WorkQueue
 from kubekit.component_base.version import user_agent
 from kubekit.component_helpers.taints import NOT_READY, UNREACHABLE
+from kubeling.lab.identities import access_objects
 from kubeling.lab.storage import ensure_default_storage_class
+
+_APPLY = {"fieldManager": "kubeling", "force": "true"}
 
 
 class ClusterView:
@@ -33,6 +36,12 @@ class ClusterView:
 
     async def wait_for_api(self) -> None:
         await _until(lambda: self.client.request("GET", "/version"))
+
+    async def grant_access(self, bootstrap_token: str) -> None:
+        for resource, obj in access_objects(bootstrap_token):
+            meta, typed = obj["metadata"], obj | {"apiVersion": resource.api_version, "kind": resource.kind}
+            path = resource.path(meta.get("namespace", ""), meta["name"])
+            await self.client.request("PATCH", path, typed, content_type=APPLY_PATCH, query=_APPLY)
 
     async def wait_for_controllers(self) -> None:
         """Until then no pod can be created."""

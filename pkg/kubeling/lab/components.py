@@ -97,11 +97,27 @@ class Components:
                 "kubelet-preferred-address-types": "InternalIP",
                 "service-cluster-ip-range": addresses.SERVICE_RANGE,
                 "allow-privileged": True,
+                "authorization-mode": "Node,RBAC",
+                "enable-admission-plugins": "NodeRestriction",
+                "enable-bootstrap-token-auth": True,
+                "service-account-issuer": f"https://kubernetes.default.svc.{addresses.CLUSTER_DOMAIN}",
+                "service-account-key-file": pki / "sa.key",
+                "service-account-signing-key-file": pki / "sa.key",
             },
         )
 
     def _controller_manager(self) -> Command:
-        flags = {"allocate-node-cidrs": True, "cluster-cidr": addresses.POD_RANGE}
+        pki = self.folder.pki
+        flags = {
+            "allocate-node-cidrs": True,
+            "cluster-cidr": addresses.POD_RANGE,
+            "controllers": "*,bootstrapsigner,tokencleaner",
+            "use-service-account-credentials": True,
+            "service-account-private-key-file": pki / "sa.key",
+            "root-ca-file": pki / "ca.crt",
+            "cluster-signing-cert-file": pki / "ca.crt",
+            "cluster-signing-key-file": pki / "ca.key",
+        }
         return self._elected("kube-controller-manager", flags)
 
     def _scheduler(self) -> Command:
@@ -123,8 +139,9 @@ class Components:
         return self._own("kube-proxy", flags, 10256)
 
     def _elected(self, program: str, flags: Flags) -> Command:
-        common = {"kubeconfig": self.folder.pki / f"{program}.conf", "leader-elect": False}
-        return self._serving(program, program, {**common, **flags})
+        uses = "kubeconfig", "authentication-kubeconfig", "authorization-kubeconfig"
+        common = dict.fromkeys(uses, self.folder.pki / f"{program}.conf")
+        return self._serving(program, program, {**common, "leader-elect": False, **flags})
 
     def _serving(self, program: str, certificate: str, flags: Flags) -> Command:
         pki = self.folder.pki

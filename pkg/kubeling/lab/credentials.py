@@ -1,12 +1,14 @@
 """A cluster's certificates and kubeconfigs: an authority, and an identity for each program."""
 
-from collections.abc import Iterable, Sequence
+import secrets
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from kubekit.apimachinery.files import write_atomically
 from kubekit.client.config import ClientConfig, render_kubeconfig
-from kubekit.pki.certificates import KeyPair, issue, new_authority
+from kubekit.pki.certificates import KeyPair, issue, key_to_pem, new_authority, new_key
 from kubeling.lab import addresses
+from kubeling.lab.identities import IDENTITIES, KUBELET_CLIENT
 
 _SERVICE_NAMES = ("kubernetes", "kubernetes.default", "kubernetes.default.svc")
 LOOPBACK = ("localhost", "127.0.0.1")
@@ -18,6 +20,10 @@ class Credentials:
     def __init__(self, directory: Path) -> None:
         self.directory = directory
         self.authority = self._authority("ca")
+        self._kept("sa.key", lambda: key_to_pem(new_key()).decode())
+        self.bootstrap_token = self._kept(
+            "bootstrap-token", lambda: f"{secrets.token_hex(3)}.{secrets.token_hex(8)}"
+        )
 
     def write_control_plane(self, server: str, api_hosts: Iterable[str]) -> None:
         names = [
@@ -26,15 +32,15 @@ class Credentials:
             addresses.KUBERNETES_SERVICE,
         ]
         self._write("apiserver", "kube-apiserver", hosts=[*api_hosts, *LOOPBACK, *names])
-        self._write("apiserver-kubelet-client", "kube-apiserver-kubelet-client", client=True)
+        self._write("apiserver-kubelet-client", KUBELET_CLIENT, client=True)
         # etcd lets in whoever its authority signed, so it has one of its own.
         etcd = self._authority("etcd-ca")
         issue(etcd, "etcd", hosts=LOOPBACK, client=True).write(self.directory, "etcd")
         issue(etcd, "kube-apiserver-etcd-client", client=True).write(self.directory, "apiserver-etcd-client")
         for program in "kube-controller-manager", "kube-scheduler":
             self._write(program, program, hosts=[*api_hosts, *LOOPBACK])
-            self.write_kubeconfig(self.directory / f"{program}.conf", server, f"system:{program}")
-        self.write_kubeconfig(self.directory / "kube-proxy.conf", server, "system:kube-proxy")
+        for program, identity in IDENTITIES.items():
+            self.write_kubeconfig(self.directory / f"{program}.conf", server, identity.user)
 
     def write_node(self, server: str, name: str, address: str) -> None:
         self._write(name, f"system:node:{name}", hosts=[name, address])
@@ -57,6 +63,11 @@ class Credentials:
 
     def _write(self, name: str, common_name: str, *, hosts: Iterable[str] = (), client: bool = False) -> None:
         issue(self.authority, common_name, hosts=hosts, client=client).write(self.directory, name)
+
+    def _kept(self, name: str, make: Callable[[], str]) -> str:
+        if not (self.directory / name).exists():
+            write_atomically(self.directory / name, make(), 0o600)
+        return (self.directory / name).read_text()
 
     def _authority(self, name: str) -> KeyPair:
         if not (self.directory / f"{name}.crt").exists():

@@ -177,6 +177,7 @@ class RunningLab:
     async def _wait_for_control_plane(self, report: Callable[[str], None]) -> None:
         if self._runs():
             await self.view.wait_for_api()
+            await self.view.grant_access(self._credentials.bootstrap_token)
         self._tasks.create_task(self.view.run())
         if self._runs():
             for process in self._control_plane:

@@ -11,6 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from kubekit.apimachinery.errors import InternalError, StatusError
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apiserver.authorization import Authorizer, refusal
+from kubekit.apiserver.impersonation import asks_to_impersonate, impersonated
 from kubekit.apiserver.request import Request, Target, User
 from kubekit.apiserver.responses import error_response, warning_headers
 
@@ -46,7 +47,9 @@ class Guard:
         try:
             request.user = await self.authenticate(request)
             request.target = self.target_of(request)
-            decision = await self.authorize(request.user, request.target)
+            if asks_to_impersonate(request):
+                request.impersonator, request.user = request.user, await impersonated(request, self.authorize)
+            decision = request.decision = await self.authorize(request.user, request.target)
             if not decision.allowed:
                 raise refusal(request.user, request.target, decision.reason)
             await self.app(scope, receive, send_with_headers)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 from urllib.parse import parse_qsl
 
 from starlette.types import ASGIApp, Receive, Scope
@@ -29,6 +30,16 @@ class User:
     uid: str = ""
     extra: Mapping[str, list[str]] = field(default_factory=dict)
 
+    @staticmethod
+    def from_info(info: Mapping[str, Any]) -> User:
+        groups = tuple(info.get("groups") or ())
+        return User(info.get("username", ""), groups, info.get("uid", ""), info.get("extra") or {})
+
+    def info(self) -> dict[str, Any]:
+        """As the API's UserInfo."""
+        fields = {"username": self.name, "uid": self.uid, "groups": list(self.groups), "extra": self.extra}
+        return {key: value for key, value in fields.items() if value}
+
 
 ANONYMOUS = User("system:anonymous", ("system:unauthenticated",))
 
@@ -52,7 +63,9 @@ class Target:
 
 class Request:
     __slots__ = (
+        "decision",
         "headers",
+        "impersonator",
         "method",
         "query",
         "query_items",
@@ -75,9 +88,17 @@ class Request:
         )
         self.query = dict(reversed(self.query_items))  # of repeated parameters, the first counts
         self.user = ANONYMOUS
+        # For the audit log: who is acting as `user`, and whether and why the request was allowed.
+        self.impersonator: User | None = None
+        self.decision: tuple[bool, str] | None = None
         self.target = Target(self.method.lower(), scope["path"])
         # Sent back as Warning headers.
         self.warnings: list[str] = []
+
+    def header_values(self, name: str) -> list[str]:
+        """Every line of a header, of which `headers` has only the last."""
+        wanted = name.encode("latin-1")
+        return [value.decode(errors="replace") for key, value in self.scope["headers"] if key == wanted]
 
     def switch(self, name: str) -> bool:
         return self.query.get(name, "false").lower() not in ("false", "0")

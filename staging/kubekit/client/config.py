@@ -3,15 +3,24 @@
 import base64
 import os
 import ssl
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
-from pydantic import Base64Bytes, BaseModel, ConfigDict, model_validator
+from pydantic import AfterValidator, Base64Bytes, BaseModel, ConfigDict, Field, model_validator
 
 from kubekit.apimachinery import yaml_codec
 from kubekit.apimachinery.config_files import ConfigError, load_config
+from kubekit.client.credentials import (
+    CredentialSource,
+    ExecPlugin,
+    TokenFileSource,
+    checked_token,
+    read_token,
+)
 from kubekit.pki.tls import client_context
+
+ACCOUNT_FOLDER = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
 
 @dataclass(frozen=True)
@@ -23,9 +32,17 @@ class ClientConfig:
     certificate_pem: bytes = b""
     key_pem: bytes = field(default=b"", repr=False)
     token: str = field(default="", repr=False)
+    # In place of `token`, for credentials that change.
+    source: CredentialSource | None = None
+
+    def anonymous(self) -> "ClientConfig":
+        return ClientConfig(self.server, self.ca_pem, self.server_name, self.verify)
 
     def tls_context(self) -> ssl.SSLContext:
         return client_context(self.ca_pem, self.certificate_pem, self.key_pem, verify=self.verify)
+
+
+_UNSUPPORTED = ("auth-provider", "username", "password", "as", "as-groups", "as-uid", "as-user-extra")
 
 
 class _Entry(BaseModel):
@@ -47,12 +64,40 @@ class _Cluster(_Entry):
     tls_server_name: str = ""
 
 
+class _Variable(_Entry):
+    name: str
+    value: str = ""
+
+
+class _Exec(_Entry):
+    command: str
+    api_version: Literal["client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1"] = Field(
+        alias="apiVersion"
+    )
+    args: list[str] = []
+    env: list[_Variable] = []
+    provide_cluster_info: bool = Field(False, alias="provideClusterInfo")
+    install_hint: str = Field("", alias="installHint")
+    interactive_mode: Literal["Never", "IfAvailable"] = Field("Never", alias="interactiveMode")
+
+
 class _User(_Entry):
     client_certificate: str = ""
     client_certificate_data: Base64Bytes = b""
     client_key: str = ""
     client_key_data: Base64Bytes = b""
-    token: str = ""
+    token: Annotated[str, AfterValidator(checked_token)] = ""
+    token_file: str = Field(default="", alias="tokenFile")
+    exec: _Exec | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _mark_unsupported(cls, content: Any) -> Any:
+        if isinstance(content, dict):
+            return content | {"unsupported": [key for key in _UNSUPPORTED if content.get(key)]}
+        return content
+
+    unsupported: list[str] = []
 
 
 class _Context(_Entry):
@@ -98,6 +143,8 @@ def load_kubeconfig(path: str | os.PathLike[str]) -> ClientConfig:
     user = find(kubeconfig.users, "user", context.user).user if context.user else _User()
     if not cluster.server.startswith(("https://", "http://")):
         raise ConfigError(f"{path}: the server of cluster {context.cluster!r} must be an https:// URL")
+    if user.unsupported:
+        raise ConfigError(f"{path}: user {context.user!r}: {user.unsupported[0]} is not supported")
     config = ClientConfig(
         server=cluster.server.rstrip("/"),
         ca_pem=content(cluster.certificate_authority_data, cluster.certificate_authority),
@@ -109,43 +156,79 @@ def load_kubeconfig(path: str | os.PathLike[str]) -> ClientConfig:
     )
     try:
         config.tls_context()
+        return replace(config, source=_source_of(user, config, path.absolute().parent))
     except ValueError as error:
         raise ConfigError(f"{path}: {error}") from None
-    return config
 
 
-def render_kubeconfig(config: ClientConfig, user_name: str, cluster_name: str = "kubeling") -> str:
-    """A self-contained kubeconfig."""
-
-    def present(entries: dict[str, bytes | str]) -> dict[str, str]:
-        return {k: v if isinstance(v, str) else base64.b64encode(v).decode() for k, v in entries.items() if v}
-
-    cluster = present(
-        {
-            "server": config.server,
-            "certificate-authority-data": config.ca_pem,
-            "tls-server-name": config.server_name,
-        }
+def _source_of(user: _User, config: ClientConfig, folder: Path) -> CredentialSource | None:
+    if user.token_file:
+        read_token(folder / user.token_file)
+        return TokenFileSource(folder / user.token_file)
+    if not (plugin := user.exec) or user.token:
+        return None
+    command = str(folder / plugin.command) if "/" in plugin.command else plugin.command
+    return ExecPlugin(
+        [command, *plugin.args],
+        plugin.api_version,
+        {variable.name: variable.value for variable in plugin.env},
+        _cluster_entry(config) if plugin.provide_cluster_info else None,
+        plugin.install_hint,
     )
-    user = present(
+
+
+def in_cluster_config(folder: Path = ACCOUNT_FOLDER) -> ClientConfig | None:
+    """A pod's own service account, or None outside a pod. Raises ConfigError."""
+    host, port = (os.environ.get(f"KUBERNETES_SERVICE_{part}") for part in ("HOST", "PORT"))
+    if not host or not port:
+        return None
+    try:
+        read_token(folder / "token")
+        server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
+        return ClientConfig(
+            server, (folder / "ca.crt").read_bytes(), source=TokenFileSource(folder / "token")
+        )
+    except (OSError, ValueError) as error:
+        raise ConfigError(
+            f"there is no --kubeconfig, and this pod has no service account token: {error}"
+        ) from None
+
+
+def render_kubeconfig(
+    config: ClientConfig, user_name: str, cluster_name: str = "kubeling", pair_file: Path | None = None
+) -> str:
+    """A self-contained kubeconfig, unless `pair_file` holds the certificate and its key."""
+    user = _present(
         {
             "client-certificate-data": config.certificate_pem,
             "client-key-data": config.key_pem,
             "token": config.token,
         }
     )
+    if pair_file:
+        user = {"client-certificate": str(pair_file), "client-key": str(pair_file)}
     return yaml_codec.dump(
         {
             "apiVersion": "v1",
             "kind": "Config",
             "current-context": cluster_name,
             "contexts": [{"name": cluster_name, "context": {"cluster": cluster_name, "user": user_name}}],
-            "clusters": [
-                {
-                    "name": cluster_name,
-                    "cluster": cluster | ({} if config.verify else {"insecure-skip-tls-verify": True}),
-                }
-            ],
+            "clusters": [{"name": cluster_name, "cluster": _cluster_entry(config)}],
             "users": [{"name": user_name, "user": user}],
         }
     )
+
+
+def _cluster_entry(config: ClientConfig) -> dict[str, Any]:
+    return _present(
+        {
+            "server": config.server,
+            "certificate-authority-data": config.ca_pem,
+            "tls-server-name": config.server_name,
+            "insecure-skip-tls-verify": not config.verify,
+        }
+    )
+
+
+def _present(entries: dict[str, object]) -> dict[str, Any]:
+    return {k: base64.b64encode(v).decode() if isinstance(v, bytes) else v for k, v in entries.items() if v}

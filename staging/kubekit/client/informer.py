@@ -199,17 +199,18 @@ class Informers:
 
     def __init__(self, client: Client, clock: Clock = REAL_CLOCK) -> None:
         self._client, self._clock = client, clock
-        self._informers: dict[Resource[Any], Informer[Any]] = {}
+        self._informers: dict[tuple[Resource[Any], str], Informer[Any]] = {}
         self._unstarted: asyncio.Queue[Informer[Any]] = asyncio.Queue()
 
     def __contains__(self, resource: Resource[Any]) -> bool:
-        return resource in self._informers
+        return (resource, "") in self._informers
 
-    def of(self, resource: Resource[T]) -> Informer[T]:
-        if resource not in self._informers:
-            self._informers[resource] = Informer(self._client, resource, clock=self._clock)
-            self._unstarted.put_nowait(self._informers[resource])
-        return self._informers[resource]
+    def of(self, resource: Resource[T], fields: str = "") -> Informer[T]:
+        key = resource, fields
+        if key not in self._informers:
+            self._informers[key] = Informer(self._client, resource, fields=fields, clock=self._clock)
+            self._unstarted.put_nowait(self._informers[key])
+        return self._informers[key]
 
     async def run(self) -> None:
         """Runs every informer, those that are asked for later too."""

@@ -6,7 +6,7 @@ import contextlib
 import copy
 import itertools
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, Self, cast
 
 import httpx
@@ -19,6 +19,7 @@ from kubekit.apimachinery.errors import ApiError, NotFound, StatusError, TooMany
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.objects import AnyObject, Object
 from kubekit.client.config import ClientConfig
+from kubekit.client.credentials import Credential, CredentialCache, CredentialSource
 from kubekit.client.transport import Query, Transport
 
 log = get_logger(__name__)
@@ -47,12 +48,28 @@ class Client:
         # By qualified resource name: the newest resourceVersion that a write of ours produced.
         self.last_written: dict[str, int] = {}
         self._transport = Transport(config.tls_context(), config.server_name)
+        self._credentials = CredentialCache(config.source) if config.source else None
 
-    def named(self, user_agent: str) -> Client:
-        """A client on the same connections, with a name and a record of writes of its own."""
+    def named(self, user_agent: str, source: CredentialSource | None = None) -> Client:
+        """A client on the same connections, with a name, a record of writes and perhaps a token of its own."""
         other = copy.copy(self)
         other.user_agent, other.last_written = user_agent, {}
+        other._credentials = CredentialCache(source) if source else self._credentials
         return other
+
+    async def present(self, certificate_pem: bytes, key_pem: bytes) -> None:
+        """Changes the client certificate, without disturbing a request."""
+        self.config = replace(self.config, certificate_pem=certificate_pem, key_pem=key_pem)
+        await self._transport.use(self.config.tls_context())
+
+    async def credential(self) -> Credential:
+        """Renewed, if that is due."""
+        if not self._credentials:
+            return Credential(self.config.token)
+        credential = await self._credentials.current()
+        if credential.certificate_pem not in (b"", self.config.certificate_pem):
+            await self.present(credential.certificate_pem, credential.key_pem)
+        return credential
 
     async def close(self) -> None:
         await self._transport.close()
@@ -211,8 +228,9 @@ class Client:
     ) -> AsyncIterator[httpx.Response]:
         """A successful response whose body is still to be read."""
         headers = {"user-agent": self.user_agent, "accept": accept}
-        if self.config.token:
-            headers["authorization"] = f"Bearer {self.config.token}"
+        credential = await self.credential()
+        if credential.token:
+            headers["authorization"] = f"Bearer {credential.token}"
         content = None
         if body is not None:
             headers["content-type"], content = content_type, orjson.dumps(body)
@@ -220,6 +238,8 @@ class Client:
         async with self._transport.stream(
             method, url, query=query, headers=headers, body=content, timeout=timeout
         ) as response:
+            if response.status_code == 401 and self._credentials:
+                self._credentials.forget(credential)
             if response.status_code >= 300:
                 raise failure_of(response.status_code, await response.aread(), response.headers)
             yield response

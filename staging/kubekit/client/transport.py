@@ -21,10 +21,16 @@ class Transport:
     """Never uses a proxy from the environment, and never follows a redirect."""
 
     def __init__(self, tls: ssl.SSLContext, server_name: str = "") -> None:
-        limits = httpx.Limits(max_connections=None, keepalive_expiry=_IDLE_TIMEOUT)
-        self._pool = AiohttpTransport(verify=tls, limits=limits, trust_env=False)
-        self.tls = tls
+        self._pool, self.tls = _pool_for(tls), tls
         self._server_name = server_name or None
+        # By pool, the current one and those that it has replaced: the requests that are open.
+        self._open = {self._pool: 0}
+
+    async def use(self, tls: ssl.SSLContext) -> None:
+        """Later requests go over new connections. Those under way finish on the old ones."""
+        old, self._pool, self.tls = self._pool, _pool_for(tls), tls
+        self._open[self._pool] = 0
+        await self._close_if_spent(old)
 
     @contextlib.asynccontextmanager
     async def stream(
@@ -52,8 +58,10 @@ class Transport:
                 "sni_hostname": self._server_name,
             },
         )
+        pool = self._pool
+        self._open[pool] += 1
         try:
-            response = await self._pool.handle_async_request(request)
+            response = await pool.handle_async_request(request)
             try:
                 yield response
             finally:
@@ -61,6 +69,20 @@ class Transport:
         except (httpx.TransportError, httpx.DecodingError, aiohttp.ClientError) as error:
             cause = str(error) or type(error).__name__
             raise Unreachable(f"{method} {url}: {cause}") from None
+        finally:
+            self._open[pool] -= 1
+            await self._close_if_spent(pool)
 
     async def close(self) -> None:
-        await self._pool.aclose()
+        for pool in list(self._open):
+            await pool.aclose()
+
+    async def _close_if_spent(self, pool: AiohttpTransport) -> None:
+        if pool is not self._pool and not self._open[pool]:
+            del self._open[pool]
+            await pool.aclose()
+
+
+def _pool_for(tls: ssl.SSLContext) -> AiohttpTransport:
+    limits = httpx.Limits(max_connections=None, keepalive_expiry=_IDLE_TIMEOUT)
+    return AiohttpTransport(verify=tls, limits=limits, trust_env=False)

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
 
 from kubekit.apimachinery.config_files import ConfigError
-from kubekit.client.config import ClientConfig, load_kubeconfig
+from kubekit.client.config import ClientConfig, in_cluster_config, load_kubeconfig
 from kubekit.client.leader_election import LeaderElection
 from kubekit.client.rest import Client
 from kubekit.component_base.options import Options, Period, flag
@@ -28,9 +28,9 @@ class ClientOptions(Options):
         if self.master and not self.master.startswith(("https://", "http://")):
             raise ConfigError("--master must be a URL, such as https://127.0.0.1:6443")
         if self.kubeconfig is None:
-            if not self.master:
-                raise ConfigError("--kubeconfig is required")
-            return ClientConfig(self.master.rstrip("/"))
+            if config := ClientConfig(self.master.rstrip("/")) if self.master else in_cluster_config():
+                return config
+            raise ConfigError("--kubeconfig is required")
         config = load_kubeconfig(self.kubeconfig)
         return dataclasses.replace(config, server=self.master.rstrip("/") or config.server)
 

@@ -9,13 +9,15 @@
 A field's type parses and checks one value. `problems` checks values against each other.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from kubekit.apimachinery.config_files import Duration
+from kubekit.apimachinery.config_files import ConfigError, Duration
+
+T = TypeVar("T")
 
 
 class Options(BaseModel):
@@ -44,6 +46,14 @@ def _readable(path: Path) -> Path:
     except OSError as error:
         raise ValueError(f"cannot read it: {error.strerror}") from None
     return path
+
+
+def parse_file(flag_name: str, path: Path, parse: Callable[[bytes], T]) -> T:
+    """Turns the parser's ValueError into a ConfigError that names the flag and the file."""
+    try:
+        return parse(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise ConfigError(f"{flag_name}: {path}: {error}") from None
 
 
 def _positive(seconds: float) -> float:

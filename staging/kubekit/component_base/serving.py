@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import hashlib
 import socket
 import ssl
 from collections.abc import Callable, Iterator
@@ -29,6 +30,9 @@ class _Protocol(HttpToolsProtocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         certificate = transport.get_extra_info("peercert") or None
+        if certificate:
+            encoded = transport.get_extra_info("ssl_object").getpeercert(binary_form=True)
+            certificate = {**certificate, "sha256": hashlib.sha256(encoded).hexdigest()}
         self.app_state = {**self.app_state, "transport": transport, "peer_certificate": certificate}
         self.app_state["take_over"] = self._take_over
 

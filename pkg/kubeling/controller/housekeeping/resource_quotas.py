@@ -53,13 +53,22 @@ class ResourceQuotaController(Controller[ResourceQuota]):
             if any(earlier.get(name, _ZERO) > amount for name, amount in counted.items()):
                 await self.clock.sleep(_LANDING_SECONDS)
                 counted = await self._count(quota)
-                latest = await self.client.get(RESOURCE_QUOTAS, namespace_of(quota), name_of(quota))
-                if latest["spec"] != quota["spec"] or latest["metadata"]["uid"] != quota["metadata"]["uid"]:
+                latest = await self._as_stored(quota)
+                if not latest or latest["spec"] != quota["spec"]:
                     return
                 quota, counted = latest, corrected(_used(latest), earlier, counted)
             used = {name: str(amount) for name, amount in counted.items()}
             await self.write_status(quota, {"hard": quota["spec"].get("hard", {}), "used": used})
         self.revisit(quota, _RESYNC_SECONDS)
+
+    async def _as_stored(self, quota: ResourceQuota) -> ResourceQuota | None:
+        """Our role may list, but not get."""
+        named = await self.client.list(
+            RESOURCE_QUOTAS, namespace_of(quota), fields=f"metadata.name={name_of(quota)}"
+        )
+        return next(
+            (each for each in named.items if each["metadata"]["uid"] == quota["metadata"]["uid"]), None
+        )
 
     async def side_work(self) -> None:
         """Watches a resource from the first time that a quota counts it."""

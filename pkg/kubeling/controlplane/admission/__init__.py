@@ -4,9 +4,11 @@ from collections.abc import Callable, Collection
 
 from kubekit.apiserver.admission import Plugin
 from kubeling.controlplane.admission import (
+    certificates,
     images,
     limit_ranger,
     namespace_lifecycle,
+    node_restriction,
     priority,
     resource_quota,
     service_account,
@@ -19,16 +21,20 @@ PLUGINS: dict[str, Callable[[ControlPlane], Plugin]] = {
     "NamespaceLifecycle": namespace_lifecycle.plugin,
     "LimitRanger": limit_ranger.plugin,
     "ServiceAccount": service_account.plugin,
+    "NodeRestriction": node_restriction.plugin,
     "TaintNodesByCondition": taints.taint_new_nodes,
     "AlwaysPullImages": images.always_pull,
     "Priority": priority.plugin,
     "DefaultTolerationSeconds": taints.default_tolerations,
     "DefaultStorageClass": storage.default_class,
     "StorageObjectInUseProtection": storage.in_use_protection,
+    "CertificateApproval": certificates.approval,
+    "CertificateSigning": certificates.signing,
+    "CertificateSubjectRestriction": certificates.subject_restriction,
     # Stays last: what it has charged must not be refused afterwards.
     "ResourceQuota": resource_quota.plugin,
 }
-OFF_BY_DEFAULT = frozenset({"AlwaysPullImages"})
+OFF_BY_DEFAULT = frozenset({"AlwaysPullImages", "NodeRestriction"})
 
 
 def install_admission(plane: ControlPlane, enabled: Collection[str], disabled: Collection[str]) -> None:

@@ -11,6 +11,7 @@ from kubeling.controlplane.kinds import (
     apps,
     autoscaling,
     batch,
+    certificates,
     component_statuses,
     configuration,
     endpoints,
@@ -20,6 +21,8 @@ from kubeling.controlplane.kinds import (
     others,
     pods,
     policy,
+    rbac,
+    reviews,
     services,
     storage,
 )
@@ -30,6 +33,7 @@ _MODULES = (
     apps,
     autoscaling,
     batch,
+    certificates,
     component_statuses,
     configuration,
     endpoints,
@@ -39,6 +43,8 @@ _MODULES = (
     others,
     pods,
     policy,
+    rbac,
+    reviews,
     services,
     storage,
 )

@@ -1,6 +1,7 @@
 """What pods are configured with: ConfigMaps, Secrets and ServiceAccounts."""
 
 import base64
+from functools import partial
 
 from kubekit.api.core_v1 import Secret
 from kubekit.api.resources import CONFIG_MAPS, SECRETS, SERVICE_ACCOUNTS
@@ -9,6 +10,7 @@ from kubekit.apimachinery.objects import Object
 from kubekit.apiserver.endpoints.tables import AGE, NAME, text_column
 from kubekit.apiserver.registry.strategy import Column, Strategy, immutable_paths, selectable_paths
 from kubeling.controlplane.context import ControlPlane, Strategies
+from kubeling.controlplane.kinds.token_requests import request_token
 
 
 def _default_secret(secret: Secret) -> None:
@@ -33,7 +35,7 @@ def _count_column(name: str, *fields: str) -> Column:
     return Column(name, lambda obj: sum(len(obj.get(field, ())) for field in fields))
 
 
-def strategies(_: ControlPlane) -> Strategies:
+def strategies(plane: ControlPlane) -> Strategies:
     return {
         CONFIG_MAPS: Strategy(
             validate_update=_validate_update, columns=[NAME, _count_column("Data", "data", "binaryData"), AGE]
@@ -44,6 +46,8 @@ def strategies(_: ControlPlane) -> Strategies:
             columns=[NAME, text_column("Type", "type"), _count_column("Data", "data"), AGE],
         ),
         SERVICE_ACCOUNTS: Strategy(
-            returns_deleted_object=True, columns=[NAME, _count_column("Secrets", "secrets"), AGE]
+            returns_deleted_object=True,
+            handlers={"token": partial(request_token, plane)},
+            columns=[NAME, _count_column("Secrets", "secrets"), AGE],
         ),
     }

@@ -7,7 +7,7 @@ from typing import Any, cast
 from kubekit.api.resource import Resource, T
 from kubekit.apimachinery.objects import Object, clone
 from kubekit.apiserver.admission import Admission, Write
-from kubekit.apiserver.authorization import Authorizer, allow_authenticated, refusal
+from kubekit.apiserver.authorization import Authorizer, allow_authenticated, require
 from kubekit.apiserver.registry.kind import Kind
 from kubekit.apiserver.registry.reads import get_entry
 from kubekit.apiserver.registry.writes import Writer
@@ -40,9 +40,7 @@ class Api:
     async def authorize_creation(self, request: Request) -> None:
         """For an update or an apply that turns out to create its object."""
         target = dataclasses.replace(request.target, verb="create")
-        decision = await self.authorizer(request.user, target)
-        if not decision.allowed:
-            raise refusal(request.user, target, decision.reason)
+        await require(self.authorizer, request.user, target)
 
     def kind_of(self, resource: Resource[Any]) -> Kind:
         return self.kinds[_identity(resource)]

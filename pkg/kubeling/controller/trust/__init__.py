@@ -1,0 +1,1 @@
+"""The controllers that hand out certificates, tokens and roles, and clear them away."""

@@ -1,0 +1,152 @@
+"""CertificateSigningRequests: asked by one user, decided by a second, and signed by a third."""
+
+import base64
+from collections.abc import Callable
+from typing import Any
+
+from cryptography import x509
+
+from kubekit.api.resources import CERTIFICATE_SIGNING_REQUESTS
+from kubekit.apimachinery import names
+from kubekit.apimachinery.clock import REAL_CLOCK
+from kubekit.apimachinery.field_errors import Errors, duplicate, forbidden, invalid, required, unsupported
+from kubekit.apimachinery.objects import Object, clone, condition_of, dig
+from kubekit.apimachinery.times import format_age
+from kubekit.apiserver.admission import Write
+from kubekit.apiserver.endpoints.tables import AGE, NAME, NONE, text_column
+from kubekit.apiserver.registry.strategy import Column, Part, Strategy, selectable_paths
+from kubekit.pki.requests import LEGACY_SIGNER, SigningRequest
+from kubeling.controlplane.context import ControlPlane, Strategies
+
+DEFAULTS: dict[str, Callable[[Any], None]] = {}
+_DECISIONS = ("Approved", "Denied")
+_FINAL = (*_DECISIONS, "Failed")
+
+
+def _conditions(csr: Object) -> list[Object]:
+    return list(dig(csr, "status", "conditions", default=()))
+
+
+def _prepare(write: Write) -> None:
+    if write.old is None:  # the approver trusts these to say who asked
+        spec = {
+            key: value
+            for key, value in write.new["spec"].items()
+            if key not in ("username", "uid", "groups", "extra")
+        }
+        write.new["spec"] = spec | clone(write.user.info())
+        return
+    write.new["spec"] = write.old["spec"]
+    for condition in _conditions(write.new):
+        before = condition_of(write.old, condition.get("type", "")) or {}
+        since = before.get("lastTransitionTime") if before.get("status") == condition.get("status") else None
+        condition["lastUpdateTime"] = condition.get("lastUpdateTime") or REAL_CLOCK.timestamp()
+        condition["lastTransitionTime"] = (
+            condition.get("lastTransitionTime") or since or REAL_CLOCK.timestamp()
+        )
+
+
+def _validate(csr: Object) -> Errors:
+    spec = csr["spec"]
+    try:
+        SigningRequest.from_api(spec)
+    except ValueError as error:
+        yield invalid("spec.request", "<request>", str(error))
+    if not (usages := spec.get("usages", [])):
+        yield required("spec.usages")
+    yield from (
+        duplicate(f"spec.usages[{index}]", usage)
+        for index, usage in enumerate(usages[:100])
+        if usage in usages[:index]
+    )
+    signer = spec.get("signerName", "")
+    domain, _, path = signer.partition("/")
+    if signer == LEGACY_SIGNER:
+        yield invalid("spec.signerName", signer, "the legacy signerName is not allowed via this API version")
+    elif signer and ("." not in domain or names.dns_subdomain(domain) or names.dns_subdomain(path)):
+        yield invalid(
+            "spec.signerName",
+            signer,
+            "must be a fully qualified domain and path of the form 'example.com/signer-name'",
+        )
+    if spec.get("expirationSeconds", 600) < 600:
+        complaint = "may not specify a duration less than 600 seconds (10 minutes)"
+        yield invalid("spec.expirationSeconds", spec["expirationSeconds"], complaint)
+
+
+def _take_approval(new: Object, old: Object) -> Object:
+    return old | {"metadata": new["metadata"], "status": _with(old.get("status", {}), _conditions(new))}
+
+
+def _take_status(new: Object, old: Object) -> Object:
+    """A signer cannot approve."""
+    decisions = [each for each in _conditions(old) if each["type"] in _DECISIONS]
+    others = [each for each in _conditions(new) if each.get("type") not in _DECISIONS]
+    return old | {"metadata": new["metadata"], "status": _with(new.get("status", {}), decisions + others)}
+
+
+def _with(status: Object, conditions: list[Object]) -> Object:
+    rest = {key: value for key, value in status.items() if key != "conditions"}
+    return ({"conditions": conditions} if conditions else {}) | rest
+
+
+def _validate_status(new: Object, old: Object) -> Errors:
+    types: set[str] = set()
+    for index, condition in enumerate(_conditions(new)):
+        path, kind = f"status.conditions[{index}]", condition.get("type", "")
+        statuses = ["True"] if kind in _FINAL else ["False", "True", "Unknown"]
+        if not kind:
+            yield required(f"{path}.type")
+        elif kind in types:
+            yield duplicate(f"{path}.type", kind)
+        if condition.get("status") not in statuses:
+            yield unsupported(f"{path}.status", condition.get("status", ""), statuses)
+        types.add(kind)
+    if types.issuperset(_DECISIONS):
+        yield invalid("status.conditions", "Denied", "Approved and Denied conditions are mutually exclusive")
+    for kind in _FINAL:
+        if condition_of(old, kind) and kind not in types:
+            yield forbidden("status.conditions", f'updates may not remove a condition of type "{kind}"')
+    certificate, issued = dig(new, "status", "certificate"), dig(old, "status", "certificate")
+    if issued and certificate != issued:
+        yield forbidden("status.certificate", "updates may not modify existing certificate content")
+    elif certificate:
+        try:
+            x509.load_pem_x509_certificates(base64.b64decode(certificate))
+        except (ValueError, x509.InvalidVersion):
+            yield invalid(
+                "status.certificate", "<certificate data>", "must contain at least one PEM certificate"
+            )
+
+
+def _state(csr: Object) -> str:
+    decision = next((kind for kind in reversed(_DECISIONS) if condition_of(csr, kind)), "Pending")
+    failed, issued = condition_of(csr, "Failed"), dig(csr, "status", "certificate")
+    return decision + (",Failed" if failed else "") + (",Issued" if issued else "")
+
+
+def _requested_duration(csr: Object) -> str:
+    return format_age(csr["spec"]["expirationSeconds"]) if "expirationSeconds" in csr["spec"] else NONE
+
+
+def strategies(_: ControlPlane) -> Strategies:
+    return {
+        CERTIFICATE_SIGNING_REQUESTS: Strategy(
+            check_name=names.path_segment,
+            prepare=_prepare,
+            validate=_validate,
+            selectable=selectable_paths("spec.signerName"),
+            parts={
+                "approval": Part(_take_approval, _validate_status),
+                "status": Part(_take_status, _validate_status),
+            },
+            columns=[
+                NAME,
+                AGE,
+                text_column("SignerName", "spec.signerName"),
+                text_column("Requestor", "spec.username"),
+                Column("RequestedDuration", _requested_duration),
+                Column("Condition", _state),
+            ],
+        )
+    }

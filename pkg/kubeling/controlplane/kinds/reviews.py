@@ -1,0 +1,128 @@
+"""Reviews: questions about a token or a permission, which are answered and never stored."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
+from typing import Any
+
+from starlette.types import ASGIApp
+
+from kubekit.api import resources
+from kubekit.api.resource import Resource
+from kubekit.apimachinery.errors import BadRequest, Invalid, Unauthorized
+from kubekit.apimachinery.field_errors import Errors, FieldError, invalid
+from kubekit.apimachinery.objects import Object, dig
+from kubekit.apiserver.endpoints.bodies import read_object
+from kubekit.apiserver.endpoints.rendering import respond_with_value
+from kubekit.apiserver.registry.strategy import Strategy
+from kubekit.apiserver.request import Request, Target, User
+from kubeling.controlplane.context import ControlPlane, Strategies
+
+DEFAULTS: dict[str, Callable[[Any], None]] = {}
+# From the request and the review in it, the review's status.
+Answer = Callable[[ControlPlane, Request, Object], Awaitable[Object]]
+
+
+async def _token(plane: ControlPlane, _: Request, review: Object) -> Object:
+    spec, tokens = review["spec"], plane.access.tokens
+    if not spec.get("token"):
+        raise BadRequest("token is required for TokenReview in authentication")
+    try:
+        user, audiences = await tokens.review(spec["token"], spec.get("audiences") or tokens.own_audiences)
+    except Unauthorized as refusal:
+        return {"user": {}, "error": refusal.message}
+    return {"authenticated": True, "user": user.info()} | ({"audiences": audiences} if audiences else {})
+
+
+async def _own_identity(_: ControlPlane, request: Request, __: Object) -> Object:
+    return {"userInfo": request.user.info()}
+
+
+async def _own_access(plane: ControlPlane, request: Request, review: Object) -> Object:
+    _require_valid(review, _question_faults(review["spec"]))
+    return await _decide(plane, request.user, review["spec"])
+
+
+async def _access(plane: ControlPlane, _: Request, review: Object) -> Object:
+    spec = review["spec"]
+    _require_valid(review, _question_faults(spec))
+    if not spec.get("user") and not spec.get("groups"):
+        _require_valid(review, [invalid("spec.user", "", "at least one of user or group must be specified")])
+    return await _decide(plane, User.from_info(spec | {"username": spec.get("user", "")}), spec)
+
+
+async def _local_access(plane: ControlPlane, request: Request, review: Object) -> Object:
+    namespace, asked = (
+        request.target.namespace,
+        dig(review, "spec", "resourceAttributes", "namespace", default=""),
+    )
+    if review.setdefault("metadata", {}).setdefault("namespace", namespace) != namespace:
+        raise BadRequest(
+            "the namespace of the provided object does not match the namespace sent on the request"
+        )
+    if asked != namespace:
+        _require_valid(
+            review, [invalid("spec.resourceAttributes.namespace", asked, "must match metadata.namespace")]
+        )
+    return await _access(plane, request, review)
+
+
+async def _own_rules(plane: ControlPlane, request: Request, review: Object) -> Object:
+    if not (namespace := review["spec"].get("namespace")):
+        raise BadRequest("no namespace on request")
+    rules, doubts = plane.access.rules_of(request.user, namespace)
+    return {
+        "resourceRules": [rule for rule in rules if "resources" in rule],
+        "nonResourceRules": [rule for rule in rules if "nonResourceURLs" in rule],
+        "incomplete": bool(doubts),
+    } | ({"evaluationError": doubts} if doubts else {})
+
+
+def _question_faults(spec: Object) -> Errors:
+    if ("resourceAttributes" in spec) == ("nonResourceAttributes" in spec):
+        complaint = "exactly one of nonResourceAttributes or resourceAttributes must be specified"
+        yield invalid("spec.resourceAttributes", spec.get("resourceAttributes"), complaint)
+
+
+def _require_valid(review: Object, faults: Iterable[FieldError]) -> None:
+    if errors := list(faults):
+        raise Invalid.of("authorization.k8s.io", review["kind"], "", errors)
+
+
+async def _decide(plane: ControlPlane, user: User, spec: Object) -> Object:
+    asked = spec.get("resourceAttributes") or spec.get("nonResourceAttributes", {})
+    fields = "verb", "path", "group", "version", "resource", "subresource", "namespace", "name"
+    target = Target(**{field: asked.get(field, "") for field in fields})
+    target.field_selector = _selector_text(asked.get("fieldSelector", {}))
+    allowed, reason = await plane.access.authorize(user, target)
+    return {"allowed": allowed} | ({"reason": reason} if reason else {})
+
+
+def _selector_text(selector: Object) -> str:
+    """Only what narrows a request to one value matters to an authorizer."""
+    return selector.get("rawSelector") or ",".join(
+        f"{term.get('key')}={term['values'][0]}"
+        for term in selector.get("requirements", ())
+        if term.get("operator") == "In" and len(term.get("values", ())) == 1
+    )
+
+
+async def _serve(plane: ControlPlane, resource: Resource[Any], answer: Answer, request: Request) -> ASGIApp:
+    type_name = f"{resource.group.partition('.')[0]}.v1.{resource.kind}"
+    review = await read_object(request, type_name, resource.api_version)
+    review["status"] = await answer(plane, request, review)
+    return await respond_with_value(request, review, 201)
+
+
+def strategies(plane: ControlPlane) -> Strategies:
+    answers: dict[Resource[Any], Answer] = {
+        resources.TOKEN_REVIEWS: _token,
+        resources.SELF_SUBJECT_REVIEWS: _own_identity,
+        resources.SELF_SUBJECT_ACCESS_REVIEWS: _own_access,
+        resources.SUBJECT_ACCESS_REVIEWS: _access,
+        resources.LOCAL_SUBJECT_ACCESS_REVIEWS: _local_access,
+        resources.SELF_SUBJECT_RULES_REVIEWS: _own_rules,
+    }
+    return {
+        kind: Strategy(handlers={"": partial(_serve, plane, kind, answer)})
+        for kind, answer in answers.items()
+    }

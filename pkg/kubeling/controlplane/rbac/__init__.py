@@ -1,0 +1,1 @@
+"""Role-based access control: rules, who holds them, the default roles, and the bar on escalation."""
