@@ -13,13 +13,8 @@ from kubekit.api.core_v1 import Taint
 from kubekit.apimachinery import names
 from kubekit.apimachinery.config_files import Duration
 from kubekit.apimachinery.quantity import Quantity
-from kubekit.component_base.options import Count, Options, Period, Port, ReadableFile, group
+from kubekit.component_base.options import Count, Options, Period, Port, ReadableFile, group, setting
 from kubeling.kubelet.resources.thresholds import parse_threshold
-
-
-def setting(default: Any, file_field: str, description: str) -> Any:
-    """`file_field` is its dotted path in the file."""
-    return Field(default, description=description, json_schema_extra={"file": file_field})
 
 
 def parse_taint(text: str) -> Taint:

@@ -35,6 +35,11 @@ def flag(default: Any, description: str) -> Any:
     return Field(default, description=description)
 
 
+def setting(default: Any, file_field: str, description: str) -> Any:
+    """A flag that is also a field of the `--config` file, at the dotted path `file_field`."""
+    return Field(default, description=description, json_schema_extra={"file": file_field})
+
+
 def group(**defaults: Any) -> Any:
     """Includes another group of flags, optionally with other defaults."""
     return Field(default_factory=dict, json_schema_extra={"defaults": defaults})

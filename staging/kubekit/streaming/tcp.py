@@ -1,0 +1,56 @@
+"""Joining two TCP connections, so that each half-close and each slow reader is felt at the other end."""
+
+import asyncio
+import socket
+from typing import cast
+
+
+class _Half(asyncio.Protocol):
+    """One end of a joined pair. It reads only as fast as the other end can write."""
+
+    transport: asyncio.Transport
+    other: "_Half"
+
+    def __init__(self) -> None:
+        self.closed = asyncio.Event()
+        self.finished_sending = False
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+
+    def data_received(self, data: bytes) -> None:
+        if not self.other.transport.is_closing():
+            self.other.transport.write(data)
+
+    def eof_received(self) -> bool:
+        self.finished_sending = True
+        if not self.other.transport.is_closing():
+            self.other.transport.write_eof()
+        return not self.other.finished_sending
+
+    def pause_writing(self) -> None:
+        self.other.transport.pause_reading()
+
+    def resume_writing(self) -> None:
+        self.other.transport.resume_reading()
+
+    def connection_lost(self, _: Exception | None) -> None:
+        self.other.transport.close()
+        self.closed.set()
+
+
+async def join_sockets(first: socket.socket, second: socket.socket) -> None:
+    """Returns when both have closed."""
+    loop, halves = asyncio.get_running_loop(), (_Half(), _Half())
+    halves[0].other, halves[1].other = reversed(halves)
+    # Together, so that both transports exist before either delivers data.
+    opened = await asyncio.gather(
+        loop.create_connection(lambda: halves[0], sock=first),
+        loop.create_connection(lambda: halves[1], sock=second),
+    )
+    try:
+        for half in halves:
+            await half.closed.wait()
+    finally:
+        for transport, _ in opened:
+            transport.abort()
