@@ -8,7 +8,18 @@ from kubeling_cli.shared import lab_option
 
 @click.group()
 def node() -> None:
-    """Stop, start, cut off or reconnect a node."""
+    """Add, remove, stop, start, cut off or reconnect a node."""
+
+
+@node.command()
+@lab_option
+@click.option("--cpu", default="", metavar="N", help="Its CPUs, such as 1 or 500m. [default: the machine's]")
+@click.option("--memory", default="", metavar="SIZE", help="Its memory, such as 2Gi. [default: the machine's]")
+@click.option("--zone", default="", help="Its zone, for topology.kubernetes.io/zone.")
+@click.option("--hollow", is_flag=True, help="A simulated node, as all are in a lab made with --nodes 0.")
+def add(lab: Lab, hollow: bool, **size: str) -> None:
+    """Add a node, and wait until it is ready."""
+    click.echo(f"{lab.ask('add_node', size=size, hollow=hollow)} is ready.")
 
 
 def _add_command(verb: str, summary: str, outcome: str) -> None:
@@ -20,6 +31,7 @@ def _add_command(verb: str, summary: str, outcome: str) -> None:
         click.echo(f"{name} is {outcome}.")
 
 
+_add_command("remove", "Cut a node's power, and delete its disk and its Node.", "removed")
 _add_command("stop", "Cut a node's power. Its disk is kept.", "stopped")
 _add_command("start", "Start a stopped node, and wait until it is ready.", "ready")
 _add_command("partition", "Cut a node off from the network. Its pods keep running.", "cut off")

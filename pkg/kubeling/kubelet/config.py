@@ -196,6 +196,7 @@ class ResourceSettings(Options):
     eviction_soft_grace_period: dict[str, Duration] = setting(
         {}, "evictionSoftGracePeriod", "That period, as signal=1m."
     )
+    eviction_check_period: Period = setting("10s", "", "How often the thresholds are checked.")
     eviction_max_pod_grace_period: int = setting(
         0, "evictionMaxPodGracePeriod", "Seconds a pod gets in a soft eviction."
     )

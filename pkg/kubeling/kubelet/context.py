@@ -15,6 +15,7 @@ from kubeling.kubelet.resources.devices import DeviceManager
 from kubeling.kubelet.runtime.client import Runtime, RuntimeInfo
 from kubeling.kubelet.runtime.images import Images
 from kubeling.kubelet.status_manager import StatusManager
+from kubeling.kubelet.volumes.manager import PodVolumes
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class KubeletContext:
     runtime_info: RuntimeInfo
     images: Images
     checker: Checker
+    volumes: type[PodVolumes]
     objects: ApiObjects
     allocator: Allocator
     cgroups: Cgroups

@@ -30,12 +30,12 @@ from kubeling.kubelet.node.oom_watcher import watch_oom_kills
 from kubeling.kubelet.node.readiness import NodeReadiness
 from kubeling.kubelet.node.status import NodeStatusReporter
 from kubeling.kubelet.pod.dns import node_resolver_complaints
-from kubeling.kubelet.probes.checks import Checker
-from kubeling.kubelet.resources import eviction
+from kubeling.kubelet.probes.checks import Checker, ContainerChecker
 from kubeling.kubelet.resources.allocator import Allocator
 from kubeling.kubelet.resources.cgroups import Cgroups
 from kubeling.kubelet.resources.cpus import CpuManager
 from kubeling.kubelet.resources.devices import DeviceManager
+from kubeling.kubelet.resources.eviction import EvictionManager
 from kubeling.kubelet.resources.stats import Stats
 from kubeling.kubelet.runtime.client import Runtime, RuntimeInfo
 from kubeling.kubelet.runtime.connection import RuntimeFailure
@@ -49,6 +49,7 @@ from kubeling.kubelet.sources.mirrors import Mirrors
 from kubeling.kubelet.sources.origin import is_static
 from kubeling.kubelet.sources.static import FileSource, StaticSource, UrlSource
 from kubeling.kubelet.status_manager import StatusManager
+from kubeling.kubelet.volumes.manager import PodVolumes
 
 log = get_logger(__name__)
 
@@ -63,6 +64,9 @@ class Environment:
     containerd: Containerd | None
     client: Client | None  # None when it runs standalone
     clock: Clock = REAL_CLOCK
+    # A hollow node brings its own of these two.
+    checker: Checker | None = None
+    volumes: type[PodVolumes] = PodVolumes
 
 
 async def wait_for_runtime(runtime: Runtime, endpoint: str, patience: float) -> RuntimeInfo:
@@ -161,8 +165,8 @@ class Kubelet:
         yield every(config.pods.container_log_monitor_interval, housekeeper.rotate_logs, clock)
         yield every(config.collection.container_gc_period, containers.collect, clock)
         yield collect_images()
-        evictions = eviction.EvictionManager(context, self.stats, self.loop.active_workers, reclaim_disk)
-        yield every(eviction.CHECK_SECONDS, evictions.check, clock)
+        evictions = EvictionManager(context, self.stats, self.loop.active_workers, reclaim_disk)
+        yield every(config.resources.eviction_check_period, evictions.check, clock)
 
     def _machine_jobs(self) -> Iterator[Job]:
         context, settings = self.context, self._config.node
@@ -197,7 +201,8 @@ class Kubelet:
             runtime=given.runtime,
             runtime_info=given.runtime_info,
             images=Images(given.runtime, config.pods.serialize_image_pulls, clock),
-            checker=Checker(given.runtime),
+            checker=given.checker or ContainerChecker(given.runtime),
+            volumes=given.volumes,
             objects=ApiObjects(given.client, tasks, self._sync_pod, clock),
             allocator=Allocator(config, given.node, readiness, cpus, devices, self._sync_pod),
             cgroups=Cgroups(

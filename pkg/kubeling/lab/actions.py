@@ -1,69 +1,146 @@
 """What can be asked of a running lab. Arguments and results travel as JSON."""
 
+import secrets
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 from typing import Any
 
+from kubekit.apimachinery.objects import dig
+from kubekit.component_helpers.hollow import is_hollow
+from kubeling.lab import hollow, membership
+from kubeling.lab.archives import contents_of
 from kubeling.lab.errors import LabError
 from kubeling.lab.nodes import LabNode
 from kubeling.lab.running import RunningLab
+from kubeling.lab.spec import ImageArchive, NodeSpec
 
 
 def _node(lab: RunningLab, name: str) -> LabNode:
     return lab.nodes[lab.spec.node(name).name]
 
 
+def _is_hollow(lab: RunningLab, name: str) -> bool:
+    node = lab.view.nodes.get("", name)
+    return node is not None and is_hollow(node)
+
+
+async def _set_hollow_state(lab: RunningLab, name: str, state: str) -> None:
+    await hollow.set_hollow_state(lab.view.client, lab.view.nodes, name, state)
+
+
 async def status(lab: RunningLab) -> dict[str, Any]:
-    nodes = [
-        {
-            "name": name,
-            "address": node.spec.address,
-            "state": node.state,
-            "readiness": lab.view.readiness_of(name),
-            "pid": node.host and node.host.pid,
-        }
+    real = [
+        {"name": name, "address": node.spec.address, "state": node.state, "pid": node.host and node.host.pid}
         for name, node in lab.nodes.items()
+    ]
+    simulated = [
+        {"name": dig(node, "metadata", "name"), "address": None, "state": hollow.state_of(node), "pid": None}
+        for node in filter(is_hollow, lab.view.nodes.all())
     ]
     return {
         "directory": str(lab.folder.path),
         "kubeconfig": str(lab.folder.kubeconfig),
         "server": lab.server,
         "processes": [process.describe() for process in lab.processes],
-        "nodes": nodes,
+        "nodes": [
+            node | {"hollow": nodes is simulated, "readiness": lab.view.readiness_of(str(node["name"]))}
+            for nodes in (real, simulated)
+            for node in nodes
+        ],
     }
 
 
-async def restart(lab: RunningLab, component: str) -> None:
-    """`kubelet` means every node's, and `node1/kubelet` only one."""
+async def restart(lab: RunningLab, component: str, flags: list[str] | None = None) -> None:
+    """`kubelet` means every node's, and `node1/kubelet` only one. `flags` last until others are given."""
     chosen = [process for process in lab.processes if component in (process.name, process.command.program)]
     if not chosen:
         names = ", ".join(process.name for process in lab.processes)
         raise LabError(f"the lab has no component named {component}; it has {names}")
     for process in [process for process in chosen if process.pid] or chosen:
-        await process.restart()
+        await process.restart(flags)
+
+
+async def add_node(lab: RunningLab, size: dict[str, str], hollow: bool) -> str:
+    wanted = NodeSpec(number=0, **size)
+    wanted.check()
+    add = membership.add_real_node if lab.spec.namespaced and not hollow else membership.add_hollow_node
+    return await add(lab, wanted)
+
+
+async def remove_node(lab: RunningLab, name: str) -> None:
+    if _is_hollow(lab, name):
+        await hollow.remove_hollow_node(lab.view.client, lab.view.nodes, name)
+    else:
+        await membership.remove_real_node(lab, _node(lab, name).spec.name)
 
 
 async def stop_node(lab: RunningLab, name: str) -> None:
-    await _node(lab, name).power_off()
+    await (_set_hollow_state(lab, name, "stopped") if _is_hollow(lab, name) else _node(lab, name).power_off())
 
 
 async def start_node(lab: RunningLab, name: str) -> None:
-    await lab.start_node(_node(lab, name))
+    if _is_hollow(lab, name):
+        await _set_hollow_state(lab, name, "running")
+        await lab.wait_for_hollow_nodes([name], 0)
+    else:
+        await lab.start_node(_node(lab, name))
 
 
 async def partition_node(lab: RunningLab, name: str) -> None:
-    await _node(lab, name).set_partitioned(True)
+    await _set_partitioned(lab, name, True)
 
 
 async def heal_node(lab: RunningLab, name: str) -> None:
-    await _node(lab, name).set_partitioned(False)
+    await _set_partitioned(lab, name, False)
+
+
+async def _set_partitioned(lab: RunningLab, name: str, partitioned: bool) -> None:
+    if not _is_hollow(lab, name):
+        await _node(lab, name).set_partitioned(partitioned)
+    elif hollow.state_of(lab.view.nodes.objects[name]) == "stopped":
+        raise LabError(f"{name} is stopped; start it with `kubeling node start {name}`")
+    else:
+        await _set_hollow_state(lab, name, "partitioned" if partitioned else "running")
+
+
+async def load_images(lab: RunningLab, archive: str, name: str) -> list[str]:
+    """Takes the file over, for the nodes that are stopped or yet to be added."""
+    contents = contents_of(Path(archive), name)
+    running = [node for node in lab.nodes.values() if node.host]
+    if not running:
+        raise LabError("the lab has no real node running, and hollow nodes need no images")
+    new = ImageArchive(file=f"{secrets.token_hex(8)}.tar", names=contents.names, index_name=contents.index_name)
+    lab.folder.user_images.mkdir(exist_ok=True)
+    Path(archive).rename(lab.folder.user_images / new.file)
+    try:
+        for node in running:
+            await node.load_archive(new)
+        outdated = [old for old in lab.spec.images if set(old.names.values()) <= set(new.names.values())]
+        lab.spec.images = [*(old for old in lab.spec.images if old not in outdated), new]
+        lab.folder.save(lab.spec)
+    finally:
+        kept = {image.file for image in lab.spec.images}
+        for file in lab.folder.user_images.iterdir():
+            if file.name not in kept:
+                file.unlink()
+    return sorted(set(new.names.values()))
+
+
+async def expose_port(lab: RunningLab, port: int) -> tuple[str, int]:
+    """Where the lab's programs reach a port on the machine's loopback."""
+    return lab.expose_port(port)
 
 
 _ALL: list[Callable[..., Awaitable[object]]] = [
     status,
     restart,
+    add_node,
+    remove_node,
     stop_node,
     start_node,
     partition_node,
     heal_node,
+    load_images,
+    expose_port,
 ]
 ACTIONS = {action.__name__: action for action in _ALL}

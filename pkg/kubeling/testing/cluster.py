@@ -86,6 +86,13 @@ class Cluster(Objects):
         """Such as "kube-apiserver", "kubelet" for every node's, or "node1/kubelet"."""
         self._own_lab().ask("restart", component=component)
 
+    def command_on(self, node: str, *argv: str) -> list[str]:
+        """The command line, for `subprocess`, that runs a program inside a node."""
+        for described in self.status()["nodes"]:
+            if described["name"] == node and described["pid"]:
+                return ["nsenter", "--target", str(described["pid"]), "--all", *argv]
+        raise LabError(f"the lab has no running node named {node}")
+
     def stop_node(self, name: str) -> None:
         """As a power cut."""
         self._own_lab().ask("stop_node", name=name)

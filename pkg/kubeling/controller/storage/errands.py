@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from kubekit.api.core_v1 import Pod
 from kubekit.api.resources import PODS
+from kubekit.component_helpers import hollow
 from kubekit.apimachinery.objects import AnyObject, annotations_of, dig, is_terminating, key_of
 from kubeling.controller.loop import Controller
 from kubeling.controller.metadata import delete, uid_of
@@ -73,8 +74,10 @@ class Errands:
         # A recycled volume is released many times, and each time needs an errand of its own.
         occasion = uid_of(subject), dig(subject, "spec", "claimRef", "uid"), errand.node
         name = f"{errand.verb}-folder-{hashlib.sha256(repr(occasion).encode()).hexdigest()[:16]}"
+        # A hollow node has no folders, and there the errand succeeds at once.
+        annotations = {self._mark: key_of(subject), hollow.EXIT_CODE: "0"}
         return {
-            "metadata": {"namespace": _NAMESPACE, "name": name, "annotations": {self._mark: key_of(subject)}},
+            "metadata": {"namespace": _NAMESPACE, "name": name, "annotations": annotations},
             "spec": {
                 "nodeName": errand.node,
                 "restartPolicy": "OnFailure",

@@ -58,11 +58,8 @@ class Resizer:
             "PodResizeInProgress" in seen.resize_conditions,
         )
         try:
-            if (
-                resizing
-                and pod_limits.memory
-                and cgroup_files.usage_of(kubelet.cgroups.name_of(pod)).working_set >= pod_limits.memory
-            ):
+            cgroup, memory = kubelet.cgroups.name_of(pod), pod_limits.memory
+            if resizing and cgroup and memory and cgroup_files.usage_of(cgroup).working_set >= memory:
                 raise OSError("the pod uses more memory than its new limit")
             await kubelet.cgroups.limit_pod(pod, pod_limits, only_raise=True)
             await self._enforce_containers(pod)

@@ -51,7 +51,7 @@ class PodWorker:
             kubelet.runtime_info.name, kubelet.node.address, *inherited(pod, self._clock.now())
         )
         self.stopped = asyncio.Event()
-        self._volumes = PodVolumes(self.paths, kubelet.objects, kubelet.node)
+        self._volumes = kubelet.volumes(self.paths, kubelet.objects, kubelet.node)
         self._actions = PodActions(kubelet, self.paths, self._volumes)
         self._resizer = Resizer(kubelet, self.seen)
         self._wake, self._end, self._hurry, self._removed = (asyncio.Event() for _ in range(4))

@@ -2,7 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 from urllib.parse import urljoin, urlsplit
 
 import grpc
@@ -33,7 +33,12 @@ class Subject:
     pod_ip: str
 
 
-class Checker:
+class Checker(Protocol):
+    async def check(self, action: AnyObject, subject: Subject, seconds: int, *, is_hook: bool = False) -> None:
+        """Raises CheckFailed, or RuntimeFailure if it could not ask. For a hook any HTTP answer will do."""
+
+
+class ContainerChecker:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         # A probe asks whether something answers, not who it is.
@@ -42,7 +47,6 @@ class Checker:
     async def check(
         self, action: AnyObject, subject: Subject, seconds: int, *, is_hook: bool = False
     ) -> None:
-        """Raises CheckFailed, or RuntimeFailure if it could not ask. For a hook any HTTP answer will do."""
         if "exec" in action:
             await self._exec(action["exec"].get("command", []), subject, seconds)
             return

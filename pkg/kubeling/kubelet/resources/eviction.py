@@ -19,7 +19,6 @@ from kubeling.kubelet.resources.stats import Stats
 from kubeling.kubelet.resources.thresholds import SIGNALS, parse_threshold
 from kubeling.kubelet.sources.origin import is_critical
 
-CHECK_SECONDS = 10
 _STOP_PATIENCE = 30
 _USAGE_PATHS = {
     "memory": ("memory", "workingSetBytes"),

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cri_api.v1 import api_pb2 as cri
 
-from kubekit.api.core_v1 import Container, EmptyDirVolumeSource, Pod, Volume
+from kubekit.api.core_v1 import Container, EmptyDirVolumeSource, PersistentVolume, Pod, Volume
 from kubekit.api.resources import PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES
 from kubekit.apimachinery.errors import ApiError
 from kubekit.apimachinery.objects import controller_of, dig
@@ -32,7 +32,7 @@ _PROPAGATION = {
 
 
 @dataclass(frozen=True)
-class _Ready:
+class ReadyVolume:
     path: Path
     read_only: bool = False
     # Whether the folder is the pod's own, which SELinux may then relabel.
@@ -42,7 +42,7 @@ class _Ready:
 class PodVolumes:
     def __init__(self, paths: PodPaths, objects: ApiObjects, node: NodeIdentity) -> None:
         self._paths, self._objects, self._node = paths, objects, node
-        self._ready: dict[str, _Ready] = {}
+        self._ready: dict[str, ReadyVolume] = {}
         self._written: dict[str, Files] = {}
 
     async def set_up(self, pod: Pod) -> list[Problem]:
@@ -110,11 +110,11 @@ class PodVolumes:
         elif name in self._ready:
             pass
         elif volume_type == "emptyDir":
-            self._ready[name] = _Ready(self._empty_dir(pod, name, volume.get("emptyDir", {})))
+            self._ready[name] = ReadyVolume(self._empty_dir(pod, name, volume.get("emptyDir", {})))
         elif volume_type == "hostPath":
             path = Path(volume["hostPath"]["path"])
             host.check_host_path(path, volume["hostPath"].get("type", ""))
-            self._ready[name] = _Ready(path, own=False)
+            self._ready[name] = ReadyVolume(path, own=False)
         elif volume_type in ("persistentVolumeClaim", "ephemeral"):
             self._ready[name] = await self._claimed(pod, volume)
         else:
@@ -124,13 +124,13 @@ class PodVolumes:
         name = volume["name"]
         path = self._paths.volume(PROJECTED_TYPES[volume_type], name)
         if atomic_writer.has_content(path):  # perhaps from before the kubelet restarted
-            self._ready[name] = _Ready(path, read_only=True)
+            self._ready[name] = ReadyVolume(path, read_only=True)
         files = await Projector(pod, self._objects, self._node.allocatable).files_of(volume, volume_type)
         if files != self._written.get(name):
             # All but ConfigMaps may hold secrets, which must not reach the disk.
             self._folder(pod, path, "" if volume_type == "configMap" else f"size={self._memory_limit(pod)}")
             atomic_writer.write_files(path, files, dig(pod, "spec", "securityContext", "fsGroup"))
-            self._written[name], self._ready[name] = files, _Ready(path, read_only=True)
+            self._written[name], self._ready[name] = files, ReadyVolume(path, read_only=True)
 
     def _empty_dir(self, pod: Pod, name: str, source: EmptyDirVolumeSource) -> Path:
         medium, path = source.get("medium", ""), self._paths.volume("empty-dir", name)
@@ -154,7 +154,7 @@ class PodVolumes:
         if (group := dig(pod, "spec", "securityContext", "fsGroup")) is not None:
             host.give_to_group(path, group)
 
-    async def _claimed(self, pod: Pod, volume: Volume) -> _Ready:
+    async def _bound_volume(self, pod: Pod, volume: Volume) -> PersistentVolume:
         meta, client = pod["metadata"], self._objects.client
         reference = volume.get("persistentVolumeClaim") or {"claimName": f"{meta['name']}-{volume['name']}"}
         claim = await client.get(PERSISTENT_VOLUME_CLAIMS, meta["namespace"], reference["claimName"])
@@ -162,20 +162,28 @@ class PodVolumes:
             raise ValueError(f"the claim {reference['claimName']} was not created for this pod")
         if claim["status"].get("phase") != "Bound":
             raise ValueError(f"the claim {reference['claimName']} is not bound")
-        spec = (await client.get(PERSISTENT_VOLUMES, "", claim["spec"]["volumeName"]))["spec"]
-        source = spec.get("local") or spec.get("hostPath")
-        if dig(spec, "claimRef", "uid") != claim["metadata"]["uid"]:
+        bound = await client.get(PERSISTENT_VOLUMES, "", claim["spec"]["volumeName"])
+        if dig(bound, "spec", "claimRef", "uid") != claim["metadata"]["uid"]:
             raise ValueError(f"the volume {claim['spec']['volumeName']} is bound to another claim")
+        return bound
+
+    async def _claimed(self, pod: Pod, volume: Volume) -> ReadyVolume:
+        bound = await self._bound_volume(pod, volume)
+        spec = bound["spec"]
+        source = spec.get("local") or spec.get("hostPath")
         if source is None or spec.get("volumeMode") == "Block":
             raise ValueError("this kubelet mounts only local and hostPath PersistentVolumes, as file systems")
         if (affinity := dig(spec, "nodeAffinity", "required")) and not node_selector_matches(
             affinity, self._node.node
         ):
-            raise ValueError(f"the volume {claim['spec']['volumeName']} is on another node")
-        path, read_only = Path(source["path"]), reference.get("readOnly", False)
+            raise ValueError(f"the volume {bound['metadata']['name']} is on another node")
+        path, read_only = (
+            Path(source["path"]),
+            dig(volume, "persistentVolumeClaim", "readOnly", default=False),
+        )
         host.check_host_path(path, "Directory" if "local" in spec else spec["hostPath"].get("type", ""))
         context = pod["spec"].get("securityContext", {})
         if "local" in spec and "fsGroup" in context and not read_only:
             lazily = context.get("fsGroupChangePolicy") == "OnRootMismatch"
             await asyncio.to_thread(host.give_to_group, path, context["fsGroup"], unless_root_matches=lazily)
-        return _Ready(path, read_only, own=False)
+        return ReadyVolume(path, read_only, own=False)

@@ -1,0 +1,1 @@
+"""hollow-nodes, which simulates nodes."""

@@ -1,0 +1,42 @@
+"""Wires hollow-nodes together: the fleet, and one server in the place of all its kubelets'."""
+
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Route
+
+from hollow_nodes.app.options import HollowOptions
+from kubekit.apimachinery.config_files import ConfigError
+from kubekit.apimachinery.errors import BadRequest
+from kubekit.apimachinery.tasks import run_all
+from kubekit.apiserver.status_server import serve_status
+from kubeling.kubelet.hollow.fleet import Fleet
+from kubeling.kubelet.hollow.kubelet import shared_config
+
+_NO_PROCESS = "this pod is on a hollow node, where containers are simulated and no process runs"
+
+
+async def run(options: HollowOptions) -> None:
+    try:
+        options.root_dir.mkdir(0o750, parents=True, exist_ok=True)
+    except OSError as error:
+        raise ConfigError(f"--root-dir: cannot make {options.root_dir}: {error.strerror}") from None
+    config = shared_config(
+        options.root_dir.resolve(),
+        str(options.node_ip),
+        options.serving.secure_port,
+        options.node_lease_duration_seconds,
+    )
+    routes = [
+        Route("/containerLogs/{container:path}", _log),
+        Route("/{anything:path}", _refuse, methods=["GET", "POST"]),
+    ]
+    server = serve_status(options.serving, routes=routes)
+    await run_all(server, Fleet(options.client.connect("hollow-nodes"), config).run())
+
+
+async def _log(_: Request) -> Response:
+    return PlainTextResponse(f"[{_NO_PROCESS}]\n")
+
+
+async def _refuse(_: Request) -> Response:
+    raise BadRequest(_NO_PROCESS)

@@ -1,0 +1,50 @@
+"""Reading a lab's logs, whether or not it runs."""
+
+import time
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+
+from kubeling.lab.errors import LabError
+from kubeling.lab.folder import LabFolder
+
+_FOLLOW_SECONDS = 0.1
+
+
+def logs_of(folder: LabFolder, component: str) -> list[Path]:
+    """`kubelet` means every node's, `node1/kubelet` only one, `node1` all of that node's, and "" all."""
+    folder.load()
+    logs, wanted = sorted(folder.logs.glob("*.log")), component.replace("/", "-")
+
+    def names_of(log: Path) -> list[str]:
+        host, _, program = log.stem.partition("-")
+        return ["", log.stem, *([host, program] if host[-1].isdigit() else [])]
+
+    if chosen := [log for log in logs if wanted in names_of(log)]:
+        return chosen
+    raise LabError(f"the lab has no log of {component}; it has {', '.join(log.stem for log in logs) or 'none'}")
+
+
+def read_logs(folder: LabFolder, component: str, tail: int | None, follow: bool) -> Iterator[tuple[str, str]]:
+    """Yields each line with its log's name. Following ends when the lab is removed."""
+    offsets: dict[Path, int] = {}
+    for log in logs_of(folder, component):
+        yield from ((log.stem, line) for line in deque(_new_lines(log, offsets), maxlen=tail))
+    while follow and folder.exists():
+        time.sleep(_FOLLOW_SECONDS)
+        try:
+            for log in logs_of(folder, component):
+                yield from ((log.stem, line) for line in _new_lines(log, offsets))
+        except (LabError, FileNotFoundError):
+            return
+
+
+def _new_lines(log: Path, offsets: dict[Path, int]) -> Iterator[str]:
+    with log.open("rb") as file:
+        if offsets.get(log, 0) <= log.stat().st_size:  # or else it has been emptied
+            file.seek(offsets.get(log, 0))
+        offsets[log] = file.tell()
+        for line in file:
+            if line.endswith(b"\n"):
+                offsets[log] += len(line)
+                yield line[:-1].decode(errors="replace")

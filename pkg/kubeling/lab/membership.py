@@ -1,0 +1,68 @@
+"""Adding a node to a running lab, and taking one away."""
+
+import asyncio
+import itertools
+import os
+import shutil
+
+from kubekit.api.resources import NODES
+from kubekit.apimachinery.clock import REAL_CLOCK
+from kubekit.apimachinery.quantity import Quantity
+from kubeling.lab import addresses
+from kubeling.lab.errors import LabError
+from kubeling.lab.hollow import create_hollow_node, hollow_name
+from kubeling.lab.running import RunningLab
+from kubeling.lab.spec import NodeSpec
+
+# The kubelet, containerd and kube-proxy count toward a node's memory.
+_LEAST_MEMORY = "384Mi"
+
+
+async def add_real_node(lab: RunningLab, wanted: NodeSpec) -> str:
+    _check_fit(wanted)
+    taken = {node.number for node in lab.spec.nodes}
+    spec = wanted.model_copy(update={"number": next(n for n in itertools.count(1) if n not in taken)})
+    if spec.number > addresses.MAX_NODES:
+        raise LabError(f"a lab has at most {addresses.MAX_NODES} nodes")
+    lab.spec.nodes.append(spec)
+    lab.folder.save(lab.spec)
+    try:
+        await lab.start_node(lab.make_node(spec))
+    except Exception:
+        await remove_real_node(lab, spec.name)
+        raise
+    return spec.name
+
+
+async def add_hollow_node(lab: RunningLab, wanted: NodeSpec) -> str:
+    spec, number = lab.spec, lab.spec.hollow_nodes_made + 1
+    grown = spec.model_copy(update={"settings": spec.settings.model_copy(update={"hollow_nodes": number})})
+    grown.check()
+    since = REAL_CLOCK.now()
+    await create_hollow_node(lab.view.client, wanted.model_copy(update={"number": number}))
+    spec.settings.hollow_nodes = spec.hollow_nodes_made = number
+    lab.folder.save(spec)
+    lab.start_control_plane()
+    await lab.wait_for_hollow_nodes([hollow_name(number)], since)
+    return hollow_name(number)
+
+
+async def remove_real_node(lab: RunningLab, name: str) -> None:
+    await lab.nodes[name].power_off()
+    del lab.nodes[name]
+    lab.spec.nodes = [node for node in lab.spec.nodes if node.name != name]
+    lab.folder.save(lab.spec)
+    await asyncio.to_thread(shutil.rmtree, lab.folder.hosts / name, ignore_errors=True)
+    await lab.view.client.delete(NODES, "", name)
+
+
+def _check_fit(node: NodeSpec) -> None:
+    cpus, memory = len(os.sched_getaffinity(0)), os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    if node.cpu and Quantity.parse(node.cpu).millis > cpus * 1000:
+        raise LabError(f"--cpu: this machine has {cpus} CPUs; a --hollow node can have any size")
+    if node.memory and Quantity.parse(node.memory).value > memory:
+        raise LabError(f"--memory: this machine has {memory // 2**20}Mi; a --hollow node can have any size")
+    if node.cpu and Quantity.parse(node.cpu).millis < 100:
+        raise LabError("--cpu: a node needs at least 100m")
+    if node.memory and Quantity.parse(node.memory) < Quantity.parse(_LEAST_MEMORY):
+        raise LabError(f"--memory: a node needs at least {_LEAST_MEMORY}")

@@ -1,0 +1,19 @@
+"""The labels and annotations by which hollow nodes, and the pods on them, are told what to do."""
+
+from kubekit.apimachinery.objects import AnyObject, labels_of
+
+# On a Node: `hollow-nodes` runs a kubelet for each one that has this label with the value "true".
+SIMULATED = "kubeling.io/simulated"
+# On such a Node: "running", "stopped" or "partitioned", as it is wanted and as it has been carried out.
+WANTED_STATE = "kubeling.io/wanted-state"
+STATE = "kubeling.io/state"
+
+# On a pod: its containers exit with this code, once they have run for that duration.
+EXIT_CODE = "kubeling.io/exit-code"
+EXIT_AFTER = "kubeling.io/exit-after"
+# On a pod: "startup", "liveness" or "readiness". All other probes pass.
+FAILING_PROBE = "kubeling.io/failing-probe"
+
+
+def is_hollow(node: AnyObject) -> bool:
+    return labels_of(node).get(SIMULATED) == "true"
