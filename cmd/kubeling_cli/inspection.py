@@ -25,7 +25,9 @@ def logs(lab: Lab, component: str, follow: bool, tail: int | None) -> None:
 def doctor() -> None:
     """Say what this machine lacks for each kind of lab, and how to get it."""
     for command, lacks in examine().items():
-        click.echo(f"{click.style('not yet', 'red') if lacks else click.style('ready  ', 'green')}  {command}")
+        click.echo(
+            f"{click.style('not yet', 'red') if lacks else click.style('ready  ', 'green')}  {command}"
+        )
         for lack in lacks:
             click.echo(f"           needs {lack.what}: {lack.remedy}")
 

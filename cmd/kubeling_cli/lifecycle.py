@@ -12,18 +12,8 @@ from rich.text import Text
 
 from kubeling.lab.control import DEFAULT_NODES, Lab
 from kubeling.lab.folder import default_directory
-from kubeling.lab.spec import Settings
+from kubeling.lab.spec import Settings, flags_by_program
 from kubeling_cli.shared import lab_option
-
-
-def _flags_by_program(_context: click.Context, _parameter: click.Parameter, given: tuple[str, ...]) -> object:
-    flags: dict[str, list[str]] = {}
-    for text in given:
-        program, _, flag = text.partition(":")
-        if not flag.startswith("-"):
-            raise click.BadParameter(f"{text!r} is not of the form COMPONENT:--name=value")
-        flags.setdefault(program, []).append(flag)
-    return flags
 
 
 @click.command()
@@ -31,6 +21,10 @@ def _flags_by_program(_context: click.Context, _parameter: click.Parameter, give
 @click.option(
     "--nodes", type=int, help=f"How many nodes a new lab gets; 0 needs no root. [default: {DEFAULT_NODES}]"
 )
+@click.option(
+    "--hollow-nodes", type=click.IntRange(0), help="How many simulated nodes it gets, which need no root."
+)
+@click.option("--fast/--no-fast", default=None, help="Let the loss of a node play out in seconds.")
 @click.option("--isolated/--no-isolated", default=None, help="Give the nodes no way out of the lab.")
 @click.option(
     "--port", type=click.IntRange(1, 65535), help="The API's port on 127.0.0.1. [default: a free one]"
@@ -40,7 +34,7 @@ def _flags_by_program(_context: click.Context, _parameter: click.Parameter, give
     "flags",
     multiple=True,
     metavar="COMPONENT:--NAME=VALUE",
-    callback=_flags_by_program,
+    callback=lambda _context, _parameter, given: flags_by_program(given),
     help="Pass a flag to a component. Repeatable.",
 )
 @click.option(

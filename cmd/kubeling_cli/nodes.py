@@ -14,7 +14,9 @@ def node() -> None:
 @node.command()
 @lab_option
 @click.option("--cpu", default="", metavar="N", help="Its CPUs, such as 1 or 500m. [default: the machine's]")
-@click.option("--memory", default="", metavar="SIZE", help="Its memory, such as 2Gi. [default: the machine's]")
+@click.option(
+    "--memory", default="", metavar="SIZE", help="Its memory, such as 2Gi. [default: the machine's]"
+)
 @click.option("--zone", default="", help="Its zone, for topology.kubernetes.io/zone.")
 @click.option("--hollow", is_flag=True, help="A simulated node, as all are in a lab made with --nodes 0.")
 def add(lab: Lab, hollow: bool, **size: str) -> None:

@@ -3,10 +3,16 @@
 from ipaddress import IPv4Address
 from pathlib import Path
 
+from kubekit.apiserver.status_server import StatusServingOptions
 from kubekit.component_base.client_options import ClientOptions
 from kubekit.component_base.options import Count, flag, group
 from kubekit.component_base.program import ProgramOptions
-from kubekit.component_base.serving_options import SecureServingOptions
+
+# Besides health, a kubelet's routes, which here give one fixed answer.
+_OPEN_PATHS = [
+    *("/healthz", "/livez", "/readyz"),
+    *(f"/{route}/*" for route in ("containerLogs", "exec", "attach", "portForward", "stats")),
+]
 
 
 class HollowOptions(ProgramOptions):
@@ -19,4 +25,4 @@ class HollowOptions(ProgramOptions):
     node_lease_duration_seconds: Count = flag(40, "Each node's Lease is renewed four times in this.")
 
     client: ClientOptions = group()
-    serving: SecureServingOptions = group(secure_port=10250)
+    serving: StatusServingOptions = group(secure_port=10250, authorization_always_allow_paths=_OPEN_PATHS)

@@ -130,6 +130,7 @@ class ApiServerOptions(ProgramOptions):
         "30000-32767", "The range from which Services get their node ports."
     )
     event_ttl: Period = flag("1h", "How long an event is kept after its last change.")
+    enable_fault_injection: bool = flag(False, "Serve /debug/faults, by which tests make requests fail.")
     allow_privileged: bool = flag(False, "Accept pods with privileged containers.")
 
     max_requests_inflight: NonNegativeInt = flag(400, "How many reads may run at once; 0 sets no limit.")

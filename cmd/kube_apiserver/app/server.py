@@ -12,6 +12,7 @@ from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.tasks import background
 from kubekit.apiserver.authentication import Authentication
 from kubekit.apiserver.endpoints.app import create_app
+from kubekit.apiserver.faults import Faults
 from kubekit.apiserver.insecure_port import local_administrator
 from kubekit.apiserver.limits import Limits
 from kubekit.apiserver.registry.api import Api
@@ -58,6 +59,8 @@ async def run(options: ApiServerOptions) -> None:
         options.max_requests_inflight, options.max_mutating_requests_inflight, options.request_timeout
     )
     app_for = partial(create_app, api, authorizer=access.authorize, ready={"etcd": check_etcd}, limits=limits)
+    if options.enable_fault_injection:
+        app_for = partial(app_for, faults=Faults())
     if insecure_listener:
         log.warning(
             "The insecure port is open: every user of this machine is an administrator",

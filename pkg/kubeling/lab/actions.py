@@ -109,7 +109,9 @@ async def load_images(lab: RunningLab, archive: str, name: str) -> list[str]:
     running = [node for node in lab.nodes.values() if node.host]
     if not running:
         raise LabError("the lab has no real node running, and hollow nodes need no images")
-    new = ImageArchive(file=f"{secrets.token_hex(8)}.tar", names=contents.names, index_name=contents.index_name)
+    new = ImageArchive(
+        file=f"{secrets.token_hex(8)}.tar", names=contents.names, index_name=contents.index_name
+    )
     lab.folder.user_images.mkdir(exist_ok=True)
     Path(archive).rename(lab.folder.user_images / new.file)
     try:

@@ -8,6 +8,8 @@ CONTROL_PLANE = "10.200.0.2"
 UPLINK_RANGE = "10.200.255.0/24"
 UPLINK_DNS = "10.200.255.3"
 POD_RANGE = "10.244.0.0/16"
+# In a lab without real nodes, where no packet is sent: room for 8,192 hollow ones.
+SIMULATED_POD_RANGE = "10.224.0.0/11"
 SERVICE_RANGE = "10.96.0.0/16"
 KUBERNETES_SERVICE = "10.96.0.1"
 CLUSTER_DOMAIN = "cluster.local"

@@ -74,7 +74,9 @@ def contents_of(archive: Path, given_name: str = "") -> Contents:
 def _oci_name(manifest: dict[str, Any]) -> str:
     annotations = manifest.get("annotations", {})
     reference = annotations.get("org.opencontainers.image.ref.name", "")  # often only a tag
-    return str(annotations.get("io.containerd.image.name") or (reference if set(reference) & {"/", ":"} else ""))
+    return str(
+        annotations.get("io.containerd.image.name") or (reference if set(reference) & {"/", ":"} else "")
+    )
 
 
 def _document(tar: tarfile.TarFile, name: str) -> Any:

@@ -37,6 +37,15 @@ def create(cgroup: Path) -> None:
             (cgroup / name).write_text((cgroup.parent / name).read_text())
 
 
+def limit(cgroup: Path, cpu_millis: int, memory_bytes: int) -> None:
+    """Sets those of the two that are not 0 and that this hierarchy has. The kubelet takes them for its size."""
+    quota = cpu_millis * 100  # microseconds in each period of 100 ms
+    files = {"cpu.max": quota, "cpu.cfs_quota_us": quota}
+    for name, value in (files | dict.fromkeys(["memory.max", "memory.limit_in_bytes"], memory_bytes)).items():
+        if value and (cgroup / name).exists():
+            (cgroup / name).write_text(str(value))
+
+
 def join(cgroups: list[Path]) -> None:
     for cgroup in cgroups:
         leaf = cgroup / _SYSTEM_LEAF

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from kubekit.component_base.version import architecture
 from kubeling.lab import addresses, tools
 from kubeling.lab.folder import LabFolder
+from kubeling.lab.node_files import FAST_LEASE_SECONDS
 from kubeling.lab.spec import LabSpec, NodeSpec
 
 # Inside a host of the lab. A lab without hosts takes free ports on the machine's loopback.
@@ -15,6 +16,20 @@ STANDARD_PORTS = {
     "kube-apiserver": 6443,
     "kube-controller-manager": 10257,
     "kube-scheduler": 10259,
+    "hollow-nodes": 10250,
+}
+# With --fast, a silent node is marked after 5 s, and its pods are evicted 2 s later.
+_FAST_FLAGS: Mapping[str, Mapping[str, object]] = {
+    "kube-apiserver": {
+        "default-not-ready-toleration-seconds": 2,
+        "default-unreachable-toleration-seconds": 2,
+    },
+    "kube-controller-manager": {
+        "node-monitor-period": "500ms",
+        "node-monitor-grace-period": "5s",
+        "node-eviction-rate": 10,
+    },
+    "hollow-nodes": {"node-lease-duration-seconds": FAST_LEASE_SECONDS},
 }
 Flags = Mapping[str, object]
 
@@ -47,7 +62,8 @@ class Components:
         return f"https://{self.api_address}:{self.ports['kube-apiserver']}"
 
     def control_plane(self) -> list[Command]:
-        return [self._etcd(), self._apiserver(), self._controller_manager(), self._scheduler()]
+        commands = [self._etcd(), self._apiserver(), self._controller_manager(), self._scheduler()]
+        return commands + ([self._hollow_nodes()] if self.spec.settings.hollow_nodes else [])
 
     def node(self, node: NodeSpec, proxy_environment: Mapping[str, str]) -> list[Command]:
         config = self.folder.hosts / node.name / "containerd.toml"
@@ -110,7 +126,7 @@ class Components:
         pki = self.folder.pki
         flags = {
             "allocate-node-cidrs": True,
-            "cluster-cidr": addresses.POD_RANGE,
+            "cluster-cidr": self.spec.pod_range,
             "controllers": "*,bootstrapsigner,tokencleaner",
             "use-service-account-credentials": True,
             "service-account-private-key-file": pki / "sa.key",
@@ -122,6 +138,14 @@ class Components:
 
     def _scheduler(self) -> Command:
         return self._elected("kube-scheduler", {})
+
+    def _hollow_nodes(self) -> Command:
+        flags = {
+            "root-dir": self.folder.hosts / "hollow",
+            "node-ip": self.api_address,
+            "v": 0,
+        }
+        return self._client_and_server("hollow-nodes", flags)
 
     def _kubelet(self, node: NodeSpec) -> Command:
         pki = self.folder.pki
@@ -139,9 +163,12 @@ class Components:
         return self._own("kube-proxy", flags, 10256)
 
     def _elected(self, program: str, flags: Flags) -> Command:
+        return self._client_and_server(program, {"leader-elect": False, **flags})
+
+    def _client_and_server(self, program: str, flags: Flags) -> Command:
         uses = "kubeconfig", "authentication-kubeconfig", "authorization-kubeconfig"
         common = dict.fromkeys(uses, self.folder.pki / f"{program}.conf")
-        return self._serving(program, program, {**common, "leader-elect": False, **flags})
+        return self._serving(program, program, {**common, **flags})
 
     def _serving(self, program: str, certificate: str, flags: Flags) -> Command:
         pki = self.folder.pki
@@ -165,6 +192,7 @@ class Components:
         port: int | None,
         environment: Mapping[str, str],
     ) -> Command:
+        flags = {**flags, **(_FAST_FLAGS.get(program, {}) if self.spec.settings.fast else {})}
         added = self.spec.settings.flags.get(program, [])
         replaced = {flag.lstrip("-").partition("=")[0].replace("_", "-") for flag in added}
         own = [f"--{name}={_text(value)}" for name, value in flags.items() if name not in replaced]

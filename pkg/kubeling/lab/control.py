@@ -7,12 +7,14 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from kubeling.lab import addresses, cgroups, tools
+from kubeling.lab.archives import copy_unpacked
 from kubeling.lab.errors import LabError
 from kubeling.lab.folder import LabFolder
 from kubeling.lab.spec import LabSpec, NodeSpec, Settings
@@ -28,7 +30,6 @@ class NotRunning(LabError):
 class Lab:
     def __init__(self, directory: str | os.PathLike[str]) -> None:
         self.folder = LabFolder(directory)
-        self._leash: socket.socket | None = None
         self._supervisor: subprocess.Popen[bytes] | None = None
 
     def up(
@@ -37,11 +38,11 @@ class Lab:
         settings: Settings | None = None,
         report: Callable[[str], None] = lambda _: None,
         *,
-        leashed: bool = False,
+        owner: int = 0,
     ) -> bool:
         """Returns once the cluster is usable: True, or False if it was running already.
 
-        A leashed lab removes itself when this process ends.
+        With the ID of a process as its `owner`, the lab removes itself when that process ends.
         """
         is_new = not self.folder.exists()
         stored = _new_spec(nodes) if is_new else self.folder.load()
@@ -61,7 +62,7 @@ class Lab:
         try:
             release_cgroups(self.folder)  # of a run that was killed
             self.folder.save(spec)
-            progress = self._spawn_supervisor(lock, leashed)
+            progress = self._spawn_supervisor(lock, owner)
         finally:
             os.close(lock)
         try:
@@ -70,12 +71,11 @@ class Lab:
             self.stop()
             # A flag that broke the start is not kept, but the lab never gains a way out by failing.
             safe = stored.settings.model_copy(update={"isolated": spec.settings.isolated})
-            self.folder.save(self.folder.load().model_copy(update={"settings": safe}))
-            progress.close()
+            left = self.folder.load()
+            safe.hollow_nodes = left.hollow_nodes_made
+            self.folder.save(left.model_copy(update={"settings": safe}))
             raise
-        if leashed:
-            self._leash = progress
-        else:
+        finally:
             progress.close()
         return True
 
@@ -97,6 +97,13 @@ class Lab:
         if "error" in answer:
             raise LabError(answer["error"])
         return answer["result"]
+
+    def load_images(self, archive: IO[bytes], name: str = "") -> list[str]:
+        self.ask("status")
+        with tempfile.TemporaryDirectory(dir=self.folder.run) as scratch:
+            with Path(scratch, "image.tar").open("wb") as copy:
+                copy_unpacked(archive, copy)
+            return list(self.ask("load_images", archive=copy.name, name=name))
 
     def stop(self) -> None:
         """Ends every process, and keeps the data."""
@@ -130,14 +137,12 @@ class Lab:
             time.sleep(0.03)
         if self._supervisor:
             self._supervisor.wait()
-        if self._leash:
-            self._leash.close()
         release_cgroups(self.folder)
         return lock
 
-    def _spawn_supervisor(self, lock: int, leashed: bool) -> socket.socket:
+    def _spawn_supervisor(self, lock: int, owner: int) -> socket.socket:
         ours, theirs = socket.socketpair()
-        arguments = [str(self.folder.path), str(lock), str(theirs.fileno()), "leashed" if leashed else "free"]
+        arguments = [str(self.folder.path), str(lock), str(theirs.fileno()), str(owner)]
         with theirs, self.folder.log_of("lab").open("ab") as log:
             self._supervisor = subprocess.Popen(
                 [sys.executable, "-Pm", "kubeling.lab.supervisor", *arguments],
@@ -202,10 +207,11 @@ def _new_spec(nodes: int | None) -> LabSpec:
 
 
 def _changed(stored: LabSpec, nodes: int | None, settings: Settings) -> LabSpec:
-    settings.check()
     if nodes is not None and nodes != len(stored.nodes):
         raise LabError(
             f"this lab has {len(stored.nodes)} nodes, not {nodes}; leave out --nodes, or run `kubeling down` first"
         )
     given = {name: getattr(settings, name) for name in settings.model_fields_set}
-    return stored.model_copy(update={"settings": stored.settings.model_copy(update=given)})
+    changed = stored.model_copy(update={"settings": stored.settings.model_copy(update=given)})
+    changed.check()
+    return changed

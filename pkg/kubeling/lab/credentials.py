@@ -37,7 +37,7 @@ class Credentials:
         etcd = self._authority("etcd-ca")
         issue(etcd, "etcd", hosts=LOOPBACK, client=True).write(self.directory, "etcd")
         issue(etcd, "kube-apiserver-etcd-client", client=True).write(self.directory, "apiserver-etcd-client")
-        for program in "kube-controller-manager", "kube-scheduler":
+        for program in "kube-controller-manager", "kube-scheduler", "hollow-nodes":
             self._write(program, program, hosts=[*api_hosts, *LOOPBACK])
         for program, identity in IDENTITIES.items():
             self.write_kubeconfig(self.directory / f"{program}.conf", server, identity.user)

@@ -47,6 +47,7 @@ class LabFolder:
         self.socket = self.run / "control.sock"
         self.cgroup_list = self.run / "cgroups"
         self.images = self.run / "images.tar"
+        self.user_images = self.hosts / "images"
 
     @property
     def _entries(self) -> list[Path]:

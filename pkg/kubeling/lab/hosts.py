@@ -21,16 +21,24 @@ _INHERITED_VARIABLES = ("PYTHONPATH", "KUBE_CACHE_MUTATION_DETECTOR", "TZ")
 Child = subprocess.Popen[bytes]
 
 
-async def exit_code_of(child: Child) -> int:
-    """Waits for a child, without polling where the system can tell us."""
-    if child.poll() is None and hasattr(os, "pidfd_open"):
-        loop, ended, descriptor = asyncio.get_running_loop(), asyncio.Event(), os.pidfd_open(child.pid)
+async def wait_for_end(pid: int) -> None:
+    """Of any process, without polling where the system can tell us."""
+    with contextlib.suppress(ProcessLookupError):
+        while not hasattr(os, "pidfd_open"):
+            os.kill(pid, 0)
+            await asyncio.sleep(0.2)
+        loop, ended, descriptor = asyncio.get_running_loop(), asyncio.Event(), os.pidfd_open(pid)
         loop.add_reader(descriptor, ended.set)
         try:
             await ended.wait()
         finally:
             loop.remove_reader(descriptor)
             os.close(descriptor)
+
+
+async def exit_code_of(child: Child) -> int:
+    if child.poll() is None and hasattr(os, "pidfd_open"):
+        await wait_for_end(child.pid)
     while child.poll() is None:  # noqa: ASYNC110
         await asyncio.sleep(0.02)
     return child.returncode

@@ -32,6 +32,7 @@ IDENTITIES = {
     "kube-controller-manager": Identity("system:kube-controller-manager"),
     "kube-scheduler": Identity("system:kube-scheduler"),
     "kube-proxy": Identity("system:kube-proxy"),
+    "hollow-nodes": Identity("kubeling:hollow-nodes", ["system:node"]),
 }
 
 

@@ -22,7 +22,9 @@ def logs_of(folder: LabFolder, component: str) -> list[Path]:
 
     if chosen := [log for log in logs if wanted in names_of(log)]:
         return chosen
-    raise LabError(f"the lab has no log of {component}; it has {', '.join(log.stem for log in logs) or 'none'}")
+    raise LabError(
+        f"the lab has no log of {component}; it has {', '.join(log.stem for log in logs) or 'none'}"
+    )
 
 
 def read_logs(folder: LabFolder, component: str, tail: int | None, follow: bool) -> Iterator[tuple[str, str]]:

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from kubekit.apimachinery import yaml_codec
 from kubekit.component_helpers import linux
-from kubeling.lab import addresses, images
+from kubeling.lab import addresses, images, tools
 
+FAST_LEASE_SECONDS = 4
 _CAP_SYS_RESOURCE = 24
 # Point to point: every packet is routed through the node, so its firewall rules see them all
 # without the br_netfilter module. containerd fills in the range once the kubelet has one.
@@ -28,19 +29,22 @@ _CNI_TEMPLATE = {
 }
 
 
-def write_node_files(home: Path, cni_plugins: Path, ca_file: Path, nameserver: str | None) -> None:
+def write_node_files(
+    home: Path, cni_plugins: Path, ca_file: Path, nameserver: str | None, fast: bool = False
+) -> None:
     for name in "manifests", "registries":
         (home / name).mkdir(parents=True, exist_ok=True)
     (home / "resolv.conf").write_text(f"nameserver {nameserver}\n" if nameserver else "")
     (home / "cni.template").write_text(json.dumps(_CNI_TEMPLATE, indent=2))
     (home / "containerd.toml").write_text(_containerd_config(home, cni_plugins))
-    (home / "kubelet.yaml").write_text(yaml_codec.dump(_kubelet_config(home, ca_file)))
+    heartbeat = {"nodeLeaseDurationSeconds": FAST_LEASE_SECONDS} if fast else {}
+    (home / "kubelet.yaml").write_text(yaml_codec.dump(_kubelet_config(home, ca_file) | heartbeat))
 
 
 def _containerd_config(home: Path, cni_plugins: Path) -> str:
     settings = {
         "sandbox_image": images.PAUSE,
-        "restrict_oom_score_adj": not _may_lower_oom_scores(),
+        "restrict_oom_score_adj": not tools.has_capability(_CAP_SYS_RESOURCE),
         "cni.bin_dir": str(cni_plugins),
         "cni.conf_dir": "/run/cni/net.d",
         "cni.conf_template": str(home / "cni.template"),
@@ -70,11 +74,6 @@ def _kubelet_config(home: Path, ca_file: Path) -> dict[str, object]:
         "evictionHard": {"memory.available": "100Mi"},
         "oomScoreAdj": 0,
     }
-
-
-def _may_lower_oom_scores() -> bool:
-    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
-    return bool(int(status["CapEff"], 16) >> _CAP_SYS_RESOURCE & 1)
 
 
 def _is_on_overlay(path: Path) -> bool:

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from kubekit.apimachinery.clock import REAL_CLOCK
+from kubekit.apimachinery.quantity import Quantity
 from kubeling.lab import addresses, cgroups, images, tools
 from kubeling.lab.components import Components
 from kubeling.lab.errors import LabError
@@ -15,7 +16,7 @@ from kubeling.lab.network import FORWARDING, Network
 from kubeling.lab.node_files import write_node_files
 from kubeling.lab.node_mounts import make_node_directories, set_up_node_mounts
 from kubeling.lab.processes import Process
-from kubeling.lab.spec import NodeSpec
+from kubeling.lab.spec import ImageArchive, NodeSpec
 
 # Garbage collection leaves an image with this label alone.
 _PINNED = "io.cri-containerd.pinned=pinned"
@@ -50,9 +51,11 @@ class LabNode:
         assert cni_plugins
         make_node_directories(self._home)
         nameserver = None if settings.isolated else addresses.UPLINK_DNS
-        write_node_files(self._home, cni_plugins, self._folder.pki / "ca.crt", nameserver)
+        write_node_files(self._home, cni_plugins, self._folder.pki / "ca.crt", nameserver, settings.fast)
+        cpu, memory = (Quantity.parse(amount or "0") for amount in (self.spec.cpu, self.spec.memory))
         for cgroup in self._cgroups:
             cgroups.create(cgroup)
+            cgroups.limit(cgroup, cpu.millis, memory.value)
         set_up = partial(set_up_node_mounts, self._home, self._folder.path, cgroups.version_1_names())
         host = self.host = NamespaceHost(self.spec.name, FORWARDING, self._cgroups, set_up)
         await self._network.attach(host, self.spec.address)
@@ -68,23 +71,41 @@ class LabNode:
 
     async def load_lab_images(self) -> None:
         if "containerd" not in self._components.spec.settings.without:
-            await self.load_images(self._folder.images, [images.BUSYBOX, images.PAUSE])
+            await self._import(self._folder.images, {name: name for name in (images.BUSYBOX, images.PAUSE)})
+            for archive in self._components.spec.images:
+                await self.load_archive(archive)
 
-    async def load_images(self, archive: Path, names: list[str]) -> None:
-        """They come from no registry, so they are pinned."""
+    async def load_archive(self, archive: ImageArchive) -> None:
+        done = self._home / "loaded" / archive.file
+        if not done.exists():
+            naming = ["--index-name", archive.index_name] if archive.index_name else []
+            await self._import(self._folder.user_images / archive.file, archive.names, *naming)
+            done.parent.mkdir(exist_ok=True)
+            done.touch()
+
+    async def _import(self, archive: Path, names: Mapping[str, str], *options: str) -> None:
+        """The images come from no registry, so they are pinned."""
         runtime_socket = Path(f"/proc/{self.running_host().pid}/root/run/containerd/containerd.sock")
         while not runtime_socket.exists():
             await REAL_CLOCK.sleep(0.02)
         snapshotter = (
             "native" if "native" in (self._home / "containerd.toml").read_text().split('"') else "overlayfs"
         )
-        await self.run("ctr", "-n", "k8s.io", "images", "import", "--snapshotter", snapshotter, str(archive))
-        for name in names:
-            await self.run("ctr", "-n", "k8s.io", "images", "label", name, _PINNED)
+        ctr = partial(self.run, "ctr", "-n", "k8s.io", "images")
+        await ctr("import", "--snapshotter", snapshotter, *options, str(archive))
+        for imported, name in names.items():
+            if imported != name:
+                await ctr("tag", "--force", imported, name)
+            await ctr("label", name, _PINNED)
 
     async def run(self, *argv: str) -> str:
         with tempfile.TemporaryFile() as output:
-            code = await exit_code_of(self.running_host().spawn(argv, output))
+            child = self.running_host().spawn(argv, output)
+            try:
+                code = await exit_code_of(child)
+            finally:  # a host cannot end while one of its processes has not been waited for
+                child.kill()
+                child.wait()
             output.seek(0)
             text = output.read().decode(errors="replace")
         if code:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from kubekit.apimachinery.backoff import Backoff
 from kubekit.apimachinery.clock import REAL_CLOCK
+from kubekit.apimachinery.tasks import run_until_first_ends
 from kubeling.lab.components import Command
 from kubeling.lab.errors import LabError
 from kubeling.lab.hosts import Child, Host, exit_code_of
@@ -33,6 +34,8 @@ class Process:
     left_out: bool = False
     restarts: int = 0
     last_exit: int | None = None
+    # After the command's own, for as long as a test wants them.
+    _more_flags: list[str] = field(default_factory=list)
     _child: Child | None = None
     _wanted: bool = True
     _wake: asyncio.Event = field(default_factory=asyncio.Event)
@@ -56,7 +59,8 @@ class Process:
     def start(self) -> None:
         if not self.left_out:
             with self.log.open("ab") as output:
-                self._child = self.host.spawn(self.command.argv, output, self.command.environment)
+                argv = [*self.command.argv, *self._more_flags]
+                self._child = self.host.spawn(argv, output, self.command.environment)
 
     async def supervise(self) -> None:
         """After `start`. Starts the program again whenever it ends, until `stop`."""
@@ -89,15 +93,21 @@ class Process:
             else:
                 return
 
-    async def restart(self) -> None:
+    async def restart(self, more_flags: list[str] | None = None) -> None:
         if self.left_out or not self._wanted:
             raise LabError(f"{self.name} is not being run by the lab")
         before = self.restarts
+        self._more_flags = self._more_flags if more_flags is None else more_flags
         await self._end_child()
         while self.restarts == before:
             self._wake.set()
             await REAL_CLOCK.sleep(0.01)
-        await self.wait_until_listening()
+        await run_until_first_ends(self.wait_until_listening(), self._fail_on_exit())
+
+    async def _fail_on_exit(self) -> None:
+        assert self._child
+        code = await exit_code_of(self._child)
+        raise LabError(f"{self.name} exited with code {code}. The end of {self.log}:\n{log_tail(self.log)}")
 
     def abandon(self) -> None:
         """No more restarts."""

@@ -15,12 +15,14 @@ from kubeling.lab.components import STANDARD_PORTS, Components
 from kubeling.lab.credentials import Credentials
 from kubeling.lab.errors import LabError
 from kubeling.lab.folder import LabFolder, hand_to_user
+from kubeling.lab.hollow import create_hollow_node, hollow_name
 from kubeling.lab.hosts import Child, Host, NamespaceHost, exit_code_of
 from kubeling.lab.images import build_lab_images
 from kubeling.lab.network import Network, ProxySettings
 from kubeling.lab.nodes import LabNode
 from kubeling.lab.processes import Process, log_tail
-from kubeling.lab.relay import listen_on, relay
+from kubeling.lab.relay import Address, listen_on, relay
+from kubeling.lab.spec import NodeSpec
 
 if TYPE_CHECKING:
     from kubeling.lab.cluster_view import ClusterView
@@ -65,7 +67,7 @@ class RunningLab:
             listener.close()
         async with self._starting(lambda: self.processes):
             since = REAL_CLOCK.now()
-            self._start_control_plane()
+            self.start_control_plane()
             await self._create_nodes()
             from kubeling.lab.cluster_view import ClusterView  # heavy: load it while the others start
 
@@ -77,6 +79,38 @@ class RunningLab:
             for node in self.nodes.values():
                 await self._wait_for_node(node, since)
                 report(node.spec.name)
+            if self.spec.settings.hollow_nodes and self._runs():
+                await self._make_hollow_nodes()
+                report("hollow nodes")
+
+    def start_control_plane(self) -> None:
+        """Starts those of its programs that have not been started."""
+        for command in self.components.control_plane():
+            name = command.program
+            if all(process.name != name for process in self._control_plane):
+                left_out = name in self.spec.settings.without
+                process = Process(name, self._control_host, command, self.folder.log_of(name), left_out)
+                self._control_plane.append(process)
+                process.start()
+                self._tasks.create_task(process.supervise())
+
+    def make_node(self, spec: NodeSpec) -> LabNode:
+        assert self._network
+        self.nodes[spec.name] = LabNode(
+            spec, self.components, self._network, cgroups.lab_cgroups(self.spec.id)
+        )
+        return self.nodes[spec.name]
+
+    async def wait_for_hollow_nodes(self, names: Sequence[str], since: float) -> None:
+        for name in names if self._runs("kube-controller-manager", "hollow-nodes") else ():
+            await self.view.wait_for_node(name, since)
+
+    def expose_port(self, port: int) -> Address:
+        if not self._network:
+            return "127.0.0.1", port
+        listener = listen_on(self._network.gateway, (addresses.GATEWAY, 0))
+        self._tasks.create_task(relay(listener, _MACHINE, [("127.0.0.1", port)].copy))
+        return addresses.GATEWAY, listener.getsockname()[1]
 
     async def start_node(self, node: LabNode) -> None:
         if node.host:
@@ -147,14 +181,13 @@ class RunningLab:
                 relay(listen_on(network.gateway, on_gateway), _MACHINE, [on_machine].copy)
             )
 
-    def _start_control_plane(self) -> None:
-        for command in self.components.control_plane():
-            name = command.program
-            left_out = name in self.spec.settings.without
-            process = Process(name, self._control_host, command, self.folder.log_of(name), left_out)
-            self._control_plane.append(process)
-            process.start()
-            self._tasks.create_task(process.supervise())
+    async def _make_hollow_nodes(self) -> None:
+        numbers = range(self.spec.hollow_nodes_made + 1, self.spec.settings.hollow_nodes + 1)
+        for number in numbers:
+            await create_hollow_node(self.view.client, NodeSpec(number=number))
+        self.spec.hollow_nodes_made = self.spec.settings.hollow_nodes
+        self.folder.save(self.spec)
+        await self.wait_for_hollow_nodes(list(map(hollow_name, numbers)), 0)
 
     async def _create_nodes(self) -> None:
         if not self._network:
@@ -164,8 +197,7 @@ class RunningLab:
         self.folder.cgroup_list.write_text("".join(f"{cgroup}\n" for cgroup in lab_cgroups))
         build_lab_images(busybox, self.folder.images)
         for spec in self.spec.nodes:
-            node = self.nodes[spec.name] = LabNode(spec, self.components, self._network, lab_cgroups)
-            await self._power_on(node)
+            await self._power_on(self.make_node(spec))
 
     async def _power_on(self, node: LabNode) -> None:
         self._credentials.write_node(self.components.api_url, node.spec.name, node.spec.address)

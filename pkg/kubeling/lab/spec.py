@@ -1,20 +1,47 @@
 """What a lab consists of. It is stored as lab.json, which every later release must read."""
 
 import secrets
+from collections.abc import Iterable
 
 from pydantic import BaseModel, Field
 
+from kubekit.apimachinery import names
+from kubekit.apimachinery.quantity import Quantity
 from kubeling.lab import addresses
 from kubeling.lab.errors import LabError
 
 FORMAT = 1
 CONTROL_PLANE_PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 NODE_PROGRAMS = ("containerd", "kubelet", "kube-proxy")
-PROGRAMS = CONTROL_PLANE_PROGRAMS + NODE_PROGRAMS
+PROGRAMS = (*CONTROL_PLANE_PROGRAMS, *NODE_PROGRAMS, "hollow-nodes")
+
+
+def flags_by_program(texts: Iterable[str]) -> dict[str, list[str]]:
+    flags: dict[str, list[str]] = {}
+    for text in texts:
+        program, _, flag = text.partition(":")
+        if not flag.startswith("-"):
+            raise LabError(f"the flag {text!r} is not of the form COMPONENT:--name=value")
+        flags.setdefault(program, []).append(flag)
+    return flags
 
 
 class NodeSpec(BaseModel):
     number: int
+    # Quantities. Empty means as much as the machine has.
+    cpu: str = ""
+    memory: str = ""
+    zone: str = ""
+
+    def check(self) -> None:
+        for option, amount in ("--cpu", self.cpu), ("--memory", self.memory):
+            try:
+                if amount and Quantity.parse(amount).millis <= 0:
+                    raise ValueError("it must be more than 0")
+            except ValueError as error:
+                raise LabError(f"{option}: {error}") from None
+        if complaint := names.label_value(self.zone):
+            raise LabError(f"--zone: {complaint}")
 
     @property
     def name(self) -> str:
@@ -25,10 +52,21 @@ class NodeSpec(BaseModel):
         return addresses.node_address(self.number)
 
 
+class ImageArchive(BaseModel):
+    """One that the user has loaded. `names` and `index_name` are as in kubeling.lab.archives."""
+
+    file: str
+    names: dict[str, str]
+    index_name: str = ""
+
+
 class Settings(BaseModel):
     """What `kubeling up` can be told. A lab that is resumed keeps those that are not given again."""
 
     isolated: bool = False
+    # Short grace periods, so that the loss of a node plays out in seconds.
+    fast: bool = False
+    hollow_nodes: int = Field(default=0, ge=0)
     # On the machine's loopback; 0 takes a free one.
     port: int = Field(default=0, ge=0, le=65535)
     # By program name: flags that are added after the lab's own.
@@ -52,6 +90,20 @@ class LabSpec(BaseModel):
     settings: Settings = Settings()
     # By program name: the loopback ports of the last run. They are used again while they are free.
     ports: dict[str, int] = {}
+
+    # How many of the settings' hollow nodes have been created. One that was removed does not come back.
+    hollow_nodes_made: int = 0
+    images: list[ImageArchive] = []
+
+    @property
+    def pod_range(self) -> str:
+        return addresses.POD_RANGE if self.namespaced else addresses.SIMULATED_POD_RANGE
+
+    def check(self) -> None:
+        self.settings.check()
+        most = 2 ** (24 - int(self.pod_range.partition("/")[2])) - len(self.nodes)
+        if not self.hollow_nodes_made <= self.settings.hollow_nodes <= most:
+            raise LabError(f"--hollow-nodes must be between {self.hollow_nodes_made} and {most} in this lab")
 
     def node(self, name: str) -> NodeSpec:
         for node in self.nodes:

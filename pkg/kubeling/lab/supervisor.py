@@ -1,7 +1,7 @@
 """The process that owns a lab: parent of all its programs, and the server of its control socket.
 
 `kubeling up` starts it with the lab's lock, and a socket for progress reports. If that socket closes
-before the lab is usable, or at any time for a leashed lab, the lab is stopped.
+before the lab is usable, the lab is stopped. A lab with an owner is removed when that process ends.
 """
 
 import asyncio
@@ -21,6 +21,7 @@ from kubeling.lab.actions import ACTIONS
 from kubeling.lab.control import release_cgroups, short_path
 from kubeling.lab.errors import LabError
 from kubeling.lab.folder import LabFolder, hand_to_user
+from kubeling.lab.hosts import wait_for_end
 from kubeling.lab.running import RunningLab
 
 log = get_logger(__name__)
@@ -32,8 +33,8 @@ class _Stop(Exception):
 
 
 class Supervisor:
-    def __init__(self, folder: LabFolder, starter: socket.socket, leashed: bool) -> None:
-        self._folder, self._starter, self._leashed = folder, starter, leashed
+    def __init__(self, folder: LabFolder, starter: socket.socket, owner: int) -> None:
+        self._folder, self._starter, self._owner = folder, starter, owner
         self._stop = asyncio.Event()
         self._one_change_at_a_time = asyncio.Lock()
         self._abandoned = False
@@ -48,6 +49,8 @@ class Supervisor:
             async with unwrapped_group() as tasks:
                 lab = RunningLab(self._folder, tasks)
                 tasks.create_task(self._start_and_serve(lab))
+                if self._owner:
+                    tasks.create_task(self._follow_owner())
                 await self._stop.wait()
                 raise _Stop
         except _Stop:
@@ -64,7 +67,7 @@ class Supervisor:
         self._folder.socket.unlink(missing_ok=True)
         release_cgroups(self._folder)
         self._tell(error=failure)
-        if self._leashed and self._abandoned:
+        if self._owner and self._abandoned:
             self._folder.remove()
 
     async def _start_and_serve(self, lab: RunningLab) -> None:
@@ -77,8 +80,7 @@ class Supervisor:
             listener.listen()
             listener.setblocking(False)
             loop = asyncio.get_running_loop()
-            if not self._leashed:
-                loop.remove_reader(self._starter)
+            loop.remove_reader(self._starter)
             self._tell(ready=True)
             async with unwrapped_group() as conversations:
                 while True:
@@ -99,6 +101,11 @@ class Supervisor:
             if not writer.is_closing():
                 writer.write(json.dumps(answer).encode() + b"\n")
 
+    async def _follow_owner(self) -> None:
+        await wait_for_end(self._owner)
+        self._abandoned = True
+        self._stop.set()
+
     def _starter_left(self) -> None:
         asyncio.get_running_loop().remove_reader(self._starter)
         self._abandoned = True
@@ -110,10 +117,10 @@ class Supervisor:
 
 
 def main() -> None:
-    directory, lock, starter, leash = sys.argv[1:]
+    directory, lock, starter, owner = sys.argv[1:]
     os.write(int(lock), str(os.getpid()).encode())
     init_logs("kubeling", LogOptions())
-    supervisor = Supervisor(LabFolder(directory), socket.socket(fileno=int(starter)), leash == "leashed")
+    supervisor = Supervisor(LabFolder(directory), socket.socket(fileno=int(starter)), int(owner))
     uvloop.new_event_loop().run_until_complete(supervisor.run())
     os._exit(0)
 

@@ -13,6 +13,8 @@ from kubeling.lab.spec import LabSpec
 
 # Where hack/setup.sh unpacks the packages that must not be installed for the whole machine.
 PRIVATE = Path(os.environ.get("KUBELING_TOOLS", "/opt/kubeling"))
+# Under a user's home: where `kubeling doctor` suggests unpacking programs without root.
+PERSONAL = Path(".local/share/kubeling")
 _CNI_FOLDERS = (PRIVATE / "cni", Path("/usr/lib/cni"), Path("/opt/cni/bin"), Path("/usr/libexec/cni"))
 _CNI_PLUGINS = ("ptp", "host-local", "portmap", "loopback")
 # By program: the Debian package that has it.
@@ -30,7 +32,14 @@ _PT_INTERP = 3
 
 
 def search_path() -> str:
-    return os.pathsep.join([str(PRIVATE / "bin"), os.environ.get("PATH", os.defpath), "/usr/sbin", "/sbin"])
+    personal = [Path.home() / PERSONAL / "usr/bin"] if os.geteuid() else []
+    folders = [PRIVATE / "bin", os.environ.get("PATH", os.defpath), "/usr/sbin", "/sbin", *personal]
+    return os.pathsep.join(map(str, folders))
+
+
+def has_capability(number: int) -> bool:
+    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+    return bool(int(status["CapEff"], 16) >> number & 1)
 
 
 def find(program: str) -> str | None:
@@ -72,7 +81,7 @@ def require_for(spec: LabSpec) -> None:
     if missing := dict(missing_for(spec)):
         raise LabError(
             f"this machine lacks {', '.join(missing)}: run `sudo hack/setup.sh` in a Kubeling checkout,"
-            f" or install the packages {' '.join(dict.fromkeys(missing.values()))}"
+            f" or install the packages {' '.join(dict.fromkeys(missing.values()))}; `kubeling doctor` says more"
         )
 
 

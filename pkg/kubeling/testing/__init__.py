@@ -7,18 +7,33 @@ if TYPE_CHECKING:
     from kubekit.apimachinery.errors import ApiError, StatusError
     from kubeling.lab.errors import LabError
     from kubeling.testing.cluster import Cluster
+    from kubeling.testing.faults import Fault, User
     from kubeling.testing.objects import Objects, WaitTimeout
+    from kubeling.testing.webhooks import WebhookAddress
 
-__all__ = ["ApiError", "Cluster", "LabError", "Objects", "StatusError", "WaitTimeout"]
+__all__ = [
+    "ApiError",
+    "Cluster",
+    "Fault",
+    "LabError",
+    "Objects",
+    "StatusError",
+    "User",
+    "WaitTimeout",
+    "WebhookAddress",
+]
 
 # Imported on first use, since pytest loads this package in projects that never ask for a cluster.
 _HOMES = {
     "ApiError": "kubekit.apimachinery.errors",
     "Cluster": "kubeling.testing.cluster",
+    "Fault": "kubeling.testing.faults",
     "LabError": "kubeling.lab.errors",
     "Objects": "kubeling.testing.objects",
     "StatusError": "kubekit.apimachinery.errors",
+    "User": "kubeling.testing.faults",
     "WaitTimeout": "kubeling.testing.objects",
+    "WebhookAddress": "kubeling.testing.webhooks",
 }
 
 

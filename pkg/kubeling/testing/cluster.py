@@ -2,19 +2,31 @@
 
 from __future__ import annotations
 
+import builtins
 import contextlib
+import fcntl
 import os
+import shutil
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from kubekit.apimachinery.objects import random_suffix
+from kubekit.apimachinery.objects import Object, random_suffix
 from kubeling.lab.control import Lab
+from kubeling.lab.credentials import Credentials
 from kubeling.lab.errors import LabError
 from kubeling.lab.spec import Settings
+from kubeling.testing import webhooks
 from kubeling.testing.connection import Connection
+from kubeling.testing.diagnosis import describe_components
+from kubeling.testing.faults import User
 from kubeling.testing.objects import Objects
+from kubeling.testing.webhooks import WebhookAddress
+
+
+def fault_injection(flags: dict[str, list[str]]) -> dict[str, list[str]]:
+    return flags | {"kube-apiserver": [*flags.get("kube-apiserver", ()), "--enable-fault-injection=true"]}
 
 
 class Cluster(Objects):
@@ -25,34 +37,64 @@ class Cluster(Objects):
         self.kubeconfig = Path(kubeconfig)
         super().__init__(Connection(self.kubeconfig), "default")
         self._lab: Lab | None = None
+        self._ends_lab = False
+        self._files: Path | None = None
 
     @classmethod
     def start(
         cls,
         *,
         nodes: int = 0,
+        hollow_nodes: int = 0,
+        fast: bool = False,
+        faults: bool = False,
         flags: Mapping[str, Sequence[str]] | None = None,
         without: Sequence[str] = (),
         isolated: bool = True,
     ) -> Self:
         """Starts a lab, which goes away on `close` or when this process ends, however that happens.
 
-        Nodes need root. `flags` and `without` are by component name. Raises LabError.
+        The options are those of `kubeling up`; `flags` and `without` are by component name. Real nodes need
+        root. With `faults`, a `user` can be shown errors, delays and stale watches. Raises LabError.
         """
         lab = Lab(Path(tempfile.gettempdir(), f"kubeling-{random_suffix(10)}"))
-        settings = Settings.model_validate({"flags": flags or {}, "without": without, "isolated": isolated})
+        given = {name: list(added) for name, added in (flags or {}).items()}
+        settings = Settings(
+            hollow_nodes=hollow_nodes,
+            fast=fast,
+            flags=fault_injection(given) if faults else given,
+            without=list(without),
+            isolated=isolated,
+        )
         try:
-            lab.up(nodes, settings, leashed=True)
+            lab.up(nodes, settings, owner=os.getpid())
             cluster = cls(lab.folder.kubeconfig)
         except BaseException:
             lab.down()
             raise
+        cluster._lab, cluster._ends_lab = lab, True
+        return cluster
+
+    @classmethod
+    def _shared(cls, directory: Path, owner: int, nodes: int, settings: Settings) -> Self:
+        """Several processes may ask for the same lab. The first starts it, and it lasts as long as its owner."""
+        lab, turn = Lab(directory), directory.with_suffix(".lock")
+        with turn.open("a") as held:
+            fcntl.flock(held, fcntl.LOCK_EX)
+            try:
+                if not lab.folder.socket.exists():
+                    lab.up(nodes, settings, owner=owner)
+            finally:
+                turn.unlink(missing_ok=True)
+        cluster = cls(lab.folder.kubeconfig)
         cluster._lab = lab
         return cluster
 
     def close(self) -> None:
         self._connection.close()
-        if self._lab:
+        if self._files and not self._lab:
+            shutil.rmtree(self._files)
+        if self._lab and self._ends_lab:
             self._lab.down()
 
     def __enter__(self) -> Self:
@@ -72,6 +114,44 @@ class Cluster(Objects):
             yield self.within(name)
         finally:
             self.delete("namespaces", name)
+
+    def diagnosis(self) -> builtins.list[tuple[str, str]]:
+        """With the latest complaints of the lab's programs."""
+        return super().diagnosis() + (
+            builtins.list(describe_components(self._lab.folder.logs)) if self._lab else []
+        )
+
+    def user(self, name: str = "", groups: Sequence[str] = ("system:masters",)) -> User:
+        """A new identity with a kubeconfig of its own. With `groups=()` it has only what RBAC gives it."""
+        name, path = name or f"user-{random_suffix(8)}", self._own_folder() / f"{random_suffix(8)}.conf"
+        credentials = Credentials(self._own_lab().folder.pki)
+        credentials.write_kubeconfig(path, self._client.config.server, name, groups)
+        return User(name, path, self)
+
+    def webhook_address(self, port: int = 0) -> WebhookAddress:
+        """For a webhook server of your own. In a cluster that is not a lab, the API server must be on this machine."""
+
+        def expose(port: int) -> tuple[str, int]:
+            return tuple(self._lab.ask("expose_port", port=port)) if self._lab else ("127.0.0.1", port)
+
+        return webhooks.new_address(self._own_folder(), expose, port)
+
+    def webhook(
+        self, handler: Callable[[Object], Object]
+    ) -> contextlib.AbstractContextManager[WebhookAddress]:
+        """Serves a function, on threads, from a review's `request` to its `response`. A `patch` may be a list."""
+        return webhooks.serve(handler, self.webhook_address)
+
+    @contextlib.contextmanager
+    def controllers_off(self, *names: str) -> Iterator[None]:
+        """Restarts the controller manager without these, such as "deployment", and again with them at the end."""
+        lab, program = self._own_lab(), "kube-controller-manager"
+        chosen = ",".join(f"-{name}" for name in names)  # a list flag adds to the lab's own
+        try:
+            lab.ask("restart", component=program, flags=[f"--controllers={chosen}"])
+            yield
+        finally:
+            lab.ask("restart", component=program, flags=[])
 
     @property
     def directory(self) -> Path:
@@ -93,6 +173,19 @@ class Cluster(Objects):
                 return ["nsenter", "--target", str(described["pid"]), "--all", *argv]
         raise LabError(f"the lab has no running node named {node}")
 
+    def add_node(self, *, cpu: str = "", memory: str = "", zone: str = "", hollow: bool = False) -> str:
+        """Returns its name once it is ready. In a cluster without real nodes, it is hollow."""
+        size = {"cpu": cpu, "memory": memory, "zone": zone}
+        return str(self._own_lab().ask("add_node", size=size, hollow=hollow))
+
+    def remove_node(self, name: str) -> None:
+        self._own_lab().ask("remove_node", name=name)
+
+    def load_images(self, archive: str | os.PathLike[str], name: str = "") -> builtins.list[str]:
+        """As `kubeling image load`. Returns the images' names."""
+        with open(archive, "rb") as file:
+            return self._own_lab().load_images(file, name)
+
     def stop_node(self, name: str) -> None:
         """As a power cut."""
         self._own_lab().ask("stop_node", name=name)
@@ -106,7 +199,12 @@ class Cluster(Objects):
     def heal_node(self, name: str) -> None:
         self._own_lab().ask("heal_node", name=name)
 
+    def _own_folder(self) -> Path:
+        """In a lab's folder, so that it goes with the lab."""
+        self._files = self._files or Path(tempfile.mkdtemp(dir=self._lab.folder.run if self._lab else None))
+        return self._files
+
     def _own_lab(self) -> Lab:
         if self._lab is None:
-            raise LabError("this needs a cluster that Cluster.start made")
+            raise LabError("this needs a cluster that the harness has started")
         return self._lab

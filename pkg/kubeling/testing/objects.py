@@ -20,6 +20,7 @@ from kubekit.apimachinery.objects import Object, clone, has_condition
 from kubekit.apimachinery.tasks import background
 from kubekit.client.informer import Informer
 from kubekit.client.rest import APPLY_PATCH, MERGE_PATCH
+from kubekit.component_helpers.hollow import EXIT_AFTER, EXIT_CODE
 from kubeling.lab import tools
 from kubeling.testing.connection import Connection
 
@@ -142,9 +143,20 @@ class Objects:
         finally:
             watching.get_loop().call_soon_threadsafe(watching.cancel)
 
-    def logs(self, pod: str, container: str = "", *, previous: bool = False) -> str:
+    def finish_pod(self, name: str, exit_code: int = 0) -> None:
+        """Makes the containers of a pod on a hollow node exit. Its restart policy says what follows."""
+        self.patch("pods", name, {"metadata": {"annotations": {EXIT_CODE: str(exit_code), EXIT_AFTER: None}}})
+
+    def diagnosis(self) -> builtins.list[tuple[str, str]]:
+        """What a failed test prints about this namespace, as titles and texts."""
+        from kubeling.testing.diagnosis import describe_namespace
+
+        return builtins.list(describe_namespace(self))
+
+    def logs(self, pod: str, container: str = "", *, previous: bool = False, tail: int | None = None) -> str:
+        query = {"container": container, "previous": "true" * previous}
         return self._connection.run(
-            self._read_log(pod, {"container": container, "previous": "true" * previous})
+            self._read_log(pod, query | ({} if tail is None else {"tailLines": str(tail)}))
         )
 
     def wait_for_log(

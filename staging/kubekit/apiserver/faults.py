@@ -12,7 +12,7 @@ from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from kubekit.apimachinery.clock import REAL_CLOCK
-from kubekit.apimachinery.errors import BadRequest, NotFound, status_error
+from kubekit.apimachinery.errors import BadRequest, NotFound, StatusError
 from kubekit.apiserver.request import Request
 
 _MOST_FAULTS = 1000
@@ -112,4 +112,10 @@ class Faults:
             if active.fault.delay:
                 await REAL_CLOCK.sleep(active.fault.delay)
             if active.fault.code:
-                raise status_error(active.fault.code, "a test asked for this request to fail")
+                raise _failure(active.fault.code)
+
+
+def _failure(code: int) -> StatusError:
+    error = StatusError.from_status({"code": code, "message": "a test asked for this request to fail"})
+    error.reason = type(error).reason
+    return error

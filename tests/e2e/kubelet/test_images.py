@@ -35,7 +35,7 @@ def test_a_private_image_is_pulled_once_the_pod_has_its_secret(node, tmp_path):
         stderr=subprocess.DEVNULL,
     )
     (node.home / "registries" / REGISTRY).mkdir()
-    (node.home / "registries" / REGISTRY / "hosts.toml").write_text(f'server = "http://{REGISTRY}"\n')
+    (node.home / "registries" / REGISTRY / "hosts.toml").write_text(f'[host."http://{REGISTRY}"]\n')
     eventually(lambda: REGISTRY in node.run("ss", "-ltn"))
     image = f"{REGISTRY}/team/app:1"
     node.ctr("images", "push", "--plain-http", "--user", "robot:sesame", image, IMAGE)
@@ -100,7 +100,8 @@ def test_a_full_image_disk_loses_unused_images_and_then_evicts(node, tmp_path):
     node.run(
         "sh",
         "-ec",
-        f"mkdir /run/small; mount -t tmpfs -o size=100m tmpfs /run/small; cp -a {store}/. /run/small; mount --bind /run/small {store}",
+        f"mkdir /run/small; mount -t tmpfs -o size=100m tmpfs /run/small;"
+        f" cp -a {store}/. /run/small; mount --bind /run/small {store}",
     )
     node.cluster.restart("containerd")
     node.ns.create(pod("first"))  # which shows that containerd is back
@@ -119,7 +120,7 @@ def test_a_full_image_disk_loses_unused_images_and_then_evicts(node, tmp_path):
     assert images() > {IMAGE, "localhost/pause:lab", "localhost/filler:0"}
 
     node.configure(evictionHard={"imagefs.available": "30%"}, evictionPressureTransitionPeriod="1s")
-    node.ns.create(pod("greedy", f"dd if=/dev/zero of=/tmp/fill bs=1M count=46; {IDLE}"))
+    node.ns.create(pod("greedy", f"dd if=/dev/zero of=/tmp/fill bs=1M count=56; {IDLE}"))
     evicted = node.ns.wait("pods", "greedy", in_phase("Failed"))["status"]
     assert evicted["reason"] == "Evicted" and "ephemeral-storage" in evicted["message"]
     assert images() == {IMAGE, "localhost/pause:lab", "localhost/filler:0"}

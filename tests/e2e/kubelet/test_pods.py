@@ -113,7 +113,8 @@ import concurrent.futures, grpc
 def check(request, _):
     return b"\\x08\\x01" if b"good" in request else b"\\x08\\x02"
 handlers = {"Check": grpc.unary_unary_rpc_method_handler(check)}
-server = grpc.server(concurrent.futures.ThreadPoolExecutor(), [grpc.method_handlers_generic_handler("grpc.health.v1.Health", handlers)])
+health = grpc.method_handlers_generic_handler("grpc.health.v1.Health", handlers)
+server = grpc.server(concurrent.futures.ThreadPoolExecutor(), [health])
 server.add_insecure_port("0.0.0.0:7070")
 server.start()
 server.wait_for_termination()

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from kubekit.api.core_v1 import Pod
 from kubekit.api.resources import PODS
-from kubekit.component_helpers import hollow
 from kubekit.apimachinery.objects import AnyObject, annotations_of, dig, is_terminating, key_of
+from kubekit.component_helpers import hollow
 from kubeling.controller.loop import Controller
 from kubeling.controller.metadata import delete, uid_of
 

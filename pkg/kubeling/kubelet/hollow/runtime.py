@@ -76,7 +76,9 @@ class HollowRuntime:
         self._pod_range = IPv4Network(cidr) if "." in cidr else None
 
     def _image_status(self, request: cri.ImageStatusRequest) -> cri.ImageStatusResponse:
-        return cri.ImageStatusResponse(image=cri.Image(id=request.image.image, uid=cri.Int64Value(value=_IMAGE_USER)))
+        return cri.ImageStatusResponse(
+            image=cri.Image(id=request.image.image, uid=cri.Int64Value(value=_IMAGE_USER))
+        )
 
     def _run_sandbox(self, request: cri.RunPodSandboxRequest) -> None:
         config = request.config

@@ -1,6 +1,7 @@
 """One pod's whole life on the node, in one task: live, stop, release, erase."""
 
 import asyncio
+import contextlib
 import math
 from collections.abc import Awaitable, Callable
 
@@ -24,7 +25,6 @@ from kubeling.kubelet.problems import Problem
 from kubeling.kubelet.sources.api import load_checkpoint, save_checkpoint
 from kubeling.kubelet.sources.origin import is_static
 from kubeling.kubelet.volumes.host import remove_tree
-from kubeling.kubelet.volumes.manager import PodVolumes
 
 log = get_logger(__name__)
 _DEADLINE_EXCEEDED = Verdict(
@@ -98,6 +98,9 @@ class PodWorker:
         if self._has_looked and not self._status_is_final:
             self.status = pod_status(self.pod, self.seen, self.status, self._clock.timestamp())
             self._kubelet.statuses.set_status(self.uid, self.status)
+            if self._saved and not self._end.is_set():
+                with contextlib.suppress(OSError):  # the next sync tries again, and reports it
+                    self._save()
 
     async def run(self) -> None:
         async with unwrapped_group() as probes:
@@ -256,11 +259,14 @@ class PodWorker:
         return parse_time(began) + allowed - self._clock.now() if allowed and began else math.inf
 
     def _save(self) -> None:
-        """The file's presence says that the pod was admitted, and with which resources."""
-        if self._saved is None or self._saved["spec"] != self.pod["spec"]:
+        """The file's presence says that the pod was admitted, with which resources, and what it had become."""
+        if self._saved is None or (self._saved["spec"], self._saved["status"]) != (
+            self.pod["spec"],
+            self.status,
+        ):
             self.paths.home.mkdir(0o750, parents=True, exist_ok=True)
             save_checkpoint(self.paths.home, self.pod_with_status)
-            self._saved = self.pod
+            self._saved = self.pod_with_status
 
     async def _look(self) -> None:
         self.seen.state = await observe(

@@ -34,7 +34,9 @@ class Subject:
 
 
 class Checker(Protocol):
-    async def check(self, action: AnyObject, subject: Subject, seconds: int, *, is_hook: bool = False) -> None:
+    async def check(
+        self, action: AnyObject, subject: Subject, seconds: int, *, is_hook: bool = False
+    ) -> None:
         """Raises CheckFailed, or RuntimeFailure if it could not ask. For a hook any HTTP answer will do."""
 
 

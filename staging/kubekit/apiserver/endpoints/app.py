@@ -14,6 +14,7 @@ from kubekit.apiserver.authorization import Authorizer
 from kubekit.apiserver.endpoints.discovery import discovery_routes
 from kubekit.apiserver.endpoints.openapi import openapi_routes
 from kubekit.apiserver.endpoints.verbs import NO_SUCH_METHOD, NO_SUCH_PATH, handle_resource
+from kubekit.apiserver.faults import Faults
 from kubekit.apiserver.guard import Guard
 from kubekit.apiserver.limits import Limits
 from kubekit.apiserver.registry.api import Api
@@ -46,6 +47,7 @@ def create_app(
     authorizer: Authorizer,
     ready: Mapping[str, Check],
     limits: Limits,
+    faults: Faults | None = None,
 ) -> FastAPI:
     api.authorizer = authorizer
     app = FastAPI(
@@ -69,5 +71,8 @@ def create_app(
         raise MethodNotAllowed(NO_SUCH_METHOD) if error.status_code == 405 else NotFound(NO_SUCH_PATH)
 
     app.add_middleware(_ResourcePaths, api=api, limits=limits)
+    if faults:
+        app.include_router(faults.routes())
+        app.add_middleware(faults.middleware)
     app.add_middleware(Guard, authenticate=authentication, authorize=authorizer, target_of=api_target)
     return app
