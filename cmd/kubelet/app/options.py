@@ -46,8 +46,11 @@ class KubeletOptions(ProgramOptions, KubeletConfig):
             yield "--runonce runs only static pods, and cannot be combined with --kubeconfig"
         if self.runonce and not (self.sources.pod_manifest_path or self.sources.manifest_url):
             yield "--runonce needs --pod-manifest-path or --manifest-url"
+        bootstraps = self.certificates.bootstrap_kubeconfig
+        if not self.kubeconfig and (bootstraps or self.certificates.rotate_server_certificates):
+            yield "--bootstrap-kubeconfig and --rotate-server-certificates need --kubeconfig"
         try:
-            if self.kubeconfig:
+            if self.kubeconfig and not bootstraps:
                 load_kubeconfig(self.kubeconfig)
         except ConfigError as error:
             yield from error.problems

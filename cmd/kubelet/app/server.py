@@ -1,6 +1,5 @@
 """Wires the kubelet together: the machine, the runtime, the API client and its two servers."""
 
-import ssl
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,15 +8,12 @@ from starlette.routing import Router
 from kubekit.apimachinery.config_files import ConfigError
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.tasks import Job, run_all, unwrapped_group
-from kubekit.apiserver.authentication import Authentication, client_certificate
-from kubekit.apiserver.authorization import allow_authenticated
-from kubekit.client.config import load_kubeconfig
 from kubekit.client.rest import Client
 from kubekit.component_base.health import health_routes
 from kubekit.component_base.serving import listen, serve
-from kubekit.component_base.serving_options import SecureServingOptions
-from kubekit.component_base.version import user_agent
 from kubelet.app.options import KubeletOptions
+from kubeling.kubelet.certificates.client import ClientIdentity
+from kubeling.kubelet.certificates.serving import ServingIdentity
 from kubeling.kubelet.kubelet import Environment, Kubelet, wait_for_runtime
 from kubeling.kubelet.node.identity import NodeIdentity
 from kubeling.kubelet.node.machine import default_address, inspect_machine, meminfo
@@ -25,6 +21,7 @@ from kubeling.kubelet.run_once import run_once
 from kubeling.kubelet.runtime.client import Runtime, RuntimeInfo
 from kubeling.kubelet.runtime.connection import GrpcConnection, open_channel
 from kubeling.kubelet.runtime.containerd import Containerd
+from kubeling.kubelet.server.access import authentication, authorizer
 from kubeling.kubelet.server.app import create_app
 
 log = get_logger(__name__)
@@ -34,19 +31,23 @@ _RUNTIME_PATIENCE_SECONDS = 30
 async def run(options: KubeletOptions) -> None:
     for name in options.fields_without_effect:
         log.warning("A field of the config file has no effect", field=name)
-    environment = await _environment(options)
+    identity = options.kubeconfig and ClientIdentity(
+        options.kubeconfig, options.certificates, options.node_name
+    )
+    client = identity.client if identity else None
+    environment = await _environment(options, client)
     async with unwrapped_group() as tasks:
         kubelet = Kubelet(options, environment, tasks)
         if options.runonce:
             await kubelet.prepare()
             _report(await run_once(kubelet))
         else:
-            servers = list(_servers(options, kubelet))
+            servers = list(_servers(options, kubelet, client))
             await kubelet.prepare()
-            await run_all(kubelet.run(), *servers)
+            await run_all(kubelet.run(), *servers, identity.run() if identity else run_all())
 
 
-async def _environment(options: KubeletOptions) -> Environment:
+async def _environment(options: KubeletOptions, client: Client | None) -> Environment:
     _prepare_machine(options)
     endpoint = options.pods.container_runtime_endpoint
     channel = open_channel(endpoint)
@@ -60,9 +61,7 @@ async def _environment(options: KubeletOptions) -> Environment:
         runtime=runtime,
         runtime_info=info,
         containerd=Containerd(channel) if info.name == "containerd" else None,
-        client=Client(load_kubeconfig(options.kubeconfig), user_agent("kubelet"))
-        if options.kubeconfig
-        else None,
+        client=client,
     )
 
 
@@ -92,25 +91,19 @@ def _warn_of_mismatches(options: KubeletOptions, info: RuntimeInfo) -> None:
         )
 
 
-def _servers(options: KubeletOptions, kubelet: Kubelet) -> Iterator[Job]:
+def _servers(options: KubeletOptions, kubelet: Kubelet, client: Client | None) -> Iterator[Job]:
     settings = options.server
     health = settings.healthz_port and listen(
         settings.healthz_bind_address, settings.healthz_port, "--healthz-port"
     )
     if settings.enable_server:
-        listener, tls = listen(settings.address, settings.port, "--port"), _tls_context(options)
-        authentication = Authentication([client_certificate], settings.anonymous_auth)
-        yield serve(create_app(kubelet, authentication, allow_authenticated), listener, tls)
+        listener = listen(settings.address, settings.port, "--port")
+        identity = ServingIdentity(options, kubelet.context.node.address, client)
+        app = create_app(kubelet, authentication(options.access, client), authorizer(options.access, client))
+        yield identity.run()
+        yield serve(app, listener, identity.tls)
     if health:
         yield serve(Router(health_routes()), health)
-
-
-def _tls_context(options: KubeletOptions) -> ssl.SSLContext:
-    files = options.server.model_dump(include={"tls_cert_file", "tls_private_key_file", "client_ca_file"})
-    try:
-        return SecureServingOptions(**files).tls_context()
-    except ValueError as error:
-        raise ConfigError(f"--tls-cert-file, --tls-private-key-file, --client-ca-file: {error}") from None
 
 
 def _report(results: dict[str, str | None]) -> None:

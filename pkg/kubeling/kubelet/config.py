@@ -13,8 +13,9 @@ from kubekit.api.core_v1 import Taint
 from kubekit.apimachinery import names
 from kubekit.apimachinery.config_files import Duration
 from kubekit.apimachinery.quantity import Quantity
-from kubekit.component_base.options import Count, Options, Period, Port, ReadableFile, group, setting
+from kubekit.component_base.options import Count, Options, Period, group, setting
 from kubeling.kubelet.resources.thresholds import parse_threshold
+from kubeling.kubelet.server.settings import AccessSettings, CertificateSettings, ServerSettings
 
 
 def parse_taint(text: str) -> Taint:
@@ -241,33 +242,6 @@ class CollectionSettings(Options):
             yield "--image-gc-low-threshold must not be above --image-gc-high-threshold"
 
 
-class ServerSettings(Options):
-    """Serving flags"""
-
-    enable_server: bool = setting(True, "enableServer", "Serve the kubelet's API.")
-    address: IPv4Address = setting("0.0.0.0", "address", "The address to listen on.")
-    port: Port = setting(10250, "port", "The HTTPS port.")
-    healthz_bind_address: IPv4Address = setting(
-        "127.0.0.1", "healthzBindAddress", "The address of the plain /healthz."
-    )
-    healthz_port: Port = setting(10248, "healthzPort", "Its port; 0 is off.")
-    tls_cert_file: ReadableFile | None = setting(None, "tlsCertFile", "The serving certificate.")
-    tls_private_key_file: ReadableFile | None = setting(None, "tlsPrivateKeyFile", "Its key.")
-    client_ca_file: ReadableFile | None = setting(
-        None, "authentication.x509.clientCAFile", "The authority of clients."
-    )
-    anonymous_auth: bool = setting(
-        False, "authentication.anonymous.enabled", "Let requests without credentials in."
-    )
-    enable_debugging_handlers: bool = setting(
-        True, "enableDebuggingHandlers", "Serve logs, exec, attach and port-forward."
-    )
-
-    def problems(self) -> Iterator[str]:
-        if bool(self.tls_cert_file) != bool(self.tls_private_key_file):
-            yield "--tls-cert-file and --tls-private-key-file must be given together"
-
-
 class KubeletConfig(Options):
     """Kubelet flags"""
 
@@ -285,6 +259,8 @@ class KubeletConfig(Options):
     resources: ResourceSettings = group()
     collection: CollectionSettings = group()
     server: ServerSettings = group()
+    access: AccessSettings = group()
+    certificates: CertificateSettings = group()
 
     @property
     def node_name(self) -> str:

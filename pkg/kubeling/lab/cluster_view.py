@@ -17,6 +17,7 @@ from kubekit.client.workqueue import WorkQueue
 from kubekit.component_base.version import user_agent
 from kubekit.component_helpers.taints import NOT_READY, UNREACHABLE
 from kubeling.lab.identities import access_objects
+from kubeling.lab.serving_certificates import AddressOf, approve_serving_certificates
 from kubeling.lab.storage import ensure_default_storage_class
 
 _APPLY = {"fieldManager": "kubeling", "force": "true"}
@@ -31,8 +32,12 @@ class ClusterView:
         self._to_route = WorkQueue[str]("pod-routes")
         self.nodes.on_change(self._on_node)
 
-    async def run(self) -> None:
-        await run_all(self.nodes.run(), self._to_route.run(self._route))
+    async def run(self, address_of: AddressOf) -> None:
+        await run_all(
+            approve_serving_certificates(self.client, address_of),
+            self.nodes.run(),
+            self._to_route.run(self._route),
+        )
 
     async def wait_for_api(self) -> None:
         await _until(lambda: self.client.request("GET", "/version"))

@@ -151,9 +151,8 @@ class Components:
         pki = self.folder.pki
         flags = {
             "config": self.folder.hosts / node.name / "kubelet.yaml",
-            "kubeconfig": pki / f"{node.name}.conf",
-            "tls-cert-file": pki / f"{node.name}.crt",
-            "tls-private-key-file": pki / f"{node.name}.key",
+            "bootstrap-kubeconfig": pki / "bootstrap-kubelet.conf",
+            "kubeconfig": self.folder.hosts / node.name / "kubelet.conf",
             "node-ip": node.address,
         }
         return self._own("kubelet", flags, 10248)
@@ -195,6 +194,7 @@ class Components:
         flags = {**flags, **(_FAST_FLAGS.get(program, {}) if self.spec.settings.fast else {})}
         added = self.spec.settings.flags.get(program, [])
         replaced = {flag.lstrip("-").partition("=")[0].replace("_", "-") for flag in added}
+        replaced.discard("enable-admission-plugins")  # these add up: NodeRestriction must not get lost
         own = [f"--{name}={_text(value)}" for name, value in flags.items() if name not in replaced]
         moved = replaced & {"secure-port", "healthz-port", "healthz-bind-address", "bind-address"}
         return Command(program, [*executable, *own, *added], None if moved else port, environment)

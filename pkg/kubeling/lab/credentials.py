@@ -41,11 +41,9 @@ class Credentials:
             self._write(program, program, hosts=[*api_hosts, *LOOPBACK])
         for program, identity in IDENTITIES.items():
             self.write_kubeconfig(self.directory / f"{program}.conf", server, identity.user)
-
-    def write_node(self, server: str, name: str, address: str) -> None:
-        self._write(name, f"system:node:{name}", hosts=[name, address])
-        self.write_kubeconfig(
-            self.directory / f"{name}.conf", server, f"system:node:{name}", ["system:nodes"]
+        joining = ClientConfig(server, self.authority.certificate_pem, token=self.bootstrap_token)
+        write_atomically(
+            self.directory / "bootstrap-kubelet.conf", render_kubeconfig(joining, "bootstrap"), 0o600
         )
 
     def write_admin_kubeconfig(self, path: Path, server: str) -> ClientConfig:

@@ -65,6 +65,8 @@ def _kubelet_config(home: Path, ca_file: Path) -> dict[str, object]:
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
         "kind": "KubeletConfiguration",
         "authentication": {"x509": {"clientCAFile": str(ca_file)}},
+        "rotateCertificates": True,
+        "serverTLSBootstrap": True,
         "clusterDomain": addresses.CLUSTER_DOMAIN,
         "resolvConf": str(home / "resolv.conf"),
         "staticPodPath": str(home / "manifests"),

@@ -1,6 +1,7 @@
 """One node of a lab: a host with its own containerd, kubelet and kube-proxy."""
 
 import asyncio
+import re
 import tempfile
 from collections.abc import Mapping
 from functools import partial
@@ -97,6 +98,14 @@ class LabNode:
             if imported != name:
                 await ctr("tag", "--force", imported, name)
             await ctr("label", name, _PINNED)
+
+    async def wait_for_serving_certificate(self) -> None:
+        """Logs and exec need it. A kubelet that has been given flags may get it in another way."""
+        folder = self._home / "var-lib/kubelet/pki"
+        flags = " ".join(self._components.spec.settings.flags.get("kubelet", ()))
+        if not re.search(r"--(config|cert.dir|tls.|rotate.server|enable.server)", flags):
+            while not (folder / "kubelet-server-current.pem").exists():
+                await REAL_CLOCK.sleep(0.02)
 
     async def run(self, *argv: str) -> str:
         with tempfile.TemporaryFile() as output:

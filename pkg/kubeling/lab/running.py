@@ -200,7 +200,6 @@ class RunningLab:
             await self._power_on(self.make_node(spec))
 
     async def _power_on(self, node: LabNode) -> None:
-        self._credentials.write_node(self.components.api_url, node.spec.name, node.spec.address)
         await node.power_on(self._tasks, self._proxy_environment)
 
     def _runs(self, *programs: str) -> bool:
@@ -210,7 +209,7 @@ class RunningLab:
         if self._runs():
             await self.view.wait_for_api()
             await self.view.grant_access(self._credentials.bootstrap_token)
-        self._tasks.create_task(self.view.run())
+        self._tasks.create_task(self.view.run(self._address_of))
         if self._runs():
             for process in self._control_plane:
                 if not process.left_out:
@@ -224,6 +223,10 @@ class RunningLab:
             await self.view.wait_for_node(node.spec.name, since)
             for process in node.processes:
                 await process.wait_until_listening()
+            await node.wait_for_serving_certificate()
+
+    def _address_of(self, node_name: str) -> str | None:
+        return self.nodes[node_name].spec.address if node_name in self.nodes else None
 
     async def _route_pods(self, node_name: str, pod_range: str) -> None:
         if self._network and node_name in self.nodes:

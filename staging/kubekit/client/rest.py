@@ -57,18 +57,16 @@ class Client:
         other._credentials = CredentialCache(source) if source else self._credentials
         return other
 
-    async def present(self, certificate_pem: bytes, key_pem: bytes) -> None:
-        """Changes the client certificate, without disturbing a request."""
-        self.config = replace(self.config, certificate_pem=certificate_pem, key_pem=key_pem)
-        await self._transport.use(self.config.tls_context())
-
     async def credential(self) -> Credential:
         """Renewed, if that is due."""
         if not self._credentials:
             return Credential(self.config.token)
         credential = await self._credentials.current()
         if credential.certificate_pem not in (b"", self.config.certificate_pem):
-            await self.present(credential.certificate_pem, credential.key_pem)
+            self.config = replace(
+                self.config, certificate_pem=credential.certificate_pem, key_pem=credential.key_pem
+            )
+            await self._transport.use(self.config.tls_context())
         return credential
 
     async def close(self) -> None:

@@ -95,16 +95,21 @@ class SigningRequest:
             for name in self.alternative_names
             if isinstance(name, x509.DNSName | x509.IPAddress)
         ]
-        self.organizations = self._attributes(NameOID.ORGANIZATION_NAME)
-        # Of several the last counts, as it does when the certificate is presented.
-        self.common_name = ["", *self._attributes(NameOID.COMMON_NAME)][-1]
+        self.organizations = _attributes(self.subject, NameOID.ORGANIZATION_NAME)
+        self.common_name = common_name_of(self.subject)
 
     @staticmethod
     def from_api(spec: Mapping[str, Any]) -> SigningRequest:
         return SigningRequest(base64.b64decode(spec.get("request") or ""))
 
-    def _attributes(self, oid: x509.ObjectIdentifier) -> list[str]:
-        return [str(attribute.value) for attribute in self.subject.get_attributes_for_oid(oid)]
+
+def common_name_of(subject: x509.Name) -> str:
+    """Of several the last counts, as it does when the certificate is presented."""
+    return ["", *_attributes(subject, NameOID.COMMON_NAME)][-1]
+
+
+def _attributes(subject: x509.Name, oid: x509.ObjectIdentifier) -> list[str]:
+    return [str(attribute.value) for attribute in subject.get_attributes_for_oid(oid)]
 
 
 def misfit(signer: str, request: SigningRequest, usages: Collection[str]) -> str | None:

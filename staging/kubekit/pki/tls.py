@@ -18,15 +18,20 @@ def client_context(
     else:
         context.load_default_certs()
     if certificate_pem or key_pem:
-        _present(context, certificate_pem, key_pem)
+        present(context, certificate_pem, key_pem)
     return context
 
 
 def server_context(certificate_pem: bytes, key_pem: bytes, client_ca_pem: bytes = b"") -> ssl.SSLContext:
+    context = blank_server_context(client_ca_pem)
+    present(context, certificate_pem, key_pem)
+    return context
+
+
+def blank_server_context(client_ca_pem: bytes) -> ssl.SSLContext:
     """With `client_ca_pem`, a client may present a certificate, which must then be from that authority."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.set_alpn_protocols(["http/1.1"])
-    _present(context, certificate_pem, key_pem)
     if client_ca_pem:
         _trust(context, client_ca_pem)
         context.verify_mode = ssl.CERT_OPTIONAL
@@ -41,7 +46,8 @@ def _trust(context: ssl.SSLContext, ca_pem: bytes) -> None:
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # an intermediate may be the trusted one
 
 
-def _present(context: ssl.SSLContext, certificate_pem: bytes, key_pem: bytes) -> None:
+def present(context: ssl.SSLContext, certificate_pem: bytes, key_pem: bytes) -> None:
+    """On a context that is in use, this takes effect with the next connection."""
     # The ssl module reads keys from files only. This one has no name, so it cannot be left behind.
     in_memory = hasattr(os, "memfd_create")
     with open(os.memfd_create("tls"), "wb") if in_memory else tempfile.TemporaryFile() as file:
