@@ -9,7 +9,9 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, IPvAnyAddress, NonNegativeInt
 
-from kubekit.apimachinery.config_files import Duration
+from kubekit.apimachinery.config_files import ConfigError, Duration
+from kubekit.apiserver.audit.options import AuditOptions
+from kubekit.apiserver.storage.encryption import Encryption
 from kubekit.apiserver.storage.etcd import EtcdConfig
 from kubekit.component_base.options import Options, Period, Port, ReadableFile, flag, group
 from kubekit.component_base.program import ProgramOptions
@@ -34,6 +36,9 @@ class EtcdOptions(Options):
     etcd_compaction_interval: Duration = flag(
         "5m", "How often old revisions are dropped; 0 never drops them."
     )
+    encryption_provider_config: ReadableFile | None = flag(
+        None, "Which resources are encrypted in etcd, and with which keys."
+    )
 
     def problems(self) -> Iterator[str]:
         if not self.etcd_servers:
@@ -48,6 +53,10 @@ class EtcdOptions(Options):
                 yield f"--etcd-servers: {server!r} is not a URL such as https://127.0.0.1:2379"
         if bool(self.etcd_certfile) != bool(self.etcd_keyfile):
             yield "--etcd-certfile and --etcd-keyfile must be given together"
+        try:
+            Encryption(self.encryption_provider_config)
+        except ConfigError as error:
+            yield from error.problems
 
     def config(self) -> EtcdConfig:
         return EtcdConfig(
@@ -146,6 +155,7 @@ class ApiServerOptions(ProgramOptions):
     etcd: EtcdOptions = group()
     serving: SecureServingOptions = group(secure_port=6443)
     access: AccessOptions = group()
+    audit: AuditOptions = group()
     admission: AdmissionOptions = group()
     kubelets: KubeletClientOptions = group()
 

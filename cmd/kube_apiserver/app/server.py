@@ -17,6 +17,7 @@ from kubekit.apiserver.insecure_port import local_administrator
 from kubekit.apiserver.limits import Limits
 from kubekit.apiserver.registry.api import Api
 from kubekit.apiserver.storage.cache import Cache
+from kubekit.apiserver.storage.encryption import Encryption
 from kubekit.apiserver.storage.etcd import Etcd
 from kubekit.apiserver.storage.store import Store
 from kubekit.component_base.serving import listen, serve
@@ -38,10 +39,12 @@ async def run(options: ApiServerOptions) -> None:
     insecure_listener = options.insecure_port and listen(
         options.insecure_bind_address, options.insecure_port, "--insecure-port"
     )
+    audited = options.audit.middleware()
     cache = await _open_storage(options.etcd)
     api = Api(cache)
     access = Access(api, options.access)
     plane = ControlPlane(api, _settings(options), KubeletClient(api, options.kubelets.access()), access)
+    plane.preparations.append(access.prepare)
     install_kinds(plane)
     install_resource_metrics(plane)
     install_admission(
@@ -54,7 +57,6 @@ async def run(options: ApiServerOptions) -> None:
         except StatusError as error:
             return error.message
 
-    plane.preparations.append(access.prepare)
     limits = Limits(
         options.max_requests_inflight, options.max_mutating_requests_inflight, options.request_timeout
     )
@@ -67,7 +69,7 @@ async def run(options: ApiServerOptions) -> None:
             port=options.insecure_port,
         )
         plane.jobs.append(
-            lambda: serve(app_for(Authentication([local_administrator], False)), insecure_listener)
+            lambda: serve(audited(app_for(Authentication([local_administrator], False))), insecure_listener)
         )
     if options.etcd.etcd_compaction_interval > 0:
         plane.jobs.append(lambda: cache.compact_periodically(options.etcd.etcd_compaction_interval))
@@ -79,7 +81,7 @@ async def run(options: ApiServerOptions) -> None:
         async with background(presence.run(), *(job() for job in plane.jobs)):
             try:
                 await serve(
-                    app_for(access.authenticate),
+                    audited(app_for(access.authenticate)),
                     listener,
                     options.serving.tls_context(),
                     cache.close_watchers,
@@ -114,10 +116,10 @@ def _own_address(options: ApiServerOptions) -> str:
 async def _open_storage(options: EtcdOptions) -> Cache:
     """etcd may be starting beside us, so it gets a few seconds."""
     deadline = REAL_CLOCK.monotonic() + _ETCD_PATIENCE_SECONDS
-    cache = None
+    cache, encryption = None, Encryption(options.encryption_provider_config)
     while True:
         try:
-            cache = cache or Cache(Store(Etcd(options.config()), options.etcd_prefix))
+            cache = cache or Cache(Store(Etcd(options.config()), options.etcd_prefix, encryption))
             await cache.store.open()
             await cache.load()
             return cache

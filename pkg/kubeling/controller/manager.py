@@ -22,19 +22,22 @@ async def run_controllers(
     entries: Sequence[Entry], root: Client, options: ControllerOptions, clock: Clock = REAL_CLOCK
 ) -> None:
     informers = Informers(root.named(f"{root.user_agent}/shared-informers"), clock)
-    # A certificate would outrank the tokens, so they travel on connections without one.
-    async with Client(root.config.anonymous(), root.user_agent) as bare:
+    async with contextlib.AsyncExitStack() as stack:
+        bare = None
+        if options.trust.use_service_account_credentials:
+            # A certificate would outrank the tokens, so they travel on connections without one.
+            bare = await stack.enter_async_context(Client(root.config.anonymous(), root.user_agent))
         clients, parts = [], list[Runnable]()
         for entry in entries:
             account = entry.account or entry.name
             user_agent = f"{root.user_agent}/{account}"
-            if options.trust.use_service_account_credentials and not entry.as_manager:
+            if bare and not entry.as_manager:
                 client = bare.named(user_agent, AccountTokenSource(root, account, clock))
+                clients.append(client)
             else:
                 client = root.named(user_agent)
             events = EventRecorder(client, entry.source or entry.name, clock=clock)
             parts += [events, entry.build(Context(entry.name, client, events, informers, options, clock))]
-            clients.append(client)
         log.info("Starting controllers", names=",".join(entry.name for entry in entries))
         await run_all(informers.run(), *(part.run() for part in parts), _fetch_tokens(clients, informers))
 

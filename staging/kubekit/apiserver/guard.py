@@ -1,5 +1,6 @@
 """What stands in front of every route of a secure server: who is it, may they, and errors as Status."""
 
+import contextlib
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -45,7 +46,12 @@ class Guard:
             await send(message)
 
         try:
-            request.user = await self.authenticate(request)
+            try:
+                request.user = await self.authenticate(request)
+            except StatusError:
+                with contextlib.suppress(StatusError):  # the audit log still says what was asked for
+                    request.target = self.target_of(request)
+                raise
             request.target = self.target_of(request)
             if asks_to_impersonate(request):
                 request.impersonator, request.user = request.user, await impersonated(request, self.authorize)

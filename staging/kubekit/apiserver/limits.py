@@ -13,6 +13,10 @@ _WAITING_PER_SLOT = 4
 _PATIENCE_SECONDS = 1
 
 
+def is_stream(target: Target) -> bool:
+    return target.verb == "watch" or target.subresource in _STREAMS
+
+
 class _Slots:
     def __init__(self, count: int) -> None:
         self._free = asyncio.Semaphore(count)
@@ -44,7 +48,7 @@ class Limits:
 
     @contextlib.asynccontextmanager
     async def room_for(self, target: Target) -> AsyncIterator[None]:
-        if target.verb == "watch" or target.subresource in _STREAMS:
+        if is_stream(target):
             yield
             return
         slots = self._reads if target.verb in ("get", "list") else self._writes

@@ -45,6 +45,7 @@ def parse_body(request: Request, body: bytes, schema: Schema) -> Any:
         if content_type == "application/yaml":
             return yaml_codec.load(body)
         if content_type == PROTOBUF and schema.name:
+            request.body_type = schema.name
             return protobuf.decode_body(body, schema.name)
     except (ValueError, RecursionError) as error:
         raise BadRequest(f"the body cannot be read as {content_type}: {error}") from None

@@ -29,6 +29,7 @@ async def get_entry(
         entry = await cache.read(key)
     else:
         await wait_for_version(cache, not_older_than)
+        cache.store.require_readable(*key)
         entry = cache.collection(key.collection).get(key.namespace, key.name)
     if entry is None:
         raise NotFound.of(kind.resource, name)
@@ -55,6 +56,7 @@ async def list_entries(
         await wait_for_version(cache, version)
     if exact and version != cache.version:
         return await _from_etcd(cache, kind, wanted, version, limit)
+    cache.store.require_readable(kind.collection, wanted.namespace, wanted.fields.exact("metadata.name"))
     entries = cache.collection(kind.collection).select(wanted)
     if not 0 < limit < len(entries):
         return Page(entries, cache.version)

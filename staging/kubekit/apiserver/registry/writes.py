@@ -170,7 +170,11 @@ class Writer:
 
     async def _commit(self, kind: Kind, write: Write, current: Entry | None) -> Entry:
         key = kind.key(write.namespace, write.name)
-        if current and differs_only_in_times(write.new, write.old):
+        if (
+            current
+            and differs_only_in_times(write.new, write.old)
+            and not self.cache.store.has_old_seal(current)
+        ):
             await self._confirm(kind, write, current)
             return current
         body = await kind.body_of(write.new)

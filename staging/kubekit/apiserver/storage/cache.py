@@ -83,6 +83,7 @@ class Cache:
     async def read(self, key: Key) -> Entry | None:
         """The current entry, never a stale one."""
         if await self.reach(await self.latest_version()):
+            self.store.require_readable(*key)
             return self.collection(key.collection).get(key.namespace, key.name)
         return await self.store.get(key)
 

@@ -28,13 +28,14 @@ class Entry:
     # Filled in by its collection, the first time that a selector asks.
     labels: Mapping[str, str] | None = None
     fields: Mapping[str, str] | None = None
+    # The prefix of the key with which it is encrypted in etcd.
+    seal: bytes = b""
 
     @staticmethod
-    def of(key: Key, version: int, body: bytes) -> Entry:
+    def of(key: Key, version: int, body: bytes, seal: bytes = b"") -> Entry:
         """From the result of `encode_body`."""
-        return Entry(
-            key, version, body.replace(_METADATA, b'%s"resourceVersion":"%d",' % (_METADATA, version), 1)
-        )
+        data = body.replace(_METADATA, b'%s"resourceVersion":"%d",' % (_METADATA, version), 1)
+        return Entry(key, version, data, None, None, seal)
 
     def decode(self) -> Object:
         """A new copy each time."""

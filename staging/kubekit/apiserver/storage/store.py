@@ -8,10 +8,15 @@ import orjson
 
 from kubekit.apimachinery.config_files import ConfigError
 from kubekit.apimachinery.errors import Expired
+from kubekit.apiserver.storage.encryption import Encryption, Unreadable
+from kubekit.apimachinery.klog import get_logger
 from kubekit.apiserver.storage.entry import Entry, Key
 from kubekit.apiserver.storage.etcd import Etcd, KeyValue
 
+log = get_logger(__name__)
+
 FORMAT = 1
+_UNREADABLE_LOGGED = 10
 _PAGE = 500
 
 
@@ -33,10 +38,12 @@ class Stale(Exception):
 class Store:
     """Speaks in versions, which are etcd's revisions plus an offset that a restore raises."""
 
-    def __init__(self, etcd: Etcd, prefix: str = "/registry") -> None:
-        self._etcd = etcd
+    def __init__(self, etcd: Etcd, prefix: str = "/registry", encryption: Encryption | None = None) -> None:
+        self._etcd, self._encryption = etcd, encryption or Encryption()
         self._prefix = prefix.rstrip("/").encode() + b"/"
         self._offset = 0
+        # What the cache lacks because we cannot decrypt it, and why. Asking for it is an error, not an absence.
+        self.unreadable: dict[Key, str] = {}
 
     async def open(self) -> None:
         """Marks an empty store with our format, or checks the mark. Raises ConfigError."""
@@ -69,8 +76,9 @@ class Store:
         while True:
             page = await self._etcd.range(start, end, revision=version - self._offset, limit=_PAGE)
             for stored in page.values:
-                if key := self._key(stored.key):
-                    yield self._entry(key, stored)
+                key = self._key(stored.key)
+                if key and (entry := (self._entry if collection else self._entry_for_cache)(key, stored)):
+                    yield entry
             if not page.more:
                 return
             start = page.values[-1].key + b"\0"
@@ -78,7 +86,14 @@ class Store:
     async def put(self, key: Key, body: bytes, old: Entry | None, writer: str) -> Entry:
         """Replaces `old`, or creates for None. Raises Stale."""
         header = orjson.dumps({"format": FORMAT, "writer": writer})
-        return Entry.of(key, await self._swap(key, old, header + b"\n" + body), body)
+        value = header + b"\n" + self._encryption.seal(key.collection, self._path(key), body)
+        return Entry.of(
+            key, await self._swap(key, old, value), body, self._encryption.prefix_for(key.collection)
+        )
+
+    def has_old_seal(self, entry: Entry) -> bool:
+        """If so, even a write that changes nothing must be stored: that is how keys are rotated."""
+        return entry.seal != self._encryption.prefix_for(entry.key.collection)
 
     async def delete(self, old: Entry) -> Entry:
         """Raises Stale."""
@@ -92,8 +107,17 @@ class Store:
         async for changes in self._etcd.watch(after - self._offset):
             for change in changes:
                 key = self._key(change.kv.key)
-                entry = self._entry(key, change.kv) if key and not change.type else None
+                entry = None
+                if key and change.type:
+                    self.unreadable.pop(key, None)
+                elif key and not (entry := self._entry_for_cache(key, change.kv)):
+                    key = None
                 yield Mutation(change.kv.mod_revision + self._offset, key, entry)
+
+    def require_readable(self, collection: str, namespace: str = "", name: str | None = None) -> None:
+        for key, reason in self.unreadable.items():
+            if key.collection == collection and namespace in ("", key.namespace) and name in (None, key.name):
+                raise Unreadable(reason)
 
     async def _swap(self, key: Key, old: Entry | None, value: bytes | None) -> int:
         outcome = await self._etcd.swap(self._path(key), old.version - self._offset if old else 0, value)
@@ -111,6 +135,17 @@ class Store:
         namespace = sys.intern(parts[2]) if len(parts) == 4 else ""
         return Key(sys.intern(f"{parts[0]}/{parts[1]}"), namespace, parts[-1])
 
+    def _entry_for_cache(self, key: Key, stored: KeyValue) -> Entry | None:
+        self.unreadable.pop(key, None)
+        try:
+            return self._entry(key, stored)
+        except Unreadable as error:
+            if len(self.unreadable) < _UNREADABLE_LOGGED:
+                log.error("A stored object cannot be decrypted", error)
+            self.unreadable[key] = error.message
+            return None
+
     def _entry(self, key: Key, stored: KeyValue) -> Entry:
-        _header, _, body = stored.value.partition(b"\n")
-        return Entry.of(key, stored.mod_revision + self._offset, body)
+        _header, _, sealed = stored.value.partition(b"\n")
+        body, seal = self._encryption.unseal(key.collection, stored.key, sealed)
+        return Entry.of(key, stored.mod_revision + self._offset, body, seal)
