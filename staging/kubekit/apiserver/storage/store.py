@@ -8,8 +8,8 @@ import orjson
 
 from kubekit.apimachinery.config_files import ConfigError
 from kubekit.apimachinery.errors import Expired
-from kubekit.apiserver.storage.encryption import Encryption, Unreadable
 from kubekit.apimachinery.klog import get_logger
+from kubekit.apiserver.storage.encryption import Encryption, Unreadable
 from kubekit.apiserver.storage.entry import Entry, Key
 from kubekit.apiserver.storage.etcd import Etcd, KeyValue
 
