@@ -1,41 +1,59 @@
-"""Changing many rules in one step, through iptables-restore."""
+"""Reading all rules through iptables-save, and changing many in one step through iptables-restore."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 
 from kubekit.apimachinery.commands import run_command
 
 # By chain: its rules, each without the leading `-A CHAIN`.
-Chains = Mapping[str, Sequence[str]]
-_WAIT = ("-w", "5")
+Chains = dict[str, list[str]]
+_UNSAFE = re.compile(r"[^A-Za-z0-9 ./:_>-]")
+_SECONDS = 600
+_MANY_CHAINS = 100
+
+
+@dataclass
+class TableEdit:
+    rewritten: Chains = field(default_factory=dict)
+    removed: list[str] = field(default_factory=list)
+    # Single rules, as (chain, rule), in chains that are shared with other programs.
+    inserted_rules: list[tuple[str, str]] = field(default_factory=list)
+    deleted_rules: list[tuple[str, str]] = field(default_factory=list)
+
+    def lines(self) -> Iterator[str]:
+        yield from (f":{chain} - [0:0]" for chain in sorted([*self.rewritten, *self.removed]))
+        yield from (f"-D {chain} {rule}" for chain, rule in self.deleted_rules)
+        yield from (f"-I {chain} {rule}" for chain, rule in self.inserted_rules)
+        yield from (f"-A {chain} {rule}" for chain, rules in self.rewritten.items() for rule in rules)
+        yield from (f"-X {chain}" for chain in self.removed)
 
 
 def comment(text: str) -> str:
     """Only characters that cannot end the comment, or the rule, are kept."""
-    harmless = re.sub(r"[^A-Za-z0-9 ./:_>-]", "_", text)[:255]
-    return f'-m comment --comment "{harmless}"'
+    return f'-m comment --comment "{_UNSAFE.sub("_", text)[:255]}"'
 
 
-async def existing_chains(table: str) -> set[str]:
-    listing = await run_command("iptables-save", "-t", table)
-    return {line[1:].partition(" ")[0] for line in listing.splitlines() if line.startswith(":")}
+async def save() -> dict[str, Chains]:
+    """By table. Raises CommandError."""
+    tables: dict[str, Chains] = {}
+    chains: Chains = {}
+    for line in (await run_command("iptables-save", timeout=_SECONDS)).split("\n"):
+        if line.startswith("*"):
+            chains = tables.setdefault(line[1:], {})
+        elif line.startswith(":"):
+            chains[line[1:].partition(" ")[0]] = []
+        elif line.startswith("-A "):
+            chain, _, rule = line[3:].partition(" ")
+            chains.setdefault(chain, []).append(rule)
+    return tables
 
 
-async def restore(table: str, rewritten: Chains, removed: Iterable[str] = ()) -> None:
-    """Replaces and removes whole chains atomically, and leaves all others alone. Raises CommandError."""
-    removed = sorted(removed)
-    lines = [
-        f"*{table}",
-        *(f":{chain} - [0:0]" for chain in (*rewritten, *removed)),
-        *(f"-A {chain} {rule}" for chain, rules in rewritten.items() for rule in rules),
-        *(f"-X {chain}" for chain in removed),
-        "COMMIT\n",
-    ]
-    await run_command("iptables-restore", *_WAIT, "--noflush", stdin="\n".join(lines))
-
-
-async def ensure_jump(table: str, chain: str, target: str) -> None:
-    try:
-        await run_command("iptables", *_WAIT, "-t", table, "-C", chain, "-j", target)
-    except OSError:
-        await run_command("iptables", *_WAIT, "-t", table, "-I", chain, "-j", target)
+async def restore(edits: Mapping[str, TableEdit]) -> None:
+    """Each table changes atomically, and chains that are not named are left alone. Raises CommandError."""
+    script = []
+    for table, edit in edits.items():
+        if lines := list(edit.lines()):
+            script += [f"*{table}", *lines, "COMMIT\n"]
+    if script:
+        await run_command("iptables-restore", "-w", "5", "--noflush", stdin="\n".join(script), timeout=_SECONDS)

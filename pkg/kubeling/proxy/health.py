@@ -1,0 +1,97 @@
+"""What load balancers ask a node: whether its proxy works, and whether it has pods of a given Service."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route, Router
+
+from kubekit.apimachinery.clock import Clock
+from kubekit.apimachinery.config_files import ConfigError
+from kubekit.apimachinery.klog import get_logger
+from kubekit.apimachinery.objects import split_key
+from kubekit.apimachinery.tasks import Job
+from kubekit.apimachinery.times import format_time
+from kubekit.component_base.serving import listen, serve
+from kubeling.proxy.model import ServicePort
+from kubeling.proxy.table import Changes
+
+log = get_logger(__name__)
+
+
+class ProxyHealth:
+    """The proxy is healthy unless a change has waited too long for its rules."""
+
+    def __init__(self, patience: float, clock: Clock) -> None:
+        self.node_eligible = True
+        self._patience, self._clock = patience, clock
+        self._waiting_since: float | None = None
+        self._last_updated: float | None = None
+
+    def queued(self) -> None:
+        if self._waiting_since is None:
+            self._waiting_since = self._clock.monotonic()
+
+    def updated(self) -> None:
+        self._waiting_since, self._last_updated = None, self._clock.now()
+
+    @property
+    def healthy(self) -> bool:
+        waiting = self._waiting_since is not None and self._clock.monotonic() - self._waiting_since
+        return waiting < self._patience
+
+    def routes(self) -> list[Route]:
+        """`/healthz` also turns load balancers away from a node that is being removed."""
+
+        async def report(with_node: bool, _: Request) -> Response:
+            healthy = self.healthy and (self.node_eligible or not with_node)
+            times = {"lastUpdated": self._last_updated or 0, "currentTime": self._clock.now()}
+            body = {name: format_time(time) for name, time in times.items()} | {"healthy": self.healthy}
+            return JSONResponse(body | ({"nodeEligible": self.node_eligible} if with_node else {}), _code(healthy))
+
+        return [Route("/healthz", partial(report, True)), Route("/livez", partial(report, False))]
+
+
+class HealthCheckPorts:
+    """One HTTP server for each LoadBalancer Service with the Local policy, on its `healthCheckNodePort`."""
+
+    def __init__(self, health: ProxyHealth, spawn: Callable[[Job], asyncio.Task[object]]) -> None:
+        self._health, self._spawn = health, spawn
+        self._checked: dict[str, ServicePort] = {}
+        self._servers: dict[int, asyncio.Task[object]] = {}
+
+    def update(self, changes: Changes) -> None:
+        """Also tries again for a port that was busy."""
+        for name, port in changes.items():
+            self._checked.pop(name, None)
+            if port and port.health_check_port:
+                self._checked[name] = port
+        wanted = {port.health_check_port for port in self._checked.values()}
+        for number in self._servers.keys() - wanted:
+            self._servers.pop(number).cancel()
+        for number in wanted - self._servers.keys():
+            try:
+                listener = listen("0.0.0.0", number, "another healthCheckNodePort")
+            except ConfigError as error:
+                log.error("Could not serve a health check", error)
+                continue
+            router = Router([Route("/{path:path}", partial(self._report, number))])
+            self._servers[number] = self._spawn(serve(router, listener))
+
+    async def _report(self, number: int, _: Request) -> Response:
+        ports = [port for port in self._checked.values() if port.health_check_port == number]
+        count = len({address for port in ports for address in port.ready_here})
+        namespace, name = split_key(ports[0].name.partition(":")[0] if ports else "")
+        body = {
+            "service": {"namespace": namespace, "name": name},
+            "localEndpoints": count,
+            "serviceProxyHealthy": self._health.healthy,
+        }
+        weight = {"X-Load-Balancing-Endpoint-Weight": str(count)}
+        return JSONResponse(body, _code(count > 0 and self._health.healthy), weight)
+
+
+def _code(healthy: bool) -> int:
+    return 200 if healthy else 503

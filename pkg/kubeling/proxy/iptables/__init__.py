@@ -1,0 +1,1 @@
+"""The iptables mode, and the chains that the userspace mode shares with it."""

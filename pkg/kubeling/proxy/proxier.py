@@ -1,0 +1,139 @@
+"""The loop of every mode: note which Services have changed, and bring their rules up to date in one step."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Literal
+
+from prometheus_client import Gauge, Histogram
+
+from kubekit.api.core_v1 import Node, Service
+from kubekit.api.discovery_v1 import EndpointSlice
+from kubekit.apimachinery.backoff import Backoff
+from kubekit.apimachinery.clock import REAL_CLOCK, Clock
+from kubekit.apimachinery.klog import get_logger
+from kubekit.apimachinery.objects import dig, is_terminating, key_of, labels_of
+from kubekit.apimachinery.tasks import unwrapped_group
+from kubekit.client.informer import Informer
+from kubekit.client.workqueue import WorkQueue
+from kubekit.component_helpers.services import service_of
+from kubeling.proxy.backend import Backend
+from kubeling.proxy.conntrack import FlowCleaner
+from kubeling.proxy.health import HealthCheckPorts, ProxyHealth
+from kubeling.proxy.model import Place, ServicePort, ports_of
+from kubeling.proxy.ruleset_watch import RulesetWatch
+from kubeling.proxy.table import PortTable
+
+log = get_logger(__name__)
+
+_DURATION = Histogram("kubeproxy_sync_proxy_rules_duration_seconds", "How long writing the rules took.")
+_LAST_SYNC = Gauge("kubeproxy_sync_proxy_rules_last_timestamp_seconds", "When the rules were last written.")
+# Lets a burst of another program's changes end before we look at the result.
+_SETTLE_SECONDS = 0.5
+_Work = Literal["write", "check if changed", "check"]
+
+
+@dataclass(frozen=True)
+class Pace:
+    min_sync_period: float
+    # How often the rules are checked unprompted; never, where the kernel announces every change.
+    check_period: float | None
+
+
+class Proxier:
+    def __init__(
+        self,
+        services: Informer[Service],
+        slices: Informer[EndpointSlice],
+        backend: Backend,
+        health: ProxyHealth,
+        node_name: str,
+        pace: Pace,
+        clock: Clock = REAL_CLOCK,
+    ) -> None:
+        self.first_written = asyncio.Event()
+        self._services, self._slices, self._backend, self._health = services, slices, backend, health
+        self._place, self._pace, self._clock = Place(node_name), pace, clock
+        self._table, self._ruleset = PortTable(), RulesetWatch()
+        self._flows = FlowCleaner(self._table.ports, backend.may_answer)
+        self._queue = WorkQueue[_Work]("proxy", clock, Backoff(0.1, 30))
+        self._flow_queue = WorkQueue[str]("conntrack", clock, Backoff(0.1, 30))
+        self._changed: set[str] = set()
+        self._in_step = False  # whether the kernel has what was last written
+
+    async def run(self) -> None:
+        await self._services.synced.wait()
+        await self._slices.synced.wait()
+        self._services.on_change(self._on_service)
+        self._slices.on_change(self._on_slice)
+        self._queue.add("check")
+        async with unwrapped_group() as tasks:
+            self._health_checks = HealthCheckPorts(self._health, tasks.create_task)
+            tasks.create_task(self._backend.run())
+            tasks.create_task(self._ruleset.run(lambda: self._queue.add_after("check if changed", _SETTLE_SECONDS)))
+            tasks.create_task(self._flow_queue.run(lambda _: self._flows.clean()))
+            await self._queue.run(self._sync)
+
+    def on_node(self, _: Node | None, node: Node | None) -> None:
+        if node is None:
+            return
+        taints = {taint["key"] for taint in dig(node, "spec", "taints", default=())}
+        self._health.node_eligible = not is_terminating(node) and "ToBeDeletedByClusterAutoscaler" not in taints
+        zone = labels_of(node).get("topology.kubernetes.io/zone", "")
+        if zone != self._place.zone:
+            self._place = self._place._replace(zone=zone)
+            self._touch(*self._services.objects)
+
+    def _on_service(self, old: Service | None, new: Service | None) -> None:
+        self._touch(*(key_of(service) for service in (old, new) if service))
+
+    def _on_slice(self, old: EndpointSlice | None, new: EndpointSlice | None) -> None:
+        self._touch(*(key for part in (old, new) if part for key in service_of(part)))
+
+    def _touch(self, *keys: str) -> None:
+        self._changed.update(keys)
+        self._health.queued()
+        self._queue.add("write")
+
+    async def _sync(self, work: _Work) -> None:
+        if work == "check" and self._pace.check_period:
+            self._queue.add_after("check", self._pace.check_period)
+        suspect = work != "write" and (self._ruleset.take_foreign_change() or work == "check")
+        if self._in_step and suspect and not await self._backend.is_intact():
+            log.warning("Another program has changed our rules: writing them again")
+            self._in_step = False
+        if self._changed or not self._in_step:
+            await self._write()
+            await self._clock.sleep(self._pace.min_sync_period)
+        elif work == "check":
+            self._health_checks.update({})
+
+    async def _write(self) -> None:
+        began, everything, self._in_step = self._clock.monotonic(), not self._in_step, False
+        for key in self._changed:
+            self._table.set_service(key, self._ports_of(key))
+        self._changed.clear()
+        changes = self._table.take_changes()
+        self._backend.record(changes)
+        self._health.queued()
+        try:
+            with self._ruleset.own_change(self._backend.transactions):
+                await (self._backend.rewrite() if everything else self._backend.write())
+        finally:
+            self._health_checks.update(changes)
+            if self._flows.note({**self._table.ports, **changes} if everything else changes):
+                self._flow_queue.add("udp")
+        self._in_step = True
+        self._health.updated()
+        self.first_written.set()
+        elapsed = self._clock.monotonic() - began
+        _DURATION.observe(elapsed)
+        _LAST_SYNC.set(self._clock.now())
+        log.v(2).info("Wrote the rules", everything=everything, changed=len(changes), seconds=round(elapsed, 3))
+
+    def _ports_of(self, key: str) -> list[ServicePort]:
+        service = self._services.objects.get(key)
+        try:
+            return list(ports_of(service, self._slices.index(service_of).get(key), self._place)) if service else []
+        except (ValueError, LookupError, TypeError) as error:
+            log.error("Left out a Service that cannot be proxied", error, service=key)
+            return []

@@ -1,0 +1,1 @@
+"""The userspace mode: kube-proxy itself carries the traffic."""
