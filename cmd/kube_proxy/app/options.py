@@ -51,17 +51,23 @@ class ConntrackOptions(Options):
     """Connection tracking flags"""
 
     conntrack_max_per_core: NonNegativeInt = setting(
-        32768, "conntrack.maxPerCore", "Raises the machine's limit on flows to this for each CPU; 0 leaves it."
+        32768,
+        "conntrack.maxPerCore",
+        "Raises the machine's limit on flows to this for each CPU; 0 leaves it.",
     )
     conntrack_min: NonNegativeInt = setting(131072, "conntrack.min", "The least that the limit is raised to.")
-    conntrack_tcp_be_liberal: bool = setting(False, "conntrack.tcpBeLiberal", "Accept packets outside the window.")
+    conntrack_tcp_be_liberal: bool = setting(
+        False, "conntrack.tcpBeLiberal", "Accept packets outside the window."
+    )
     conntrack_tcp_timeout_established: Duration = setting(
         "24h", "conntrack.tcpEstablishedTimeout", "How long an idle connection is kept; 0 leaves it as it is."
     )
     conntrack_tcp_timeout_close_wait: Duration = setting(
         "1h", "conntrack.tcpCloseWaitTimeout", "The same for a half-closed connection."
     )
-    conntrack_udp_timeout: Duration = setting("0s", "conntrack.udpTimeout", "The same for an unanswered UDP flow.")
+    conntrack_udp_timeout: Duration = setting(
+        "0s", "conntrack.udpTimeout", "The same for an unanswered UDP flow."
+    )
     conntrack_udp_timeout_stream: Duration = setting(
         "0s", "conntrack.udpStreamTimeout", "The same for an answered UDP flow."
     )
@@ -74,20 +80,28 @@ class ProxyOptions(ProgramOptions):
 
     config: Path | None = flag(None, "A KubeProxyConfiguration file in YAML or JSON. Flags override it.")
     cleanup: bool = flag(False, "Remove the rules of every mode, and exit.")
-    proxy_mode: Literal["iptables", "nftables", "userspace"] = setting("iptables", "mode", "How packets are steered.")
+    proxy_mode: Literal["iptables", "nftables", "userspace"] = setting(
+        "iptables", "mode", "How packets are steered."
+    )
     hostname_override: str = setting("", "hostnameOverride", "The name of our Node, if it is not the host's.")
-    bind_address: IPvAnyAddress = setting("0.0.0.0", "bindAddress", "The node's primary address, if not its Node's.")
+    bind_address: IPvAnyAddress = setting(
+        "0.0.0.0", "bindAddress", "The node's primary address, if not its Node's."
+    )
     nodeport_addresses: list[Annotated[str, AfterValidator(_range_or_primary)]] = setting(
         [], "nodePortAddresses", "The ranges whose addresses take node ports, or `primary`; all if unset."
     )
     detect_local_mode: Literal["ClusterCIDR", "NodeCIDR", "BridgeInterface", "InterfaceNamePrefix"] = setting(
-        "ClusterCIDR", "detectLocalMode", "How a pod's traffic is told from an outsider's, which is masqueraded."
+        "ClusterCIDR",
+        "detectLocalMode",
+        "How a pod's traffic is told from an outsider's, which is masqueraded.",
     )
     cluster_cidr: Annotated[IPv4Network | None, BeforeValidator(_ipv4_range)] = setting(
         None, "clusterCIDR", "The pods' range, for ClusterCIDR."
     )
     pod_bridge_interface: Interface = setting("", "detectLocal.bridgeInterface", "For BridgeInterface.")
-    pod_interface_name_prefix: Interface = setting("", "detectLocal.interfaceNamePrefix", "For InterfaceNamePrefix.")
+    pod_interface_name_prefix: Interface = setting(
+        "", "detectLocal.interfaceNamePrefix", "For InterfaceNamePrefix."
+    )
     masquerade_all: bool = setting(False, "iptables.masqueradeAll", "Masquerade all traffic to cluster IPs.")
     iptables_masquerade_bit: Annotated[int, Field(ge=0, le=31)] = setting(
         14, "iptables.masqueradeBit", "The bit of a packet's mark that asks for masquerading."
@@ -96,12 +110,22 @@ class ProxyOptions(ProgramOptions):
         True, "iptables.localhostNodePorts", "Take node ports on 127.0.0.1 too; not in the nftables mode."
     )
     iptables_sync_period: Period = setting(
-        "30s", "iptables.syncPeriod", "How often iptables rules are checked. A change that waits twice this is ill health."
+        "30s",
+        "iptables.syncPeriod",
+        "How often iptables rules are checked. A change that waits twice this is ill health.",
     )
-    iptables_min_sync_period: Duration = setting("0s", "iptables.minSyncPeriod", "The pause after each change of rules.")
-    udp_timeout: Period = setting("30s", "udpIdleTimeout", "How long the userspace mode keeps an idle UDP session.")
-    healthz_bind_address: HostPort = setting("0.0.0.0:10256", "healthzBindAddress", "Where /healthz is served.")
-    metrics_bind_address: HostPort = setting("127.0.0.1:10249", "metricsBindAddress", "Where /metrics is served.")
+    iptables_min_sync_period: Duration = setting(
+        "0s", "iptables.minSyncPeriod", "The pause after each change of rules."
+    )
+    udp_timeout: Period = setting(
+        "30s", "udpIdleTimeout", "How long the userspace mode keeps an idle UDP session."
+    )
+    healthz_bind_address: HostPort = setting(
+        "0.0.0.0:10256", "healthzBindAddress", "Where /healthz is served."
+    )
+    metrics_bind_address: HostPort = setting(
+        "127.0.0.1:10249", "metricsBindAddress", "Where /metrics is served."
+    )
     oom_score_adj: Annotated[int, Field(ge=-1000, le=1000)] = setting(
         -999, "oomScoreAdj", "How willingly the kernel kills us when memory runs out."
     )
@@ -140,4 +164,8 @@ class ProxyOptions(ProgramOptions):
     def _for_own_mode(self, content: Object) -> Object:
         """In the nftables mode, the file's `nftables` section has what its `iptables` section otherwise has."""
         mode = self.proxy_mode if "proxy_mode" in self.model_fields_set else content.get("mode")
-        return content | {"iptables": content.get("nftables"), "nftables": None} if mode == "nftables" else content
+        return (
+            content | {"iptables": content.get("nftables"), "nftables": None}
+            if mode == "nftables"
+            else content
+        )

@@ -47,7 +47,9 @@ async def run(options: ProxyOptions) -> None:
     if missing := [program for program in (tool, "conntrack") if not shutil.which(program)]:
         raise ConfigError(f"--proxy-mode={options.proxy_mode} needs {' and '.join(missing)} on the PATH")
     if options.fields_without_effect:
-        log.warning("These fields of the config file have no effect", fields=",".join(options.fields_without_effect))
+        log.warning(
+            "These fields of the config file have no effect", fields=",".join(options.fields_without_effect)
+        )
     health = ProxyHealth(2 * options.iptables_sync_period, REAL_CLOCK)
     status = [*health_routes(), metrics_route(), Route("/proxyMode", PlainTextResponse(options.proxy_mode))]
     health_listener = listen(*split_address(options.healthz_bind_address), "--healthz-bind-address")
@@ -57,12 +59,16 @@ async def run(options: ProxyOptions) -> None:
         background(serve(Router(health.routes()), health_listener), serve(Router(status), status_listener)),
     ):
         services = Informer(client, SERVICES, labels=_NOT_ANOTHER_PROXYS)
-        slices = Informer(client, ENDPOINT_SLICES, labels=f"{_NOT_ANOTHER_PROXYS},!service.kubernetes.io/headless")
+        slices = Informer(
+            client, ENDPOINT_SLICES, labels=f"{_NOT_ANOTHER_PROXYS},!service.kubernetes.io/headless"
+        )
         nodes = Informer(client, NODES, fields=f"metadata.name={options.node_name}")
         await client.wait_until_serving()
         async with background(services.run(), slices.run(), nodes.run()):
             backend = _backend(options, await _rule_settings(options, nodes))
-            pace = Pace(options.iptables_min_sync_period, None if tool == "nft" else options.iptables_sync_period)
+            pace = Pace(
+                options.iptables_min_sync_period, None if tool == "nft" else options.iptables_sync_period
+            )
             proxier = Proxier(services, slices, backend, health, options.node_name, pace)
             nodes.on_change(proxier.on_node)
             async with background(proxier.run()):
@@ -79,7 +85,9 @@ async def run(options: ProxyOptions) -> None:
 def _backend(options: ProxyOptions, settings: RuleSettings) -> Backend:
     if options.proxy_mode == "userspace":
         return UserspaceBackend(settings, options.udp_timeout, REAL_CLOCK)
-    return nftables.NftablesBackend(settings) if options.proxy_mode == "nftables" else IptablesBackend(settings)
+    return (
+        nftables.NftablesBackend(settings) if options.proxy_mode == "nftables" else IptablesBackend(settings)
+    )
 
 
 async def _clean_up(tools: set[str]) -> None:
@@ -120,7 +128,12 @@ async def _rule_settings(options: ProxyOptions, nodes: Informer[Node]) -> RuleSe
 
 def _addresses_of(node: Node) -> list[str]:
     entries = dig(node, "status", "addresses", default=())
-    return [entry["address"] for kind in ("InternalIP", "ExternalIP") for entry in entries if entry["type"] == kind]
+    return [
+        entry["address"]
+        for kind in ("InternalIP", "ExternalIP")
+        for entry in entries
+        if entry["type"] == kind
+    ]
 
 
 async def _from_node(nodes: Informer[Node], what: str, texts_of: Callable[[Node], list[str]]) -> str:

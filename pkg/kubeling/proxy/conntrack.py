@@ -17,7 +17,9 @@ _FLOW = re.compile(r"dst=(\S+) sport=\d+ dport=(\d+) .*?src=(\S+) dst=\S+ sport=
 
 
 class FlowCleaner:
-    def __init__(self, ports: Mapping[str, ServicePort], may_answer: Callable[[ServicePort, Endpoint], bool]) -> None:
+    def __init__(
+        self, ports: Mapping[str, ServicePort], may_answer: Callable[[ServicePort, Endpoint], bool]
+    ) -> None:
         self._ports, self._may_answer = ports, may_answer
         # By name: the addresses of each UDP service port. A node port has none but its number.
         self._frontends: dict[str, set[Endpoint]] = {}

@@ -49,7 +49,9 @@ class ProxyHealth:
             healthy = self.healthy and (self.node_eligible or not with_node)
             times = {"lastUpdated": self._last_updated or 0, "currentTime": self._clock.now()}
             body = {name: format_time(time) for name, time in times.items()} | {"healthy": self.healthy}
-            return JSONResponse(body | ({"nodeEligible": self.node_eligible} if with_node else {}), _code(healthy))
+            return JSONResponse(
+                body | ({"nodeEligible": self.node_eligible} if with_node else {}), _code(healthy)
+            )
 
         return [Route("/healthz", partial(report, True)), Route("/livez", partial(report, False))]
 

@@ -69,7 +69,9 @@ class Proxier:
         async with unwrapped_group() as tasks:
             self._health_checks = HealthCheckPorts(self._health, tasks.create_task)
             tasks.create_task(self._backend.run())
-            tasks.create_task(self._ruleset.run(lambda: self._queue.add_after("check if changed", _SETTLE_SECONDS)))
+            tasks.create_task(
+                self._ruleset.run(lambda: self._queue.add_after("check if changed", _SETTLE_SECONDS))
+            )
             tasks.create_task(self._flow_queue.run(lambda _: self._flows.clean()))
             await self._queue.run(self._sync)
 
@@ -77,7 +79,9 @@ class Proxier:
         if node is None:
             return
         taints = {taint["key"] for taint in dig(node, "spec", "taints", default=())}
-        self._health.node_eligible = not is_terminating(node) and "ToBeDeletedByClusterAutoscaler" not in taints
+        self._health.node_eligible = (
+            not is_terminating(node) and "ToBeDeletedByClusterAutoscaler" not in taints
+        )
         zone = labels_of(node).get("topology.kubernetes.io/zone", "")
         if zone != self._place.zone:
             self._place = self._place._replace(zone=zone)
@@ -128,12 +132,18 @@ class Proxier:
         elapsed = self._clock.monotonic() - began
         _DURATION.observe(elapsed)
         _LAST_SYNC.set(self._clock.now())
-        log.v(2).info("Wrote the rules", everything=everything, changed=len(changes), seconds=round(elapsed, 3))
+        log.v(2).info(
+            "Wrote the rules", everything=everything, changed=len(changes), seconds=round(elapsed, 3)
+        )
 
     def _ports_of(self, key: str) -> list[ServicePort]:
         service = self._services.objects.get(key)
         try:
-            return list(ports_of(service, self._slices.index(service_of).get(key), self._place)) if service else []
+            return (
+                list(ports_of(service, self._slices.index(service_of).get(key), self._place))
+                if service
+                else []
+            )
         except (ValueError, LookupError, TypeError) as error:
             log.error("Left out a Service that cannot be proxied", error, service=key)
             return []

@@ -14,7 +14,7 @@ from kubekit.component_base.flags import Flag, flags_of
 from kubekit.component_base.options import Options
 
 # Settings of the flag groups that every program has.
-_COMMON = {
+_COMMON: dict[tuple[str, ...], str] = {
     ("logs", "v"): "logging.verbosity",
     ("logs", "logging_format"): "logging.format",
     ("logs", "log_flush_frequency"): "logging.flushFrequency",

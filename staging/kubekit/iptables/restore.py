@@ -56,4 +56,6 @@ async def restore(edits: Mapping[str, TableEdit]) -> None:
         if lines := list(edit.lines()):
             script += [f"*{table}", *lines, "COMMIT\n"]
     if script:
-        await run_command("iptables-restore", "-w", "5", "--noflush", stdin="\n".join(script), timeout=_SECONDS)
+        await run_command(
+            "iptables-restore", "-w", "5", "--noflush", stdin="\n".join(script), timeout=_SECONDS
+        )

@@ -40,7 +40,9 @@ def filter_rules(port: ServicePort, settings: RuleSettings, honours_policies: bo
     rules: Rules = {}
 
     def add(chain: str, condition: str, why: str, verdict: str) -> None:
-        rules.setdefault(("filter", chain), []).append(f"{condition} {comment(f'{port.name} {why}')} {verdict}")
+        rules.setdefault(("filter", chain), []).append(
+            f"{condition} {comment(f'{port.name} {why}')} {verdict}"
+        )
 
     for frontend in port.frontends:
         internal = frontend.via == Via.CLUSTER_IP
@@ -55,7 +57,12 @@ def filter_rules(port: ServicePort, settings: RuleSettings, honours_policies: bo
             elif port.is_fenced(frontend):
                 add("KUBE-PROXY-FIREWALL", condition, "source is not allowed", "-j DROP")
     if port.health_check_port:
-        add("KUBE-NODEPORTS", f"-p tcp --dport {port.health_check_port}", "health check node port", "-j ACCEPT")
+        add(
+            "KUBE-NODEPORTS",
+            f"-p tcp --dport {port.health_check_port}",
+            "health check node port",
+            "-j ACCEPT",
+        )
     return rules
 
 

@@ -24,11 +24,19 @@ _ENTRANCES = {
     ("nat", "KUBE-SERVICES"): (("PREROUTING", "OUTPUT"), "", "kubernetes service portals"),
     ("nat", "KUBE-PORTALS"): (("PREROUTING", "OUTPUT"), "", "kubernetes service portals"),
     ("nat", "KUBE-POSTROUTING"): (("POSTROUTING",), "", "kubernetes postrouting rules"),
-    ("filter", "KUBE-EXTERNAL-SERVICES"): (("INPUT", "FORWARD"), _NEW, "kubernetes externally-visible service portals"),
+    ("filter", "KUBE-EXTERNAL-SERVICES"): (
+        ("INPUT", "FORWARD"),
+        _NEW,
+        "kubernetes externally-visible service portals",
+    ),
     ("filter", "KUBE-NODEPORTS"): (("INPUT",), "", "kubernetes health check service ports"),
     ("filter", "KUBE-SERVICES"): (("FORWARD", "OUTPUT"), _NEW, "kubernetes service portals"),
     ("filter", "KUBE-FORWARD"): (("FORWARD",), "", "kubernetes forwarding rules"),
-    ("filter", "KUBE-PROXY-FIREWALL"): (("INPUT", "FORWARD", "OUTPUT"), _NEW, "kubernetes load balancer firewall"),
+    ("filter", "KUBE-PROXY-FIREWALL"): (
+        ("INPUT", "FORWARD", "OUTPUT"),
+        _NEW,
+        "kubernetes load balancer firewall",
+    ),
     ("filter", "KUBE-PORTALS-GUARD"): (("INPUT",), _NEW, "kubernetes userspace proxy ports"),
 }
 # Sorts after every service port's name, so the rules that belong to none come last in a chain.
@@ -86,7 +94,9 @@ class Tables:
         edits, leftover = _edits(wanted), dict[str, TableEdit]()
         for table, edit in edits.items():
             chains = present.get(table, {})
-            if stale := [chain for chain in chains if _OURS.fullmatch(chain) and (table, chain) not in wanted]:
+            if stale := [
+                chain for chain in chains if _OURS.fullmatch(chain) and (table, chain) not in wanted
+            ]:
                 edit.rewritten |= {chain: [] for chain in stale}
                 leftover[table] = TableEdit(removed=stale)
             jumps = [(source, rule) for own, source, rule in self._jumps if own == table]

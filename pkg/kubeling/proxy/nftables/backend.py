@@ -58,7 +58,10 @@ class NftablesBackend:
         self._elements = {part: lines for part, lines in wanted.items() if part.kind == "element"}
         if present:
             lookups = [part for part in self._base if part.kind != "chain" and part in present]
-            flushes = [f"flush table {_TABLE}", *(f"flush {part.kind} {_TABLE} {part.name}" for part in lookups)]
+            flushes = [
+                f"flush table {_TABLE}",
+                *(f"flush {part.kind} {_TABLE} {part.name}" for part in lookups),
+            ]
             try:
                 await _run([*flushes, *_removals(present.keys() - wanted.keys()), *_additions(wanted)])
                 return
@@ -77,7 +80,9 @@ class NftablesBackend:
         present = await _list_table()
         # An affinity set fills by itself.
         return present.keys() == sizes.keys() and all(
-            present[part] == size for part, size in sizes.items() if part.kind == "chain" or part in self._base
+            present[part] == size
+            for part, size in sizes.items()
+            if part.kind == "chain" or part in self._base
         )
 
     def may_answer(self, port: ServicePort, source: Endpoint) -> bool:

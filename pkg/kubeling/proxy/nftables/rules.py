@@ -44,13 +44,19 @@ def base_parts(settings: RuleSettings) -> Parts:
     chains = {
         "nat-prerouting": ["jump services"],
         "nat-output": ["jump services"],
-        "services": [f"{_DESTINATION} vmap @service-ips", *(f"{it} vmap @service-nodeports" for it in to_node)],
+        "services": [
+            f"{_DESTINATION} vmap @service-ips",
+            *(f"{it} vmap @service-nodeports" for it in to_node),
+        ],
         "mark-for-masquerade": [f"meta mark set meta mark | {settings.mark}"],
         "nat-postrouting": [
             f"meta mark & {settings.mark} != 0 meta mark set meta mark ^ {settings.mark} masquerade fully-random",
             "ct status dnat ip saddr . ip daddr @hairpins masquerade fully-random",
         ],
-        "filter-input": [refuse, *(f"ct state new {it} @no-endpoint-nodeports goto refuse" for it in to_node)],
+        "filter-input": [
+            refuse,
+            *(f"ct state new {it} @no-endpoint-nodeports goto refuse" for it in to_node),
+        ],
         "filter-forward": [refuse],
         "filter-output": [refuse],
         # ICMP errors are rate-limited, so only a reset refuses every connection at once.
@@ -85,7 +91,9 @@ class _Builder:
         port = self._port
         key = " . ".join(filter(None, [frontend.address, port.protocol, str(frontend.port)]))
         if not port.endpoints:
-            self.parts[Part("element", f"no-endpoint-{'services' if frontend.address else 'nodeports'}", key)] = []
+            self.parts[
+                Part("element", f"no-endpoint-{'services' if frontend.address else 'nodeports'}", key)
+            ] = []
             return
         if frontend.via == Via.CLUSTER_IP:
             target = self._balancer(port.internal_local)
@@ -98,7 +106,11 @@ class _Builder:
     def _masquerade_outsiders(self, cluster_ip: str) -> list[str]:
         if self._settings.masquerade_all:
             return [f"ip daddr {cluster_ip} {_MASQUERADE}"]
-        return [f"ip daddr {cluster_ip} {self._from_pods('!= ')} {_MASQUERADE}"] if self._settings.knows_pods else []
+        return (
+            [f"ip daddr {cluster_ip} {self._from_pods('!= ')} {_MASQUERADE}"]
+            if self._settings.knows_pods
+            else []
+        )
 
     def _from_pods(self, negation: str = "") -> str:
         pod_range, interface = self._settings.pod_range, self._settings.pod_interface
@@ -119,7 +131,9 @@ class _Builder:
         return self._chain("external", [*rules, f"goto {self._balancer(local=True)}"])
 
     def _balancer(self, local: bool) -> str:
-        role, endpoints = ("local", self._port.local_endpoints) if local else ("service", self._port.endpoints)
+        role, endpoints = (
+            ("local", self._port.local_endpoints) if local else ("service", self._port.endpoints)
+        )
         name = f"{role}-{self._suffix}"
         return name if Part("chain", name) in self.parts else self._chain(role, list(self._choice(endpoints)))
 

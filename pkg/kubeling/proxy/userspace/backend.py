@@ -7,7 +7,14 @@ from kubekit.apimachinery.clock import Clock
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.tasks import Job, unwrapped_group
 from kubekit.iptables.restore import comment
-from kubeling.proxy.iptables.common import Rules, base_filter_rules, filter_rules, match, reject, to_node_ports
+from kubeling.proxy.iptables.common import (
+    Rules,
+    base_filter_rules,
+    filter_rules,
+    match,
+    reject,
+    to_node_ports,
+)
 from kubeling.proxy.iptables.tables import Tables
 from kubeling.proxy.model import Endpoint, ServicePort
 from kubeling.proxy.settings import RuleSettings
@@ -84,7 +91,9 @@ def _redirections(port: ServicePort, number: int) -> Rules:
     rules: Rules = {("filter", "KUBE-PORTALS-GUARD"): [f"{direct} {note} {reject(port.protocol)}"]}
     for frontend in port.frontends:
         chain = "KUBE-PORTALS" if frontend.address else "KUBE-PORTALS-NODEPORTS"
-        sources = [f"-s {allowed} " for allowed in port.source_ranges or ()] if port.is_fenced(frontend) else [""]
+        sources = (
+            [f"-s {allowed} " for allowed in port.source_ranges or ()] if port.is_fenced(frontend) else [""]
+        )
         rules.setdefault(("nat", chain), []).extend(
             f"{source}{match(port, frontend)} {note} -j REDIRECT --to-ports {number}" for source in sources
         )

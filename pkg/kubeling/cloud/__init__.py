@@ -1,0 +1,1 @@
+"""The controllers of cloud-controller-manager, and the providers that they work through."""
