@@ -3,7 +3,7 @@
 import json
 import shlex
 import time
-from typing import Any
+from typing import Any, get_args
 
 import click
 from rich.console import Console
@@ -12,7 +12,7 @@ from rich.text import Text
 
 from kubeling.lab.control import DEFAULT_NODES, Lab
 from kubeling.lab.folder import default_directory
-from kubeling.lab.spec import Settings, flags_by_program
+from kubeling.lab.spec import ProxyMode, Settings, flags_by_program
 from kubeling_cli.shared import lab_option
 
 
@@ -23,6 +23,9 @@ from kubeling_cli.shared import lab_option
 )
 @click.option(
     "--hollow-nodes", type=click.IntRange(0), help="How many simulated nodes it gets, which need no root."
+)
+@click.option(
+    "--proxy-mode", type=click.Choice(get_args(ProxyMode)), help="How Services work. [default: iptables]"
 )
 @click.option("--fast/--no-fast", default=None, help="Let the loss of a node play out in seconds.")
 @click.option("--isolated/--no-isolated", default=None, help="Give the nodes no way out of the lab.")

@@ -31,7 +31,9 @@ async def run(options: CloudOptions) -> None:
 async def _lead(options: CloudOptions, provider: Provider, client: Client) -> None:
     context = Context(provider, client, Informers(client), EventRecorder(client, _PROGRAM), REAL_CLOCK)
     routes = RouteController(context, options.cluster_cidr, options.route_reconciliation_period)
-    controllers: list[CloudNodeController | CloudNodeLifecycleController | ServiceController | RouteController] = [
+    controllers: list[
+        CloudNodeController | CloudNodeLifecycleController | ServiceController | RouteController
+    ] = [
         CloudNodeController(context, options.node_status_update_frequency),
         CloudNodeLifecycleController(context, options.node_monitor_period),
         ServiceController(context),

@@ -36,8 +36,12 @@ class DnsOptions(ProgramOptions):
     dns_port: Port = flag(53, "The port to answer on, over UDP and TCP.")
     ttl: Annotated[int, Field(ge=0, le=3600)] = flag(5, "For how many seconds clients may keep an answer.")
     nameservers: list[str] = flag([], "Who is asked about other names, as address or address:port.")
-    resolv_conf: str = flag("/etc/resolv.conf", "The file that names them if --nameservers is unset; may be empty.")
-    healthz_bind_address: HostPort = flag("0.0.0.0:8081", "Where /healthz and /metrics are served; port 0 serves nothing.")
+    resolv_conf: str = flag(
+        "/etc/resolv.conf", "The file that names them if --nameservers is unset; may be empty."
+    )
+    healthz_bind_address: HostPort = flag(
+        "0.0.0.0:8081", "Where /healthz and /metrics are served; port 0 serves nothing."
+    )
 
     client: ClientOptions = group()
 

@@ -52,7 +52,9 @@ class _MachineWatcher:
         async def visit(node: Node) -> None:
             provider_id = node["spec"].get("providerID")
             with contextlib.suppress(NotFound):
-                await self.reconcile(node, by_id.get(provider_id) if provider_id else by_name.get(key_of(node)))
+                await self.reconcile(
+                    node, by_id.get(provider_id) if provider_id else by_name.get(key_of(node))
+                )
 
         await gather_all(map(visit, nodes))
 

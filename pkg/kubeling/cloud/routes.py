@@ -40,7 +40,9 @@ class RouteController:
         for pod_range in existing.keys() - dict(wanted.keys()).keys():
             if self._cluster_range is None or IPv4Network(pod_range).subnet_of(self._cluster_range):
                 await self._provider.delete_route(pod_range)
-        await gather_all(self._ensure(node, *route, route in existing.items()) for route, node in wanted.items())
+        await gather_all(
+            self._ensure(node, *route, route in existing.items()) for route, node in wanted.items()
+        )
 
     async def _ensure(self, node: Node, pod_range: str, provider_id: str, exists: bool) -> None:
         try:
@@ -57,7 +59,9 @@ class RouteController:
             return
         now = self._context.clock.timestamp()
         condition = {"type": _CONDITION, "status": status, "reason": reason, "message": message}
-        patch = {"status": {"conditions": [condition | {"lastHeartbeatTime": now, "lastTransitionTime": now}]}}
+        patch = {
+            "status": {"conditions": [condition | {"lastHeartbeatTime": now, "lastTransitionTime": now}]}
+        }
         with contextlib.suppress(NotFound):
             await self._context.client.patch(
                 NODES, "", key_of(node), patch, subresource="status", content_type=STRATEGIC_PATCH

@@ -53,10 +53,16 @@ class ServiceController:
             return
         try:
             with contextlib.suppress(NotFound):
-                await (self._ensure(service) if service and _wants_balancer(service) else self._release(key, service))
+                await (
+                    self._ensure(service)
+                    if service and _wants_balancer(service)
+                    else self._release(key, service)
+                )
         except CloudError as error:
             if service:
-                self._events.warning(service, "SyncLoadBalancerFailed", f"Error syncing load balancer: {error}")
+                self._events.warning(
+                    service, "SyncLoadBalancerFailed", f"Error syncing load balancer: {error}"
+                )
             raise
 
     async def _ensure(self, service: Service) -> None:
@@ -82,20 +88,28 @@ class ServiceController:
         if service and FINALIZER in _finalizers(service):
             if dig(service, "status", "loadBalancer", "ingress"):
                 service = await self._patch(service, {}, ingress=None)
-            await self._patch(service, {"finalizers": [name for name in _finalizers(service) if name != FINALIZER]})
+            await self._patch(
+                service, {"finalizers": [name for name in _finalizers(service) if name != FINALIZER]}
+            )
             self._events.normal(service, "DeletedLoadBalancer", "Deleted load balancer")
 
     async def _patch(self, service: Service, metadata: Object, **status: object) -> Service:
         """Through the status subresource, so that we need no right to change a Service's spec."""
         metadata = metadata | {"resourceVersion": service["metadata"]["resourceVersion"]}
         patch = {"metadata": metadata, "status": {"loadBalancer": status}}
-        return await self._context.client.patch(SERVICES, *split_key(key_of(service)), patch, subresource="status")
+        return await self._context.client.patch(
+            SERVICES, *split_key(key_of(service)), patch, subresource="status"
+        )
 
 
 def _wants_balancer(service: Service) -> bool:
     """One with a class is another controller's."""
     spec = service["spec"]
-    return spec.get("type") == "LoadBalancer" and not spec.get("loadBalancerClass") and not is_terminating(service)
+    return (
+        spec.get("type") == "LoadBalancer"
+        and not spec.get("loadBalancerClass")
+        and not is_terminating(service)
+    )
 
 
 def _finalizers(service: Service) -> list[str]:

@@ -64,7 +64,10 @@ class Resolver:
             response.set_rcode(dns.rcode.BADVERS)
         elif len(query.question) != 1:
             response.set_rcode(dns.rcode.FORMERR)
-        elif query.question[0].rdclass != dns.rdataclass.IN or query.question[0].rdtype.name in ("AXFR", "IXFR"):
+        elif query.question[0].rdclass != dns.rdataclass.IN or query.question[0].rdtype.name in (
+            "AXFR",
+            "IXFR",
+        ):
             response.set_rcode(dns.rcode.REFUSED)
         else:
             question = query.question[0]
@@ -72,7 +75,9 @@ class Resolver:
             await self._resolve(question.name, question.rdtype, response)
         return response
 
-    async def _resolve(self, name: dns.name.Name, kind: dns.rdatatype.RdataType, response: dns.message.Message) -> None:
+    async def _resolve(
+        self, name: dns.name.Name, kind: dns.rdatatype.RdataType, response: dns.message.Message
+    ) -> None:
         for _ in range(_LONGEST_ALIAS_CHAIN):
             records = self._lookup(name)
             if records is None and not name.is_subdomain(self._origin):
@@ -107,7 +112,9 @@ class Resolver:
 
     def _lookup(self, name: dns.name.Name) -> list[Record] | None:
         if name.is_subdomain(self._origin):
-            labels = [label.decode("latin-1") for label in name.canonicalize().relativize(self._origin).labels]
+            labels = [
+                label.decode("latin-1") for label in name.canonicalize().relativize(self._origin).labels
+            ]
             return self._zone.lookup(labels) if labels else [self._soa, *(self._zone.lookup([]) or ())]
         for reverse in dns.reversename.ipv4_reverse_domain, dns.reversename.ipv6_reverse_domain:
             if name.is_subdomain(reverse):
@@ -121,12 +128,16 @@ class Resolver:
             by_type.setdefault(record.type, []).append(record.data)
         return [dns.rrset.from_text_list(name, self._ttl, "IN", kind, data) for kind, data in by_type.items()]
 
-    async def _forward(self, name: dns.name.Name, kind: dns.rdatatype.RdataType, response: dns.message.Message) -> None:
+    async def _forward(
+        self, name: dns.name.Name, kind: dns.rdatatype.RdataType, response: dns.message.Message
+    ) -> None:
         reply = None
         if self._upstreams and self._forwarded < _MAX_FORWARDED:
             self._forwarded += 1
             try:
-                reply = await self._ask_upstreams(dns.message.make_query(name, kind, use_edns=0, payload=_EDNS_BYTES))
+                reply = await self._ask_upstreams(
+                    dns.message.make_query(name, kind, use_edns=0, payload=_EDNS_BYTES)
+                )
             finally:
                 self._forwarded -= 1
         if reply:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kubekit.api.core_v1 import Service
 from kubekit.api.discovery_v1 import EndpointSlice
-from kubekit.apimachinery.objects import key_of
+from kubekit.apimachinery.objects import AnyObject, key_of
 from kubekit.client.informer import Informer
 from kubekit.component_helpers.services import service_of
 
@@ -71,7 +71,9 @@ class Zone:
 
     def _below_service(self, service: Service, labels: list[str]) -> list[Record] | None:
         if service["spec"].get("type") == "ExternalName":
-            return None if labels else [Record("CNAME", service["spec"]["externalName"].removesuffix(".") + ".")]
+            return (
+                None if labels else [Record("CNAME", service["spec"]["externalName"].removesuffix(".") + ".")]
+            )
         match labels:
             case []:
                 addresses = _cluster_ips(service) or [member.address for member in self._members(service)]
@@ -88,6 +90,7 @@ class Zone:
     def _locations(self, service: Service, protocol: str = "", port_name: str = "") -> Iterator[Record]:
         """Of every port, or of those that `_tcp` and `_http` select. A headless Service's are its pods'."""
         name = self._name_of(service)
+        places: list[tuple[str, Sequence[AnyObject]]]
         if _cluster_ips(service):
             places = [(name, service["spec"].get("ports") or ())]
         else:

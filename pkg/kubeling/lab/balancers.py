@@ -38,7 +38,9 @@ class Balancer:
     @property
     def marks(self) -> list[int]:
         """With no healthy node any will do: it may at least refuse the connection."""
-        return [_FIRST_MARK + node.number for node in self.healthy or self.nodes][: 1 if self.sticky else None]
+        return [_FIRST_MARK + node.number for node in self.healthy or self.nodes][
+            : 1 if self.sticky else None
+        ]
 
     def rules(self) -> Iterator[str]:
         unmarked = f"-A PREROUTING -d {self.address} -m connmark --mark 0"
@@ -119,11 +121,14 @@ class Balancers:
         for node in (node for balancer in balancers for node in balancer.nodes):
             if (mark := _FIRST_MARK + node.number) not in self._routed:
                 await self._gateway.ip(
-                    f"route replace default via {node.address} table {mark}", f"rule add fwmark {mark} table {mark}"
+                    f"route replace default via {node.address} table {mark}",
+                    f"rule add fwmark {mark} table {mark}",
                 )
                 self._routed.add(mark)
         rules = [rule for balancer in balancers for rule in balancer.rules()]
-        await self._gateway.run_on_network("iptables-restore", "-w", stdin="\n".join(["*mangle", *rules, "COMMIT\n"]))
+        await self._gateway.run_on_network(
+            "iptables-restore", "-w", stdin="\n".join(["*mangle", *rules, "COMMIT\n"])
+        )
         before, self._written = self._written, wanted
         # A TCP client notices that its node has gone; a UDP flow would go there for ever.
         for address, marks in before.items():

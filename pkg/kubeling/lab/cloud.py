@@ -18,6 +18,7 @@ from kubeling.lab.hosts import NamespaceHost
 from kubeling.lab.spec import NodeSpec
 
 _REQUEST_SECONDS = 25
+_DEFAULT_ZONE = "zone-a"
 
 
 class LabCloud:
@@ -47,7 +48,9 @@ class LabCloud:
             async with unwrapped_group() as tasks:
                 tasks.create_task(self.balancers.run())
                 while True:
-                    tasks.create_task(self._answer((await asyncio.get_running_loop().sock_accept(listener))[0]))
+                    tasks.create_task(
+                        self._answer((await asyncio.get_running_loop().sock_accept(listener))[0])
+                    )
 
     async def machines(self) -> list[dict[str, object]]:
         return [
@@ -55,7 +58,7 @@ class LabCloud:
                 "provider_id": node.provider_id,
                 "name": node.name,
                 "address": node.address,
-                "zone": node.zone,
+                "zone": node.zone or _DEFAULT_ZONE,
                 "region": "lab",
                 "running": self._is_running(node.name),
             }

@@ -13,8 +13,14 @@ _PORTS = [{"name": "dns", "port": 53, "protocol": "UDP"}, {"name": "dns-tcp", "p
 def dns_objects(cluster_ip: str, servers: Sequence[str]) -> Iterator[tuple[Resource[Any], Object]]:
     metadata = {"namespace": "kube-system", "name": "kube-dns"}
     labels = {"k8s-app": "kube-dns", "kubernetes.io/cluster-service": "true", "kubernetes.io/name": "KubeDNS"}
-    yield SERVICES, {"metadata": metadata | {"labels": labels}, "spec": {"clusterIP": cluster_ip, "ports": _PORTS}}
-    labels = {"kubernetes.io/service-name": "kube-dns", "endpointslice.kubernetes.io/managed-by": "kubeling.io"}
+    yield (
+        SERVICES,
+        {"metadata": metadata | {"labels": labels}, "spec": {"clusterIP": cluster_ip, "ports": _PORTS}},
+    )
+    labels = {
+        "kubernetes.io/service-name": "kube-dns",
+        "endpointslice.kubernetes.io/managed-by": "kubeling.io",
+    }
     endpoints = [{"addresses": [address], "conditions": {"ready": True}} for address in servers]
     content = {"addressType": "IPv4", "ports": _PORTS, "endpoints": endpoints}
     yield ENDPOINT_SLICES, {"metadata": metadata | {"labels": labels}, **content}

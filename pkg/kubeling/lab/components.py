@@ -63,6 +63,7 @@ class Components:
 
     def control_plane(self) -> list[Command]:
         commands = [self._etcd(), self._apiserver(), self._controller_manager(), self._scheduler()]
+        commands += [self._cloud_controller_manager(), self._dns()] if self.spec.namespaced else []
         return commands + ([self._hollow_nodes()] if self.spec.settings.hollow_nodes else [])
 
     def node(self, node: NodeSpec, proxy_environment: Mapping[str, str]) -> list[Command]:
@@ -139,6 +140,26 @@ class Components:
     def _scheduler(self) -> Command:
         return self._elected("kube-scheduler", {})
 
+    def _cloud_controller_manager(self) -> Command:
+        flags = {
+            "kubeconfig": self.folder.pki / "cloud-controller-manager.conf",
+            "cloud-provider": "lab",
+            "cloud-config": self.folder.cloud_config,
+            "leader-elect": False,
+            "secure-port": 0,
+        }
+        return self._own("cloud-controller-manager", flags, None)
+
+    def _dns(self) -> Command:
+        flags = {
+            "kubeconfig": self.folder.pki / "kube-dns.conf",
+            "domain": addresses.CLUSTER_DOMAIN,
+            "nameservers": "" if self.spec.settings.isolated else addresses.UPLINK_DNS,
+            "resolv-conf": "",
+            "healthz-bind-address": "127.0.0.1:0",
+        }
+        return self._own("kube-dns", flags, 53)
+
     def _hollow_nodes(self) -> Command:
         flags = {
             "root-dir": self.folder.hosts / "hollow",
@@ -154,11 +175,21 @@ class Components:
             "bootstrap-kubeconfig": pki / "bootstrap-kubelet.conf",
             "kubeconfig": self.folder.hosts / node.name / "kubelet.conf",
             "node-ip": node.address,
+            "cloud-provider": "external",
+            "provider-id": node.provider_id,
         }
         return self._own("kubelet", flags, 10248)
 
     def _proxy(self, node: NodeSpec) -> Command:
-        flags = {"kubeconfig": self.folder.pki / "kube-proxy.conf", "cluster-cidr": addresses.POD_RANGE}
+        mode = self.spec.settings.proxy_mode
+        flags = {
+            "kubeconfig": self.folder.pki / "kube-proxy.conf",
+            "cluster-cidr": addresses.POD_RANGE,
+            # These two would be felt by the whole machine.
+            "conntrack-max-per-core": 0,
+            "oom-score-adj": 0,
+            **({} if mode == "iptables" else {"proxy-mode": mode}),
+        }
         return self._own("kube-proxy", flags, 10256)
 
     def _elected(self, program: str, flags: Flags) -> Command:
@@ -180,7 +211,7 @@ class Components:
         }
         return self._own(program, {**serving, **flags}, self.ports[program])
 
-    def _own(self, program: str, flags: Flags, port: int) -> Command:
+    def _own(self, program: str, flags: Flags, port: int | None) -> Command:
         return self._command(program, tools.own_program(program), {"v": 2, **flags}, port, {})
 
     def _command(
@@ -197,6 +228,7 @@ class Components:
         replaced.discard("enable-admission-plugins")  # these add up: NodeRestriction must not get lost
         own = [f"--{name}={_text(value)}" for name, value in flags.items() if name not in replaced]
         moved = replaced & {"secure-port", "healthz-port", "healthz-bind-address", "bind-address"}
+        moved |= replaced & {"dns-port", "dns-bind-address"}
         return Command(program, [*executable, *own, *added], None if moved else port, environment)
 
 

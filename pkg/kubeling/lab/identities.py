@@ -32,6 +32,24 @@ IDENTITIES = {
     "kube-controller-manager": Identity("system:kube-controller-manager"),
     "kube-scheduler": Identity("system:kube-scheduler"),
     "kube-proxy": Identity("system:kube-proxy"),
+    "kube-dns": Identity(
+        "system:kube-dns",
+        rules=[rule("list watch", "services"), rule("list watch", "endpointslices", "discovery.k8s.io")],
+    ),
+    "cloud-controller-manager": Identity(
+        "system:cloud-controller-manager",
+        rules=[
+            rule("list watch patch delete", "nodes"),
+            rule("list watch", "services"),
+            rule("patch", "nodes/status services/status"),
+            rule("create patch", "events"),
+            rule("create", "leases", "coordination.k8s.io"),
+            {
+                **rule("get update", "leases", "coordination.k8s.io"),
+                "resourceNames": ["cloud-controller-manager"],
+            },
+        ],
+    ),
     "hollow-nodes": Identity("kubeling:hollow-nodes", ["system:node"]),
 }
 

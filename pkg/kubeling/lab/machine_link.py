@@ -65,8 +65,12 @@ class MachineLink:
             f"-A FORWARD -i {_INNER_END} ! -s {machine} -j DROP",
             f"-A FORWARD -i {_INNER_END} ! -d {network} -j DROP",
         ]
-        await self._gateway.run_on_network("iptables-restore", "-w", stdin="\n".join(["*filter", *rules, "COMMIT\n"]))
-        await self._gateway.ip(f"link set {_INNER_END} up", f"address add {gateway} peer {machine} dev {_INNER_END}")
+        await self._gateway.run_on_network(
+            "iptables-restore", "-w", stdin="\n".join(["*filter", *rules, "COMMIT\n"])
+        )
+        await self._gateway.ip(
+            f"link set {_INNER_END} up", f"address add {gateway} peer {machine} dev {_INNER_END}"
+        )
         outer = [
             f"link set {name} up",
             f"address add {machine} peer {gateway} dev {name}",

@@ -56,9 +56,6 @@ class Network:
         """The link stays up, so the host's packets vanish as they would in a real partition."""
         await self.gateway.ip(f"link set {host.name} " + ("nomaster" if partitioned else f"master {BRIDGE}"))
 
-    async def route_pods(self, pod_range: str, node_address: str) -> None:
-        await self.gateway.ip(f"route replace {ipaddress.IPv4Network(pod_range)} via {node_address}")
-
     async def open_uplink(self, log: IO[bytes]) -> Child:
         ready, signal_ready = os.pipe()
         options = [

@@ -67,6 +67,7 @@ def _kubelet_config(home: Path, ca_file: Path) -> dict[str, object]:
         "authentication": {"x509": {"clientCAFile": str(ca_file)}},
         "rotateCertificates": True,
         "serverTLSBootstrap": True,
+        "clusterDNS": [addresses.CLUSTER_DNS],
         "clusterDomain": addresses.CLUSTER_DOMAIN,
         "resolvConf": str(home / "resolv.conf"),
         "staticPodPath": str(home / "manifests"),

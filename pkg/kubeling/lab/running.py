@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING
 from kubekit.apimachinery.clock import REAL_CLOCK
 from kubekit.apimachinery.tasks import background, run_all
 from kubeling.lab import addresses, cgroups, tools
+from kubeling.lab.cloud import LabCloud
+from kubeling.lab.cluster_dns import dns_objects
 from kubeling.lab.components import STANDARD_PORTS, Components
 from kubeling.lab.credentials import Credentials
 from kubeling.lab.errors import LabError
@@ -43,6 +45,7 @@ class RunningLab:
         self._control_plane: list[Process] = []
         self._control_host: Host = _MACHINE
         self._network: Network | None = None
+        self._cloud: LabCloud | None = None
         self._uplink: Child | None = None
         self._proxy_environment: dict[str, str] = {}
 
@@ -71,7 +74,7 @@ class RunningLab:
             await self._create_nodes()
             from kubeling.lab.cluster_view import ClusterView  # heavy: load it while the others start
 
-            self.view = ClusterView(admin, self._route_pods)
+            self.view = ClusterView(admin)
             await run_all(
                 self._wait_for_control_plane(report),
                 *(node.load_lab_images() for node in self.nodes.values()),
@@ -133,6 +136,8 @@ class RunningLab:
             host.cut_power()
         await run_all(*(process.stop() for process in self.processes if process.name != "etcd"))
         await run_all(*(process.stop() for process in self.processes))
+        if self._cloud:
+            await self._cloud.balancers.link.close()
         if self._uplink:
             self._uplink.kill()
             await exit_code_of(self._uplink)
@@ -166,6 +171,8 @@ class RunningLab:
     async def _start_network(self, api_listener: socket.socket) -> None:
         network = self._network = Network()
         await network.start()
+        self._cloud = LabCloud(network.gateway, lambda: self.spec.nodes, self._is_running)
+        self._tasks.create_task(self._cloud.serve(self._cloud.open(self.folder)))
         control = self._control_host = NamespaceHost("control", {})
         await network.attach(control, addresses.CONTROL_PLANE)
         api = addresses.CONTROL_PLANE, STANDARD_PORTS["kube-apiserver"]
@@ -202,6 +209,9 @@ class RunningLab:
     async def _power_on(self, node: LabNode) -> None:
         await node.power_on(self._tasks, self._proxy_environment)
 
+    def _is_running(self, node_name: str) -> bool:
+        return node_name in self.nodes and self.nodes[node_name].host is not None
+
     def _runs(self, *programs: str) -> bool:
         return not {"etcd", "kube-apiserver", *programs} & set(self.spec.settings.without)
 
@@ -209,6 +219,8 @@ class RunningLab:
         if self._runs():
             await self.view.wait_for_api()
             await self.view.grant_access(self._credentials.bootstrap_token)
+            if self._network:
+                await self.view.apply(dns_objects(addresses.CLUSTER_DNS, [addresses.CONTROL_PLANE]))
         self._tasks.create_task(self.view.run(self._address_of))
         if self._runs():
             for process in self._control_plane:
@@ -221,16 +233,14 @@ class RunningLab:
     async def _wait_for_node(self, node: LabNode, since: float) -> None:
         if self._runs("kube-controller-manager", "containerd", "kubelet"):
             await self.view.wait_for_node(node.spec.name, since)
+            if self._cloud and self._runs("cloud-controller-manager"):
+                await self.view.wait_for_cloud(node.spec.name, self._cloud.is_routed)
             for process in node.processes:
                 await process.wait_until_listening()
             await node.wait_for_serving_certificate()
 
     def _address_of(self, node_name: str) -> str | None:
         return self.nodes[node_name].spec.address if node_name in self.nodes else None
-
-    async def _route_pods(self, node_name: str, pod_range: str) -> None:
-        if self._network and node_name in self.nodes:
-            await self._network.route_pods(pod_range, self.nodes[node_name].spec.address)
 
     @contextlib.asynccontextmanager
     async def _starting(self, processes: Callable[[], Sequence[Process]]) -> AsyncIterator[None]:

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Iterable
+from typing import Literal
 
 from pydantic import BaseModel, Field
 
@@ -11,9 +12,12 @@ from kubeling.lab import addresses
 from kubeling.lab.errors import LabError
 
 FORMAT = 1
+ProxyMode = Literal["iptables", "nftables", "userspace"]
 CONTROL_PLANE_PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 NODE_PROGRAMS = ("containerd", "kubelet", "kube-proxy")
-PROGRAMS = (*CONTROL_PLANE_PROGRAMS, *NODE_PROGRAMS, "hollow-nodes")
+# Beside the control plane of a lab that has real nodes.
+NETWORK_PROGRAMS = ("cloud-controller-manager", "kube-dns")
+PROGRAMS = (*CONTROL_PLANE_PROGRAMS, *NETWORK_PROGRAMS, *NODE_PROGRAMS, "hollow-nodes")
 
 
 def flags_by_program(texts: Iterable[str]) -> dict[str, list[str]]:
@@ -51,6 +55,10 @@ class NodeSpec(BaseModel):
     def address(self) -> str:
         return addresses.node_address(self.number)
 
+    @property
+    def provider_id(self) -> str:
+        return f"lab://{self.name}"
+
 
 class ImageArchive(BaseModel):
     """One that the user has loaded. `names` and `index_name` are as in kubeling.lab.archives."""
@@ -67,6 +75,7 @@ class Settings(BaseModel):
     # Short grace periods, so that the loss of a node plays out in seconds.
     fast: bool = False
     hollow_nodes: int = Field(default=0, ge=0)
+    proxy_mode: ProxyMode = "iptables"
     # On the machine's loopback; 0 takes a free one.
     port: int = Field(default=0, ge=0, le=65535)
     # By program name: flags that are added after the lab's own.

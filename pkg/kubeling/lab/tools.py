@@ -68,6 +68,7 @@ def missing_for(spec: LabSpec) -> Iterator[tuple[str, str]]:
     programs = {"etcd": "etcd-server"}
     if spec.namespaced:
         programs |= _FOR_NODES | ({} if spec.settings.isolated else {"slirp4netns": "slirp4netns"})
+        programs |= {"nft": "nftables"} if spec.settings.proxy_mode == "nftables" else {}
         if not cni_folder():
             yield "the CNI plugins", "containernetworking-plugins"
         if not static_busybox():

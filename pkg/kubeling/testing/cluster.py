@@ -16,7 +16,7 @@ from kubekit.apimachinery.objects import Object, random_suffix
 from kubeling.lab.control import Lab
 from kubeling.lab.credentials import Credentials
 from kubeling.lab.errors import LabError
-from kubeling.lab.spec import Settings
+from kubeling.lab.spec import ProxyMode, Settings
 from kubeling.testing import webhooks
 from kubeling.testing.connection import Connection
 from kubeling.testing.diagnosis import describe_components
@@ -51,6 +51,7 @@ class Cluster(Objects):
         flags: Mapping[str, Sequence[str]] | None = None,
         without: Sequence[str] = (),
         isolated: bool = True,
+        proxy_mode: ProxyMode = "iptables",
     ) -> Self:
         """Starts a lab, which goes away on `close` or when this process ends, however that happens.
 
@@ -65,6 +66,7 @@ class Cluster(Objects):
             flags=fault_injection(given) if faults else given,
             without=list(without),
             isolated=isolated,
+            proxy_mode=proxy_mode,
         )
         try:
             lab.up(nodes, settings, owner=os.getpid())

@@ -44,5 +44,3 @@ def parse_resolv_conf(text: str) -> Resolver:
             case ["options", *options]:
                 resolver.options += options
     return resolver
-
-

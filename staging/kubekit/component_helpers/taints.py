@@ -7,6 +7,8 @@ from kubekit.api.core_v1 import Taint, Toleration
 NOT_READY = "node.kubernetes.io/not-ready"
 UNREACHABLE = "node.kubernetes.io/unreachable"
 UNSCHEDULABLE = "node.kubernetes.io/unschedulable"
+CLOUD_UNINITIALIZED = "node.cloudprovider.kubernetes.io/uninitialized"
+CLOUD_SHUTDOWN = "node.cloudprovider.kubernetes.io/shutdown"
 
 
 def tolerates(toleration: Toleration, taint: Taint) -> bool:

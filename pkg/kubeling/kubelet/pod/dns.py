@@ -1,7 +1,6 @@
 """How a pod finds names: its host name, its /etc/hosts and its resolver settings."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from kubekit.api.core_v1 import Pod

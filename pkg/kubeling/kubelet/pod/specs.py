@@ -8,6 +8,7 @@ from cri_api.v1 import api_pb2 as cri
 from kubekit.api.core_v1 import Container, Pod
 from kubekit.apimachinery.objects import annotations_of, dig, labels_of
 from kubekit.component_helpers.pods import containers_of
+from kubekit.component_helpers.resolv_conf import Resolver
 from kubeling.kubelet.context import KubeletContext
 from kubeling.kubelet.paths import PodPaths
 from kubeling.kubelet.pod import dns
@@ -27,7 +28,7 @@ def _identity_labels(pod: Pod) -> dict[str, str]:
 
 
 def sandbox_config(
-    kubelet: KubeletContext, pod: Pod, attempt: int, resolver: dns.Resolver
+    kubelet: KubeletContext, pod: Pod, attempt: int, resolver: Resolver
 ) -> cri.PodSandboxConfig:
     """Raises Problem."""
     meta, spec = pod["metadata"], pod["spec"]
