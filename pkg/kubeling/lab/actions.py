@@ -8,7 +8,7 @@ from typing import Any
 from kubekit.apimachinery.objects import dig
 from kubekit.component_helpers.hollow import is_hollow
 from kubeling.lab import hollow, membership
-from kubeling.lab.archives import contents_of
+from kubeling.lab.archives import name_images
 from kubeling.lab.errors import LabError
 from kubeling.lab.nodes import LabNode
 from kubeling.lab.running import RunningLab
@@ -105,19 +105,17 @@ async def _set_partitioned(lab: RunningLab, name: str, partitioned: bool) -> Non
 
 async def load_images(lab: RunningLab, archive: str, name: str) -> list[str]:
     """Takes the file over, for the nodes that are stopped or yet to be added."""
-    contents = contents_of(Path(archive), name)
+    names = name_images(Path(archive), name)
     running = [node for node in lab.nodes.values() if node.host]
     if not running:
         raise LabError("the lab has no real node running, and hollow nodes need no images")
-    new = ImageArchive(
-        file=f"{secrets.token_hex(8)}.tar", names=contents.names, index_name=contents.index_name
-    )
+    new = ImageArchive(file=f"{secrets.token_hex(8)}.tar", names=names)
     lab.folder.user_images.mkdir(exist_ok=True)
     Path(archive).rename(lab.folder.user_images / new.file)
     try:
         for node in running:
             await node.load_archive(new)
-        outdated = [old for old in lab.spec.images if set(old.names.values()) <= set(new.names.values())]
+        outdated = [old for old in lab.spec.images if set(old.names) <= set(names)]
         lab.spec.images = [*(old for old in lab.spec.images if old not in outdated), new]
         lab.folder.save(lab.spec)
     finally:
@@ -125,7 +123,7 @@ async def load_images(lab: RunningLab, archive: str, name: str) -> list[str]:
         for file in lab.folder.user_images.iterdir():
             if file.name not in kept:
                 file.unlink()
-    return sorted(set(new.names.values()))
+    return names
 
 
 async def expose_port(lab: RunningLab, port: int) -> tuple[str, int]:

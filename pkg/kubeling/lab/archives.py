@@ -11,19 +11,13 @@ from pathlib import Path
 from typing import IO, Any
 
 from kubeling.lab.errors import LabError
+from kubeling.lab.images import add_entry
 
+_CONTAINERD_NAME = "io.containerd.image.name"
 _GZIP = b"\x1f\x8b"
 _LONGEST_INDEX = 4 * 2**20
 _NAME = re.compile(r"([a-zA-Z0-9.-]+(:\d+)?/)?[a-z0-9][a-z0-9._/-]*(:\w[\w.-]{0,127})?", re.ASCII)
 _NOT_AN_ARCHIVE = "this is not an image archive, as `docker save` writes or in the OCI layout"
-
-
-@dataclass(frozen=True)
-class Contents:
-    # By the name that containerd's import gives an image: the one that a pod's spec resolves to.
-    names: dict[str, str]
-    # Set when the archive names no image itself.
-    index_name: str = ""
 
 
 def full_name(name: str) -> str:
@@ -50,33 +44,35 @@ def copy_unpacked(source: IO[bytes], target: IO[bytes]) -> None:
         raise LabError(f"the archive is damaged: {error}") from None
 
 
-def contents_of(archive: Path, given_name: str = "") -> Contents:
+def name_images(archive: Path, given_name: str = "") -> list[str]:
+    """Gives the images the full names by which pods will ask for them, in the archive itself, and returns those."""
     try:
         with tarfile.open(archive, "r:") as tar:
             docker, oci = _document(tar, "manifest.json"), _document(tar, "index.json")
         if docker is None and oci is None:
             raise LabError(f"{_NOT_AN_ARCHIVE}: it has neither manifest.json nor index.json")
-        if oci is not None:
-            names = {name: full_name(name) for name in filter(None, map(_oci_name, oci["manifests"]))}
-        else:
-            tags = [full_name(tag) for image in docker for tag in image.get("RepoTags") or ()]
-            names = {tag: tag for tag in tags}
+        images, names = oci["manifests"] if oci else docker, list[str]()
+        if given_name and len(images) != 1:
+            raise LabError(f"--name needs an archive of one image, and this has {len(images)}")
+        for image in images:
+            own = [_oci_name(image)] if oci else image.get("RepoTags") or []
+            full = [full_name(name) for name in ([given_name] if given_name else own) if name]
+            if full:
+                image |= {"annotations": {_CONTAINERD_NAME: full[0]}} if oci else {"RepoTags": full}
+            names += full
     except (tarfile.TarError, ValueError, LookupError, TypeError, AttributeError) as error:
         raise LabError(f"{_NOT_AN_ARCHIVE}: {error}") from None
-    if given_name:
-        name = full_name(given_name)
-        return Contents({name: name}, name)
     if not names:
         raise LabError("the archive gives its image no name; choose one with --name")
-    return Contents(names)
+    with tarfile.open(archive, "a") as tar:  # of two entries with one name, the last counts
+        add_entry(tar, "index.json" if oci else "manifest.json", json.dumps(oci or docker).encode())
+    return sorted(set(names))
 
 
 def _oci_name(manifest: dict[str, Any]) -> str:
     annotations = manifest.get("annotations", {})
     reference = annotations.get("org.opencontainers.image.ref.name", "")  # often only a tag
-    return str(
-        annotations.get("io.containerd.image.name") or (reference if set(reference) & {"/", ":"} else "")
-    )
+    return str(annotations.get(_CONTAINERD_NAME) or (reference if set(reference) & {"/", ":"} else ""))
 
 
 def _document(tar: tarfile.TarFile, name: str) -> Any:

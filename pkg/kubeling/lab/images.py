@@ -29,13 +29,13 @@ def write_archive(archive: Path, layer: bytes, commands: Mapping[str, list[str]]
     root = {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]}
     manifest = []
     with tarfile.open(archive, "w") as tar:
-        _add(tar, "layer.tar", layer)
+        add_entry(tar, "layer.tar", layer)
         for index, (name, command) in enumerate(commands.items()):
             config = {"Env": ["PATH=/bin"], "Cmd": command}
             image = {"architecture": architecture(), "os": "linux", "config": config, "rootfs": root}
-            _add(tar, f"{index}.json", json.dumps(image).encode())
+            add_entry(tar, f"{index}.json", json.dumps(image).encode())
             manifest.append({"Config": f"{index}.json", "RepoTags": [name], "Layers": ["layer.tar"]})
-        _add(tar, "manifest.json", json.dumps(manifest).encode())
+        add_entry(tar, "manifest.json", json.dumps(manifest).encode())
 
 
 def _busybox_layer(busybox: Path) -> bytes:
@@ -43,16 +43,16 @@ def _busybox_layer(busybox: Path) -> bytes:
     layer = io.BytesIO()
     with tarfile.open(fileobj=layer, mode="w") as tar:
         for directory, mode in ("bin", 0o755), ("etc", 0o755), ("tmp", 0o1777):
-            _add(tar, directory, mode=mode, entry_type=tarfile.DIRTYPE)
+            add_entry(tar, directory, mode=mode, entry_type=tarfile.DIRTYPE)
         for name, content in _ACCOUNTS.items():
-            _add(tar, name, content)
-        _add(tar, "bin/busybox", busybox.read_bytes(), 0o755)
+            add_entry(tar, name, content)
+        add_entry(tar, "bin/busybox", busybox.read_bytes(), 0o755)
         for applet in sorted(set(applets) - {"busybox"}):
-            _add(tar, f"bin/{applet}", mode=0o755, entry_type=tarfile.LNKTYPE, link="bin/busybox")
+            add_entry(tar, f"bin/{applet}", mode=0o755, entry_type=tarfile.LNKTYPE, link="bin/busybox")
     return layer.getvalue()
 
 
-def _add(
+def add_entry(
     tar: tarfile.TarFile,
     name: str,
     content: bytes = b"",

@@ -72,19 +72,18 @@ class LabNode:
 
     async def load_lab_images(self) -> None:
         if "containerd" not in self._components.spec.settings.without:
-            await self._import(self._folder.images, {name: name for name in (images.BUSYBOX, images.PAUSE)})
+            await self._import(self._folder.images, [images.BUSYBOX, images.PAUSE])
             for archive in self._components.spec.images:
                 await self.load_archive(archive)
 
     async def load_archive(self, archive: ImageArchive) -> None:
         done = self._home / "loaded" / archive.file
         if not done.exists():
-            naming = ["--index-name", archive.index_name] if archive.index_name else []
-            await self._import(self._folder.user_images / archive.file, archive.names, *naming)
+            await self._import(self._folder.user_images / archive.file, archive.names)
             done.parent.mkdir(exist_ok=True)
             done.touch()
 
-    async def _import(self, archive: Path, names: Mapping[str, str], *options: str) -> None:
+    async def _import(self, archive: Path, names: list[str]) -> None:
         """The images come from no registry, so they are pinned."""
         runtime_socket = Path(f"/proc/{self.running_host().pid}/root/run/containerd/containerd.sock")
         while not runtime_socket.exists():
@@ -93,10 +92,8 @@ class LabNode:
             "native" if "native" in (self._home / "containerd.toml").read_text().split('"') else "overlayfs"
         )
         ctr = partial(self.run, "ctr", "-n", "k8s.io", "images")
-        await ctr("import", "--snapshotter", snapshotter, *options, str(archive))
-        for imported, name in names.items():
-            if imported != name:
-                await ctr("tag", "--force", imported, name)
+        await ctr("import", "--snapshotter", snapshotter, str(archive))
+        for name in names:
             await ctr("label", name, _PINNED)
 
     async def wait_for_serving_certificate(self) -> None:

@@ -61,11 +61,10 @@ class NodeSpec(BaseModel):
 
 
 class ImageArchive(BaseModel):
-    """One that the user has loaded. `names` and `index_name` are as in kubeling.lab.archives."""
+    """One that the user has loaded."""
 
     file: str
-    names: dict[str, str]
-    index_name: str = ""
+    names: list[str]
 
 
 class Settings(BaseModel):

@@ -1,6 +1,7 @@
 """HTTP over pooled connections: the one place that knows httpx and its aiohttp transport."""
 
 import contextlib
+import re
 import ssl
 from collections.abc import AsyncIterator, Mapping
 
@@ -12,6 +13,8 @@ from kubekit.apimachinery.errors import Unreachable
 
 Query = Mapping[str, str | int | list[str] | None]
 
+# aiohttp puts this into its messages, where it tells a reader nothing.
+_CONTEXT_REPR = re.compile(r" ssl:(<[^>]*>|\w+)")
 _CONNECT_TIMEOUT = 5
 # Shorter than a server's, so that we never send a request on a connection that it is closing.
 _IDLE_TIMEOUT = 60
@@ -67,7 +70,7 @@ class Transport:
             finally:
                 await response.aclose()
         except (httpx.TransportError, httpx.DecodingError, aiohttp.ClientError) as error:
-            cause = str(error) or type(error).__name__
+            cause = _CONTEXT_REPR.sub("", str(error)) or type(error).__name__
             raise Unreachable(f"{method} {url}: {cause}") from None
         finally:
             self._open[pool] -= 1

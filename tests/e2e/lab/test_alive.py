@@ -72,6 +72,10 @@ def test_an_archive_without_a_name_gets_the_given_one(cluster, ns, tmp_path):
     assert cluster.load_images(archive, "example.com/app") == ["example.com/app:latest"]
     ns.create(pod("p", main={"image": "example.com/app", "imagePullPolicy": "Never"}))
     assert ns.wait("pods", "p", "Ready")
+    assert cluster.load_images(cluster.directory / "run/images.tar") == [
+        "localhost/busybox:lab",
+        "localhost/pause:lab",
+    ]
     assert "not an image archive" in failure_of("image", "load", __file__, "--dir", cluster.directory)
 
 

@@ -5,7 +5,7 @@ import io
 
 import pytest
 
-from kubeling.lab.archives import contents_of, copy_unpacked, full_name
+from kubeling.lab.archives import copy_unpacked, full_name, name_images
 from kubeling.lab.errors import LabError
 from kubeling.lab.images import write_archive
 
@@ -35,6 +35,6 @@ def test_a_saved_archive_gives_its_tags_packed_or_not(tmp_path):
     for content in saved, gzip.compress(saved):
         with (tmp_path / "copy").open("wb") as copy:
             copy_unpacked(io.BytesIO(content), copy)
-        assert list(contents_of(tmp_path / "copy").names) == ["docker.io/library/a:1", "localhost/b:2"]
+        assert name_images(tmp_path / "copy") == ["docker.io/library/a:1", "localhost/b:2"]
     with pytest.raises(LabError, match="damaged"):
         copy_unpacked(io.BytesIO(gzip.compress(saved)[:-20]), io.BytesIO())
