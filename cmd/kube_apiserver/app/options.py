@@ -18,6 +18,7 @@ from kubekit.component_base.program import ProgramOptions
 from kubekit.component_base.serving_options import SecureServingOptions
 from kubeling.controlplane.access import AccessOptions
 from kubeling.controlplane.admission import PLUGINS
+from kubeling.controlplane.aggregation.front_proxy import FrontProxyOptions
 from kubeling.controlplane.kubelet_client import KubeletAccess
 
 
@@ -156,6 +157,7 @@ class ApiServerOptions(ProgramOptions):
     serving: SecureServingOptions = group(secure_port=6443)
     access: AccessOptions = group()
     audit: AuditOptions = group()
+    front_proxy: FrontProxyOptions = group()
     admission: AdmissionOptions = group()
     kubelets: KubeletClientOptions = group()
 

@@ -23,7 +23,11 @@ from kubekit.apiserver.storage.store import Store
 from kubekit.component_base.serving import listen, serve
 from kubeling.controlplane.access import Access
 from kubeling.controlplane.admission import install_admission
+from kubeling.controlplane.aggregation.front_proxy import certificate_authenticator, publish_trust
+from kubeling.controlplane.aggregation.local import register_local_services
+from kubeling.controlplane.aggregation.remote import RemoteServices
 from kubeling.controlplane.context import ControlPlane, Settings
+from kubeling.controlplane.custom.controller import install_custom_resources
 from kubeling.controlplane.kinds import install_kinds
 from kubeling.controlplane.kubelet_client import KubeletClient
 from kubeling.controlplane.presence import Presence
@@ -42,11 +46,15 @@ async def run(options: ApiServerOptions) -> None:
     audited = options.audit.middleware()
     cache = await _open_storage(options.etcd)
     api = Api(cache)
-    access = Access(api, options.access)
+    front_proxy, client_ca_file = options.front_proxy, options.serving.client_ca_file
+    access = Access(api, options.access, certificate_authenticator(front_proxy, client_ca_file))
     plane = ControlPlane(api, _settings(options), KubeletClient(api, options.kubelets.access()), access)
     plane.preparations.append(access.prepare)
     install_kinds(plane)
     install_resource_metrics(plane)
+    install_custom_resources(plane)
+    plane.preparations.append(partial(publish_trust, api, front_proxy, client_ca_file))
+    plane.jobs += [RemoteServices(plane, front_proxy.identity()).run, partial(register_local_services, api)]
     install_admission(
         plane, options.admission.enable_admission_plugins, options.admission.disable_admission_plugins
     )
@@ -83,7 +91,7 @@ async def run(options: ApiServerOptions) -> None:
                 await serve(
                     audited(app_for(access.authenticate)),
                     listener,
-                    options.serving.tls_context(),
+                    options.serving.tls_context(front_proxy.authority()),
                     cache.close_watchers,
                 )
             finally:

@@ -8,9 +8,9 @@ from kubekit.api.rbac_v1 import PolicyRule
 from kubekit.apimachinery.config_files import ConfigError, Duration
 from kubekit.apiserver.authentication import (
     Authentication,
+    Authenticator,
     BearerTokens,
     TokenAuthenticator,
-    client_certificate,
     for_own_audiences,
 )
 from kubekit.apiserver.authorization import Authorizer, allow_authenticated, allow_masters, any_of
@@ -77,7 +77,7 @@ class AccessOptions(Options):
 
 
 class Access:
-    def __init__(self, api: Api, options: AccessOptions) -> None:
+    def __init__(self, api: Api, options: AccessOptions, by_certificate: Authenticator) -> None:
         self._api, self._modes = api, options.authorization_mode
         audiences = options.api_audiences or options.service_account_issuer
         kinds: list[TokenAuthenticator] = []
@@ -94,7 +94,7 @@ class Access:
             )
             kinds.append(self.account_tokens)
         self.tokens = BearerTokens(kinds, audiences)
-        self.authenticate = Authentication([client_certificate, self.tokens], options.anonymous_auth)
+        self.authenticate = Authentication([by_certificate, self.tokens], options.anonymous_auth)
 
         self._rbac = Rbac(api)
         self.authorize = api.authorizer = any_of([allow_masters, *self._authorizers()])

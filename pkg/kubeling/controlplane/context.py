@@ -10,6 +10,7 @@ from kubekit.apimachinery.tasks import Job
 from kubekit.apiserver.registry.api import Api
 from kubekit.apiserver.registry.strategy import Strategy
 from kubeling.controlplane.access import Access
+from kubeling.controlplane.callouts import Callouts
 from kubeling.controlplane.kubelet_client import KubeletClient
 from kubeling.controlplane.proxy import Proxy
 
@@ -35,6 +36,7 @@ class ControlPlane:
     kubelets: KubeletClient
     access: Access
     proxy: Proxy = field(init=False)
+    callouts: Callouts = field(init=False)
     # Run in order once the system namespaces exist, before the first request is served.
     preparations: list[Callable[[], Job]] = field(default_factory=list)
     # Started once the kinds are installed, to run for as long as the server does.
@@ -42,3 +44,4 @@ class ControlPlane:
 
     def __post_init__(self) -> None:
         self.proxy = Proxy(self.api, self.kubelets)
+        self.callouts = Callouts(self.api, self.proxy)

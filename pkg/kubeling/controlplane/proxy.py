@@ -24,7 +24,7 @@ from kubekit.client.transport import Transport
 from kubekit.pki.tls import client_context
 from kubeling.controlplane.kubelet_client import KubeletClient
 
-_KEPT_IN_URL = "/%:@!$&'()*+,;=?[]"
+KEPT_IN_URL = "/%:@!$&'()*+,;=?[]"
 
 
 class Wanted(NamedTuple):
@@ -137,8 +137,8 @@ class Proxy:
 
 
 def _relay(request: Request, transport: Transport, scheme: str, host: str, port: int) -> ASGIApp:
-    target, query = request.target, quote(request.scope["query_string"], safe=_KEPT_IN_URL)
-    segments = quote(request.scope["raw_path"], safe=_KEPT_IN_URL).split("/")
+    target, query = request.target, quote(request.scope["query_string"], safe=KEPT_IN_URL)
+    segments = quote(request.scope["raw_path"], safe=KEPT_IN_URL).split("/")
     # Both spellings have the same number of segments before the target's own path.
     own = 8 if target.namespace else 6
     prefix, suffix = "/".join(segments[:own]), f"?{query}" if query else ""

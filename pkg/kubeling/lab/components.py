@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from kubekit.component_base.version import architecture
 from kubeling.lab import addresses, tools
+from kubeling.lab.credentials import FRONT_PROXY
 from kubeling.lab.folder import LabFolder
 from kubeling.lab.node_files import FAST_LEASE_SECONDS
 from kubeling.lab.spec import LabSpec, NodeSpec
@@ -120,6 +121,15 @@ class Components:
                 "service-account-issuer": f"https://kubernetes.default.svc.{addresses.CLUSTER_DOMAIN}",
                 "service-account-key-file": pki / "sa.key",
                 "service-account-signing-key-file": pki / "sa.key",
+                "enable-aggregator-routing": True,
+                "proxy-client-cert-file": pki / f"{FRONT_PROXY}.crt",
+                "proxy-client-key-file": pki / f"{FRONT_PROXY}.key",
+                "requestheader-client-ca-file": pki / "front-proxy-ca.crt",
+                "requestheader-allowed-names": FRONT_PROXY,
+                "requestheader-username-headers": "X-Remote-User",
+                "requestheader-uid-headers": "X-Remote-Uid",
+                "requestheader-group-headers": "X-Remote-Group",
+                "requestheader-extra-headers-prefix": "X-Remote-Extra-",
             },
         )
 

@@ -11,6 +11,7 @@ from kubeling.lab import addresses
 from kubeling.lab.identities import IDENTITIES, KUBELET_CLIENT
 
 _SERVICE_NAMES = ("kubernetes", "kubernetes.default", "kubernetes.default.svc")
+FRONT_PROXY = "front-proxy-client"
 LOOPBACK = ("localhost", "127.0.0.1")
 
 
@@ -37,6 +38,9 @@ class Credentials:
         etcd = self._authority("etcd-ca")
         issue(etcd, "etcd", hosts=LOOPBACK, client=True).write(self.directory, "etcd")
         issue(etcd, "kube-apiserver-etcd-client", client=True).write(self.directory, "apiserver-etcd-client")
+        # Whoever this one signs can speak for any user.
+        proxies = self._authority("front-proxy-ca")
+        issue(proxies, FRONT_PROXY, client=True).write(self.directory, FRONT_PROXY)
         for program in "kube-controller-manager", "kube-scheduler", "hollow-nodes":
             self._write(program, program, hosts=[*api_hosts, *LOOPBACK])
         for program, identity in IDENTITIES.items():

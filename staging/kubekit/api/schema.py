@@ -17,7 +17,7 @@ import orjson
 
 @dataclass(slots=True, eq=False)
 class Schema:
-    # "struct", "map", "list", "any", a scalar ("string", "int32", ...) or a special ("Quantity", ...).
+    # "struct", "map", "list", "any", "custom", a scalar ("string", "int32", ...) or a special ("Quantity", ...).
     kind: str
     name: str = ""
     fields: dict[str, Field] = field(default_factory=dict)
@@ -33,6 +33,8 @@ class Schema:
     # Strategic merge.
     merges: bool = False
     merge_key: str = ""
+    # Of kind "custom", the root of a custom resource: its definition's schema, which decoding follows.
+    openapi: dict[str, Any] | None = None
 
     def child(self, name: str) -> Schema:
         """The schema of a struct's field or a map's value."""

@@ -8,13 +8,14 @@ that mean the same are equal afterwards, which is how a write that changes nothi
 import base64
 import contextlib
 from collections.abc import Callable, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import orjson
 
-from kubekit.api.schema import Schema
+from kubekit.api.schema import Schema, schema_of
 from kubekit.apimachinery.objects import Object
+from kubekit.apimachinery.pruning import Pruner
 from kubekit.apimachinery.quantity import Quantity
 from kubekit.apimachinery.times import (
     format_duration,
@@ -40,6 +41,8 @@ _ZEROS: dict[str, Any] = {
     "Quantity": "0",
     "Duration": "0s",
 }
+# Each with what it may be instead.
+_HOLD_A_SCHEMA = {"JSONSchemaPropsOrArray": list, "JSONSchemaPropsOrBool": bool}
 _JSON_TYPES = {str: "string", bool: "bool", int: "number", float: "number", list: "array", dict: "object"}
 
 
@@ -67,8 +70,10 @@ class Decoder:
             return _ZEROS.get(kind)
         element = schema.element
         if element is None:
+            if kind not in _SCALARS:
+                return self._free_form(schema, value, path, depth)
             try:
-                return _SCALARS[kind](value) if kind in _SCALARS else _untyped(value, depth)
+                return _SCALARS[kind](value)
             except (ValueError, OverflowError, OSError) as error:
                 raise DecodeError(path, str(error)) from None
         container: Any = list if kind == "list" else dict
@@ -85,6 +90,22 @@ class Decoder:
         if element.kind == "Quantity":
             return {key: _rounded_to_millis(item) for key, item in items.items()}
         return items
+
+    def _free_form(self, schema: Schema, value: Any, path: str, depth: int) -> Any:
+        if schema.kind in _HOLD_A_SCHEMA and type(value) is not _HOLD_A_SCHEMA[schema.kind]:
+            return self._struct(schema_of("apiextensions.v1.JSONSchemaProps"), value, path, depth + 1)
+        try:
+            value = _untyped(value, depth)
+        except ValueError as error:
+            raise DecodeError(path, str(error)) from None
+        if schema.openapi is None:
+            return value
+        if type(value) is not dict:
+            raise DecodeError(path, _mismatch(value, "object"))
+        pruner = Pruner(
+            self.unknown, self._defaults is not None, partial(self.decode, schema.child("metadata"))
+        )
+        return pruner.prune(schema.openapi, {"metadata": {}} | value, path, is_resource=True)
 
     def _struct(self, schema: Schema, value: Any, path: str, depth: int) -> Object:
         if type(value) is not dict:

@@ -24,6 +24,10 @@ def invalid(path: str, value: object, detail: str) -> FieldError:
     return FieldError(path, "FieldValueInvalid", _join(f"Invalid value: {_show(value)}", detail))
 
 
+def wrong_type(path: str, value: object, detail: str) -> FieldError:
+    return invalid(path, value, detail)._replace(reason="FieldValueTypeInvalid")
+
+
 def immutable(path: str, value: object) -> FieldError:
     return invalid(path, value, "field is immutable")
 

@@ -22,7 +22,7 @@ def decode_body(body: bytes, type_name: str) -> Object:
     """Raises ValueError. Zero values stay in the result; `decoding.Decoder` drops them."""
     if not body.startswith(MAGIC):
         raise ValueError("a protobuf body must begin with k8s\\0")
-    envelope = dict(_fields(body[len(MAGIC) :]))
+    envelope = dict(wire_fields(body[len(MAGIC) :]))
     try:
         type_meta = _message("runtime.TypeMeta", _delimited(envelope.get(1, b"")), 0)
         return type_meta | _message(type_name, _delimited(envelope.get(2, b"")), 0)
@@ -39,7 +39,7 @@ def _varint(data: bytes, position: int) -> tuple[int, int]:
     raise ValueError("truncated or overlong protobuf number")
 
 
-def _fields(data: bytes) -> Iterator[tuple[int, int | bytes]]:
+def wire_fields(data: bytes) -> Iterator[tuple[int, int | bytes]]:
     position = 0
     while position < len(data):
         tag, position = _varint(data, position)
@@ -76,14 +76,14 @@ def _message(type_name: str, data: bytes, depth: int) -> Object:
         raise ValueError(f"nested more than {_MAX_DEPTH} levels deep")
     result: Object = {}
     rows = _rows_by_number(type_name)
-    for number, raw in _fields(data):
+    for number, raw in wire_fields(data):
         if (row := rows.get(number)) is None:
             continue
         name, field_type = row["name"], row["type"]
         if row.get("inline"):
             result |= _value(field_type, raw, depth)
         elif field_type.startswith("{}"):
-            entry = dict(_fields(_delimited(raw)))
+            entry = dict(wire_fields(_delimited(raw)))
             key = _value("string", entry.get(1, b""), depth)
             absent = 0 if field_type[2:] in _VARINT_TYPES else b""
             result.setdefault(name, {})[key] = _value(field_type[2:], entry.get(2, absent), depth)
@@ -117,7 +117,7 @@ def _value(type_name: str, raw: int | bytes, depth: int) -> Any:
     if type_name == "double":
         return struct.unpack("<d", data)[0]
     if type_name.startswith("[]"):  # a list that is not a field of its own sits in a wrapper message
-        return [_value(type_name[2:], item, depth) for number, item in _fields(data) if number == 1]
+        return [_value(type_name[2:], item, depth) for number, item in wire_fields(data) if number == 1]
     message = _message(type_name, data, depth + 1)
     special = facts()["types"][type_name].get("special")
     return _special(special, message) if special else message

@@ -25,11 +25,15 @@ class Write:
     # CreateOptions, UpdateOptions, PatchOptions or DeleteOptions.
     options: Object = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    # For the audit log.
+    annotations: dict[str, str] = field(default_factory=dict)
     # Who comes to own the fields that change; nobody if empty.
     manager: str = ""
     # Of whatever type the resource has. `new` is None for a deletion, and `old` for a creation.
     new: Any = None
     old: Any = None
+    # A step of a request that was admitted as something else, like the deletion that an eviction leads to.
+    is_consequence: bool = False
 
     @property
     def dry_run(self) -> bool:
@@ -67,8 +71,11 @@ class Admission:
         self._mutators += [plugin.mutate for plugin in plugins if plugin.mutate]
         self._validators += [plugin.validate for plugin in plugins if plugin.validate]
 
-    async def mutate(self, write: Write) -> None:
+    async def mutate(self, write: Write, until: Step | None = None) -> None:
+        """With `until`, a step runs those before it again."""
         for step in self._mutators:
+            if step is until:
+                return
             await step(write)
 
     async def validate(self, write: Write) -> None:

@@ -1,7 +1,7 @@
 """Passes an HTTP request on to another server, and its answer back, streaming in both directions."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import dataclass
 
 import httpx
@@ -41,6 +41,8 @@ class Relay:
     url: httpx.URL
     # The part of the caller's path that stands for the other server's root.
     prefix: str
+    # Headers of our own, such as who the caller is.
+    added: Sequence[tuple[str, str]] = ()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if upgrade_of(self.request.headers):
@@ -74,8 +76,9 @@ class Relay:
                 value for value in offered(scope, name) if not value.startswith("base64url.bearer.")
             ]:
                 headers[name] = ", ".join(values)
+        backend = Backend(self.url, self.transport.tls, self.transport.server_name)
         async with (
-            Backend(self.url, self.transport.tls).upgrade(request.method, headers.items()) as (far, answer),
+            backend.upgrade(request.method, [*headers.items(), *self.added]) as (far, answer),
             accept_upgrade(scope, send, [header for header in answer if header[0] != "date"]) as near,
         ):
             await splice(near, far)
@@ -86,7 +89,7 @@ class Relay:
         async with self.transport.stream(
             request.method,
             str(self.url),
-            headers=self.outgoing_headers(),
+            headers=[*self.outgoing_headers().items(), *self.added],
             body=_drain(chunks) if has_body else None,
             timeout=None,
         ) as answer:

@@ -63,6 +63,7 @@ class Target:
 
 class Request:
     __slots__ = (
+        "annotations",
         "body_type",
         "decision",
         "headers",
@@ -92,6 +93,7 @@ class Request:
         # For the audit log: who is acting as `user`, and whether and why the request was allowed.
         self.impersonator: User | None = None
         self.decision: tuple[bool, str] | None = None
+        self.annotations: dict[str, str] = {}
         self.body_type = ""  # in the schema table, once a protobuf body has been read
         self.target = Target(self.method.lower(), scope["path"])
         # Sent back as Warning headers.

@@ -3,7 +3,7 @@
 import contextlib
 import re
 import ssl
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 
 import aiohttp
 import httpx
@@ -25,7 +25,7 @@ class Transport:
 
     def __init__(self, tls: ssl.SSLContext, server_name: str = "") -> None:
         self._pool, self.tls = _pool_for(tls), tls
-        self._server_name = server_name or None
+        self.server_name = server_name or None
         # By pool, the current one and those that it has replaced: the requests that are open.
         self._open = {self._pool: 0}
 
@@ -42,7 +42,7 @@ class Transport:
         url: str,
         *,
         query: Query | None = None,
-        headers: Mapping[str, str] | None = None,
+        headers: Mapping[str, str] | Sequence[tuple[str, str]] | None = None,
         body: bytes | AsyncIterator[bytes] | None = None,
         timeout: float | None = 30,
     ) -> AsyncIterator[httpx.Response]:
@@ -58,7 +58,7 @@ class Transport:
             content=body,
             extensions={
                 "timeout": {"connect": _CONNECT_TIMEOUT, "read": timeout},
-                "sni_hostname": self._server_name,
+                "sni_hostname": self.server_name,
             },
         )
         pool = self._pool

@@ -34,8 +34,9 @@ class SecureServingOptions(Options):
     def listen(self) -> socket.socket:
         return listen(self.bind_address, self.secure_port, "--secure-port")
 
-    def tls_context(self) -> ssl.SSLContext:
+    def tls_context(self, proxy_authority: bytes = b"") -> ssl.SSLContext:
         client_ca = self.client_ca_file.read_bytes() if self.client_ca_file else b""
+        client_ca = b"\n".join(filter(None, [client_ca, proxy_authority]))
         if self.tls_cert_file and self.tls_private_key_file:
             return server_context(
                 self.tls_cert_file.read_bytes(), self.tls_private_key_file.read_bytes(), client_ca

@@ -44,6 +44,8 @@ async def accept_upgrade(scope: Scope, send: Send, headers: Headers) -> AsyncIte
 class Backend:
     url: httpx.URL
     tls: ssl.SSLContext | None = None
+    # What its certificate must be for, if not the URL's host.
+    server_name: str | None = None
 
     @contextlib.asynccontextmanager
     async def upgrade(
@@ -58,7 +60,12 @@ class Backend:
             with _as_unavailable(url):
                 async with asyncio.timeout(_DIAL_SECONDS):
                     pipe = SocketPipe(
-                        *await asyncio.open_connection(url.host, url.port or (443 if tls else 80), ssl=tls)
+                        *await asyncio.open_connection(
+                            url.host,
+                            url.port or (443 if tls else 80),
+                            ssl=tls,
+                            server_hostname=self.server_name,
+                        )
                     )
                     opened.callback(pipe.close)
                     await pipe.send("\r\n".join([*lines, "", ""]).encode("latin-1"))

@@ -9,11 +9,14 @@ from kubeling.controlplane.admission import (
     limit_ranger,
     namespace_lifecycle,
     node_restriction,
+    pod_security,
+    policies,
     priority,
     resource_quota,
     service_account,
     storage,
     taints,
+    webhooks,
 )
 from kubeling.controlplane.context import ControlPlane
 
@@ -24,6 +27,7 @@ PLUGINS: dict[str, Callable[[ControlPlane], Plugin]] = {
     "NodeRestriction": node_restriction.plugin,
     "TaintNodesByCondition": taints.taint_new_nodes,
     "AlwaysPullImages": images.always_pull,
+    "PodSecurity": pod_security.plugin,
     "Priority": priority.plugin,
     "DefaultTolerationSeconds": taints.default_tolerations,
     "DefaultStorageClass": storage.default_class,
@@ -31,6 +35,9 @@ PLUGINS: dict[str, Callable[[ControlPlane], Plugin]] = {
     "CertificateApproval": certificates.approval,
     "CertificateSigning": certificates.signing,
     "CertificateSubjectRestriction": certificates.subject_restriction,
+    "MutatingAdmissionWebhook": webhooks.mutating,
+    "ValidatingAdmissionPolicy": policies.plugin,
+    "ValidatingAdmissionWebhook": webhooks.validating,
     # Stays last: what it has charged must not be refused afterwards.
     "ResourceQuota": resource_quota.plugin,
 }

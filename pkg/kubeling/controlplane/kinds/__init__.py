@@ -7,7 +7,10 @@ from kubekit.api.schema import facts
 from kubekit.apiserver.registry.kind import Kind
 from kubekit.apiserver.registry.strategy import Strategy
 from kubeling.controlplane.context import ControlPlane
+from kubeling.controlplane.custom import definitions
 from kubeling.controlplane.kinds import (
+    admission_registration,
+    api_services,
     apps,
     autoscaling,
     batch,
@@ -30,12 +33,15 @@ from kubeling.controlplane.validation import all_checks
 
 # Each has `DEFAULTS`, by type name, and `strategies(plane)`, by resource.
 _MODULES = (
+    admission_registration,
+    api_services,
     apps,
     autoscaling,
     batch,
     certificates,
     component_statuses,
     configuration,
+    definitions,
     endpoints,
     events,
     namespaces,

@@ -79,8 +79,6 @@ def strategies(_: ControlPlane) -> Strategies:
         resources.CSI_STORAGE_CAPACITIES: _stored(),
         resources.VOLUME_ATTACHMENTS: _stored(),
         resources.VOLUME_ATTRIBUTES_CLASSES: _stored(text_column("DriverName", "driverName")),
-        resources.VALIDATING_ADMISSION_POLICIES: _stored(generations=True),
-        resources.VALIDATING_ADMISSION_POLICY_BINDINGS: _stored(generations=True),
         resources.DEVICE_CLASSES: _stored(generations=True),
         resources.RESOURCE_CLAIMS: _stored(),
         resources.RESOURCE_CLAIM_TEMPLATES: _stored(),

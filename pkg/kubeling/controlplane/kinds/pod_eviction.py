@@ -53,7 +53,9 @@ async def evict(api: Api, request: Request) -> ASGIApp:
         await api.update(PODS, write.namespace, write.name, partial(_mark, now), "status")
     # The marking has moved the version on; the uid still makes sure that it is the same pod.
     options = write.options | {"preconditions": {"uid": pod["metadata"]["uid"]}}
-    await api.writer.delete(pods, dataclasses.replace(write, subresource="", options=options))
+    await api.writer.delete(
+        pods, dataclasses.replace(write, subresource="", options=options, is_consequence=True)
+    )
     return await respond_with_value(request, success(201), 201)
 
 

@@ -62,6 +62,7 @@ async def _admit(plane: ControlPlane, request: Request, kind: str, options: Obje
         target.subresource,
         request.user,
         warnings=request.warnings,
+        annotations=request.annotations,
     )
     write.new = {"apiVersion": "v1", "kind": kind, **options}
     await plane.api.admission.mutate(write)

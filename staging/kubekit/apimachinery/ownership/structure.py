@@ -8,7 +8,7 @@ from kubekit.api.schema import ANY, Schema
 from kubekit.apimachinery.ownership.field_set import FieldSet, is_member
 from kubekit.apimachinery.patch import PatchError
 
-_HAVE_PARTS = ("struct", "map", "any")
+_HAVE_PARTS = ("struct", "map", "any", "custom")
 _ABSENT: Any = object()
 
 

@@ -141,7 +141,7 @@ class _Exchange:
     def _outcome(self) -> Object:
         outcome: Object = {"responseStatus": {"metadata": {}, "code": self._code} if self._code else None}
         if decision := self._request.decision:
-            outcome["annotations"] = {
+            outcome["annotations"] = self._request.annotations | {
                 "authorization.k8s.io/decision": "allow" if decision[0] else "forbid",
                 "authorization.k8s.io/reason": decision[1],
             }

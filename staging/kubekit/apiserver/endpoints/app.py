@@ -33,12 +33,21 @@ class _ResourcePaths:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = scope["request"]
-        if request.target.resource:
+        if self.api.delegates and (delegate := self.api.delegates.get(_group_version(scope["path"]))):
+            await (await delegate.handler(request))(scope, receive, send)
+        elif request.target.resource:
             async with self.limits.room_for(request.target):
                 response = await handle_resource(self.api, request)
                 await response(scope, receive, send)
         else:
             await self.app({**scope, "path": scope["path"].rstrip("/") or "/"}, receive, send)
+
+
+def _group_version(path: str) -> tuple[str, str]:
+    match path.removeprefix("/openapi/v3").split("/", 4):
+        case ["", "apis", group, version, *_]:
+            return group, version
+    return "", ""
 
 
 def create_app(

@@ -131,6 +131,7 @@ def write_of(request: Request, kind: Kind, options: Object | None = None) -> Wri
         request.user,
         options,
         request.warnings,
+        request.annotations,
         manager=options.get("fieldManager")
         or request.headers.get("user-agent", "").partition("/")[0][:128]
         or "unknown",

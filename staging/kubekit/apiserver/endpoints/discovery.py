@@ -1,6 +1,8 @@
 """`/api` and `/apis`: which groups, versions and resources are served."""
 
+import re
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import orjson
 from fastapi import APIRouter, Request
@@ -9,18 +11,31 @@ from starlette.responses import Response
 from kubekit.apimachinery.errors import NotFound
 from kubekit.apimachinery.objects import Object
 from kubekit.apiserver.endpoints.verbs import NO_SUCH_PATH
-from kubekit.apiserver.registry.api import Api
+from kubekit.apiserver.registry.api import Api, Delegate
 from kubekit.apiserver.registry.kind import Kind
 
 _AGGREGATED = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
-Versions = dict[str, list[Kind]]
+Versions = dict[str, list[Kind] | Delegate]
 
 
 def served_groups(api: Api) -> dict[str, Versions]:
-    groups: dict[str, Versions] = {}
+    """A group's preferred version comes first."""
+    groups: dict[str, dict[str, Any]] = {}
     for (group, version, _), kind in api.kinds.items():
         groups.setdefault(group, {}).setdefault(version, []).append(kind)
-    return groups
+    for (group, version), delegate in api.delegates.items():
+        groups.setdefault(group, {})[version] = delegate
+    return {
+        group: {version: versions[version] for version in sorted(versions, key=version_rank)}
+        for group, versions in groups.items()
+    }
+
+
+def version_rank(version: str) -> tuple[int, int, int, str]:
+    """Sorts as v2, v1, v1beta2, v1beta1, v1alpha1, and then other names by the alphabet."""
+    if match := re.fullmatch(r"v([0-9]+)(?:(beta|alpha)([0-9]+))?", version):
+        return (None, "beta", "alpha").index(match[2]), -int(match[1]), -int(match[3] or 0), ""
+    return 3, 0, 0, version
 
 
 def discovery_routes(api: Api) -> APIRouter:
@@ -58,7 +73,7 @@ def discovery_routes(api: Api) -> APIRouter:
     @router.get("/apis/{group}/{version}")
     async def resources(group: str, version: str) -> Response:
         kinds = versions_of(group).get(version)
-        if not kinds:
+        if not isinstance(kinds, list):
             raise NotFound(NO_SUCH_PATH)
         head = {"kind": "APIResourceList", "apiVersion": "v1", "groupVersion": kinds[0].resource.api_version}
         return _json({**head, "resources": [row for kind in kinds for row in _resource_rows(kind)]})
@@ -100,10 +115,7 @@ def _aggregated(groups: dict[str, Versions]) -> Response:
     items = [
         {
             "metadata": {"name": group} if group else {},
-            "versions": [
-                {"version": version, "resources": list(map(_aggregated_row, kinds)), "freshness": "Current"}
-                for version, kinds in versions.items()
-            ],
+            "versions": [_aggregated_version(*item) for item in versions.items()],
         }
         for group, versions in groups.items()
     ]
@@ -114,6 +126,13 @@ def _aggregated(groups: dict[str, Versions]) -> Response:
         "items": items,
     }
     return _json(document, _AGGREGATED)
+
+
+def _aggregated_version(version: str, served: list[Kind] | Delegate) -> Object:
+    rows = served.resources if isinstance(served, Delegate) else list(map(_aggregated_row, served))
+    if rows is None:
+        return {"version": version, "freshness": "Stale"}
+    return {"version": version, "resources": rows, "freshness": "Current"}
 
 
 def _aggregated_row(kind: Kind) -> Object:

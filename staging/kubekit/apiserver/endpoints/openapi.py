@@ -58,11 +58,15 @@ def openapi_routes(api: Api) -> APIRouter:
             f"apis/{group}/{version}" if group else f"api/{version}": tuple(kinds)
             for group, versions in served_groups(api).items()
             for version, kinds in versions.items()
+            if isinstance(kinds, list)
         }
 
     @router.get("/openapi/v3")
     async def index() -> Response:
-        paths = {path: {"serverRelativeURL": f"/openapi/v3/{path}"} for path in kinds_by_path()}
+        delegated = ["apis/{}/{}".format(*key) for key, each in api.delegates.items() if each.has_openapi]
+        paths = {
+            path: {"serverRelativeURL": f"/openapi/v3/{path}"} for path in (*kinds_by_path(), *delegated)
+        }
         return Response(orjson.dumps({"paths": paths}), media_type="application/json")
 
     @router.get("/openapi/v3/{path:path}")
@@ -94,9 +98,7 @@ def _info() -> Object:
 @lru_cache(maxsize=8)
 def _document(kinds: Sequence[Kind]) -> tuple[bytes, str]:
     schemas: Object = {}
-    paths = {
-        path: item for kind in kinds for path, item in _paths(kind, _reference(kind.schema.name, schemas))
-    }
+    paths = {path: item for kind in kinds for path, item in _paths(kind, _of_kind(kind, schemas))}
     body = orjson.dumps(
         {"openapi": "3.0.0", "info": _info(), "paths": paths, "components": {"schemas": schemas}}
     )
@@ -130,6 +132,21 @@ def _paths(kind: Kind, schema: Object) -> Iterator[tuple[str, Object]]:
     for path, operations in (collection, on_collection), (collection + "/{name}", on_object):
         if item := dict(operations[verb] for verb in kind.verbs if verb in operations):
             yield path, item
+
+
+def _of_kind(kind: Kind, schemas: Object) -> Object:
+    own, resource = kind.schema.openapi, kind.resource
+    if own is None:
+        return _reference(kind.schema.name, schemas)
+    name = ".".join([*reversed(resource.group.split(".")), resource.version, resource.kind])
+    common = {key: _STRING | _described(key) for key in ("apiVersion", "kind")}
+    common["metadata"] = _reference("meta.v1.ObjectMeta", schemas) | _described("metadata")
+    gvk = {"group": resource.group, "version": resource.version, "kind": resource.kind}
+    schemas[name] = own | {
+        "properties": own.get("properties", {}) | common,
+        "x-kubernetes-group-version-kind": [gvk],
+    }
+    return {"$ref": f"#/components/schemas/{name}"}
 
 
 def _reference(type_name: str, schemas: Object) -> Object:

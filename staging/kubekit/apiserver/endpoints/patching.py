@@ -21,11 +21,13 @@ APPLY = "application/apply-patch+yaml"
 
 
 def patch_formats(schema: Schema) -> dict[str, Callable[[Any, Any], Any]]:
-    return {
+    formats: dict[str, Callable[[Any, Any], Any]] = {
         "application/json-patch+json": apply_json_patch,
         "application/merge-patch+json": apply_merge_patch,
-        "application/strategic-merge-patch+json": partial(apply_strategic_patch, schema),
     }
+    if schema.kind != "custom":
+        formats["application/strategic-merge-patch+json"] = partial(apply_strategic_patch, schema)
+    return formats
 
 
 async def read_patch(

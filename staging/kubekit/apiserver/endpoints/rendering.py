@@ -82,7 +82,7 @@ async def respond_with_page(request: Request, kind: Kind, page: Page) -> Respons
             request, _table(request, kind, await kind.objects_of(page.entries), metadata)
         )
     head = {
-        "kind": f"{kind.resource.kind}List",
+        "kind": kind.list_kind or f"{kind.resource.kind}List",
         "apiVersion": kind.resource.api_version,
         "metadata": metadata,
     }

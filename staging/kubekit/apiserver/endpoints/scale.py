@@ -35,13 +35,13 @@ async def scale(api: Api, kind: Kind, request: Request) -> ASGIApp:
         sent = {} if patched else decode(parse_body(request, await request.body(), schema))
 
         async def edit(old: Object) -> Object:
-            return _scaled(old, patched(_scale_of(old, fields)) if patched else sent, fields)
+            return scaled(old, patched(scale_of(old, fields)) if patched else sent, fields)
 
         entry = await api.writer.update(kind, write_of(request, kind), edit)
-    return await respond_with_value(request, _scale_of(await kind.object_of(entry), fields))
+    return await respond_with_value(request, scale_of(await kind.object_of(entry), fields))
 
 
-def _scale_of(obj: Object, fields: ScaleFields) -> Object:
+def scale_of(obj: Object, fields: ScaleFields) -> Object:
     wanted, selector = dig(obj, *fields.spec_replicas), fields.selector(obj)
     return {
         "kind": "Scale",
@@ -66,7 +66,7 @@ def _as_configuration(kind: Kind, scale: Object, fields: ScaleFields) -> Object:
     }
 
 
-def _scaled(old: Object, wanted: Object, fields: ScaleFields) -> Object:
+def scaled(old: Object, wanted: Object, fields: ScaleFields) -> Object:
     replicas = wanted["spec"].get("replicas", 0)
     if replicas < 0:
         problem = invalid("spec.replicas", replicas, "must be greater than or equal to 0")

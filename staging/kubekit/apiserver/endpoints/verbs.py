@@ -44,6 +44,8 @@ async def handle_resource(api: Api, request: Request) -> ASGIApp:
     if kind is None:
         raise NotFound(NO_SUCH_PATH)
     _check_target(kind, target)
+    if kind.strategy.deprecation:
+        request.warnings.append(kind.strategy.deprecation)
     if handler := kind.strategy.handlers.get(target.subresource):
         return await handler(request)
     accepted_by(request)  # refuse now, and not after a write

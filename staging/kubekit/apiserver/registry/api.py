@@ -1,7 +1,7 @@
 """The served kinds, and the way in for parts of the server that read or write objects themselves."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, cast
 
 from kubekit.api.resource import Resource, T
@@ -11,9 +11,19 @@ from kubekit.apiserver.authorization import Authorizer, allow_authenticated, req
 from kubekit.apiserver.registry.kind import Kind
 from kubekit.apiserver.registry.reads import get_entry
 from kubekit.apiserver.registry.writes import Writer
-from kubekit.apiserver.request import Request
+from kubekit.apiserver.request import Handler, Request
 from kubekit.apiserver.storage.cache import Cache
 from kubekit.apiserver.storage.mirror import Mirror
+
+
+@dataclasses.dataclass
+class Delegate:
+    """A group version that another server serves."""
+
+    handler: Handler
+    # Its rows for aggregated discovery, or None while that server does not answer.
+    resources: list[Object] | None = None
+    has_openapi: bool = False
 
 
 class Api:
@@ -26,16 +36,25 @@ class Api:
         # Rises with every change to `kinds`, for whoever keeps something derived from them.
         self.kinds_version = 0
         self.authorizer: Authorizer = allow_authenticated
+        # By (group, version): what other servers serve through this one. It hides kinds of the same version.
+        self.delegates: dict[tuple[str, str], Delegate] = {}
+        self._by_collection: dict[str, list[Kind]] = {}
         self._mirrors: dict[Resource[Any], Mirror[Any]] = {}
 
     def install(self, kind: Kind) -> None:
         self.kinds[_identity(kind.resource)] = kind
         self.kinds_version += 1
+        self._by_collection.setdefault(kind.collection, []).append(kind)
         if selectable := kind.strategy.selectable if not kind.strategy.conversion else None:
             fields = selectable.items()
             self.cache.collection(kind.collection).select_by(
                 lambda obj: {name: of(obj) for name, of in fields}
             )
+
+    def uninstall(self, kind: Kind) -> None:
+        del self.kinds[_identity(kind.resource)]
+        self._by_collection[kind.collection].remove(kind)
+        self.kinds_version += 1
 
     async def authorize_creation(self, request: Request) -> None:
         """For an update or an apply that turns out to create its object."""
@@ -44,6 +63,10 @@ class Api:
 
     def kind_of(self, resource: Resource[Any]) -> Kind:
         return self.kinds[_identity(resource)]
+
+    def kinds_stored_with(self, kind: Kind) -> Sequence[Kind]:
+        """Every served version of the same objects."""
+        return self._by_collection[kind.collection]
 
     def mirror(self, resource: Resource[T]) -> Mirror[T]:
         if resource not in self._mirrors:

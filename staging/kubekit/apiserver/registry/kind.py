@@ -34,6 +34,8 @@ class Kind:
     defaults: Defaults = field(default_factory=dict)
     # None leaves all validation to the strategy.
     checks: Checks | None = None
+    # If it is not the kind's name with "List" after it.
+    list_kind: str = ""
 
     @staticmethod
     def from_table(row: Mapping[str, Any], strategy: Strategy, defaults: Defaults, checks: Checks) -> Kind:
@@ -100,9 +102,12 @@ class Kind:
         return (await self.objects_of([entry]))[0]
 
     async def json_of(self, entries: Sequence[Entry]) -> list[bytes]:
-        if self.strategy.conversion:
-            return [orjson.dumps(obj) for obj in await self.objects_of(entries)]
-        return [entry.data for entry in entries]
+        conversion = self.strategy.conversion
+        if not conversion:
+            return [entry.data for entry in entries]
+        pending = [entry for entry in entries if not conversion.can_skip(entry)]
+        converted = dict(zip(pending, map(orjson.dumps, await self.objects_of(pending)), strict=True))
+        return [converted.get(entry, entry.data) for entry in entries]
 
     async def body_of(self, obj: Object) -> bytes:
         conversion = self.strategy.conversion

@@ -10,6 +10,7 @@ from kubekit.apimachinery.field_errors import Errors, FieldError, immutable
 from kubekit.apimachinery.objects import Object, dig
 from kubekit.apiserver.admission import Write
 from kubekit.apiserver.request import Handler
+from kubekit.apiserver.storage.entry import Entry
 
 # The `Any` arguments below are objects of the kind in question.
 Validate = Callable[[Any], Iterable[FieldError]]
@@ -87,13 +88,17 @@ class ScaleFields:
 
 @dataclass(frozen=True)
 class Conversion:
-    """For a served version that is not the one in which objects are stored."""
+    """For a served version that may not be the one in which objects are stored."""
 
     collection: str
     to_storage: Convert
     from_storage: Convert
     # By name in a field selector: the name that the stored version knows it by.
     field_names: Mapping[str, str] = field(default_factory=dict)
+    # Whether `from_storage` would leave an entry as it is, so that its bytes can be sent.
+    can_skip: Callable[[Entry], bool] = lambda _: False
+    # Whether an entry is in a former storage version, so that even an update without changes rewrites it.
+    is_outdated: Callable[[Entry], bool] = lambda _: False
 
 
 @dataclass(frozen=True)
@@ -104,6 +109,7 @@ class Strategy:
     # What the rules of the types get to see, for an object that implies more than it spells out.
     checked_as: Callable[[Any], Object] = lambda obj: obj
     validate: Validate = _no_errors
+    validate_creation: Validate = _no_errors
     validate_update: ValidateChange = _no_errors
     # Surrounds a write that needs something unique, such as an address. The block raises if the write fails.
     claims: Callable[[Write], AbstractAsyncContextManager[None]] | None = None
@@ -114,6 +120,8 @@ class Strategy:
     update_needs_version: bool = False
     # Nothing acts on objects of this kind, and whoever creates one is told so.
     only_stored: bool = False
+    # Sent as a warning with every answer.
+    deprecation: str = ""
 
     # The seconds that the object gets, given the seconds that were asked for.
     grace_period: Callable[[Any, int | None], int] | None = None

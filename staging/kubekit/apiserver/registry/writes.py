@@ -96,7 +96,8 @@ class Writer:
             meta["generation"] = 1
         if strategy.prepare:
             strategy.prepare(write)
-        _require_valid(kind, write, metadata.validate_new(meta, strategy.check_name), kind.faults_of(obj))
+        of_metadata = metadata.validate_new(meta, strategy.check_name)
+        _require_valid(kind, write, of_metadata, kind.faults_of(obj), strategy.validate_creation(obj))
         async with self._claims(kind, write):
             await self.admission.validate(write)
             try:
@@ -170,11 +171,7 @@ class Writer:
 
     async def _commit(self, kind: Kind, write: Write, current: Entry | None) -> Entry:
         key = kind.key(write.namespace, write.name)
-        if (
-            current
-            and differs_only_in_times(write.new, write.old)
-            and not self.cache.store.has_old_seal(current)
-        ):
+        if current and differs_only_in_times(write.new, write.old) and not self._is_outdated(kind, current):
             await self._confirm(kind, write, current)
             return current
         body = await kind.body_of(write.new)
@@ -184,6 +181,11 @@ class Writer:
         entry = await self.cache.store.put(key, body, current, write.user.name)
         await self.cache.reach(entry.version)  # so that the writer's next request sees it everywhere
         return entry
+
+    def _is_outdated(self, kind: Kind, entry: Entry) -> bool:
+        """Rewriting an object unchanged is how it gets a new encryption key, or a new storage version."""
+        conversion = kind.strategy.conversion
+        return self.cache.store.has_old_seal(entry) or bool(conversion and conversion.is_outdated(entry))
 
     async def _remove(self, kind: Kind, write: Write, current: Entry) -> Entry:
         write.new = None

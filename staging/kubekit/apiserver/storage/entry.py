@@ -42,6 +42,10 @@ class Entry:
         obj: Object = orjson.loads(self.data)
         return obj
 
+    @property
+    def api_version(self) -> str:
+        return self.data[: self.data.index(_METADATA)].split(b'"')[-2].decode()
+
     def at(self, version: int) -> Entry:
         """The same content under a later version, as a deletion shows it."""
         old, new = (b'"resourceVersion":"%d"' % number for number in (self.version, version))

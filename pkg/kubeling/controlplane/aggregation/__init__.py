@@ -1,0 +1,1 @@
+"""API aggregation: an APIService hands a group version to another server, which is told who the caller is."""

@@ -1,0 +1,122 @@
+"""APIServices with a Service: proxies their requests, and keeps asking their servers what they serve."""
+
+import contextlib
+from functools import partial
+from typing import Any
+from urllib.parse import quote
+
+from starlette.types import ASGIApp
+
+from kubekit.api.resources import API_SERVICES, SERVICES
+from kubekit.api.schema import schema_of
+from kubekit.apimachinery.decoding import DecodeError, Decoder
+from kubekit.apimachinery.errors import BadRequest, NotFound, ServiceUnavailable, Unreachable
+from kubekit.apimachinery.objects import Object, clone, dig
+from kubekit.apiserver.registry.api import Delegate
+from kubekit.apiserver.relay import Relay
+from kubekit.apiserver.request import Request
+from kubekit.client.workqueue import WorkQueue
+from kubeling.controlplane.aggregation.front_proxy import headers_for
+from kubeling.controlplane.callouts import fetch_json
+from kubeling.controlplane.context import ControlPlane
+from kubeling.controlplane.kinds.api_services import set_availability
+from kubeling.controlplane.proxy import KEPT_IN_URL
+
+_PROBE_SECONDS = 5
+_RECHECK_SECONDS = {True: 10, False: 1}  # by whether it is available
+_WORKERS = 8
+_AS_AGGREGATOR = {"x-remote-user": "system:kube-aggregator", "x-remote-group": "system:masters"}
+# Whoever could hand these away could not take them back.
+_NEVER_DELEGATED = ("", "apiregistration.k8s.io")
+
+
+class RemoteServices:
+    def __init__(self, plane: ControlPlane, identity: tuple[bytes, bytes]) -> None:
+        self._api, self._callouts, self._identity = plane.api, plane.callouts, identity
+        self._queue = WorkQueue[str]("api-services")
+        self._services: Any = plane.api.mirror(API_SERVICES)
+        self._services.on_change(self._changed)
+
+    async def run(self) -> None:
+        await self._queue.run(self._check, _WORKERS)
+
+    def _changed(self, old: Any, new: Any) -> None:
+        if old and new and old["spec"] == new["spec"]:
+            return
+        if old:
+            self._api.delegates.pop(_key(old["spec"]), None)
+        if new and "service" in new["spec"] and _key(new["spec"])[0] not in _NEVER_DELEGATED:
+            self._api.delegates[_key(new["spec"])] = Delegate(partial(self._proxy, new["spec"]))
+            self._queue.add(new["metadata"]["name"])
+
+    async def _proxy(self, spec: Object, request: Request) -> ASGIApp:
+        if {".", ".."} & set(request.scope["path"].split("/")):  # it would lead out of what was authorized
+            raise BadRequest("the path has a . or .. segment")
+        try:
+            if self._api.delegates[_key(spec)].resources is None:
+                raise Unreachable("its APIService is not available")
+            transport, url = await self._callouts.locate(spec, self._identity)
+        except Unreachable as error:
+            raise ServiceUnavailable(f"service unavailable: {error}") from None
+        path = b"?".join(filter(None, (request.scope["raw_path"], request.scope["query_string"])))
+        url = url.copy_with(raw_path=quote(path, safe=KEPT_IN_URL).encode())
+        return Relay(request, transport, url, "", headers_for(request.user))
+
+    async def _check(self, name: str) -> None:
+        api_service = self._services.get("", name)
+        delegate = api_service and self._api.delegates.get(_key(api_service["spec"]))
+        if not delegate:
+            return
+        reason, message = await self._probe(api_service["spec"], delegate)
+        available = reason == "Passed"
+        delegate.resources = delegate.resources if available else None
+        self._queue.add_after(name, _RECHECK_SECONDS[available])
+        record = partial(set_availability, available=available, reason=reason, message=message)
+        record(wanted := clone(api_service))
+        if wanted != api_service and self._api.delegates.get(_key(api_service["spec"])) is delegate:
+            with contextlib.suppress(NotFound):
+                await self._api.update(API_SERVICES, "", name, record, "status")
+
+    async def _probe(self, spec: Object, delegate: Delegate) -> tuple[str, str]:
+        """Fills in the delegate, and returns the reason and the message of the Available condition."""
+        service, path = spec["service"], "/apis/{}/{}".format(*_key(spec))
+        subject, reason = 'service/{name} in "{namespace}"'.format(**service), "MissingEndpoints"
+        try:
+            await self._api.get(SERVICES, service["namespace"], service["name"])
+            transport, url = await self._callouts.locate(spec, self._identity)
+            reason = "FailedDiscoveryCheck"
+            listing = await fetch_json(transport, url.copy_with(path=path), _PROBE_SECONDS, _AS_AGGREGATOR)
+            rows = Decoder().decode(schema_of("meta.v1.APIResourceList"), listing)["resources"] or []
+        except NotFound:
+            return "ServiceNotFound", f"{subject} is not present"
+        except (Unreachable, DecodeError) as error:
+            return reason, f"{subject}: {error}"
+        if delegate.resources is None:
+            with contextlib.suppress(Unreachable):
+                index = await fetch_json(
+                    transport, url.copy_with(path="/openapi/v3"), _PROBE_SECONDS, _AS_AGGREGATOR
+                )
+                delegate.has_openapi = type(dig(index, "paths", path[1:])) is dict
+        delegate.resources = _for_aggregated_discovery(spec, rows)
+        return "Passed", "all checks passed"
+
+
+def _key(spec: Object) -> tuple[str, str]:
+    return spec.get("group", ""), spec["version"]
+
+
+def _for_aggregated_discovery(spec: Object, rows: list[Object]) -> list[Object]:
+    by_plural: dict[str, Object] = {}
+    for row in rows:
+        plural, _, subresource = row["name"].partition("/")
+        kind = {key: row.get(key, spec[key]) for key in ("group", "version")} | {"kind": row["kind"]}
+        own = {"responseKind": kind, "verbs": row["verbs"] or []}
+        scope = "Namespaced" if row["namespaced"] else "Cluster"
+        bare = {"resource": plural, "scope": scope, "singularResource": "", "verbs": []}
+        resource = by_plural.setdefault(plural, bare | {"responseKind": dict.fromkeys(kind, "")})
+        if subresource:
+            resource.setdefault("subresources", []).append({"subresource": subresource, **own})
+        else:
+            resource |= own | {"singularResource": row["singularName"]}
+            resource |= {key: row[key] for key in ("shortNames", "categories") if key in row}
+    return list(by_plural.values())

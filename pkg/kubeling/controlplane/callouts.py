@@ -1,0 +1,154 @@
+"""Calls from the API server to servers that extend it: webhooks and aggregated APIs, by URL or by Service."""
+
+import asyncio
+import base64
+import uuid
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+import httpx
+import orjson
+
+from kubekit.api.resources import SERVICES
+from kubekit.apimachinery import names
+from kubekit.apimachinery.errors import ApiError, Unreachable
+from kubekit.apimachinery.field_errors import Errors, invalid, required
+from kubekit.apimachinery.objects import Object, dig
+from kubekit.apiserver.registry.api import Api
+from kubekit.client.transport import Transport
+from kubekit.pki.tls import client_context
+from kubeling.controlplane.proxy import Proxy
+
+_LARGEST_ANSWER = 128 * 2**20
+_MAX_POOLS = 256
+
+
+class Callouts:
+    """A `config` is a webhook's `clientConfig`, or an APIService's spec. Failures are raised as Unreachable."""
+
+    def __init__(self, api: Api, proxy: Proxy) -> None:
+        self._api, self._proxy = api, proxy
+        self._pools: dict[tuple[object, ...], Transport] = {}
+
+    async def locate(
+        self, config: Mapping[str, Any], identity: tuple[bytes, bytes] = (b"", b"")
+    ) -> tuple[Transport, httpx.URL]:
+        """A Service is reached at an endpoint, since the API server's host need not run kube-proxy."""
+        try:
+            service = config.get("service")
+            name = "{name}.{namespace}.svc".format(**service) if service else ""
+            url = await self._url_of(service) if service else httpx.URL(config["url"])
+            verify = not config.get("insecureSkipTLSVerify")
+            return await self._pool(config.get("caBundle", ""), name, verify, identity), url
+        except (ApiError, ValueError, httpx.InvalidURL) as error:
+            raise Unreachable(str(error)) from None
+
+    async def review(
+        self, config: Mapping[str, Any], api_version: str, kind: str, request: Object, seconds: int
+    ) -> Object:
+        """Posts an AdmissionReview or a ConversionReview, and returns the `response` of the answer."""
+        transport, url = await self.locate(config)
+        typed, uid = {"kind": kind, "apiVersion": api_version}, str(uuid.uuid4())
+        body = orjson.dumps(typed | {"request": {"uid": uid, **request}})
+        answer = await fetch_json(transport, url.copy_set_param("timeout", f"{seconds}s"), seconds, body=body)
+        response = dig(answer, "response")
+        if type(response) is not dict:
+            raise Unreachable("the answer has no response")
+        if api_version.endswith("/v1"):
+            if {key: answer.get(key) for key in typed} != typed:
+                raise Unreachable(f"the answer is not a {kind} of {api_version}")
+            if response.get("uid") != uid:
+                raise Unreachable(f"expected response.uid={uid!r}, got {str(response.get('uid'))[:64]!r}")
+        return response
+
+    async def _url_of(self, reference: Mapping[str, Any]) -> httpx.URL:
+        service = await self._api.get(SERVICES, reference["namespace"], reference["name"])
+        if service["spec"]["type"] == "ExternalName":
+            host, port = service["spec"]["externalName"], reference["port"]
+        else:
+            host, port = self._proxy.pick_endpoint(service, str(reference["port"]))
+        return httpx.URL(scheme="https", host=host, port=port, path=quote(reference.get("path") or "/"))
+
+    async def _pool(
+        self, authority: str, name: str, verify: bool, identity: tuple[bytes, bytes]
+    ) -> Transport:
+        key = authority, name, verify, identity
+        if key not in self._pools:
+            self._pools[key] = Transport(
+                client_context(base64.b64decode(authority), *identity, verify=verify), name
+            )
+        pool = self._pools[key] = self._pools.pop(key)
+        if len(self._pools) > _MAX_POOLS:
+            await self._pools.pop(next(iter(self._pools))).close()  # the one that has been idle longest
+        return pool
+
+
+async def fetch_json(
+    transport: Transport,
+    url: httpx.URL,
+    seconds: float,
+    headers: Mapping[str, str] | None = None,
+    body: bytes | None = None,
+) -> Any:
+    sent = {"accept": "application/json", "content-type": "application/json", **(headers or {})}
+    if transport.server_name:
+        sent["host"] = transport.server_name
+    content = bytearray()
+    try:
+        async with (
+            asyncio.timeout(seconds),
+            transport.stream(
+                "POST" if body else "GET", str(url), headers=sent, body=body, timeout=None
+            ) as answer,
+        ):
+            async for chunk in answer.aiter_bytes():
+                content += chunk
+                if len(content) > _LARGEST_ANSWER:
+                    raise Unreachable(f"the answer is longer than {_LARGEST_ANSWER} bytes")
+        if not answer.is_success:
+            raise Unreachable(
+                f"the server answered {answer.status_code}: {content[:200].decode(errors='replace')}"
+            )
+        return orjson.loads(content)
+    except TimeoutError:
+        raise Unreachable(f"{url}: context deadline exceeded: no answer within {seconds:g} s") from None
+    except orjson.JSONDecodeError as error:
+        raise Unreachable(f"the answer is not JSON: {error}") from None
+
+
+def check_client_config(config: Mapping[str, Any], path: str) -> Errors:
+    if ("url" in config) == ("service" in config):
+        yield required(path, "exactly one of url or service is required")
+    elif "url" in config:
+        if complaint := _url_complaint(config["url"]):
+            yield invalid(f"{path}.url", config["url"], complaint)
+    else:
+        yield from check_service_reference(config["service"], f"{path}.service")
+
+
+def check_service_reference(service: Mapping[str, Any], path: str) -> Errors:
+    if not 0 < service["port"] < 65536:
+        yield invalid(f"{path}.port", service["port"], "must be between 1 and 65535, inclusive")
+    if own := service.get("path", "").removesuffix("/"):
+        first, *segments = own.split("/")
+        if first or any(map(names.dns_subdomain, segments)):
+            yield invalid(
+                f"{path}.path", own, "must start with a '/', and each segment must be a DNS subdomain"
+            )
+
+
+def _url_complaint(text: str) -> str | None:
+    try:
+        url = urlsplit(text)
+        if url.scheme != "https":
+            return "'https' is the only allowed URL scheme"
+        if not url.hostname or url.port == 0:
+            return "host must be specified"
+    except ValueError as error:
+        return f"must be a valid URL: {error}"
+    return (
+        "may not have a user, a query or a fragment"
+        if "@" in url.netloc or url.query or url.fragment
+        else None
+    )

@@ -1,0 +1,160 @@
+"""Acts on definitions: accepts their names, serves their kinds, and deletes their objects before they go.
+
+Every API server runs it. Serving follows the cache directly, so a server that shows a definition
+as established also serves its kinds.
+"""
+
+import contextlib
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+from kubekit.api.resources import CUSTOM_RESOURCE_DEFINITIONS as DEFINITIONS
+from kubekit.apimachinery.errors import NotFound
+from kubekit.apimachinery.objects import Object, has_condition, is_terminating, with_condition
+from kubekit.apiserver.admission import Admission, Write
+from kubekit.apiserver.registry.kind import Kind
+from kubekit.apiserver.registry.writes import Writer
+from kubekit.apiserver.storage.collection import Filter
+from kubekit.client.workqueue import WorkQueue
+from kubeling.controlplane.context import ControlPlane
+from kubeling.controlplane.custom.definitions import CLEANUP, storage_version
+from kubeling.controlplane.custom.kinds import kinds_of
+
+_RECHECK_SECONDS = 0.25
+# Names within one of these sets must differ from every other definition's in the group.
+_NAME_SETS = (("plural", "singular", "shortNames"), ("kind", "listKind"))
+
+
+def install_custom_resources(plane: ControlPlane) -> None:
+    """After the built-in kinds."""
+    controller = _Controller(plane)
+    plane.jobs.append(lambda: controller.queue.run(controller.sync))
+
+
+class _Controller:
+    def __init__(self, plane: ControlPlane) -> None:
+        self._api, self._callouts = plane.api, plane.callouts
+        self._built_in = {kind.resource.qualified_name for kind in plane.api.kinds.values()}
+        # By the name of the definition, and then by version.
+        self._kinds: dict[str, dict[str, Kind]] = {}
+        self.queue = WorkQueue[str]("custom-resource-definitions")
+        self._definitions: Any = plane.api.mirror(DEFINITIONS)
+        self._definitions.on_change(self._changed)
+
+    def _changed(self, old: Any, new: Any) -> None:
+        definition = new or old
+        assert definition
+        name = definition["metadata"]["name"]
+        if name not in self._built_in and _served_part(old) != _served_part(new):
+            self._serve(name, new if _served_part(new) else None)
+        self.queue.add(name)
+        for other in self._in_group(definition):  # a name may have become free
+            if not has_condition(other, "NamesAccepted"):
+                self.queue.add(other["metadata"]["name"])
+
+    def _serve(self, name: str, definition: Object | None) -> None:
+        for kind in self._kinds.pop(name, {}).values():
+            if kind in self._api.kinds.values():
+                self._api.uninstall(kind)
+            self._api.cache.collection(kind.collection).close_watchers()  # they would go on in the old schema
+        if definition is None:
+            return
+        kinds = self._kinds[name] = kinds_of(definition, self._callouts)
+        for version in definition["spec"]["versions"]:
+            if version["served"]:
+                self._api.install(kinds[version["name"]])
+        selectable = {
+            path: read for kind in kinds.values() for path, read in kind.strategy.selectable.items()
+        }
+        collection = self._api.cache.collection(kinds[storage_version(definition)["name"]].collection)
+        collection.select_by(lambda obj: {path: read(obj) for path, read in selectable.items()})
+
+    def _in_group(self, definition: Object) -> list[Object]:
+        group = definition["spec"]["group"]
+        return [
+            each
+            for each in self._definitions.all()
+            if each["spec"]["group"] == group and each is not definition
+        ]
+
+    async def sync(self, name: str) -> None:
+        definition = self._definitions.get("", name)
+        with contextlib.suppress(NotFound):
+            if definition and is_terminating(definition):
+                await self._clean_up(definition)
+            elif definition and self._status_of(definition) != definition["status"]:
+                await self._api.update(DEFINITIONS, "", name, self._set_status, "status")
+
+    def _set_status(self, definition: Any) -> None:
+        definition["status"] = self._status_of(definition)
+
+    def _status_of(self, definition: Object) -> Object:
+        status, name = definition["status"], definition["metadata"]["name"]
+        others = [
+            e["status"]["acceptedNames"] for e in self._in_group(definition) if e["metadata"]["name"] != name
+        ]
+        accepted, conflict = _accept_names(definition["spec"]["names"], status["acceptedNames"], others)
+        if name in self._built_in:
+            conflict = "PluralConflict", f"{name} is a built-in resource"
+        conditions = [("NamesAccepted", not conflict, *(conflict or ("NoConflicts", "no conflicts found")))]
+        if conflict and not has_condition(definition, "Established"):
+            conditions.append(("Established", False, "NotAccepted", "not all names are accepted"))
+        else:
+            conditions.append(
+                ("Established", True, "InitialNamesAccepted", "the initial names have been accepted")
+            )
+        listed = status["conditions"] or []
+        for kind, holds, reason, message in conditions:
+            condition = {"type": kind, "status": str(holds), "reason": reason, "message": message}
+            listed = with_condition(listed, condition, self._api.writer.clock.timestamp())
+        return {**status, "acceptedNames": accepted, "conditions": listed}
+
+    async def _clean_up(self, definition: Object) -> None:
+        name, cache = definition["metadata"]["name"], self._api.cache
+        if CLEANUP not in definition["metadata"].get("finalizers", ()):
+            return
+        if kind := self._kinds.get(name, {}).get(storage_version(definition)["name"]):
+            unadmitted, collection = Writer(cache, Admission()), cache.collection(kind.collection)
+            for entry in collection.select(Filter()):
+                if not is_terminating(entry.decode()):
+                    with contextlib.suppress(NotFound):
+                        await unadmitted.delete(kind, Write(kind.resource, "DELETE", *entry.key[1:]))
+            await cache.reach(await cache.latest_version())
+            if collection.select(Filter()):  # their own finalizers keep them
+                self.queue.add_after(name, _RECHECK_SECONDS)
+                return
+        await self._api.update(DEFINITIONS, "", name, partial(_drop_finalizer, definition["metadata"]["uid"]))
+
+
+def _served_part(definition: Object | None) -> object:
+    """All that its kinds depend on, or None if it has none."""
+    if definition is None or not has_condition(definition, "Established"):
+        return None
+    return definition["spec"], definition["status"]["acceptedNames"], is_terminating(definition)
+
+
+def _drop_finalizer(uid: str, definition: Any) -> None:
+    metadata = definition["metadata"]
+    if metadata["uid"] == uid:
+        metadata["finalizers"] = [name for name in metadata.get("finalizers", ()) if name != CLEANUP]
+
+
+def _accept_names(
+    wanted: Object, accepted: Object, others: list[Object]
+) -> tuple[Object, tuple[str, str] | None]:
+    """The names that a definition may have, and the reason and message of a conflict."""
+    result, conflict = dict(wanted), None
+    for keys in _NAME_SETS:
+        taken = {name for other in others for name in _listed(other, keys)}
+        for key in keys:
+            if clashes := taken.intersection(_listed(wanted, [key])).difference(_listed(accepted, [key])):
+                conflict = f"{key[0].upper()}{key[1:]}Conflict", f'"{min(clashes)}" is already in use'
+                del result[key]
+                result |= {key: accepted[key]} if key in accepted else {}
+    return result, conflict
+
+
+def _listed(names: Object, keys: Iterable[str]) -> list[str]:
+    values = (names[key] for key in keys if names.get(key))
+    return [name for value in values for name in (value if type(value) is list else [value])]

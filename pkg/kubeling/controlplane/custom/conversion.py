@@ -1,0 +1,77 @@
+"""Between the versions of a custom resource: by renaming, or through the definition's webhook."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from kubekit.api.schema import Schema
+from kubekit.apimachinery.decoding import DecodeError, Decoder
+from kubekit.apimachinery.errors import InternalError, Unreachable
+from kubekit.apimachinery.objects import Object, dig
+from kubekit.apiserver.registry.metadata import validate_annotations, validate_labels
+from kubeling.controlplane.callouts import Callouts
+
+_WEBHOOK_SECONDS = 30
+
+
+@dataclass
+class Converter:
+    callouts: Callouts
+    # By apiVersion.
+    schemas: Mapping[str, Schema]
+    webhook: Object | None
+
+    async def from_storage(self, wanted: str, objects: list[Object]) -> list[Object]:
+        """Defaults are filled in on the way, since the definition may be newer than the objects."""
+        return await self.convert(wanted, [self._decoded(obj, with_defaults=True) for obj in objects])
+
+    async def to_storage(self, wanted: str, objects: list[Object]) -> list[Object]:
+        return await self.convert(wanted, objects, with_defaults=True)
+
+    async def convert(self, wanted: str, objects: list[Object], with_defaults: bool = False) -> list[Object]:
+        others = [obj for obj in objects if obj["apiVersion"] != wanted]
+        try:
+            if others and self.webhook:
+                converted = iter(await self._ask(self.webhook, wanted, others))
+            else:
+                converted = (obj | {"apiVersion": wanted} for obj in others)
+            return [
+                obj if obj["apiVersion"] == wanted else self._decoded(next(converted), with_defaults)
+                for obj in objects
+            ]
+        except (Unreachable, DecodeError) as error:
+            subject = "{apiVersion}, Kind={kind}".format(**others[0])
+            raise InternalError(f"conversion webhook for {subject} failed: {error}") from None
+
+    def _decoded(self, obj: Object, with_defaults: bool) -> Object:
+        schema = self.schemas.get(obj["apiVersion"])
+        return Decoder({} if with_defaults else None).decode(schema, obj) if schema else obj
+
+    async def _ask(self, webhook: Object, wanted: str, objects: list[Object]) -> list[Object]:
+        version = next(each for each in webhook["conversionReviewVersions"] if each in ("v1", "v1beta1"))
+        response = await self.callouts.review(
+            webhook["clientConfig"],
+            f"apiextensions.k8s.io/{version}",
+            "ConversionReview",
+            {"desiredAPIVersion": wanted, "objects": objects},
+            _WEBHOOK_SECONDS,
+        )
+        if dig(response, "result", "status") != "Success":
+            raise Unreachable(dig(response, "result", "message") or "response.result.status is not Success")
+        converted = response.get("convertedObjects")
+        if type(converted) is not list or len(converted) != len(objects):
+            raise Unreachable(f"it did not return {len(objects)} objects")
+        return [self._accepted(new, old, wanted) for new, old in zip(converted, objects, strict=True)]
+
+    def _accepted(self, new: Object, old: Object, wanted: str) -> Object:
+        """Of the metadata, a webhook may change only labels and annotations."""
+        if (dig(new, "apiVersion"), dig(new, "kind")) != (wanted, old["kind"]):
+            raise Unreachable(f"it did not return a {old['kind']} of {wanted}")
+        metadata, kept = self._decoded(new, with_defaults=False)["metadata"], dict(old["metadata"])
+        for key in "name", "namespace", "uid":
+            if metadata.get(key) != kept.get(key):
+                raise Unreachable(f"it changed metadata.{key}")
+        for key, validate in ("labels", validate_labels), ("annotations", validate_annotations):
+            kept[key] = metadata.get(key, {})
+            if fault := next(validate(kept[key], f"metadata.{key}"), None):
+                raise Unreachable(f"{fault.path}: {fault.message}")
+        return new | {"metadata": kept}

@@ -1,0 +1,207 @@
+"""The `Kind` of each version of a definition: its schema, rules, subresources and columns."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import orjson
+
+from kubekit.api.resource import Resource
+from kubekit.api.schema import ANY, Field, Schema, schema_of
+from kubekit.apimachinery.field_errors import Errors, invalid
+from kubekit.apimachinery.json_path import field_names, parse_path
+from kubekit.apimachinery.objects import Object, dig, is_terminating
+from kubekit.apimachinery.pruning import EMBEDDED, LIST_KEYS, LIST_TYPE, MAP_TYPE
+from kubekit.apiserver.admission import Write
+from kubekit.apiserver.endpoints.discovery import version_rank
+from kubekit.apiserver.endpoints.tables import NAME, age_of
+from kubekit.apiserver.registry.kind import Kind
+from kubekit.apiserver.registry.strategy import (
+    Column,
+    Conversion,
+    Part,
+    ScaleFields,
+    Strategy,
+    take_status,
+    text_at,
+)
+from kubekit.apiserver.storage.mirror import collection_name
+from kubeling.controlplane.callouts import Callouts
+from kubeling.controlplane.custom.conversion import Converter
+from kubeling.controlplane.custom.definitions import storage_version
+from kubeling.controlplane.custom.rules import Validator
+from kubeling.controlplane.custom.values import ABSENT, is_same
+
+_VERBS = ("delete", "deletecollection", "get", "list", "patch", "create", "update", "watch")
+_SUBRESOURCE_VERBS = ("get", "patch", "update")
+_AGE = {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}
+
+
+def kinds_of(definition: Object, callouts: Callouts) -> dict[str, Kind]:
+    """By version, whether it is served or not."""
+    spec = definition["spec"]
+    schemas = {
+        f"{spec['group']}/{v['name']}": _root(v["schema"]["openAPIV3Schema"]) for v in spec["versions"]
+    }
+    converter = Converter(callouts, schemas, spec["conversion"].get("webhook"))
+    return {version["name"]: _kind(definition, version, converter) for version in spec["versions"]}
+
+
+def _kind(definition: Object, version: Object, converter: Converter) -> Kind:
+    spec, names = definition["spec"], definition["status"]["acceptedNames"]
+    namespaced = spec["scope"] == "Namespaced"
+    resource = Resource[Object](
+        spec["group"], version["name"], spec["names"]["kind"], spec["names"]["plural"], namespaced
+    )
+    declared = version.get("subresources", {})
+    rows = {
+        "status": {"kind": resource.kind, "verbs": _SUBRESOURCE_VERBS},
+        "scale": {"group": "autoscaling", "version": "v1", "kind": "Scale", "verbs": _SUBRESOURCE_VERBS},
+    }
+    scale = _scale_fields(declared["scale"]) if "scale" in declared else None
+    validate = partial(_validate, Validator(version["schema"]["openAPIV3Schema"]), scale)
+    uncounted = ("metadata", "status") if "status" in declared else ("metadata",)
+    strategy = Strategy(
+        prepare=_refuse_creation if is_terminating(definition) else None,
+        validate_creation=validate,
+        validate_update=validate,
+        generation_of=lambda obj: {key: value for key, value in obj.items() if key not in uncounted},
+        update_needs_version=True,
+        deprecation=_deprecation(spec, version, resource),
+        selectable=dict(map(_selectable, version.get("selectableFields", ()))),
+        columns=[NAME, *map(_column, version.get("additionalPrinterColumns", [_AGE]))],
+        parts={"status": Part(_take_status, validate)} if "status" in declared else {},
+        scale=scale,
+        conversion=_conversion(definition, resource, converter),
+    )
+    return Kind(
+        resource,
+        converter.schemas[resource.api_version],
+        strategy,
+        _VERBS,
+        names.get("singular", ""),
+        names.get("shortNames", ()),
+        names.get("categories", ()),
+        {name: row for name, row in rows.items() if name in declared},
+        list_kind=names.get("listKind", ""),
+    )
+
+
+def _root(openapi: Object) -> Schema:
+    schema = _structure(openapi | {EMBEDDED: True})
+    return Schema("custom", fields=schema.fields, openapi=openapi)
+
+
+def _structure(openapi: Object) -> Schema:
+    """What field ownership needs to know."""
+    if openapi.get("type") == "array":
+        list_type = openapi.get(LIST_TYPE, "atomic")
+        keys = tuple(openapi.get(LIST_KEYS, ()))
+        return Schema(
+            "list",
+            element=_structure(openapi["items"]),
+            atomic=list_type == "atomic",
+            list_type=list_type,
+            list_keys=keys,
+        )
+    if openapi.get("type") != "object":
+        return ANY
+    schema = Schema("map", atomic=openapi.get(MAP_TYPE) == "atomic")
+    for name, inner in openapi.get("properties", {}).items():
+        schema.fields[name] = Field(name, _structure(inner), default=inner.get("default"))
+    if openapi.get(EMBEDDED):
+        schema.fields["metadata"] = Field("metadata", schema_of("meta.v1.ObjectMeta"))
+    if type(values := openapi.get("additionalProperties")) is dict:
+        schema.element = _structure(values)
+    return schema
+
+
+def _conversion(definition: Object, resource: Resource[Object], converter: Converter) -> Conversion:
+    stored = f"{resource.group}/{storage_version(definition)['name']}"
+    defined_at = int(definition["metadata"]["resourceVersion"])
+    return Conversion(
+        collection_name(resource.group, resource.plural),
+        to_storage=partial(converter.to_storage, stored),
+        from_storage=partial(converter.from_storage, resource.api_version),
+        can_skip=lambda entry: entry.version > defined_at and entry.api_version == resource.api_version,
+        is_outdated=lambda entry: entry.api_version != stored,
+    )
+
+
+def _validate(validator: Validator, scale: ScaleFields | None, new: Object, old: Any = ABSENT) -> Errors:
+    yield from validator(new, old)
+    for path in (scale.spec_replicas, scale.status_replicas) if scale else ():
+        count = dig(new, *path, default=0)
+        if not (type(count) is int and 0 <= count < 2**31) and not is_same(count, dig(old, *path)):
+            yield invalid("." + ".".join(path), count, "should be a non-negative integer")
+
+
+def _refuse_creation(write: Write) -> None:
+    if write.operation == "CREATE":
+        raise write.refusal("create not allowed while custom resource definition is terminating")
+
+
+def _take_status(new: Object, old: Object) -> Object:
+    """Unlike a built-in kind's, it ignores labels and annotations too."""
+    metadata = {key: value for key, value in old["metadata"].items() if key != "managedFields"}
+    if "managedFields" in new["metadata"]:
+        metadata["managedFields"] = new["metadata"]["managedFields"]
+    return take_status(new, old) | {"metadata": metadata}
+
+
+def _scale_fields(scale: Object) -> ScaleFields:
+    wanted, actual = (tuple(scale[key].split(".")[1:]) for key in ("specReplicasPath", "statusReplicasPath"))
+    return ScaleFields(text_at(scale.get("labelSelectorPath", "").removeprefix(".")), wanted, actual)
+
+
+def _selectable(field: Object) -> tuple[str, Callable[[Any], str]]:
+    path = ".".join(field_names(field["jsonPath"]))
+    return path, text_at(path)
+
+
+def _deprecation(spec: Object, version: Object, resource: Resource[Object]) -> str:
+    if not version.get("deprecated"):
+        return ""
+    advice = next(
+        (f"; use {resource.group}/{name} {resource.kind}" for name in _successors(spec, version)), ""
+    )
+    return str(
+        version.get("deprecationWarning", f"{resource.api_version} {resource.kind} is deprecated{advice}")
+    )
+
+
+def _successors(spec: Object, version: Object) -> Iterator[str]:
+    current = (each["name"] for each in spec["versions"] if each["served"] and not each.get("deprecated"))
+    return (
+        name
+        for name in sorted(current, key=version_rank)
+        if version_rank(name) < version_rank(version["name"])
+    )
+
+
+def _column(column: Object) -> Column:
+    find = parse_path(column["jsonPath"])
+    return Column(
+        column["name"],
+        lambda obj: _cell(column["type"], next(iter(find(obj)), None)),
+        column["type"],
+        column.get("priority", 0) > 0,
+        column.get("format", ""),
+        column.get("description", ""),
+    )
+
+
+def _cell(declared: str, value: Any) -> object:
+    match declared, value:
+        case ("string", str() | None) | ("boolean", bool()):
+            return value
+        case "string", _:
+            return orjson.dumps(value).decode()
+        case "integer" | "number", int() | float() if not isinstance(value, bool):
+            return int(value) if declared == "integer" else value
+        case "date", str():
+            try:
+                return age_of(value)
+            except ValueError:
+                return "<invalid>"
+    return None

@@ -1,0 +1,60 @@
+"""The CEL library, set up with the extensions and the functions that Kubernetes offers."""
+
+import itertools
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+from cel_expr_python import cel
+
+from kubekit.cel import authorizer, functions
+
+__all__ = ["cel", "for_checking", "for_evaluation"]
+
+_EXTENSIONS = ("bindings", "lists", "optional", "sets", "strings", "two-var-comprehensions")
+_NUMBERS = ("int", "uint", "double")
+
+
+def for_evaluation(*variables: str) -> Any:
+    return cel.NewEnv(
+        config=_config(), variables=dict.fromkeys(variables, cel.Type.DYN), extensions=[_kubernetes()]
+    )
+
+
+def for_checking(variables: Mapping[str, Any], types: Any = None) -> Any:
+    """`types` is a protobuf descriptor pool."""
+    return cel.NewEnv(types, _config(), variables, [_kubernetes(), _mixed_comparisons()])
+
+
+def _config() -> Any:
+    return cel.NewEnvConfigFromYaml("extensions:" + "".join(f"\n- name: {name}" for name in _EXTENSIONS))
+
+
+@cache
+def _mixed_comparisons() -> Any:
+    """The library compares numbers of different types, but its checker does not know that it can."""
+    pairs = list(itertools.permutations(_NUMBERS, 2))
+    declarations = [
+        cel.FunctionDecl(
+            name, [cel.Overload(f"{name}{pair}", cel.Type.BOOL, [*map(_type, pair)]) for pair in pairs]
+        )
+        for name in ("_<_", "_<=_", "_>_", "_>=_")
+    ]
+    return cel.CelExtension("comparisons", declarations)
+
+
+@cache
+def _kubernetes() -> Any:
+    overloads: dict[str, list[Any]] = {}
+    for signature, function in (functions.FUNCTIONS | authorizer.FUNCTIONS).items():
+        receiver, _, call = signature.rpartition(":")
+        name, _, rest = call.partition("(")
+        parameters, _, result = rest.partition(") ")
+        types = [_type(each) for each in (receiver, *parameters.split(", ")) if each]
+        overload = cel.Overload(signature, _type(result), types, bool(receiver), function)
+        overloads.setdefault(name, []).append(overload)
+    return cel.CelExtension("kubernetes", [cel.FunctionDecl(*item) for item in overloads.items()])
+
+
+def _type(name: str) -> Any:
+    return getattr(cel.Type, name.upper())
