@@ -164,9 +164,12 @@ class Cluster(Objects):
         """What `kubeling status -o json` prints."""
         return dict(self._own_lab().ask("status"))
 
-    def restart(self, component: str) -> None:
-        """Such as "kube-apiserver", "kubelet" for every node's, or "node1/kubelet"."""
-        self._own_lab().ask("restart", component=component)
+    def restart(self, component: str, flags: Sequence[str] | None = None) -> None:
+        """Such as "kube-apiserver", "kubelet" for every node's, or "node1/kubelet".
+
+        `flags` are added to the lab's own, until a later restart gives others.
+        """
+        self._own_lab().ask("restart", component=component, flags=flags and list(flags))
 
     def command_on(self, node: str, *argv: str) -> list[str]:
         """The command line, for `subprocess`, that runs a program inside a node."""

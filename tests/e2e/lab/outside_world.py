@@ -80,7 +80,7 @@ def main(scratch, isolated):
         "no host": "10.200.77.1",
     }
     with Cluster.start(nodes=1, isolated=isolated) as cluster:
-        cluster.create(pod("p", dnsPolicy="Default"))
+        cluster.create(pod("p"))
         cluster.create(pod("pull", main={"image": "registry.outside.test/app:1"}))
         cluster.wait("pods", "p", "Ready")
         fetch = ["exec", "p", "--", "timeout", "3", "wget", "-qO-"]

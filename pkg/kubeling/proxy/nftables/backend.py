@@ -67,7 +67,7 @@ class NftablesBackend:
                 return
             except CommandError as error:
                 log.info("The table is not as we would have left it: making it anew", err=str(error)[:500])
-        await _run([*_DELETE_TABLE, *_additions(wanted)])
+        await _run([*_DELETE_TABLE, f"add table {_TABLE}", *_additions(wanted)])
 
     async def is_intact(self) -> bool:
         sizes = Counter[Part]()
@@ -98,7 +98,6 @@ async def clean_up() -> None:
 
 def _additions(parts: Parts) -> Iterator[str]:
     """Whatever is referred to comes before what refers to it."""
-    yield f"add table {_TABLE}"
     for (kind, name, _), lines in parts.items():
         if kind in ("set", "map"):
             yield f"add {kind} {_TABLE} {name} {{ {lines[0]}; }}"
