@@ -47,8 +47,15 @@ async def run(options: ApiServerOptions) -> None:
     cache = await _open_storage(options.etcd)
     api = Api(cache)
     front_proxy, client_ca_file = options.front_proxy, options.serving.client_ca_file
+    settings = _settings(options)
     access = Access(api, options.access, certificate_authenticator(front_proxy, client_ca_file))
-    plane = ControlPlane(api, _settings(options), KubeletClient(api, options.kubelets.access()), access)
+    if access.account_tokens:
+        api.routers.append(
+            access.account_tokens.discovery_routes(
+                f"https://{settings.advertise_address}:{settings.secure_port}"
+            )
+        )
+    plane = ControlPlane(api, settings, KubeletClient(api, options.kubelets.access()), access)
     plane.preparations.append(access.prepare)
     install_kinds(plane)
     install_resource_metrics(plane)

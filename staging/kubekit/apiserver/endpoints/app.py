@@ -64,6 +64,8 @@ def create_app(
     )
     app.include_router(discovery_routes(api))
     app.include_router(openapi_routes(api))
+    for router in api.routers:
+        app.include_router(router)
 
     @app.get("/")
     async def index() -> dict[str, list[str]]:

@@ -4,6 +4,8 @@ import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any, cast
 
+from fastapi import APIRouter
+
 from kubekit.api.resource import Resource, T
 from kubekit.apimachinery.objects import Object, clone
 from kubekit.apiserver.admission import Admission, Write
@@ -39,6 +41,8 @@ class Api:
         # By (group, version): what other servers serve through this one. It hides kinds of the same version.
         self.delegates: dict[tuple[str, str], Delegate] = {}
         self._by_collection: dict[str, list[Kind]] = {}
+        # Routes besides those of resources, discovery and health.
+        self.routers: list[APIRouter] = []
         self._mirrors: dict[Resource[Any], Mirror[Any]] = {}
 
     def install(self, kind: Kind) -> None:
