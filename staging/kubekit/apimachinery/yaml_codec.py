@@ -1,7 +1,9 @@
 """YAML as Kubernetes reads it: another spelling of JSON, with bounds on what a small file can become."""
 
 import codecs
+import contextlib
 import math
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -67,6 +69,22 @@ def load_file(path: Path) -> Any:
         raise ValueError(f"{path}: {error.strerror}") from None
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
+
+
+def line_of(text: bytes, path: Iterable[str | int]) -> int:
+    """The line of the value at a path of keys and indexes, or of as much of the path as exists."""
+    line = 0
+    with contextlib.suppress(yaml.YAMLError, LookupError):
+        node = yaml.compose(text, _Loader)
+        for step in path:
+            if isinstance(node, yaml.MappingNode):
+                marked, node = {key.value: (key, value) for key, value in node.value}[step]
+            elif isinstance(node, yaml.SequenceNode) and isinstance(step, int):
+                marked = node = node.value[step]
+            else:
+                break
+            line = marked.start_mark.line
+    return line + 1
 
 
 def dump(value: Any) -> str:

@@ -1,16 +1,26 @@
 """Where the API server is and how to prove who we are, read from a kubeconfig."""
 
 import base64
+import contextlib
 import os
 import ssl
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Base64Bytes, BaseModel, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    Base64Bytes,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
 from kubekit.apimachinery import yaml_codec
-from kubekit.apimachinery.config_files import ConfigError, load_config
+from kubekit.apimachinery.config_files import ConfigError, complaint_of
 from kubekit.client.credentials import (
     CredentialSource,
     ExecPlugin,
@@ -119,46 +129,88 @@ class _Kubeconfig(_Entry):
     contexts: list[_Named] = []
 
 
+class _Fault(Exception):
+    """What is wrong, and the path of keys and indexes to it."""
+
+    def __init__(self, problem: object, *place: str | int) -> None:
+        self.problem, self.place = problem, place
+
+
+@contextlib.contextmanager
+def _blaming(*place: str | int) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise _Fault(f"{error.filename}: {error.strerror}", *place) from None
+    except ValueError as error:
+        raise _Fault(error, *place) from None
+
+
 def load_kubeconfig(path: str | os.PathLike[str]) -> ClientConfig:
-    """The file's current context. Raises ConfigError."""
+    """The file's current context. Raises ConfigError, which names the line."""
     path = Path(path)
-    kubeconfig = load_config(_Kubeconfig, path)
+    try:
+        return _current_context(
+            _Kubeconfig.model_validate(yaml_codec.load_file(path) or {}), path.absolute().parent
+        )
+    except ValidationError as error:
+        faults = [
+            _Fault(f"{'.'.join(map(str, each['loc']))}: {complaint_of(each)}".lstrip(": "), *each["loc"])
+            for each in error.errors()
+        ]
+    except _Fault as fault:
+        faults = [fault]
+    except ValueError as error:
+        raise ConfigError(str(error)) from None
+    text = path.read_bytes()
+    raise ConfigError(
+        *(f"{path}: line {yaml_codec.line_of(text, each.place)}: {each.problem}" for each in faults)
+    )
 
-    def find(entries: list[_Named], what: str, name: str) -> _Named:
-        for entry in entries:
+
+def _current_context(kubeconfig: _Kubeconfig, folder: Path) -> ClientConfig:
+    def find(what: str, name: str, *named_at: str | int) -> tuple[_Named, tuple[str | int, ...]]:
+        for index, entry in enumerate(getattr(kubeconfig, f"{what}s")):
             if entry.name == name:
-                return entry
-        raise ConfigError(f"{path}: there is no {what} named {name!r}")
+                return entry, (f"{what}s", index, what)
+        raise _Fault(f"there is no {what} named {name!r}", *named_at)
 
-    def content(embedded: bytes, file_name: str) -> bytes:
-        try:
-            return embedded or ((path.parent / file_name).read_bytes() if file_name else b"")
-        except OSError as error:
-            raise ConfigError(f"{path}: {error.filename}: {error.strerror}") from None
+    def content(entry: _Entry, key: str, place: tuple[str | int, ...]) -> bytes:
+        embedded, name = (getattr(entry, key.replace("-", "_") + suffix) for suffix in ("_data", ""))
+        with _blaming(*place, key):
+            return bytes(embedded or ((folder / name).read_bytes() if name else b""))
 
     if not kubeconfig.current_context:
-        raise ConfigError(f"{path}: current-context is not set")
-    context = find(kubeconfig.contexts, "context", kubeconfig.current_context).context
-    cluster = find(kubeconfig.clusters, "cluster", context.cluster).cluster
-    user = find(kubeconfig.users, "user", context.user).user if context.user else _User()
+        raise _Fault("current-context is not set", "current-context")
+    entry, at_context = find("context", kubeconfig.current_context, "current-context")
+    context = entry.context
+    entry, at_cluster = find("cluster", context.cluster, *at_context, "cluster")
+    cluster = entry.cluster
+    entry, at_user = (
+        find("user", context.user, *at_context, "user") if context.user else (_Named(name=""), ())
+    )
+    user = entry.user
     if not cluster.server.startswith(("https://", "http://")):
-        raise ConfigError(f"{path}: the server of cluster {context.cluster!r} must be an https:// URL")
-    if user.unsupported:
-        raise ConfigError(f"{path}: user {context.user!r}: {user.unsupported[0]} is not supported")
+        raise _Fault(
+            f"the server of cluster {context.cluster!r} must be an https:// URL", *at_cluster, "server"
+        )
+    for key in user.unsupported:
+        raise _Fault(f"{key} is not supported", *at_user, key)
     config = ClientConfig(
         server=cluster.server.rstrip("/"),
-        ca_pem=content(cluster.certificate_authority_data, cluster.certificate_authority),
+        ca_pem=content(cluster, "certificate-authority", at_cluster),
         server_name=cluster.tls_server_name,
         verify=not cluster.insecure_skip_tls_verify,
-        certificate_pem=content(user.client_certificate_data, user.client_certificate),
-        key_pem=content(user.client_key_data, user.client_key),
+        certificate_pem=content(user, "client-certificate", at_user),
+        key_pem=content(user, "client-key", at_user),
         token=user.token,
     )
-    try:
-        config.tls_context()
-        return replace(config, source=_source_of(user, config, path.absolute().parent))
-    except ValueError as error:
-        raise ConfigError(f"{path}: {error}") from None
+    with _blaming(*at_cluster, "certificate-authority" + "-data" * bool(cluster.certificate_authority_data)):
+        client_context(config.ca_pem, verify=bool(config.ca_pem))
+    with _blaming(*at_user, "client-certificate" + "-data" * bool(user.client_certificate_data)):
+        client_context(b"", config.certificate_pem, config.key_pem, verify=False)
+    with _blaming(*at_user, "tokenFile"):
+        return replace(config, source=_source_of(user, config, folder))
 
 
 def _source_of(user: _User, config: ClientConfig, folder: Path) -> CredentialSource | None:

@@ -17,6 +17,8 @@ from kubeling.controller.loop import Context, Controller
 from kubeling.controller.metadata import delete, name_of
 
 _HOUR = 3600
+# So that the history of short-lived certificates can still be seen.
+_EXPIRED_SECONDS = 600
 
 
 class Approver(Controller[Csr]):
@@ -100,7 +102,7 @@ class Cleaner(Controller[Csr]):
 
 
 def deadlines_of(csr: Csr) -> Iterator[float]:
-    """An hour after it was settled, a day after it began to wait, or when its certificate expires."""
+    """An hour after it was settled, a day after it began to wait, or soon after its certificate expires."""
     certificate = dig(csr, "status", "certificate")
     if is_pending(csr):
         yield parse_time(csr["metadata"]["creationTimestamp"]) + 24 * _HOUR
@@ -110,4 +112,7 @@ def deadlines_of(csr: Csr) -> Iterator[float]:
             since = condition.get("lastUpdateTime") or csr["metadata"]["creationTimestamp"]
             yield parse_time(since) + (24 if waits else 1) * _HOUR
     if certificate:
-        yield x509.load_pem_x509_certificate(base64.b64decode(certificate)).not_valid_after_utc.timestamp()
+        yield (
+            x509.load_pem_x509_certificate(base64.b64decode(certificate)).not_valid_after_utc.timestamp()
+            + _EXPIRED_SECONDS
+        )

@@ -12,7 +12,7 @@ from prometheus_client import Gauge
 from kubekit.apimachinery.backoff import Backoff
 from kubekit.apimachinery.clock import Clock
 from kubekit.apimachinery.config_files import ConfigError
-from kubekit.apimachinery.errors import ApiError
+from kubekit.apimachinery.errors import ApiError, Unauthorized
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.times import format_time
 from kubekit.client.rest import Client
@@ -81,7 +81,12 @@ class Renewal:
                 await self.clock.sleep(refusals.next_delay())
             except (ApiError, ConfigError, OSError) as error:
                 if type(error).__name__ != last_failure or failures.failures % 10 == 9:
-                    log.error("Could not request a certificate", error, purpose=self.wanted.purpose)
+                    hint = ": the token is wrong, has expired or is not there yet" * isinstance(
+                        error, Unauthorized
+                    )
+                    log.warning(
+                        "Could not request a certificate", err=f"{error}{hint}", purpose=self.wanted.purpose
+                    )
                 last_failure = type(error).__name__
                 await self.clock.sleep(
                     _EAGER_SECONDS if next(attempts) < _EAGER_ATTEMPTS else failures.next_delay()

@@ -1,0 +1,66 @@
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from tests.unit.client.test_config import VARIATIONS
+
+from kubekit.apimachinery.clock import FakeClock
+from kubekit.apimachinery.config_files import ConfigError
+from kubekit.apimachinery.errors import InternalError, Unauthorized, Unreachable
+from kubekit.apiserver.authentication import client_certificate
+from kubekit.apiserver.delegation import AccessReviews
+from kubekit.apiserver.request import Target, User
+from kubekit.apiserver.token_file import TokenFile
+
+SAMPLE = (Path(__file__).parents[2] / "samples/token.csv").read_bytes()
+
+
+@pytest.mark.parametrize("vary", VARIATIONS)
+async def test_the_token_file_reads_the_same_in_every_spelling(tmp_path, vary):
+    (tmp_path / "tokens").write_bytes(vary(SAMPLE))
+    tokens = TokenFile(tmp_path / "tokens")
+    assert [await tokens.holder_of(f"sample-token-not-a-secret-{number}") for number in range(1, 5)] == [
+        User("kubelet-bootstrap", ("system:node-bootstrapper",), "10001"),
+        User("developer", ("dev", "qa"), "10002"),
+        User("viewer", (), "10003"),
+        None,
+    ]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [b"hunter2,joe", b",joe,1", b'hunter2,joe,1,"dev', b"hunter2,joe,1,dev,qa", b"hunter2,\xff,1", SAMPLE],
+)
+def test_a_broken_line_is_named_but_not_quoted(tmp_path, line):
+    (tmp_path / "tokens").write_bytes(SAMPLE + b"\n" + line)
+    with pytest.raises(ConfigError, match="tokens: line 5: ") as failure:
+        TokenFile(tmp_path / "tokens")
+    assert "hunter2" not in str(failure.value) and "sample-token" not in str(failure.value)
+
+
+async def test_a_certificate_expires_in_the_middle_of_its_connection(monkeypatch):
+    peer = {"subject": ((("commonName", "jane"),),), "notAfter": "Jan  1 00:01:00 1970 GMT", "sha256": "00"}
+    request = SimpleNamespace(scope={"state": {"peer_certificate": peer}})
+    monkeypatch.setattr(time, "time", lambda: 59)
+    assert (await client_certificate(request)).name == "jane"
+    monkeypatch.setattr(time, "time", lambda: 61)
+    with pytest.raises(Unauthorized):
+        await client_certificate(request)
+
+
+async def test_a_yes_and_a_no_are_each_kept_for_their_time_and_silence_is_no_yes():
+    clock, answers = FakeClock(), [False, True]
+
+    async def create(*_):
+        if not answers:
+            raise Unreachable("down")
+        return {"status": {"allowed": answers.pop(0)}}
+
+    review = AccessReviews(SimpleNamespace(create=create), 300, 30, clock)
+    for seconds, allowed in (0, False), (29, False), (1, True), (299, True):
+        await clock.advance(seconds)
+        assert (await review(User("jane"), Target("get", "/metrics"))).allowed == allowed
+    await clock.advance(1)
+    with pytest.raises(InternalError):
+        await review(User("jane"), Target("get", "/metrics"))
