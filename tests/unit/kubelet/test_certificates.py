@@ -32,12 +32,21 @@ CLUSTER = ClientConfig("https://api:6443", CA.certificate_pem)
 SAMPLES = Path(__file__).parents[2] / "samples"
 
 
+class SelectingApi(MemoryApi):
+    async def list(self, resource, namespace="", *, fields="", **_):
+        found = await super().list(resource)
+        found.items = [
+            csr for csr in found.items if fields in ("", f"metadata.name={csr['metadata']['name']}")
+        ]
+        return found
+
+
 class Node:
     """A kubelet's identity, on an API in memory. `asked_as` has the credentials of each connection."""
 
     def __init__(self, folder):
         self.clock = PatientClock(REAL_CLOCK.now() // 1)
-        self.api, self.asked_as = MemoryApi(self.clock), []
+        self.api, self.asked_as = SelectingApi(self.clock), []
         self.kubeconfig, self.bootstrap = folder / "kubelet.conf", folder / "bootstrap.conf"
         self.bootstrap.write_text(render_kubeconfig(replace(CLUSTER, token="join"), "joining"))
         self.store = Store(folder, "kubelet-client")
