@@ -72,6 +72,7 @@ class _Cluster(_Entry):
     certificate_authority_data: Base64Bytes = b""
     insecure_skip_tls_verify: bool = False
     tls_server_name: str = ""
+    proxy_url: str = ""
 
 
 class _Variable(_Entry):
@@ -194,6 +195,8 @@ def _current_context(kubeconfig: _Kubeconfig, folder: Path) -> ClientConfig:
         raise _Fault(
             f"the server of cluster {context.cluster!r} must be an https:// URL", *at_cluster, "server"
         )
+    if cluster.proxy_url:
+        raise _Fault("proxy-url is not supported", *at_cluster, "proxy-url")
     for key in user.unsupported:
         raise _Fault(f"{key} is not supported", *at_user, key)
     config = ClientConfig(

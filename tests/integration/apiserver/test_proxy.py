@@ -52,7 +52,8 @@ def node(servers):
 def test_both_spellings_pass_on_the_path_but_no_credentials(node):
     headers = {
         "Authorization": "Bearer secret",
-        "Impersonate-Uid": "7",
+        "Impersonate-User": "jane",
+        "Impersonate-Group": "system:masters",
         "X-Remote-User": "me",
         "X-Kept": "yes",
     }

@@ -75,6 +75,7 @@ def test_every_spelling_gives_the_same_config(load, text, vary):
         ("server: https://", "server: ", "line 7: .*https:// URL"),
         ("user: jane}", "user: joe}", "line 3: there is no user named 'joe'"),
         ("pki/ca.crt", "pki/absent", "line 8: .*absent: No such file"),
+        ("certificate-authority: pki/ca.crt", "proxy-url: x", "line 8: proxy-url is not supported"),
         ("pki/ca.crt", "pki/ca.key", "line 8: .*not a PEM certificate"),
         ("pki/jane.key", "pki/ca.key", "line 12: .*do not belong together"),
         ("client-key: pki/jane.key", "token: [hunter2]", "line 13: .*token: .*string$"),
