@@ -5,7 +5,7 @@ import click
 
 from kubekit.component_base.version import git_version
 from kubeling.lab.errors import LabError
-from kubeling_cli import images, inspection, lifecycle, nodes
+from kubeling_cli import certs, compose, images, inspection, lifecycle, nodes
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -14,7 +14,14 @@ def kubeling() -> None:
     """Runs a Kubernetes cluster, written in Python, on this machine."""
 
 
-for command in (*lifecycle.COMMANDS, *inspection.COMMANDS, nodes.node, images.image):
+for command in (
+    *lifecycle.COMMANDS,
+    *inspection.COMMANDS,
+    nodes.node,
+    images.image,
+    certs.certs,
+    compose.compose,
+):
     kubeling.add_command(command)
 
 

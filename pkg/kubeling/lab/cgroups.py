@@ -56,9 +56,7 @@ def mount_own_view(hierarchies: list[str]) -> None:
     """In a new cgroup namespace, on a new /sys. `hierarchies` is from `version_1_names`."""
     if not hierarchies:
         linux.mount("cgroup2", ROOT, "cgroup2")
-        (ROOT / _SYSTEM_LEAF).mkdir(exist_ok=True)
-        join([ROOT])
-        _delegate_controllers(ROOT)
+        vacate_root()
         return
     linux.mount("tmpfs", ROOT, "tmpfs", options="mode=755")
     for controllers in hierarchies:
@@ -67,6 +65,16 @@ def mount_own_view(hierarchies: list[str]) -> None:
         linux.mount("cgroup", directory, "cgroup", options=controllers)
         for alias in controllers.split(",") if "," in controllers else ():
             (ROOT / alias).symlink_to(directory.name)
+
+
+def vacate_root() -> None:
+    """Moves every process of this cgroup namespace into a leaf, after which pods can get cgroups beside it."""
+    (ROOT / _SYSTEM_LEAF).mkdir(exist_ok=True)
+    for _ in range(3):  # one of them may start another meanwhile
+        for pid in (ROOT / "cgroup.procs").read_text().split():
+            with contextlib.suppress(ProcessLookupError):
+                (ROOT / _SYSTEM_LEAF / "cgroup.procs").write_text(pid)
+    _delegate_controllers(ROOT)
 
 
 def version_1_names() -> list[str]:

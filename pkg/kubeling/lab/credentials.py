@@ -26,7 +26,7 @@ class Credentials:
             "bootstrap-token", lambda: f"{secrets.token_hex(3)}.{secrets.token_hex(8)}"
         )
 
-    def write_control_plane(self, server: str, api_hosts: Iterable[str]) -> None:
+    def write_control_plane(self, server: str, api_hosts: Sequence[str]) -> None:
         names = [
             *_SERVICE_NAMES,
             f"kubernetes.default.svc.{addresses.CLUSTER_DOMAIN}",
@@ -36,7 +36,7 @@ class Credentials:
         self._write("apiserver-kubelet-client", KUBELET_CLIENT, client=True)
         # etcd lets in whoever its authority signed, so it has one of its own.
         etcd = self._authority("etcd-ca")
-        issue(etcd, "etcd", hosts=LOOPBACK, client=True).write(self.directory, "etcd")
+        issue(etcd, "etcd", hosts=[*api_hosts, *LOOPBACK], client=True).write(self.directory, "etcd")
         issue(etcd, "kube-apiserver-etcd-client", client=True).write(self.directory, "apiserver-etcd-client")
         # Whoever this one signs can speak for any user.
         proxies = self._authority("front-proxy-ca")

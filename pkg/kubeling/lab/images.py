@@ -5,13 +5,17 @@ import io
 import json
 import subprocess
 import tarfile
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 
+from kubekit.apimachinery.clock import REAL_CLOCK
 from kubekit.component_base.version import architecture
 
 BUSYBOX = "localhost/busybox:lab"
 PAUSE = "localhost/pause:lab"
+LAB_IMAGES = (BUSYBOX, PAUSE)
+# Garbage collection leaves an image with this label alone. Ours come from no registry.
+_PINNED = "io.cri-containerd.pinned=pinned"
 # As a pod's first process, the shell also reaps the orphans of a shared process namespace.
 _PAUSE_COMMAND = ["sh", "-c", "trap exit TERM INT; while :; do sleep 1000000 & wait; done"]
 _ACCOUNTS = {
@@ -22,6 +26,19 @@ _ACCOUNTS = {
 
 def build_lab_images(busybox: Path, archive: Path) -> None:
     write_archive(archive, _busybox_layer(busybox), {BUSYBOX: ["sh"], PAUSE: _PAUSE_COMMAND})
+
+
+async def import_images(
+    run: Callable[..., Awaitable[object]], node_root: Path, home: Path, archive: Path, names: Sequence[str]
+) -> None:
+    """Into a node's containerd, once that is up. `run` runs a command on the node."""
+    while not (node_root / "run/containerd/containerd.sock").exists():
+        await REAL_CLOCK.sleep(0.02)
+    snapshotter = "native" if '"native"' in (home / "containerd.toml").read_text() else "overlayfs"
+    ctr = "ctr", "-n", "k8s.io", "images"
+    await run(*ctr, "import", "--snapshotter", snapshotter, str(archive))
+    for name in names:
+        await run(*ctr, "label", name, _PINNED)
 
 
 def write_archive(archive: Path, layer: bytes, commands: Mapping[str, list[str]]) -> None:

@@ -34,6 +34,13 @@ def set_up_node_mounts(home: Path, lab_directory: Path, cgroup_hierarchies: list
     linux.mount("", "/", flags=linux.MS_SHARED | linux.MS_REC)  # for volumes with mount propagation
 
 
+def bind_node_directories(home: Path) -> None:
+    """The same for a node in a container, which has the rest of its own already."""
+    for target, name in _PERSISTENT.items():
+        linux.bind(home / name, target)
+    linux.mount("", "/", flags=linux.MS_SHARED | linux.MS_REC)
+
+
 def make_node_directories(home: Path) -> None:
     for name in _PERSISTENT.values():
         (home / name).mkdir(parents=True, exist_ok=True)

@@ -3,7 +3,7 @@
 import asyncio
 import re
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -18,9 +18,6 @@ from kubeling.lab.node_files import write_node_files
 from kubeling.lab.node_mounts import make_node_directories, set_up_node_mounts
 from kubeling.lab.processes import Process
 from kubeling.lab.spec import ImageArchive, NodeSpec
-
-# Garbage collection leaves an image with this label alone.
-_PINNED = "io.cri-containerd.pinned=pinned"
 
 
 class LabNode:
@@ -72,7 +69,7 @@ class LabNode:
 
     async def load_lab_images(self) -> None:
         if "containerd" not in self._components.spec.settings.without:
-            await self._import(self._folder.images, [images.BUSYBOX, images.PAUSE])
+            await self._import(self._folder.images, images.LAB_IMAGES)
             for archive in self._components.spec.images:
                 await self.load_archive(archive)
 
@@ -83,18 +80,9 @@ class LabNode:
             done.parent.mkdir(exist_ok=True)
             done.touch()
 
-    async def _import(self, archive: Path, names: list[str]) -> None:
-        """The images come from no registry, so they are pinned."""
-        runtime_socket = Path(f"/proc/{self.running_host().pid}/root/run/containerd/containerd.sock")
-        while not runtime_socket.exists():
-            await REAL_CLOCK.sleep(0.02)
-        snapshotter = (
-            "native" if "native" in (self._home / "containerd.toml").read_text().split('"') else "overlayfs"
-        )
-        ctr = partial(self.run, "ctr", "-n", "k8s.io", "images")
-        await ctr("import", "--snapshotter", snapshotter, str(archive))
-        for name in names:
-            await ctr("label", name, _PINNED)
+    async def _import(self, archive: Path, names: Sequence[str]) -> None:
+        root = Path(f"/proc/{self.running_host().pid}/root")
+        await images.import_images(self.run, root, self._home, archive, names)
 
     async def wait_for_serving_certificate(self) -> None:
         """Logs and exec need it. A kubelet that has been given flags may get it in another way."""

@@ -1,0 +1,54 @@
+"""The compose lab's certificates, and what its administrator does once the API server is up."""
+
+import os
+import shutil
+
+from kubekit.apimachinery.clock import REAL_CLOCK
+from kubekit.apimachinery.tasks import background, run_all
+from kubekit.client.config import load_kubeconfig
+from kubeling.lab import addresses
+from kubeling.lab.cluster_dns import dns_objects
+from kubeling.lab.cluster_view import ClusterView
+from kubeling.lab.compose import places
+from kubeling.lab.compose.routes import keep_routes
+from kubeling.lab.credentials import Credentials
+
+_FOR_NODES = ("ca.crt", "bootstrap-kubelet.conf", "kube-proxy.conf")
+# Docker does not say when a container's address changes.
+_DNS_CHECK_SECONDS = 1
+
+
+def write_certificates(published_port: int) -> None:
+    credentials, server = Credentials(places.PKI), f"https://{places.API_HOST}:6443"
+    credentials.write_control_plane(server, [places.API_HOST, "etcd"])
+    credentials.write_admin_kubeconfig(places.PKI / "admin.conf", server)
+    for name in _FOR_NODES:
+        shutil.copy(places.PKI / name, places.JOIN)
+    kubeconfig, owner = places.OUTPUT / "kubeconfig", places.PROJECT_FILE.stat()
+    credentials.write_admin_kubeconfig(kubeconfig, f"https://127.0.0.1:{published_port}")
+    for path in places.OUTPUT, kubeconfig:
+        os.chown(path, owner.st_uid, owner.st_gid)
+
+
+async def administer() -> None:
+    view = ClusterView(load_kubeconfig(places.PKI / "admin.conf"))
+    await view.wait_for_api()
+    await view.grant_access(Credentials(places.PKI).bootstrap_token)
+    async with background(view.run(_address_of)):
+        await view.wait_for_controllers()
+        announced: list[str] = []
+        while True:
+            if (servers := places.addresses_of("kube-dns")) and servers != announced:
+                await view.apply(dns_objects(addresses.CLUSTER_DNS, servers))
+                announced = servers
+                places.READY.touch()
+            await REAL_CLOCK.sleep(_DNS_CHECK_SECONDS)
+
+
+async def route_to_pods() -> None:
+    nodes = ClusterView(load_kubeconfig(places.PKI / "kube-proxy.conf")).nodes
+    await run_all(nodes.run(), keep_routes(nodes))
+
+
+def _address_of(node_name: str) -> str | None:
+    return next((a for a in places.addresses_of("node") if places.node_name_at(a) == node_name), None)

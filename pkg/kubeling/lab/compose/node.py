@@ -1,0 +1,111 @@
+"""A container as a node: the files and programs of a lab's node, with Docker in the place of the supervisor."""
+
+import asyncio
+import socket
+from functools import partial
+from pathlib import Path
+
+from kubekit.apimachinery.clock import REAL_CLOCK
+from kubekit.apimachinery.commands import run_command
+from kubekit.apimachinery.tasks import background
+from kubekit.client.config import load_kubeconfig
+from kubekit.component_helpers import linux
+from kubeling.lab import addresses, cgroups, images, tools
+from kubeling.lab.cluster_view import ClusterView
+from kubeling.lab.components import Command
+from kubeling.lab.compose import places
+from kubeling.lab.compose.routes import keep_routes
+from kubeling.lab.errors import LabError
+from kubeling.lab.hosts import Host
+from kubeling.lab.node_files import write_node_files
+from kubeling.lab.node_mounts import bind_node_directories, make_node_directories
+from kubeling.lab.processes import Process
+
+_OUTPUT = Path("/proc/self/fd/2")
+_NAME_PATIENCE_SECONDS = 10
+
+
+async def run_node() -> None:
+    address = socket.gethostbyname(socket.gethostname())
+    name, since = await _own_name(address), REAL_CLOCK.now()
+    home = places.NODES / name
+    _prepare_container(name, home)
+    cni_plugins, busybox = tools.cni_folder(), tools.static_busybox()
+    assert cni_plugins and busybox
+    # Docker's resolver is on the container's loopback, which pods do not share. kube-dns asks it for them.
+    write_node_files(home, cni_plugins, places.JOIN / "ca.crt", addresses.CLUSTER_DNS)
+    pods = addresses.POD_RANGE
+    await run_command(
+        "iptables", "-t", "nat", "-A", "POSTROUTING", "-s", pods, "!", "-d", pods, "-j", "MASQUERADE"
+    )
+
+    processes = [Process(c.program, Host(), c, _OUTPUT) for c in _commands(home, address)]
+    for process in processes:
+        process.start()
+    view = ClusterView(load_kubeconfig(places.JOIN / "kube-proxy.conf"))  # which may read every Node
+    async with background(view.nodes.run(), *(process.supervise() for process in processes)):
+        archive = Path("/run/lab-images.tar")
+        images.build_lab_images(busybox, archive)
+        await images.import_images(
+            partial(run_command, timeout=300), Path("/"), home, archive, images.LAB_IMAGES
+        )
+        async with background(keep_routes(view.nodes, name)):
+            await view.wait_for_node(name, since)
+            while not Path("/var/lib/kubelet/pki/kubelet-server-current.pem").exists():
+                await REAL_CLOCK.sleep(0.05)
+            places.READY.touch()
+            await asyncio.Future()
+
+
+async def _own_name(address: str) -> str:
+    deadline = REAL_CLOCK.monotonic() + _NAME_PATIENCE_SECONDS
+    # /etc/hosts answers for our own address first, with the container's ID.
+    hosts = Path("/etc/hosts")
+    hosts.write_text("".join(line for line in hosts.open() if line.split()[:1] != [address]))
+    while not (name := places.node_name_at(address)):
+        if REAL_CLOCK.monotonic() > deadline:
+            raise LabError(
+                f"Docker's DNS has no container named …-node-N at {address}: is this the service `node`?"
+            )
+        await REAL_CLOCK.sleep(0.1)
+    with hosts.open("a") as file:
+        file.write(f"{address}\t{name}\n")
+    return name
+
+
+def _prepare_container(name: str, home: Path) -> None:
+    try:
+        socket.sethostname(name)
+        for mount in linux.mounts():
+            if mount.point == Path("/proc/sys") or mount.point.is_relative_to(cgroups.ROOT):
+                linux.mount("", mount.point, flags=linux.MS_REMOUNT | linux.MS_BIND)  # Docker's are read-only
+        if cgroups.is_version_2():
+            cgroups.vacate_root()
+        make_node_directories(home)
+        bind_node_directories(home)
+    except OSError as error:
+        raise LabError(
+            f"this container lacks the rights that docker-compose.yml gives a node: {error}"
+        ) from None
+    # It is for the address that the container had then.
+    Path("/var/lib/kubelet/pki/kubelet-server-current.pem").unlink(missing_ok=True)
+
+
+def _commands(home: Path, address: str) -> list[Command]:
+    flags = {
+        "containerd": [f"--config={home}/containerd.toml", "--log-level=warn"],
+        "kubelet": [
+            f"--config={home}/kubelet.yaml",
+            f"--bootstrap-kubeconfig={places.JOIN}/bootstrap-kubelet.conf",
+            f"--kubeconfig={home}/kubelet.conf",
+            f"--node-ip={address}",
+            "--v=2",
+        ],
+        "kube-proxy": [
+            f"--kubeconfig={places.JOIN}/kube-proxy.conf",
+            f"--cluster-cidr={addresses.POD_RANGE}",
+            "--conntrack-max-per-core=0",
+            "--oom-score-adj=0",
+        ],
+    }
+    return [Command(program, [program, *given]) for program, given in flags.items()]
