@@ -109,6 +109,7 @@ install_programs() {
     find_python >/dev/null || installed+=(python3)
     if $for_tests; then
         have docker-registry || unpacked+=(docker-registry)
+        have systemd-analyze || installed+=(systemd)
         have dbus-daemon || installed+=(dbus-daemon)
     fi
     ((${#installed[@]} + ${#unpacked[@]} == 0)) || say "Missing: ${installed[*]} ${unpacked[*]}"

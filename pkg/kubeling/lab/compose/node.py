@@ -61,15 +61,15 @@ async def _own_name(address: str) -> str:
     deadline = REAL_CLOCK.monotonic() + _NAME_PATIENCE_SECONDS
     # /etc/hosts answers for our own address first, with the container's ID.
     hosts = Path("/etc/hosts")
-    hosts.write_text("".join(line for line in hosts.open() if line.split()[:1] != [address]))
+    others = "".join(f"{line}\n" for line in hosts.read_text().splitlines() if line.split()[:1] != [address])
+    hosts.write_text(others)
     while not (name := places.node_name_at(address)):
         if REAL_CLOCK.monotonic() > deadline:
             raise LabError(
                 f"Docker's DNS has no container named …-node-N at {address}: is this the service `node`?"
             )
         await REAL_CLOCK.sleep(0.1)
-    with hosts.open("a") as file:
-        file.write(f"{address}\t{name}\n")
+    hosts.write_text(f"{others}{address}\t{name}\n")
     return name
 
 
