@@ -112,7 +112,7 @@ class ProxyOptions(ProgramOptions):
     iptables_sync_period: Period = setting(
         "30s",
         "iptables.syncPeriod",
-        "How often iptables rules are checked. A change that waits twice this is ill health.",
+        "How often the rules are checked, where the kernel announces no changes.",
     )
     iptables_min_sync_period: Duration = setting(
         "0s", "iptables.minSyncPeriod", "The pause after each change of rules."

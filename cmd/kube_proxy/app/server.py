@@ -66,9 +66,7 @@ async def run(options: ProxyOptions) -> None:
         await client.wait_until_serving()
         async with background(services.run(), slices.run(), nodes.run()):
             backend = _backend(options, await _rule_settings(options, nodes))
-            pace = Pace(
-                options.iptables_min_sync_period, None if tool == "nft" else options.iptables_sync_period
-            )
+            pace = Pace(options.iptables_min_sync_period, options.iptables_sync_period)
             proxier = Proxier(services, slices, backend, health, options.node_name, pace)
             nodes.on_change(proxier.on_node)
             async with background(proxier.run()):

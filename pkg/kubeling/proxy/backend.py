@@ -9,16 +9,15 @@ from kubeling.proxy.table import Changes
 
 
 class Backend(Protocol):
-    # How many transactions with the kernel one `write` makes at most.
-    transactions: int
+    """`write` and `rewrite` return how many transactions with the kernel they made."""
 
     def record(self, changes: Changes) -> None:
         """Works out what is to be written."""
 
-    async def write(self) -> None:
+    async def write(self) -> int:
         """Writes what has changed since the last time. After a failure, `rewrite` must follow."""
 
-    async def rewrite(self) -> None:
+    async def rewrite(self) -> int:
         """Writes everything, and removes what is left from before. No connection is broken by it."""
 
     async def is_intact(self) -> bool:

@@ -35,8 +35,7 @@ _Work = Literal["write", "check if changed", "check"]
 @dataclass(frozen=True)
 class Pace:
     min_sync_period: float
-    # How often the rules are checked unprompted; never, where the kernel announces every change.
-    check_period: float | None
+    sync_period: float
 
 
 class Proxier:
@@ -63,9 +62,9 @@ class Proxier:
     async def run(self) -> None:
         await self._services.synced.wait()
         await self._slices.synced.wait()
+        self._queue.add("check")
         self._services.on_change(self._on_service)
         self._slices.on_change(self._on_slice)
-        self._queue.add("check")
         async with unwrapped_group() as tasks:
             self._health_checks = HealthCheckPorts(self._health, tasks.create_task)
             tasks.create_task(self._backend.run())
@@ -99,9 +98,10 @@ class Proxier:
         self._queue.add("write")
 
     async def _sync(self, work: _Work) -> None:
-        if work == "check" and self._pace.check_period:
-            self._queue.add_after("check", self._pace.check_period)
-        suspect = work != "write" and (self._ruleset.take_foreign_change() or work == "check")
+        if work == "check":
+            self._queue.add_after("check", self._pace.sync_period)
+        suspect = work != "write" and self._ruleset.take_foreign_change()
+        suspect |= work == "check" and self._ruleset.is_blind
         if self._in_step and suspect and not await self._backend.is_intact():
             log.warning("Another program has changed our rules: writing them again")
             self._in_step = False
@@ -120,8 +120,7 @@ class Proxier:
         self._backend.record(changes)
         self._health.queued()
         try:
-            with self._ruleset.own_change(self._backend.transactions):
-                await (self._backend.rewrite() if everything else self._backend.write())
+            await self._ruleset.own_change(self._backend.rewrite if everything else self._backend.write)
         finally:
             self._health_checks.update(changes)
             if self._flows.note({**self._table.ports, **changes} if everything else changes):

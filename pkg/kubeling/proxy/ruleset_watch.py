@@ -8,7 +8,7 @@ import asyncio
 import contextlib
 import socket
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable
 
 _NETLINK_NETFILTER = 12
 _NFTABLES_GROUP = 1 << 6
@@ -20,20 +20,23 @@ _REQUEST = struct.pack("=IHHII4x", 20, _GET_GENERATION, 1, 0, 0)
 class RulesetWatch:
     def __init__(self) -> None:
         self._accounted_for = _generation()
+        self._counts_ours = False  # it does not with the legacy iptables
 
     def take_foreign_change(self) -> bool:
         """Whether there was one since the last call."""
         before, self._accounted_for = self._accounted_for, _generation()
         return before != self._accounted_for
 
-    @contextlib.contextmanager
-    def own_change(self, transactions: int) -> Iterator[None]:
-        """For a block that makes at most so many transactions."""
+    @property
+    def is_blind(self) -> bool:
+        return not self._counts_ours
+
+    async def own_change(self, change: Callable[[], Awaitable[int]]) -> None:
+        """`change` returns the number of its transactions."""
         before = _generation()
-        yield
-        after = _generation()
-        if before == self._accounted_for and after - before <= transactions:
-            self._accounted_for = after
+        if transactions := await change():
+            self._counts_ours = _generation() - before >= transactions
+            self._accounted_for += transactions if self._counts_ours else 0
 
     async def run(self, on_transaction: Callable[[], object]) -> None:
         """Without nf_tables, or the right to listen to it, there is nothing to hear."""

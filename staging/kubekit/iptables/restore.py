@@ -10,7 +10,7 @@ from kubekit.apimachinery.commands import run_command
 Chains = dict[str, list[str]]
 _UNSAFE = re.compile(r"[^A-Za-z0-9 ./:_>-]")
 _SECONDS = 600
-_MANY_CHAINS = 100
+_MANY_CHAINS = 500
 
 
 @dataclass
@@ -22,9 +22,15 @@ class TableEdit:
     deleted_rules: list[tuple[str, str]] = field(default_factory=list)
 
     def lines(self) -> Iterator[str]:
-        yield from (f":{chain} - [0:0]" for chain in sorted([*self.rewritten, *self.removed]))
+        targets = {rule.rpartition("-j ")[2] for _, rule in self.inserted_rules} & self.rewritten.keys()
+        yield from (f":{chain} - [0:0]" for chain in targets)
         yield from (f"-D {chain} {rule}" for chain, rule in self.deleted_rules)
         yield from (f"-I {chain} {rule}" for chain, rule in self.inserted_rules)
+        if len(self.rewritten) + len(self.removed) > _MANY_CHAINS:
+            # A listing makes iptables-nft read the table once, and not each chain that we name, in time
+            # that grows with their square. After it, a built-in chain is no longer made on demand.
+            yield "-S"
+        yield from (f":{chain} - [0:0]" for chain in (*self.rewritten, *self.removed) if chain not in targets)
         yield from (f"-A {chain} {rule}" for chain, rules in self.rewritten.items() for rule in rules)
         yield from (f"-X {chain}" for chain in self.removed)
 
@@ -49,13 +55,11 @@ async def save() -> dict[str, Chains]:
     return tables
 
 
-async def restore(edits: Mapping[str, TableEdit]) -> None:
-    """Each table changes atomically, and chains that are not named are left alone. Raises CommandError."""
-    script = []
-    for table, edit in edits.items():
-        if lines := list(edit.lines()):
-            script += [f"*{table}", *lines, "COMMIT\n"]
+async def restore(edits: Mapping[str, TableEdit]) -> int:
+    """Returns how many tables changed, each atomically. Other chains are left alone. Raises CommandError."""
+    script = [
+        f"*{table}\n{text}\nCOMMIT\n" for table, edit in edits.items() if (text := "\n".join(edit.lines()))
+    ]
     if script:
-        await run_command(
-            "iptables-restore", "-w", "5", "--noflush", stdin="\n".join(script), timeout=_SECONDS
-        )
+        await run_command("iptables-restore", "-w", "5", "--noflush", stdin="".join(script), timeout=_SECONDS)
+    return len(script)

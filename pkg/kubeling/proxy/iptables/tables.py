@@ -44,8 +44,6 @@ _BASE = "~"
 
 
 class Tables:
-    transactions = 2
-
     def __init__(self, base: Rules) -> None:
         self._ledger = Ledger[tuple[str, str]]()
         self._ledger.record(_BASE, base)
@@ -59,20 +57,23 @@ class Tables:
     def set_rules(self, port_name: str, rules: Rules) -> None:
         self._ledger.record(port_name, rules)
 
-    async def write(self) -> None:
+    async def write(self) -> int:
         written, outdated = self._ledger.take_changes()
         edits = _edits(written)
         for table, chain in outdated:
             if (table, chain) not in written:
                 edits[table].removed.append(chain)
-        await restore(edits)
+        return await restore(edits)
 
-    async def rewrite(self) -> None:
-        if leftover := await self._replace_all():
-            try:
-                await restore(leftover)
-            except CommandError as error:  # another program's rule still jumps to one
-                log.error("Could not remove chains that are no longer needed", error)
+    async def rewrite(self) -> int:
+        self._ledger.take_changes()
+        edits, removals = self.replacement(await save())
+        transactions = await restore(edits)
+        try:
+            transactions += await restore(removals)
+        except CommandError as error:  # another program's rule still jumps to one
+            log.error("Could not remove chains that are no longer needed", error)
+        return transactions
 
     async def is_intact(self) -> bool:
         present = await save()
@@ -87,10 +88,9 @@ class Tables:
             rule in present[table].get(source, ()) for table, source, rule in self._jumps
         )
 
-    async def _replace_all(self) -> dict[str, TableEdit]:
-        """Stale chains are only emptied. Returns the edits that remove them."""
-        self._ledger.take_changes()
-        wanted, present = self._ledger.everything(), await save()
+    def replacement(self, present: Mapping[str, Chains]) -> tuple[dict[str, TableEdit], dict[str, TableEdit]]:
+        """In two steps: the first writes everything and empties the stale chains, the second removes those."""
+        wanted = self._ledger.everything()
         edits, leftover = _edits(wanted), dict[str, TableEdit]()
         for table, edit in edits.items():
             chains = present.get(table, {})
@@ -103,12 +103,12 @@ class Tables:
             existing = _jumps_to_ours(chains)
             edit.deleted_rules = [jump for jump in existing if jump not in jumps]
             edit.inserted_rules = [jump for jump in jumps if jump not in existing]
-        await restore(edits)
-        return leftover
+        return edits, leftover
 
 
 async def clean_up() -> None:
-    await restore(await Tables({})._replace_all())
+    for step in Tables({}).replacement(await save()):
+        await restore(step)
 
 
 def _edits(chains: Mapping[tuple[str, str], list[str]]) -> dict[str, TableEdit]:

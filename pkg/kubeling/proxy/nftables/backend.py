@@ -1,9 +1,8 @@
 """Keeping the table `ip kube-proxy` as the service ports need it. Each script is one transaction."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-
-import orjson
 
 from kubekit.apimachinery.commands import CommandError, run_command
 from kubekit.apimachinery.klog import get_logger
@@ -18,11 +17,10 @@ log = get_logger(__name__)
 _TABLE = "ip kube-proxy"
 _DELETE_TABLE = (f"add table {_TABLE}", f"delete table {_TABLE}")
 _SECONDS = 600
+_BLOCK = re.compile(r"^\t(chain|set|map) (\S+) \{\n(.*?)^\t\}$", re.MULTILINE | re.DOTALL)
 
 
 class NftablesBackend:
-    transactions = 1
-
     def __init__(self, settings: RuleSettings) -> None:
         self._settings, self._base = settings, base_parts(settings)
         self._ledger = Ledger[Part]()
@@ -34,7 +32,7 @@ class NftablesBackend:
         for name, port in changes.items():
             self._ledger.record(name, port_parts(port, self._settings) if port else {})
 
-    async def write(self) -> None:
+    async def write(self) -> int:
         written, outdated = self._ledger.take_changes()
         same = {part for part in outdated if part in written and written[part] == self._elements.get(part)}
         written = {part: lines for part, lines in written.items() if part not in same}
@@ -48,13 +46,12 @@ class NftablesBackend:
             *_additions(written),
             *_removals(part for part in outdated if part not in written),
         ]
-        if script:
-            await _run(script)
+        return await _run(script) if script else 0
 
-    async def rewrite(self) -> None:
+    async def rewrite(self) -> int:
         """The table is kept where it can be, since its affinity sets remember the clients."""
         self._ledger.take_changes()
-        wanted, present = self._ledger.everything(), await _list_table()
+        wanted, present = self._ledger.everything(), await _list_names()
         self._elements = {part: lines for part, lines in wanted.items() if part.kind == "element"}
         if present:
             lookups = [part for part in self._base if part.kind != "chain" and part in present]
@@ -63,11 +60,10 @@ class NftablesBackend:
                 *(f"flush {part.kind} {_TABLE} {part.name}" for part in lookups),
             ]
             try:
-                await _run([*flushes, *_removals(present.keys() - wanted.keys()), *_additions(wanted)])
-                return
+                return await _run([*flushes, *_removals(present - wanted.keys()), *_additions(wanted)])
             except CommandError as error:
                 log.info("The table is not as we would have left it: making it anew", err=str(error)[:500])
-        await _run([*_DELETE_TABLE, f"add table {_TABLE}", *_additions(wanted)])
+        return await _run([*_DELETE_TABLE, f"add table {_TABLE}", *_additions(wanted)])
 
     async def is_intact(self) -> bool:
         sizes = Counter[Part]()
@@ -125,21 +121,33 @@ def _element_commands(verb: str, parts: Parts) -> Iterator[str]:
         yield f"{verb} element {_TABLE} {name} {{ {', '.join(elements)} }}"
 
 
+async def _list_names() -> set[Part]:
+    """Far quicker than a listing with the rules."""
+    names = set()
+    for kind in "chains", "sets", "maps":
+        listing = await run_command("nft", "--terse", "list", kind, "ip", timeout=_SECONDS)
+        ours = listing.partition(f"table {_TABLE} {{\n")[2].partition("\n}")[0]
+        names |= {Part(block[0], block[1]) for block in _BLOCK.findall(ours)}
+    return names
+
+
 async def _list_table() -> dict[Part, int]:
     """Each chain with the number of its rules, and each set and map with that of its elements."""
     try:
-        listing = await run_command("nft", "--json", "list", "table", *_TABLE.split(), timeout=_SECONDS)
+        listing = await run_command("nft", "list", "table", *_TABLE.split(), timeout=_SECONDS)
     except CommandError:  # there is none, or it is beyond reading: either way it is made anew
         return {}
-    sizes = Counter[Part]()
-    for item in orjson.loads(listing)["nftables"]:
-        for kind, fields in item.items():
-            if kind == "rule":
-                sizes[Part("chain", fields["chain"])] += 1
-            elif kind in ("chain", "set", "map"):
-                sizes[Part(kind, fields["name"])] += len(fields.get("elem", ()))
+    sizes = {}
+    # As text, which takes a tenth of the memory that the JSON form does.
+    for kind, name, body in _BLOCK.findall(listing):
+        if kind == "chain":
+            sizes[Part(kind, name)] = body.count("\n") - body.startswith("\t\ttype ")
+        else:
+            elements = body.partition("elements = ")[2]
+            sizes[Part(kind, name)] = elements.count(",") + bool(elements)
     return sizes
 
 
-async def _run(script: Iterable[str]) -> None:
+async def _run(script: Iterable[str]) -> int:
     await run_command("nft", "-f", "-", stdin="\n".join(script) + "\n", timeout=_SECONDS)
+    return 1
