@@ -44,6 +44,12 @@ def _range_or_primary(text: str) -> str:
     return text if text == "primary" else str(ip_network(text, strict=False))
 
 
+def _or_port(port: int) -> BeforeValidator:
+    return BeforeValidator(
+        lambda text: f"{text}:{port}" if isinstance(text, str) and ":" not in text else text
+    )
+
+
 Interface = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{0,15}$")]
 
 
@@ -120,10 +126,10 @@ class ProxyOptions(ProgramOptions):
     udp_timeout: Period = setting(
         "30s", "udpIdleTimeout", "How long the userspace mode keeps an idle UDP session."
     )
-    healthz_bind_address: HostPort = setting(
+    healthz_bind_address: Annotated[HostPort, _or_port(10256)] = setting(
         "0.0.0.0:10256", "healthzBindAddress", "Where /healthz is served."
     )
-    metrics_bind_address: HostPort = setting(
+    metrics_bind_address: Annotated[HostPort, _or_port(10249)] = setting(
         "127.0.0.1:10249", "metricsBindAddress", "Where /metrics is served."
     )
     oom_score_adj: Annotated[int, Field(ge=-1000, le=1000)] = setting(

@@ -21,12 +21,16 @@ class TableEdit:
     inserted_rules: list[tuple[str, str]] = field(default_factory=list)
     deleted_rules: list[tuple[str, str]] = field(default_factory=list)
 
-    def lines(self) -> Iterator[str]:
+    @property
+    def is_large(self) -> bool:
+        return len(self.rewritten) + len(self.removed) > _MANY_CHAINS
+
+    def lines(self, uses_nf_tables: bool) -> Iterator[str]:
         targets = {rule.rpartition("-j ")[2] for _, rule in self.inserted_rules} & self.rewritten.keys()
         yield from (f":{chain} - [0:0]" for chain in targets)
         yield from (f"-D {chain} {rule}" for chain, rule in self.deleted_rules)
         yield from (f"-I {chain} {rule}" for chain, rule in self.inserted_rules)
-        if len(self.rewritten) + len(self.removed) > _MANY_CHAINS:
+        if uses_nf_tables and self.is_large:
             # A listing makes iptables-nft read the table once, and not each chain that we name, in time
             # that grows with their square. After it, a built-in chain is no longer made on demand.
             yield "-S"
@@ -57,9 +61,10 @@ async def save() -> dict[str, Chains]:
 
 async def restore(edits: Mapping[str, TableEdit]) -> int:
     """Returns how many tables changed, each atomically. Other chains are left alone. Raises CommandError."""
-    script = [
-        f"*{table}\n{text}\nCOMMIT\n" for table, edit in edits.items() if (text := "\n".join(edit.lines()))
-    ]
+    large = any(edit.is_large for edit in edits.values())
+    uses_nf_tables = large and "nf_tables" in await run_command("iptables-restore", "--version")
+    texts = {table: "\n".join(edit.lines(uses_nf_tables)) for table, edit in edits.items()}
+    script = [f"*{table}\n{text}\nCOMMIT\n" for table, text in texts.items() if text]
     if script:
         await run_command("iptables-restore", "-w", "5", "--noflush", stdin="".join(script), timeout=_SECONDS)
     return len(script)

@@ -36,6 +36,10 @@ def test_the_mode_chooses_the_section_and_flags_override(parse):
     assert parse(text, "--cleanup", "--proxy-mode=iptables").iptables_masquerade_bit == 1
 
 
+def test_an_address_without_a_port_gets_the_usual_one(parse):
+    assert parse(HEAD + "metricsBindAddress: 0.0.0.0", "--cleanup").metrics_bind_address == "0.0.0.0:10249"
+
+
 @pytest.mark.parametrize(
     ("line", "complaint"),
     [
