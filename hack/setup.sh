@@ -97,6 +97,16 @@ install_kubectl() {
     chmod +x "$file" && mv "$file" "${file%.part}"
 }
 
+# Software that others wrote, for the tests that take it as their judge.
+install_real_tools() {
+    if ! at_least 4.0.0 helm version || ! have k9s; then
+        have micromamba || die "the tests need helm 4 and k9s: install them, or micromamba so that this script can"
+        at_least 4.0.0 helm version || from_conda_forge helm 'kubernetes-helm>=4,<5'
+        have k9s || from_conda_forge k9s k9s=0.50
+    fi
+    hack/install-upstream.sh >/dev/null || say "Upstream's programs are not installed: the swap tests will be skipped"
+}
+
 install_programs() {
     local installed=() unpacked=() pair
     local wanted=(iptables:iptables conntrack:conntrack nft:nftables ip:iproute2 nsenter:util-linux slirp4netns:slirp4netns)
@@ -117,6 +127,7 @@ install_programs() {
     unpack "${unpacked[@]}"
     # The tests expect the behaviour of this very kubectl. A lab does with any.
     if ! have kubectl || { $for_tests && ! at_least 1.34.0 kubectl version --client; }; then install_kubectl; fi
+    if $for_tests; then install_real_tools; fi
 }
 
 install_python_environment() {

@@ -13,6 +13,7 @@ from rich.text import Text
 from kubeling.lab.control import DEFAULT_NODES, Lab
 from kubeling.lab.folder import default_directory
 from kubeling.lab.spec import ProxyMode, Settings, flags_by_program
+from kubeling.lab.swaps import swaps_by_program
 from kubeling_cli.shared import lab_option
 
 
@@ -42,6 +43,14 @@ from kubeling_cli.shared import lab_option
 )
 @click.option(
     "--without", multiple=True, metavar="COMPONENT", help="Leave a component out, to run it yourself."
+)
+@click.option(
+    "--swap",
+    "swaps",
+    multiple=True,
+    metavar="COMPONENT=PATH",
+    callback=lambda _context, _parameter, given: swaps_by_program(given),
+    help="Run upstream's binary in place of a program; all=FOLDER takes all five. Repeatable.",
 )
 def up(lab: Lab, nodes: int | None, **options: Any) -> None:
     """Start a lab, or resume a stopped one, and wait until it is usable."""

@@ -36,7 +36,11 @@ class ClusterView:
         )
 
     async def wait_for_api(self) -> None:
-        await _until(lambda: self.client.request("GET", "/version"))
+        async def ask_whether_ready() -> None:
+            async with self.client.stream("GET", "/readyz", accept="*/*"):
+                pass
+
+        await _until(ask_whether_ready)
 
     async def grant_access(self, bootstrap_token: str) -> None:
         await self.apply(access_objects(bootstrap_token))

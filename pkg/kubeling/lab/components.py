@@ -9,6 +9,7 @@ from kubeling.lab.credentials import FRONT_PROXY
 from kubeling.lab.folder import LabFolder
 from kubeling.lab.node_files import FAST_LEASE_SECONDS
 from kubeling.lab.spec import LabSpec, NodeSpec
+from kubeling.lab.swaps import flags_of_twin
 
 # Inside a host of the lab. A lab without hosts takes free ports on the machine's loopback.
 STANDARD_PORTS = {
@@ -222,6 +223,9 @@ class Components:
         return self._own(program, {**serving, **flags}, self.ports[program])
 
     def _own(self, program: str, flags: Flags, port: int | None) -> Command:
+        if twin := self.spec.settings.swaps.get(program):
+            flags = {"v": 2, **flags, **flags_of_twin(program, self.folder.hosts)}
+            return self._command(program, [twin], flags, port, {})
         return self._command(program, tools.own_program(program), {"v": 2, **flags}, port, {})
 
     def _command(

@@ -48,6 +48,11 @@ class Lab:
         stored = _new_spec(nodes) if is_new else self.folder.load()
         spec = _changed(stored, nodes, settings or Settings())
         tools.require_for(spec)
+        if not is_new and _stores_as_upstream(spec) != _stores_as_upstream(stored):
+            raise LabError(
+                "upstream's kube-apiserver and ours cannot read each other's data:"
+                " keep this lab's choice, or run `kubeling down` first"
+            )
         if is_new:
             self.folder.create(spec)
         self.folder.make_directories()
@@ -72,6 +77,8 @@ class Lab:
             # A flag that broke the start is not kept, but the lab never gains a way out by failing.
             safe = stored.settings.model_copy(update={"isolated": spec.settings.isolated})
             left = self.folder.load()
+            if _stores_as_upstream(spec):
+                safe.swaps = spec.settings.swaps
             safe.hollow_nodes = left.hollow_nodes_made
             self.folder.save(left.model_copy(update={"settings": safe}))
             raise
@@ -204,6 +211,10 @@ def _new_spec(nodes: int | None) -> LabSpec:
     if not 0 <= count <= addresses.MAX_NODES:
         raise LabError(f"--nodes must be between 0 and {addresses.MAX_NODES}")
     return LabSpec(namespaced=count > 0, nodes=[NodeSpec(number=number + 1) for number in range(count)])
+
+
+def _stores_as_upstream(spec: LabSpec) -> bool:
+    return bool(spec.settings.swaps.get("kube-apiserver"))
 
 
 def _changed(stored: LabSpec, nodes: int | None, settings: Settings) -> LabSpec:

@@ -1,6 +1,7 @@
 """One node of a lab: a host with its own containerd, kubelet and kube-proxy."""
 
 import asyncio
+import os
 import re
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -54,7 +55,8 @@ class LabNode:
         for cgroup in self._cgroups:
             cgroups.create(cgroup)
             cgroups.limit(cgroup, cpu.millis, memory.value)
-        set_up = partial(set_up_node_mounts, self._home, self._folder.path, cgroups.version_1_names())
+        folders = [self._folder.path, *(Path(twin).parent for twin in settings.swaps.values() if twin)]
+        set_up = partial(set_up_node_mounts, self._home, folders, cgroups.version_1_names())
         host = self.host = NamespaceHost(self.spec.name, FORWARDING, self._cgroups, set_up)
         await self._network.attach(host, self.spec.address)
         self.processes = []
@@ -89,7 +91,8 @@ class LabNode:
         folder = self._home / "var-lib/kubelet/pki"
         flags = " ".join(self._components.spec.settings.flags.get("kubelet", ()))
         if not re.search(r"--(config|cert.dir|tls.|rotate.server|enable.server)", flags):
-            while not (folder / "kubelet-server-current.pem").exists():
+            # Upstream's kubelet makes it a link, which leads somewhere only inside the node.
+            while not os.path.lexists(folder / "kubelet-server-current.pem"):
                 await REAL_CLOCK.sleep(0.02)
 
     async def run(self, *argv: str) -> str:

@@ -24,9 +24,10 @@ from kubeling.lab.network import Network, ProxySettings
 from kubeling.lab.nodes import LabNode
 from kubeling.lab.processes import Process, log_tail
 from kubeling.lab.relay import Address, listen_on, relay
-from kubeling.lab.spec import NodeSpec
+from kubeling.lab.spec import PROGRAMS, NodeSpec
 
 if TYPE_CHECKING:
+    from kubekit.client.config import ClientConfig
     from kubeling.lab.cluster_view import ClusterView
 
 _START_SECONDS = 120
@@ -70,11 +71,16 @@ class RunningLab:
             listener.close()
         async with self._starting(lambda: self.processes):
             since = REAL_CLOCK.now()
+            if self.spec.settings.swaps and self._runs():
+                # Upstream's programs give up, or back off for long, if they meet a server that is not ready.
+                self.start_control_plane(only=("etcd", "kube-apiserver"))
+                self.view = _new_view(admin)
+                await self.view.wait_for_api()
+                await self.view.grant_access(self._credentials.bootstrap_token)
+                await self.view.client.close()
             self.start_control_plane()
             await self._create_nodes()
-            from kubeling.lab.cluster_view import ClusterView  # heavy: load it while the others start
-
-            self.view = ClusterView(admin)
+            self.view = _new_view(admin)
             await run_all(
                 self._wait_for_control_plane(report),
                 *(node.load_lab_images() for node in self.nodes.values()),
@@ -86,11 +92,11 @@ class RunningLab:
                 await self._make_hollow_nodes()
                 report("hollow nodes")
 
-    def start_control_plane(self) -> None:
+    def start_control_plane(self, only: Sequence[str] = PROGRAMS) -> None:
         """Starts those of its programs that have not been started."""
         for command in self.components.control_plane():
             name = command.program
-            if all(process.name != name for process in self._control_plane):
+            if name in only and all(process.name != name for process in self._control_plane):
                 left_out = name in self.spec.settings.without
                 process = Process(name, self._control_host, command, self.folder.log_of(name), left_out)
                 self._control_plane.append(process)
@@ -259,6 +265,12 @@ class RunningLab:
             tails = "\n".join(f"{process.name}: {log_tail(process.log, 1)}" for process in processes())
             message = f"not usable after {_START_SECONDS} s. The last line of each log in {self.folder.logs}:\n{tails}"
             raise LabError(message) from None
+
+
+def _new_view(admin: ClientConfig) -> ClusterView:
+    from kubeling.lab.cluster_view import ClusterView  # heavy: load it while the programs start
+
+    return ClusterView(admin)
 
 
 def _listen_near(port: int) -> socket.socket:

@@ -10,6 +10,7 @@ from kubekit.apimachinery import names
 from kubekit.apimachinery.quantity import Quantity
 from kubeling.lab import addresses
 from kubeling.lab.errors import LabError
+from kubeling.lab.swaps import check_swaps
 
 FORMAT = 1
 ProxyMode = Literal["iptables", "nftables", "userspace"]
@@ -81,10 +82,13 @@ class Settings(BaseModel):
     flags: dict[str, list[str]] = {}
     # Programs that are not started, so that the user can run them.
     without: list[str] = []
+    # By program name: the path of upstream's binary, which runs in its place.
+    swaps: dict[str, str] = {}
 
     def check(self) -> None:
         if unknown := sorted({*self.flags, *self.without} - set(PROGRAMS)):
             raise LabError(f"there is no component named {unknown[0]}; choose from {', '.join(PROGRAMS)}")
+        check_swaps(self.swaps, self.proxy_mode)
 
 
 class LabSpec(BaseModel):

@@ -17,6 +17,7 @@ from kubeling.lab.control import Lab
 from kubeling.lab.credentials import Credentials
 from kubeling.lab.errors import LabError
 from kubeling.lab.spec import ProxyMode, Settings
+from kubeling.lab.swaps import swaps_by_program
 from kubeling.testing import webhooks
 from kubeling.testing.connection import Connection
 from kubeling.testing.diagnosis import describe_components
@@ -50,13 +51,14 @@ class Cluster(Objects):
         faults: bool = False,
         flags: Mapping[str, Sequence[str]] | None = None,
         without: Sequence[str] = (),
+        swap: Mapping[str, str | os.PathLike[str]] | None = None,
         isolated: bool = True,
         proxy_mode: ProxyMode = "iptables",
     ) -> Self:
         """Starts a lab, which goes away on `close` or when this process ends, however that happens.
 
-        The options are those of `kubeling up`; `flags` and `without` are by component name. Real nodes need
-        root. With `faults`, a `user` can be shown errors, delays and stale watches. Raises LabError.
+        The options are those of `kubeling up`; `flags`, `without` and `swap` are by component name. Real nodes
+        need root. With `faults`, a `user` can be shown errors, delays and stale watches. Raises LabError.
         """
         lab = Lab(Path(tempfile.gettempdir(), f"kubeling-{random_suffix(10)}"))
         given = {name: list(added) for name, added in (flags or {}).items()}
@@ -65,6 +67,7 @@ class Cluster(Objects):
             fast=fast,
             flags=fault_injection(given) if faults else given,
             without=list(without),
+            swaps=swaps_by_program(f"{program}={path}" for program, path in (swap or {}).items()),
             isolated=isolated,
             proxy_mode=proxy_mode,
         )

@@ -7,14 +7,8 @@ from kubekit.api.resource import Resource
 from kubekit.apimachinery.objects import Object
 from kubekit.client.rest import Client
 
-# Accept headers that ask for the metadata of objects alone, in a list or a watch too.
-METADATA_ONLY = (
-    ",".join(
-        f"application/json;as={form};g=meta.k8s.io;v=v1"
-        for form in ("PartialObjectMetadata", "PartialObjectMetadataList")
-    )
-    + ",application/json"
-)
+# An Accept header that asks for the metadata of a list's objects alone. A watch adapts it.
+METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 _AGGREGATED = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
 
 

@@ -125,6 +125,9 @@ class Client:
             "timeoutSeconds": seconds,
         }
         path = resource.path(namespace)
+        accept = accept.replace(
+            "PartialObjectMetadataList", "PartialObjectMetadata"
+        )  # an event has one object
         # Bookmarks come every minute, so a longer silence means that the connection is dead.
         async with self.stream(
             "GET", path, query=query, accept=accept, timeout=min(seconds, 120) + 15

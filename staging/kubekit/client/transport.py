@@ -4,6 +4,7 @@ import contextlib
 import re
 import ssl
 from collections.abc import AsyncIterator, Mapping, Sequence
+from typing import Any
 
 import aiohttp
 import httpx
@@ -18,6 +19,13 @@ _CONTEXT_REPR = re.compile(r" ssl:(<[^>]*>|\w+)")
 _CONNECT_TIMEOUT = 5
 # Shorter than a server's, so that we never send a request on a connection that it is closing.
 _IDLE_TIMEOUT = 60
+
+
+class _SeparateLines(httpx.Headers):
+    """httpx would join a repeated header with commas, and two X-Remote-Group lines would become one group."""
+
+    def items(self) -> Any:
+        return self.multi_items()
 
 
 class Transport:
@@ -63,6 +71,8 @@ class Transport:
         )
         pool = self._pool
         self._open[pool] += 1
+        if isinstance(headers, Sequence):
+            request.headers = _SeparateLines(request.headers)
         try:
             response = await pool.handle_async_request(request)
             try:
