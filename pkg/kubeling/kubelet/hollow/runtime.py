@@ -80,7 +80,7 @@ class HollowRuntime:
             image=cri.Image(id=request.image.image, uid=cri.Int64Value(value=_IMAGE_USER))
         )
 
-    def _run_sandbox(self, request: cri.RunPodSandboxRequest) -> None:
+    def _run_sandbox(self, request: cri.RunPodSandboxRequest) -> cri.RunPodSandboxResponse:
         config = request.config
         on_host_network = config.linux.security_context.namespace_options.network == cri.NODE
         status = cri.PodSandboxStatus(
@@ -93,6 +93,7 @@ class HollowRuntime:
         )
         sandbox = self._by_id[status.id] = _Sandbox(status)
         self._by_pod.setdefault(sandbox.pod_uid, {})[status.id] = sandbox
+        return cri.RunPodSandboxResponse(pod_sandbox_id=status.id)
 
     def _list_sandboxes(self, request: cri.ListPodSandboxRequest) -> cri.ListPodSandboxResponse:
         statuses = (s.status for s in self._sandboxes(request.filter.label_selector.get(POD_UID, "")))

@@ -106,10 +106,9 @@ class Runtime:
             annotations=dict(status.annotations),
         )
 
-    async def run_sandbox(self, config: cri.PodSandboxConfig, handler: str) -> None:
-        await self._call_to_the_end(
-            "RunPodSandbox", cri.RunPodSandboxRequest(config=config, runtime_handler=handler)
-        )
+    async def run_sandbox(self, config: cri.PodSandboxConfig, handler: str) -> str:
+        request = cri.RunPodSandboxRequest(config=config, runtime_handler=handler)
+        return str((await self._call_to_the_end("RunPodSandbox", request)).pod_sandbox_id)
 
     async def stop_sandbox(self, sandbox_id: str) -> None:
         with _ignoring_absence():

@@ -1,0 +1,1 @@
+"""The work that hack/bench gives to Kubeling and to upstream."""

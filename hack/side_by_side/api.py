@@ -1,0 +1,146 @@
+"""The API server by itself, and with a scheduler. Both are reached over TLS on the loopback."""
+
+import asyncio
+import contextlib
+import shlex
+import statistics
+import subprocess
+import time
+from collections.abc import AsyncIterator, Awaitable, Iterator
+from typing import Any
+
+import uvloop
+
+from kubekit.client.config import load_kubeconfig
+from kubeling.testing import Cluster
+from side_by_side.load import Connection, request, send_all
+from side_by_side.sides import Sample, Side, cpu_seconds, memory_mib, process_named
+
+CLIENTS, WATCHERS = 32, 100
+STORED_PODS, GETS, WATCHED_PODS, LISTS = 10_000, 20_000, 1_000, 7
+NODES, WAITING_PODS = 1_000, 5_000
+PODS = "/api/v1/namespaces/default/pods"
+
+
+def pod(name: str) -> dict[str, Any]:
+    container = {
+        "name": "main",
+        "image": "example.com/web:1",
+        "ports": [{"containerPort": 8080}],
+        "env": [{"name": "MODE", "value": "bench"}],
+        "resources": {"requests": {"cpu": "100m", "memory": "64Mi"}},
+    }
+    metadata = {"name": name, "labels": {"app": "bench"}}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": [container]}}
+
+
+def node(name: str) -> dict[str, Any]:
+    room = {"cpu": "16", "memory": "64Gi", "pods": "110"}
+    status = {"capacity": room, "allocatable": room, "conditions": [{"type": "Ready", "status": "True"}]}
+    metadata = {"name": name, "labels": {"kubernetes.io/hostname": name}}
+    return {"apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": status}
+
+
+class Server:
+    def __init__(self, cluster: Cluster) -> None:
+        self.pid = process_named(cluster, "kube-apiserver")["pid"]
+        cluster.create({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default"}})
+        # Not an administrator, whose requests would skip RBAC.
+        self._config = load_kubeconfig(cluster.user("bench", groups=()).kubeconfig)
+        cluster.kubectl(
+            "create", "clusterrolebinding", "bench", "--clusterrole=cluster-admin", "--user=bench"
+        )
+
+    @contextlib.asynccontextmanager
+    async def connections(self, count: int) -> AsyncIterator[list[Connection]]:
+        tls = self._config.tls_context()
+        opened = [await Connection.open(self._config.server, tls) for _ in range(count)]
+        await asyncio.gather(*(connection.send(request("GET", "/version")) for connection in opened))
+        yield opened
+        for connection in opened:
+            connection.close()
+
+    async def rate(self, work: str, count: int, job: Awaitable[object]) -> Sample:
+        server, load, began = cpu_seconds(self.pid), time.process_time(), time.perf_counter()
+        await job
+        seconds = time.perf_counter() - began
+        return Sample(
+            work,
+            count / seconds,
+            (cpu_seconds(self.pid) - server) / count,
+            (time.process_time() - load) / seconds,
+        )
+
+
+def requests_and_watches(side: Side) -> Iterator[Sample]:
+    with side.start(without=["kube-controller-manager", "kube-scheduler"]) as cluster:
+        yield from uvloop.run(_requests_and_watches(cluster, Server(cluster)))
+
+
+async def _requests_and_watches(cluster: Cluster, server: Server) -> list[Sample]:
+    creates = [request("POST", PODS, pod(f"p{number}")) for number in range(STORED_PODS)]
+    gets = [request("GET", f"{PODS}/p{number % STORED_PODS}") for number in range(GETS)]
+    async with server.connections(CLIENTS) as clients:
+        samples = [
+            await server.rate("creates", len(creates), send_all(clients, creates)),
+            await server.rate("gets", len(gets), send_all(clients, gets)),
+        ]
+        # Version 0 is what lets upstream answer from its cache.
+        listing = request("GET", f"{PODS}?resourceVersion=0")
+        lists = [await server.rate("list", 1, clients[0].send(listing)) for _ in range(LISTS)]
+        assert clients[0].size > STORED_PODS * 1000
+        seconds, cpu = (
+            statistics.median(column)
+            for column in zip(*((1 / s.value, s.server_cpu) for s in lists), strict=True)
+        )
+        samples += [Sample("list", seconds, cpu), Sample("peak memory", memory_mib(server.pid, "VmHWM"))]
+        samples.append(await _deliveries(cluster, server, clients))
+    return samples
+
+
+async def _deliveries(cluster: Cluster, server: Server, clients: list[Connection]) -> Sample:
+    """Each watcher gets the creation of each of some more pods."""
+    creates = [request("POST", PODS, pod(f"w{number}")) for number in range(WATCHED_PODS)]
+    async with server.connections(WATCHERS) as watchers:
+        arrivals = [await _watch(cluster, watcher, "", WATCHED_PODS) for watcher in watchers]
+        job = asyncio.gather(send_all(clients, creates), *(arrived.wait() for arrived in arrivals))
+        return await server.rate("deliveries", WATCHED_PODS * WATCHERS, asyncio.wait_for(job, 300))
+
+
+async def _watch(cluster: Cluster, watcher: Connection, query: str, events: int) -> asyncio.Event:
+    version = cluster.request("GET", f"{PODS}?limit=1&resourceVersion=0&fieldSelector=metadata.name=none")
+    arrived = asyncio.Event()
+    watcher.answering.clear()
+    watcher.on_lines = lambda: arrived.set() if watcher.lines >= events else None
+    watcher.send(
+        request("GET", f"{PODS}?watch=true&resourceVersion={version['metadata']['resourceVersion']}{query}")
+    )
+    await watcher.answering.wait()
+    return arrived
+
+
+def scheduling(side: Side) -> Iterator[Sample]:
+    with side.start(without=["kube-controller-manager", "kube-scheduler"]) as cluster:
+        yield uvloop.run(_scheduling(cluster, Server(cluster)))
+
+
+async def _scheduling(cluster: Cluster, server: Server) -> Sample:
+    """From the first binding to the last, so that the scheduler's start does not count."""
+    async with server.connections(CLIENTS) as clients:
+        names = [f"n{number}" for number in range(NODES)]
+        await send_all(clients, (request("POST", "/api/v1/nodes", node(name)) for name in names))
+        untaint = {"spec": {"taints": None}}, "application/merge-patch+json"
+        await send_all(clients, (request("PATCH", f"/api/v1/nodes/{name}", *untaint) for name in names))
+        await send_all(clients, (request("POST", PODS, pod(f"p{number}")) for number in range(WAITING_PODS)))
+        watcher = clients[0]
+        all_bound = await _watch(cluster, watcher, "&fieldSelector=spec.nodeName!%3D", WAITING_PODS)
+        command = shlex.split(process_named(cluster, "kube-scheduler")["command"])
+        scheduler = await asyncio.create_subprocess_exec(*command, stderr=subprocess.DEVNULL)
+        try:
+            async with asyncio.timeout(300):
+                while not watcher.lines:  # noqa: ASYNC110
+                    await asyncio.sleep(0.005)
+                return await server.rate("bindings", WAITING_PODS - watcher.lines, all_bound.wait())
+        finally:
+            scheduler.kill()
+            await scheduler.wait()
