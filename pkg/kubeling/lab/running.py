@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from kubekit.apimachinery.clock import REAL_CLOCK
 from kubekit.apimachinery.tasks import background, run_all
+from kubekit.component_base.start_up import quick_imports
 from kubeling.lab import addresses, cgroups, tools
 from kubeling.lab.cloud import LabCloud
 from kubeling.lab.cluster_dns import dns_objects
