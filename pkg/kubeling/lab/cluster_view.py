@@ -43,7 +43,9 @@ class ClusterView:
         await _until(ask_whether_ready)
 
     async def grant_access(self, bootstrap_token: str) -> None:
-        await self.apply(access_objects(bootstrap_token))
+        *roles, token = access_objects(bootstrap_token)
+        await run_all(*(self.apply([each]) for each in roles))
+        await self.apply([token])
 
     async def apply(self, objects: Iterable[tuple[Resource[Any], Object]]) -> None:
         for resource, obj in objects:

@@ -55,7 +55,7 @@ IDENTITIES = {
 
 
 def access_objects(bootstrap_token: str) -> Iterator[tuple[Resource[Any], Object]]:
-    """In order: a node that is let in must find its roles in place."""
+    """The token comes last: a node that is let in must find its roles in place."""
     yield _binding("kubelet-api-admin", "system:kubelet-api-admin", "User", KUBELET_CLIENT)
     yield _binding("node-bootstrap", "system:node-bootstrapper", "Group", JOINING_NODES)
     yield _binding("node-approval", f"{_APPROVAL}:nodeclient", "Group", JOINING_NODES)
