@@ -147,7 +147,7 @@ def test_the_schema_table_has_not_drifted_from_upstreams_openapi(upstream):
             stated = {
                 "type": JSON_TYPES.get(schema.kind),
                 "x-kubernetes-patch-merge-key": schema.merge_key,
-                "x-kubernetes-list-type": schema.list_type,
+                "x-kubernetes-list-type": schema.list_type if schema.kind == "list" else None,
                 "x-kubernetes-list-map-keys": list(schema.list_keys),
                 "enum": sorted(fields[key].enum),
             }

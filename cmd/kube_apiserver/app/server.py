@@ -61,7 +61,7 @@ async def run(options: ApiServerOptions) -> None:
     install_resource_metrics(plane)
     install_custom_resources(plane)
     plane.preparations.append(partial(publish_trust, api, front_proxy, client_ca_file))
-    plane.jobs += [RemoteServices(plane, front_proxy.identity()).run, partial(register_local_services, api)]
+    plane.jobs += [RemoteServices(plane, front_proxy).run, partial(register_local_services, api)]
     install_admission(
         plane, options.admission.enable_admission_plugins, options.admission.disable_admission_plugins
     )

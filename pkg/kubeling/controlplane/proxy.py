@@ -70,7 +70,7 @@ class Proxy:
         self._anonymous = Transport(client_context(b"", b"", b"", verify=False))
 
     async def to_pod(self, request: Request) -> ASGIApp:
-        wanted = Wanted.of(request.target.name)
+        wanted = await self._admitted(request, "PodProxyOptions")
         pod = await self._api.get(PODS, request.target.namespace, wanted.name)
         declared = (
             port["containerPort"] for each in pod["spec"]["containers"] for port in each.get("ports", ())
@@ -79,12 +79,12 @@ class Proxy:
         return self._to_workload(request, wanted, pod["status"].get("podIP", ""), port)
 
     async def to_service(self, request: Request) -> ASGIApp:
-        wanted = Wanted.of(request.target.name)
+        wanted = await self._admitted(request, "ServiceProxyOptions")
         service = await self._api.get(SERVICES, request.target.namespace, wanted.name)
         return self._to_workload(request, wanted, *self.pick_endpoint(service, wanted.port))
 
     async def to_node(self, request: Request) -> ASGIApp:
-        wanted = Wanted.of(request.target.name)
+        wanted = await self._admitted(request, "NodeProxyOptions")
         host, kubelet_port = await self._kubelets.address_of(wanted.name)
         port = wanted.port_number(kubelet_port)
         if port == kubelet_port:
@@ -108,6 +108,10 @@ class Proxy:
         if ready := sorted(set(self._ready_endpoints(service["metadata"]["namespace"], name, port_name))):
             return random.choice(ready)
         raise ServiceUnavailable(f'no endpoints available for service "{name}"')
+
+    async def _admitted(self, request: Request, kind: str) -> Wanted:
+        await self._api.admit_connection(request, kind, {"path": "/" + "/".join(request.target.rest)})
+        return Wanted.of(request.target.name)
 
     def _ready_endpoints(self, namespace: str, name: str, port_name: str) -> Iterator[tuple[str, int]]:
         def numbers(owner: Object) -> list[int]:

@@ -16,6 +16,10 @@ class FieldError(NamedTuple):
 Errors = Iterator[FieldError]
 
 
+def at(path: str, name: str) -> str:
+    return f"{path}.{name}" if path else name
+
+
 def required(path: str, detail: str = "") -> FieldError:
     return FieldError(path, "FieldValueRequired", _join("Required value", detail))
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from kubekit.apimachinery.formats import duration_seconds
 from kubekit.apimachinery.objects import Object
-from kubekit.apimachinery.pruning import EMBEDDED, property_of
+from kubekit.apimachinery.pruning import EMBEDDED, PRESERVE, property_of
 from kubekit.apimachinery.times import parse_time
 
 _RESERVED = re.compile(
@@ -45,9 +45,14 @@ def value_of(schema: Object, value: Any) -> Any:
     if type(value) is dict and schema.get("type") == "object":
         if "additionalProperties" in schema:
             return {key: value_of(property_of(schema, key) or {}, item) for key, item in value.items()}
-        return {
+        declared = visible_properties(schema)
+        # No rule can name these, but `self == oldSelf` must notice them.
+        preserved = {
+            name: item for name, item in value.items() if name not in declared and schema.get(PRESERVE)
+        }
+        return preserved | {
             spelling: value_of(inner, value[name])
-            for name, inner in visible_properties(schema).items()
+            for name, inner in declared.items()
             if value.get(name) is not None
             for spelling in spellings(name)
         }

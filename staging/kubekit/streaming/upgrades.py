@@ -68,7 +68,7 @@ class Backend:
                         )
                     )
                     opened.callback(pipe.close)
-                    await pipe.send("\r\n".join([*lines, "", ""]).encode("latin-1"))
+                    await pipe.send("\r\n".join([*lines, "", ""]).encode())
                     code = await answer.read(pipe)
             if code != 101:
                 raise failure_of(code if code >= 400 else 502, answer.body, dict(answer.headers))

@@ -53,6 +53,12 @@ class FrontProxyOptions(Options):
     def identity(self) -> tuple[bytes, bytes]:
         return _content(self.proxy_client_cert_file), _content(self.proxy_client_key_file)
 
+    def identity_headers(self) -> tuple[str, ...]:
+        """What the names begin with of all the headers that say who a user is."""
+        names = self.requestheader_username_headers + self.requestheader_uid_headers
+        names += self.requestheader_group_headers + self.requestheader_extra_headers_prefix
+        return tuple(name.lower() for name in names if name)
+
     def authority(self) -> bytes:
         return _content(self.requestheader_client_ca_file)
 

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from starlette.types import ASGIApp
 
-from kubekit.api.resources import API_SERVICES, SERVICES
+from kubekit.api.resources import API_SERVICES, ENDPOINT_SLICES, ENDPOINTS, SERVICES
 from kubekit.api.schema import schema_of
 from kubekit.apimachinery.decoding import DecodeError, Decoder
 from kubekit.apimachinery.errors import BadRequest, NotFound, ServiceUnavailable, Unreachable
@@ -15,8 +15,9 @@ from kubekit.apimachinery.objects import Object, clone, dig
 from kubekit.apiserver.registry.api import Delegate
 from kubekit.apiserver.relay import Relay
 from kubekit.apiserver.request import Request
+from kubekit.apiserver.storage.entry import Entry
 from kubekit.client.workqueue import WorkQueue
-from kubeling.controlplane.aggregation.front_proxy import headers_for
+from kubeling.controlplane.aggregation.front_proxy import FrontProxyOptions, headers_for
 from kubeling.controlplane.callouts import fetch_json
 from kubeling.controlplane.context import ControlPlane
 from kubeling.controlplane.kinds.api_services import set_availability
@@ -31,11 +32,14 @@ _NEVER_DELEGATED = ("", "apiregistration.k8s.io")
 
 
 class RemoteServices:
-    def __init__(self, plane: ControlPlane, identity: tuple[bytes, bytes]) -> None:
-        self._api, self._callouts, self._identity = plane.api, plane.callouts, identity
+    def __init__(self, plane: ControlPlane, options: FrontProxyOptions) -> None:
+        self._api, self._callouts, self._identity = plane.api, plane.callouts, options.identity()
+        self._identity_headers = options.identity_headers()
         self._queue = WorkQueue[str]("api-services")
         self._services: Any = plane.api.mirror(API_SERVICES)
         self._services.on_change(self._changed)
+        for resource in SERVICES, ENDPOINT_SLICES, ENDPOINTS:
+            plane.api.cache.collection(plane.api.kind_of(resource).collection).listen(self._backend_changed)
 
     async def run(self) -> None:
         await self._queue.run(self._check, _WORKERS)
@@ -49,6 +53,18 @@ class RemoteServices:
             self._api.delegates[_key(new["spec"])] = Delegate(partial(self._proxy, new["spec"]))
             self._queue.add(new["metadata"]["name"])
 
+    def _backend_changed(self, old: Entry | None, new: Entry | None) -> None:
+        if self._api.delegates and (entry := new or old):
+            for each in self._services.all():
+                service = each["spec"].get("service")
+                # The name of a slice begins with its Service's.
+                if (
+                    service
+                    and entry.key.namespace == service["namespace"]
+                    and entry.key.name.startswith(service["name"])
+                ):
+                    self._queue.add(each["metadata"]["name"])
+
     async def _proxy(self, spec: Object, request: Request) -> ASGIApp:
         if {".", ".."} & set(request.scope["path"].split("/")):  # it would lead out of what was authorized
             raise BadRequest("the path has a . or .. segment")
@@ -60,6 +76,8 @@ class RemoteServices:
             raise ServiceUnavailable(f"service unavailable: {error}") from None
         path = b"?".join(filter(None, (request.scope["raw_path"], request.scope["query_string"])))
         url = url.copy_with(raw_path=quote(path, safe=KEPT_IN_URL).encode())
+        for name in [name for name in request.headers if name.startswith(self._identity_headers)]:
+            del request.headers[name]  # the other server would believe it, as coming from us
         return Relay(request, transport, url, "", headers_for(request.user))
 
     async def _check(self, name: str) -> None:

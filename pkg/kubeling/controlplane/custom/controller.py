@@ -16,6 +16,7 @@ from kubekit.apiserver.admission import Admission, Write
 from kubekit.apiserver.registry.kind import Kind
 from kubekit.apiserver.registry.writes import Writer
 from kubekit.apiserver.storage.collection import Filter
+from kubekit.apiserver.storage.mirror import collection_name
 from kubekit.client.workqueue import WorkQueue
 from kubeling.controlplane.context import ControlPlane
 from kubeling.controlplane.custom.definitions import CLEANUP, storage_version
@@ -48,6 +49,9 @@ class _Controller:
         name = definition["metadata"]["name"]
         if name not in self._built_in and _served_part(old) != _served_part(new):
             self._serve(name, new if _served_part(new) else None)
+            if old and (not new or new["spec"] != old["spec"]):  # its watches would go on in the old schema
+                stored = collection_name(old["spec"]["group"], old["spec"]["names"]["plural"])
+                self._api.cache.collection(stored).close_watchers()
         self.queue.add(name)
         for other in self._in_group(definition):  # a name may have become free
             if not has_condition(other, "NamesAccepted"):
@@ -57,7 +61,6 @@ class _Controller:
         for kind in self._kinds.pop(name, {}).values():
             if kind in self._api.kinds.values():
                 self._api.uninstall(kind)
-            self._api.cache.collection(kind.collection).close_watchers()  # they would go on in the old schema
         if definition is None:
             return
         kinds = self._kinds[name] = kinds_of(definition, self._callouts)

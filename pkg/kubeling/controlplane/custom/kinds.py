@@ -88,7 +88,7 @@ def _kind(definition: Object, version: Object, converter: Converter) -> Kind:
 
 
 def _root(openapi: Object) -> Schema:
-    schema = _structure(openapi | {EMBEDDED: True})
+    schema = _structure(openapi | {"type": "object", EMBEDDED: True})
     return Schema("custom", fields=schema.fields, openapi=openapi)
 
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from kubekit.apimachinery.field_errors import Errors, FieldError, duplicate, forbidden, invalid, required
+from kubekit.apimachinery.field_errors import Errors, FieldError, at, duplicate, forbidden, invalid, required
 from kubekit.apimachinery.json_path import field_names
 from kubekit.apimachinery.objects import Object
 from kubekit.apimachinery.pruning import EMBEDDED, RULES, property_of
@@ -14,7 +14,6 @@ from kubekit.cel.cost import Estimate, Shape
 from kubekit.cel.expressions import CelError, Scope, TooCostly, check
 from kubekit.cel.schema_values import value_of
 from kubeling.controlplane.custom.values import ABSENT, ROOT, check_value, children, is_same
-from kubeling.controlplane.validation.common import at
 
 _ESTIMATED_COST_LIMIT = 10_000_000
 _CPU_SECONDS_PER_OBJECT = 1

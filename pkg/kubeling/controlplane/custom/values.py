@@ -10,13 +10,20 @@ from typing import Any
 import orjson
 
 from kubekit.apimachinery import field_errors, names
-from kubekit.apimachinery.field_errors import Errors, duplicate, invalid, required, unsupported, wrong_type
+from kubekit.apimachinery.field_errors import (
+    Errors,
+    at,
+    duplicate,
+    invalid,
+    required,
+    unsupported,
+    wrong_type,
+)
 from kubekit.apimachinery.formats import has_format
 from kubekit.apimachinery.objects import Object
 from kubekit.apimachinery.patterns import compile_pattern
 from kubekit.apimachinery.pruning import EMBEDDED, INT_OR_STRING, LIST_KEYS, LIST_TYPE, property_of
 from kubekit.apiserver.registry.metadata import validate_annotations, validate_labels
-from kubeling.controlplane.validation.common import at
 
 # The earlier value of something that is new, or that cannot be told from its neighbours in a list.
 ABSENT: Any = object()

@@ -8,8 +8,6 @@ from starlette.types import ASGIApp
 from kubekit.api.core_v1 import Pod
 from kubekit.api.resources import PODS
 from kubekit.apimachinery.errors import BadRequest, InternalError
-from kubekit.apimachinery.objects import Object
-from kubekit.apiserver.admission import Write
 from kubekit.apiserver.request import Request
 from kubekit.component_helpers.pods import is_finished
 from kubekit.streaming.sessions import PortForward, RemoteCommand, Wiring, parse_ports, require_upgrade
@@ -27,7 +25,7 @@ async def remote_command(plane: ControlPlane, request: Request) -> ASGIApp:
     wiring = Wiring.of(*map(request.switch, _STREAMS))
     command = [value for name, value in request.query_items if name == "command" and action == "exec"]
     options = {**vars(wiring), "container": container} | ({"command": command} if command else {})
-    await _admit(plane, request, f"Pod{action.capitalize()}Options", options)
+    await plane.api.admit_connection(request, f"Pod{action.capitalize()}Options", options)
     query = [(theirs, "1") for ours, theirs in _STREAMS.items() if getattr(wiring, ours)]
     return RemoteCommand(
         await _kubelet(plane, pod, action, f"/{container}", query + [("command", word) for word in command]),
@@ -38,7 +36,7 @@ async def remote_command(plane: ControlPlane, request: Request) -> ASGIApp:
 async def port_forward(plane: ControlPlane, request: Request) -> ASGIApp:
     pod = await _running_pod(plane, request)
     ports = parse_ports([value for name, value in request.query_items if name == "ports"])
-    await _admit(plane, request, "PodPortForwardOptions", {"ports": ports} if ports else {})
+    await plane.api.admit_connection(request, "PodPortForwardOptions", {"ports": ports} if ports else {})
     return PortForward(await _kubelet(plane, pod, "portForward", "", []), ports)
 
 
@@ -50,23 +48,6 @@ async def _running_pod(plane: ControlPlane, request: Request) -> Pod:
         raise BadRequest(f"pod {request.target.name} has completed; its phase is {pod['status']['phase']}")
     require_upgrade(request.headers)
     return pod
-
-
-async def _admit(plane: ControlPlane, request: Request, kind: str, options: Object) -> None:
-    target = request.target
-    write = Write(
-        PODS,
-        "CONNECT",
-        target.namespace,
-        target.name,
-        target.subresource,
-        request.user,
-        warnings=request.warnings,
-        annotations=request.annotations,
-    )
-    write.new = {"apiVersion": "v1", "kind": kind, **options}
-    await plane.api.admission.mutate(write)
-    await plane.api.admission.validate(write)
 
 
 async def _kubelet(

@@ -6,7 +6,7 @@ from ipaddress import ip_address, ip_network
 from typing import Any
 
 from kubekit.apimachinery import names
-from kubekit.apimachinery.field_errors import Errors, duplicate, forbidden, invalid, required, unsupported
+from kubekit.apimachinery.field_errors import Errors, at, duplicate, forbidden, invalid, required, unsupported
 from kubekit.apimachinery.objects import AnyObject
 from kubekit.apimachinery.quantity import Quantity
 
@@ -18,10 +18,6 @@ _PERCENT = re.compile(r"[0-9]{1,9}%")
 _PORT_NAME = re.compile(r"(?=.{1,15}\Z)(?=.*[a-z])[a-z0-9]+(?:-[a-z0-9]+)*")
 _KEY = re.compile(r"[-._a-zA-Z0-9]{1,253}")
 _COMPUTE = ("cpu", "memory", "ephemeral-storage")
-
-
-def at(path: str, name: str) -> str:
-    return f"{path}.{name}" if path else name
 
 
 def fields(**forms: Form) -> Check:

@@ -65,6 +65,16 @@ class Api:
         target = dataclasses.replace(request.target, verb="create")
         await require(self.authorizer, request.user, target)
 
+    async def admit_connection(self, request: Request, kind: str, options: Object) -> None:
+        """For exec, proxy and their like. `kind` is that of the options."""
+        target = request.target
+        resource = self.kinds[target.group, target.version, target.resource].resource
+        write = Write(resource, "CONNECT", target.namespace, target.name, target.subresource, request.user)
+        write.warnings, write.annotations = request.warnings, request.annotations
+        write.new = {"apiVersion": "v1", "kind": kind, **options}
+        await self.admission.mutate(write)
+        await self.admission.validate(write)
+
     def kind_of(self, resource: Resource[Any]) -> Kind:
         return self.kinds[_identity(resource)]
 

@@ -89,6 +89,18 @@ def test_transition_rules_see_the_earlier_value(define):
     ok(widgets.change(state="old", ports=[{"name": "b", "number": 1}, {"name": "a", "number": 6}]))
 
 
+def test_a_rule_notices_changes_in_preserved_fields(define):
+    widgets = define(version(ruled(ANYTHING, "self == oldSelf")))
+    ok(widgets.create({"a": 1}))
+    assert faulty_fields(widgets.change(a=2)) == {"spec"}
+
+
+def test_a_schema_without_any_type_still_has_metadata(define):
+    widgets = define(version(schema={"openAPIV3Schema": {"x-kubernetes-preserve-unknown-fields": True}}))
+    assert ok(widgets.create([1]))["spec"] == [1]
+    refused(widgets.create({}, "z", labels=7), 400)
+
+
 def test_a_rule_chooses_its_message_reason_and_field(define):
     rule = {
         "rule": "self.a < 3",

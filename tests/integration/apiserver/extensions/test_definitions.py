@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from tests.integration.apiserver.extensions.widgets import (
     INTEGER,
@@ -114,6 +116,16 @@ def test_a_definition_outlives_the_finalizers_of_its_objects(api, ns, define):
     ns.wait_gone(*widgets.crd.split("/"))
     ns.wait_gone("apiservices", f"v1.{widgets.group}")
     refused(api.http.get(f"/apis/{widgets.group}"), 404)
+
+
+def test_a_watch_sees_the_objects_go_with_their_definition_and_then_ends(api, define):
+    widgets = define(version())
+    ok(widgets.create({}))
+    with api.http.stream("GET", widgets.url("v1"), params={"watch": 1}) as stream:
+        lines = stream.iter_lines()
+        assert json.loads(next(lines))["type"] == "ADDED"
+        ok(api.delete(widgets.crd))
+        assert [json.loads(line)["type"] for line in lines] == ["DELETED"]
 
 
 def test_objects_take_the_generic_verbs_but_no_strategic_patch(define):

@@ -1,6 +1,9 @@
+from pathlib import Path
+
 import pytest
 from tests import manifests
 from tests.integration.apiserver.extensions.widgets import warnings_of
+from tests.integration.apiserver.servers import eventually
 from tests.integration.apiserver.wire import (
     Wire,
     administrator,
@@ -160,6 +163,33 @@ def test_pod_security_refuses_pods_and_warns_about_workloads(api):
     ok(label(api, enforce_version="v1.22"))
     ok(api.post("pods", root))
     assert faulty_fields(label(api, warn="strict")) == {f"metadata.labels[{LABEL}warn]"}
+
+
+def test_what_is_only_audited_shows_in_the_audit_log_and_cel_is_loaded_late(servers, tmp_path):
+    (tmp_path / "policy").write_text(
+        "{apiVersion: audit.k8s.io/v1, kind: Policy, rules: [{level: Metadata}]}"
+    )
+    api = servers.start(f"--audit-policy-file={tmp_path}/policy", f"--audit-log-path={tmp_path}/audit")
+    ok(label(api, audit="baseline"))
+    ok(api.post("pods", idle_pod(hostPID=True)))
+    assert "cel_expr_python" not in Path(f"/proc/{api.process.pid}/maps").read_text()
+    ok(
+        api.post(
+            "validatingadmissionpolicies",
+            policy(
+                "x", "false", auditAnnotations=[{"key": "who", "valueExpression": "object.metadata.name"}]
+            ),
+        )
+    )
+    ok(
+        api.post(
+            "validatingadmissionpolicybindings",
+            named(spec={"policyName": "x", "validationActions": ["Audit"]}),
+        )
+    )
+    ok(api.post("secrets", named("noted")))
+    wanted = (f"{LABEL}audit-violations", "admission.k8s.io/validation_failure", '"x/who":"noted"')
+    assert eventually(lambda: all(text in (tmp_path / "audit").read_text() for text in wanted))
 
 
 def test_the_baseline_forbids_each_way_to_the_host(api):

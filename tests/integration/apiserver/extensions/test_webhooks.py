@@ -163,6 +163,12 @@ def test_subresources_are_shown_as_their_own_kinds(api, register):
     assert seen[0]["object"]["target"]["name"] == "far"
 
 
+def test_a_proxied_request_is_a_connection(api, register):
+    seen = register("validating", DENY, rules=[rule("pods/proxy", operations=["CONNECT"])])
+    assert "not today" in refused(api.get("pods/x/proxy/a/b"), 400)["message"]
+    assert seen[0]["object"] == {"apiVersion": "v1", "kind": "PodProxyOptions", "path": "/a/b"}
+
+
 def test_an_equivalent_version_is_converted_for_the_webhook(define, register):
     widgets = define(version(), version(name="v2", storage=False))
     rules = [rule("widgets", group=widgets.group, operations=["CREATE"])]
