@@ -269,7 +269,8 @@ class RunningLab:
 
 
 def _new_view(admin: ClientConfig) -> ClusterView:
-    from kubeling.lab.cluster_view import ClusterView  # heavy: load it while the programs start
+    with quick_imports():  # heavy: load it while the programs start
+        from kubeling.lab.cluster_view import ClusterView
 
     return ClusterView(admin)
 
