@@ -150,3 +150,9 @@ def test_a_pods_row_sums_up_its_state(api, status, cells):
 def test_a_kind_that_nothing_acts_on_says_so(api):
     assert "nothing acts on them" in api.post("networkpolicies", named(spec={})).headers["warning"]
     assert "warning" not in api.post("secrets", named()).headers
+
+
+def test_a_revisions_data_comes_back_in_the_bytes_that_a_go_controller_compares(api):
+    ok(api.post("controllerrevisions", named(revision=1, data={"script": "a && b >c"})))
+    for target in "controllerrevisions/x", "controllerrevisions":
+        assert r'"data":{"script":"a \u0026\u0026 b \u003ec"}' in api.get(target).text

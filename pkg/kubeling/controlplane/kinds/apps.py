@@ -242,6 +242,7 @@ def strategies(_: ControlPlane) -> Strategies:
         ),
         CONTROLLER_REVISIONS: Strategy(
             validate_update=immutable_paths("data"),
+            escapes_as_go=True,
             columns=[
                 NAME,
                 Column("Controller", _owner),

@@ -111,4 +111,7 @@ class Kind:
 
     async def body_of(self, obj: Object) -> bytes:
         conversion = self.strategy.conversion
-        return encode_body((await conversion.to_storage([obj]))[0] if conversion else obj)
+        body = encode_body((await conversion.to_storage([obj]))[0] if conversion else obj)
+        for character in "&<>\u2028\u2029" if self.strategy.escapes_as_go else ():
+            body = body.replace(character.encode(), b"\\u%04x" % ord(character))
+        return body

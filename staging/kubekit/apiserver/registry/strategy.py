@@ -120,6 +120,8 @@ class Strategy:
     update_needs_version: bool = False
     # Nothing acts on objects of this kind, and whoever creates one is told so.
     only_stored: bool = False
+    # Go programs compare parts of it byte by byte with their own JSON, which escapes more characters.
+    escapes_as_go: bool = False
     # Sent as a warning with every answer.
     deprecation: str = ""
 
