@@ -1,6 +1,7 @@
 """Timestamps (RFC 3339) and durations (Go's `1m30s`). In code both are seconds, as floats."""
 
 import re
+from functools import lru_cache
 from datetime import UTC, datetime
 
 _UNITS = {"ns": 1e-9, "us": 1e-6, "\u00b5s": 1e-6, "\u03bcs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
@@ -11,7 +12,12 @@ _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\
 
 
 def format_time(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds // 1, UTC).isoformat()[:-6] + "Z"
+    return _format_whole_seconds(seconds // 1)
+
+
+@lru_cache(maxsize=64)
+def _format_whole_seconds(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat()[:-6] + "Z"
 
 
 def format_micro_time(seconds: float) -> str:

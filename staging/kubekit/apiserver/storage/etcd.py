@@ -1,13 +1,10 @@
 """The few etcd calls that storage needs. Each has a timeout, and fails as a StatusError."""
 
-import asyncio
-import socket
+import contextlib
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 from urllib.parse import urlsplit
-
-import grpc
 
 from kubekit.apimachinery.errors import (
     Expired,
@@ -17,20 +14,13 @@ from kubekit.apimachinery.errors import (
     Timeout,
 )
 from kubekit.apiserver.storage.etcd_stubs import etcdrpc
+from kubekit.apiserver.storage.grpc_channel import DEADLINE_EXCEEDED, GrpcChannel
+from kubekit.apiserver.storage.grpc_connection import GrpcError
+from kubekit.pki.tls import client_context
 
 _TIMEOUT = 5
 # Without this a member that is cut off from its cluster keeps requests and watches hanging.
-_REQUIRE_LEADER = (("hasleader", "true"),)
-_CHANNEL_OPTIONS = [
-    ("grpc.max_receive_message_length", -1),
-    ("grpc.enable_http_proxy", 0),
-    ("grpc.initial_reconnect_backoff_ms", 100),
-    ("grpc.min_reconnect_backoff_ms", 1000),
-    ("grpc.max_reconnect_backoff_ms", 1000),
-    ("grpc.keepalive_time_ms", 10_000),
-    ("grpc.keepalive_timeout_ms", 5000),
-    ("grpc.http2.max_pings_without_data", 0),
-]
+_REQUIRE_LEADER = {"hasleader": "true"}
 _EVERY_KEY = b"\0"
 
 
@@ -71,13 +61,13 @@ class Outcome:
 
 class Etcd:
     def __init__(self, config: EtcdConfig) -> None:
-        """Raises OSError if a server's name does not resolve."""
+        """Raises ValueError if a certificate or key is not one."""
         self._channel = _open_channel(config)
         self._kv = etcdrpc.KVStub(self._channel)
         self._watch = etcdrpc.WatchStub(self._channel)
 
     async def close(self) -> None:
-        await self._channel.close()
+        self._channel.close()
 
     async def revision(self) -> int:
         return (await self.range(_EVERY_KEY)).revision
@@ -108,53 +98,44 @@ class Etcd:
         """Every change to every key after a revision. Raises Expired if some are compacted away."""
         # From `after` itself: older etcd releases drop a delete at exactly the compaction revision.
         create = etcdrpc.WatchCreateRequest(key=_EVERY_KEY, range_end=_EVERY_KEY, start_revision=after)
-        call = self._watch.Watch(metadata=_REQUIRE_LEADER)
         try:
-            await call.write(etcdrpc.WatchRequest(create_request=create))
-            async for answer in call:
-                if answer.compact_revision:
-                    raise Expired("etcd has compacted the revision that the watch needs")
-                if answer.canceled:
-                    break
-                yield [change for change in answer.events if change.kv.mod_revision > after]
-        except grpc.aio.AioRpcError as error:
+            async with contextlib.aclosing(
+                self._watch.Watch(etcdrpc.WatchRequest(create_request=create))
+            ) as call:
+                async for answers in call:
+                    yield [change for a in answers for change in a.events if change.kv.mod_revision > after]
+                    if any(answer.compact_revision for answer in answers):
+                        raise Expired("etcd has compacted the revision that the watch needs")
+                    if any(answer.canceled for answer in answers):
+                        break
+        except GrpcError as error:
             raise _translated(error) from None
-        except asyncio.InvalidStateError:  # the call had failed before we wrote to it
-            pass
-        finally:
-            call.cancel()
         raise ServiceUnavailable("etcd ended the watch")
 
     @staticmethod
     async def _call(method: Any, request: object) -> Any:
         try:
-            return await method(request, timeout=_TIMEOUT, metadata=_REQUIRE_LEADER)
-        except grpc.aio.AioRpcError as error:
+            return await method(request)
+        except GrpcError as error:
             raise _translated(error) from None
 
 
-def _translated(error: grpc.aio.AioRpcError) -> StatusError:
-    detail = error.details() or error.code().name
+def _translated(error: GrpcError) -> StatusError:
+    detail = str(error)
     if "has been compacted" in detail:
         return Expired("the resourceVersion is too old: etcd has compacted it")
     if "request is too large" in detail or "larger than max" in detail:
         return RequestEntityTooLarge("the object is larger than etcd accepts")
-    if error.code() == grpc.StatusCode.DEADLINE_EXCEEDED:
+    if error.code == DEADLINE_EXCEEDED:
         return Timeout(f"etcd did not answer within {_TIMEOUT} s", retryAfterSeconds=1)
     return ServiceUnavailable(f"etcd: {detail}", retryAfterSeconds=1)
 
 
-def _open_channel(config: EtcdConfig) -> grpc.aio.Channel:
-    urls = [urlsplit(server) for server in config.servers]
-    if len(urls) == 1:
-        target = urls[0].netloc if urls[0].port else f"{urls[0].netloc}:2379"
-    else:
-        target = "ipv4:" + ",".join(
-            f"{socket.gethostbyname(url.hostname or '')}:{url.port or 2379}" for url in urls
-        )
-    if urls[0].scheme == "http":
-        return grpc.aio.insecure_channel(target, _CHANNEL_OPTIONS)
-    credentials = grpc.ssl_channel_credentials(
-        config.ca_pem or None, config.key_pem or None, config.certificate_pem or None
+def _open_channel(config: EtcdConfig) -> GrpcChannel:
+    urls, tls = [urlsplit(server) for server in config.servers], None
+    if urls[0].scheme == "https":
+        tls = client_context(config.ca_pem, config.certificate_pem, config.key_pem)
+        tls.set_alpn_protocols(["h2"])
+    return GrpcChannel(
+        [(url.hostname or "", url.port or 2379) for url in urls], tls, _REQUIRE_LEADER, _TIMEOUT
     )
-    return grpc.aio.secure_channel(target, credentials, _CHANNEL_OPTIONS)
