@@ -131,14 +131,17 @@ def _own_address(options: ApiServerOptions) -> str:
 async def _open_storage(options: EtcdOptions) -> Cache:
     """etcd may be starting beside us, so it gets a few seconds."""
     deadline = REAL_CLOCK.monotonic() + _ETCD_PATIENCE_SECONDS
-    cache, encryption = None, Encryption(options.encryption_provider_config)
+    try:
+        etcd = Etcd(options.config())
+    except ValueError as error:
+        raise ConfigError(f"--etcd-cafile, --etcd-certfile, --etcd-keyfile: {error}") from None
+    cache = Cache(Store(etcd, options.etcd_prefix, Encryption(options.encryption_provider_config)))
     while True:
         try:
-            cache = cache or Cache(Store(Etcd(options.config()), options.etcd_prefix, encryption))
             await cache.store.open()
             await cache.load()
             return cache
-        except (StatusError, OSError) as error:
+        except StatusError as error:
             if REAL_CLOCK.monotonic() > deadline:
                 servers = ", ".join(options.etcd_servers)
                 raise ConfigError(f"cannot reach etcd at {servers} (--etcd-servers): {error}") from None

@@ -94,5 +94,8 @@ async def test_what_is_no_grpc_server_is_named():
         with socket.socket() as closed:
             closed.bind(("127.0.0.1", 0))
             for address in web.sockets[0].getsockname(), closed.getsockname():
-                with methods(address) as (echo, _), pytest.raises(GrpcError, match=f"127.0.0.1:{address[1]}: "):
+                with (
+                    methods(address) as (echo, _),
+                    pytest.raises(GrpcError, match=f"127.0.0.1:{address[1]}: "),
+                ):
                     await echo(b"")

@@ -25,7 +25,7 @@ from kubekit.component_base.version import version_info
 
 @dataclass
 class _ResourcePaths:
-    """Takes resource requests before the router, which would try its routes one by one."""
+    """Takes resource requests before FastAPI, which would try its routes one by one."""
 
     app: ASGIApp
     api: Api
@@ -57,7 +57,7 @@ def create_app(
     ready: Mapping[str, Check],
     limits: Limits,
     faults: Faults | None = None,
-) -> FastAPI:
+) -> ASGIApp:
     api.authorizer = authorizer
     app = FastAPI(
         openapi_url=None, redirect_slashes=False, routes=[*health_routes(ready=ready), metrics_route()]
@@ -81,9 +81,12 @@ def create_app(
     async def as_status(_: HTTPConnection, error: HTTPException) -> None:
         raise MethodNotAllowed(NO_SUCH_METHOD) if error.status_code == 405 else NotFound(NO_SUCH_PATH)
 
-    app.add_middleware(_ResourcePaths, api=api, limits=limits)
+    @app.exception_handler(Exception)
+    async def leave_to_guard(_: HTTPConnection, error: Exception) -> None:
+        raise error
+
+    routed: ASGIApp = _ResourcePaths(app, api, limits)
     if faults:
         app.include_router(faults.routes())
-        app.add_middleware(faults.middleware)
-    app.add_middleware(Guard, authenticate=authentication, authorize=authorizer, target_of=api_target)
-    return app
+        routed = faults.middleware(routed)
+    return Guard(routed, authentication, authorizer, api_target)
