@@ -112,6 +112,7 @@ install_programs() {
     local wanted=(iptables:iptables conntrack:conntrack nft:nftables ip:iproute2 nsenter:util-linux slirp4netns:slirp4netns)
     for pair in "${wanted[@]}"; do have "${pair%:*}" || installed+=("${pair#*:}"); done
     at_least 3.4.0 etcd --version || unpacked+=(etcd-server)
+    have etcdctl || unpacked+=(etcd-client)
     { at_least 1.6.0 containerd --version && have ctr && have containerd-shim-runc-v2; } || unpacked+=(containerd)
     have runc || { unpacked+=(runc); ldconfig -p | grep libseccomp >/dev/null || installed+=(libseccomp2); }
     have_cni_plugins || unpacked+=(containernetworking-plugins)

@@ -5,7 +5,7 @@ import click
 
 from kubekit.component_base.version import git_version
 from kubeling.lab.errors import LabError
-from kubeling_cli import certs, compose, images, inspection, lifecycle, nodes
+from kubeling_cli import certs, compose, images, inspection, lifecycle, nodes, snapshots
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -18,6 +18,7 @@ for command in (
     *lifecycle.COMMANDS,
     *inspection.COMMANDS,
     nodes.node,
+    snapshots.snapshot,
     images.image,
     certs.certs,
     compose.compose,

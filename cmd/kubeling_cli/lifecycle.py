@@ -3,6 +3,7 @@
 import json
 import shlex
 import time
+from pathlib import Path
 from typing import Any, get_args
 
 import click
@@ -21,6 +22,14 @@ from kubeling_cli.shared import lab_option
 @lab_option
 @click.option(
     "--nodes", type=int, help=f"How many nodes a new lab gets; 0 needs no root. [default: {DEFAULT_NODES}]"
+)
+@click.option(
+    "--control-planes", type=int, help="How many control planes a new lab gets: 1, 3 or 5. [default: 1]"
+)
+@click.option(
+    "--restore",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A file of `kubeling snapshot save`, whose objects replace the lab's.",
 )
 @click.option(
     "--hollow-nodes", type=click.IntRange(0), help="How many simulated nodes it gets, which need no root."
@@ -52,7 +61,7 @@ from kubeling_cli.shared import lab_option
     callback=lambda _context, _parameter, given: swaps_by_program(given),
     help="Run upstream's binary in place of a program; all=FOLDER takes all five. Repeatable.",
 )
-def up(lab: Lab, nodes: int | None, **options: Any) -> None:
+def up(lab: Lab, nodes: int | None, restore: Path | None, **options: Any) -> None:
     """Start a lab, or resume a stopped one, and wait until it is usable."""
     settings = Settings(**{name: value for name, value in options.items() if value not in (None, (), {})})
     console, began = Console(highlight=False, soft_wrap=True), time.monotonic()
@@ -63,7 +72,7 @@ def up(lab: Lab, nodes: int | None, **options: Any) -> None:
         )
 
     with console.status("Starting the lab"):
-        started = lab.up(nodes, settings, report)
+        started = lab.up(nodes, settings, report, restore=restore)
     state, namespaced = lab.ask("status"), lab.folder.load().namespaced
     click.echo(f"The cluster is {'up' if started else 'already running'} at {state['server']}. To use it:\n")
     click.echo(f"  export KUBECONFIG={shlex.quote(state['kubeconfig'])}\n")
@@ -94,6 +103,9 @@ def status(lab: Lab, output: str) -> None:
         "LAST EXIT": "lastExit",
     }
     _print_table(process_columns, state["processes"])
+    if len(state["controlPlanes"]) > 1:
+        click.echo()
+        _print_table({"CONTROL PLANE": "name", "HOST": "state", "ADDRESS": "address"}, state["controlPlanes"])
     if state["nodes"]:
         click.echo()
         _print_table(

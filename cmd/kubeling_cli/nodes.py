@@ -8,7 +8,10 @@ from kubeling_cli.shared import lab_option
 
 @click.group()
 def node() -> None:
-    """Add, remove, stop, start, cut off or reconnect a node."""
+    """Add, remove, stop, start, cut off or reconnect a node.
+
+    One of several control planes, such as control2, can be stopped and cut off too.
+    """
 
 
 @node.command()

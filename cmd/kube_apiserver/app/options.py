@@ -37,6 +37,9 @@ class EtcdOptions(Options):
     etcd_compaction_interval: Duration = flag(
         "5m", "How often old revisions are dropped; 0 never drops them."
     )
+    etcd_reclaim_space: bool = flag(
+        False, "When etcd is full, compact and defragment it, and lift its alarm."
+    )
     encryption_provider_config: ReadableFile | None = flag(
         None, "Which resources are encrypted in etcd, and with which keys."
     )

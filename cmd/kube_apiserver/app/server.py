@@ -20,6 +20,7 @@ from kubekit.apiserver.storage.cache import Cache
 from kubekit.apiserver.storage.encryption import Encryption
 from kubekit.apiserver.storage.etcd import Etcd
 from kubekit.apiserver.storage.store import Store
+from kubekit.apiserver.storage.upkeep import keep_reclaiming_space, storage_problem
 from kubekit.component_base.serving import listen, serve
 from kubeling.controlplane.access import Access
 from kubeling.controlplane.admission import install_admission
@@ -44,7 +45,7 @@ async def run(options: ApiServerOptions) -> None:
         options.insecure_bind_address, options.insecure_port, "--insecure-port"
     )
     audited = options.audit.middleware()
-    cache = await _open_storage(options.etcd)
+    etcd, cache = await _open_storage(options.etcd)
     api = Api(cache)
     front_proxy, client_ca_file = options.front_proxy, options.serving.client_ca_file
     settings = _settings(options)
@@ -65,17 +66,11 @@ async def run(options: ApiServerOptions) -> None:
     install_admission(
         plane, options.admission.enable_admission_plugins, options.admission.disable_admission_plugins
     )
-
-    async def check_etcd() -> str | None:
-        try:
-            return None if await cache.reach(await cache.latest_version()) else "the cache is behind etcd"
-        except StatusError as error:
-            return error.message
-
+    ready = {"etcd": partial(storage_problem, etcd, cache)}
     limits = Limits(
         options.max_requests_inflight, options.max_mutating_requests_inflight, options.request_timeout
     )
-    app_for = partial(create_app, api, authorizer=access.authorize, ready={"etcd": check_etcd}, limits=limits)
+    app_for = partial(create_app, api, authorizer=access.authorize, ready=ready, limits=limits)
     if options.enable_fault_injection:
         app_for = partial(app_for, faults=Faults())
     if insecure_listener:
@@ -88,11 +83,17 @@ async def run(options: ApiServerOptions) -> None:
         )
     if options.etcd.etcd_compaction_interval > 0:
         plane.jobs.append(lambda: cache.compact_periodically(options.etcd.etcd_compaction_interval))
+    if options.etcd.etcd_reclaim_space:
+        plane.jobs.append(partial(keep_reclaiming_space, etcd))
     async with background(cache.run()):
         presence = Presence(plane)
-        await presence.announce()
-        for prepare in plane.preparations:
-            await prepare()
+        for prepare in presence.announce, *plane.preparations:
+            try:
+                await prepare()
+            except StatusError as error:
+                if not etcd.full:  # if it is, we must serve, so that objects can be deleted
+                    raise
+                log.error("Starting without a write", error)
         async with background(presence.run(), *(job() for job in plane.jobs)):
             try:
                 await serve(
@@ -128,7 +129,7 @@ def _own_address(options: ApiServerOptions) -> str:
     return "127.0.0.1"
 
 
-async def _open_storage(options: EtcdOptions) -> Cache:
+async def _open_storage(options: EtcdOptions) -> tuple[Etcd, Cache]:
     """etcd may be starting beside us, so it gets a few seconds."""
     deadline = REAL_CLOCK.monotonic() + _ETCD_PATIENCE_SECONDS
     try:
@@ -140,7 +141,7 @@ async def _open_storage(options: EtcdOptions) -> Cache:
         try:
             await cache.store.open()
             await cache.load()
-            return cache
+            return etcd, cache
         except StatusError as error:
             if REAL_CLOCK.monotonic() > deadline:
                 servers = ", ".join(options.etcd_servers)

@@ -7,8 +7,9 @@ from typing import Any
 
 from kubekit.apimachinery.objects import dig
 from kubekit.component_helpers.hollow import is_hollow
-from kubeling.lab import hollow, membership
+from kubeling.lab import hollow, membership, snapshots
 from kubeling.lab.archives import name_images
+from kubeling.lab.control_planes import LabControlPlane
 from kubeling.lab.errors import LabError
 from kubeling.lab.nodes import LabNode
 from kubeling.lab.running import RunningLab
@@ -17,6 +18,11 @@ from kubeling.lab.spec import ImageArchive, NodeSpec
 
 def _node(lab: RunningLab, name: str) -> LabNode:
     return lab.nodes[lab.spec.node(name).name]
+
+
+def _control_plane(lab: RunningLab, name: str) -> LabControlPlane | None:
+    """One of several. A lone one is not a machine that can be lost."""
+    return next((it for it in lab.control_planes if it.member.name == name and not it.member.alone), None)
 
 
 def _is_hollow(lab: RunningLab, name: str) -> bool:
@@ -42,6 +48,7 @@ async def status(lab: RunningLab) -> dict[str, Any]:
         "kubeconfig": str(lab.folder.kubeconfig),
         "server": lab.server,
         "processes": [process.describe() for process in lab.processes],
+        "controlPlanes": [plane.describe() for plane in lab.control_planes],
         "nodes": [
             node | {"hollow": nodes is simulated, "readiness": lab.view.readiness_of(str(node["name"]))}
             for nodes in (real, simulated)
@@ -75,11 +82,16 @@ async def remove_node(lab: RunningLab, name: str) -> None:
 
 
 async def stop_node(lab: RunningLab, name: str) -> None:
-    await (_set_hollow_state(lab, name, "stopped") if _is_hollow(lab, name) else _node(lab, name).power_off())
+    if _is_hollow(lab, name):
+        await _set_hollow_state(lab, name, "stopped")
+    else:
+        await (_control_plane(lab, name) or _node(lab, name)).power_off()
 
 
 async def start_node(lab: RunningLab, name: str) -> None:
-    if _is_hollow(lab, name):
+    if plane := _control_plane(lab, name):
+        await lab.start_host(plane)
+    elif _is_hollow(lab, name):
         await _set_hollow_state(lab, name, "running")
         await lab.wait_for_hollow_nodes([name], 0)
     else:
@@ -96,7 +108,7 @@ async def heal_node(lab: RunningLab, name: str) -> None:
 
 async def _set_partitioned(lab: RunningLab, name: str, partitioned: bool) -> None:
     if not _is_hollow(lab, name):
-        await _node(lab, name).set_partitioned(partitioned)
+        await (_control_plane(lab, name) or _node(lab, name)).set_partitioned(partitioned)
     elif hollow.state_of(lab.view.nodes.objects[name]) == "stopped":
         raise LabError(f"{name} is stopped; start it with `kubeling node start {name}`")
     else:
@@ -131,6 +143,10 @@ async def expose_port(lab: RunningLab, port: int) -> tuple[str, int]:
     return lab.expose_port(port)
 
 
+async def save_snapshot(lab: RunningLab, file: str) -> None:
+    await snapshots.save(lab.control_planes, file)
+
+
 _ALL: list[Callable[..., Awaitable[object]]] = [
     status,
     restart,
@@ -142,5 +158,6 @@ _ALL: list[Callable[..., Awaitable[object]]] = [
     heal_node,
     load_images,
     expose_port,
+    save_snapshot,
 ]
 ACTIONS = {action.__name__: action for action in _ALL}

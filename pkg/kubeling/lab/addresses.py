@@ -20,3 +20,7 @@ MAX_NODES = 200
 
 def node_address(number: int) -> str:
     return f"10.200.0.{10 + number}"
+
+
+def control_plane_address(number: int) -> str:
+    return f"10.200.0.{1 + number}"

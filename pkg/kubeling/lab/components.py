@@ -7,19 +7,11 @@ from kubekit.component_base.version import architecture
 from kubeling.lab import addresses, tools
 from kubeling.lab.credentials import FRONT_PROXY
 from kubeling.lab.folder import LabFolder
+from kubeling.lab.members import STANDARD_PORTS, Member, members_of
 from kubeling.lab.node_files import FAST_LEASE_SECONDS
 from kubeling.lab.spec import LabSpec, NodeSpec
 from kubeling.lab.swaps import flags_of_twin
 
-# Inside a host of the lab. A lab without hosts takes free ports on the machine's loopback.
-STANDARD_PORTS = {
-    "etcd": 2379,
-    "etcd-peer": 2380,
-    "kube-apiserver": 6443,
-    "kube-controller-manager": 10257,
-    "kube-scheduler": 10259,
-    "hollow-nodes": 10250,
-}
 # With --fast, a silent node is marked after 5 s, and its pods are evicted 2 s later.
 _FAST_FLAGS: Mapping[str, Mapping[str, object]] = {
     "kube-apiserver": {
@@ -49,24 +41,27 @@ class Command:
 class Components:
     spec: LabSpec
     folder: LabFolder
+    # Whose programs `control_plane` gives.
+    number: int = 1
 
     @property
-    def ports(self) -> Mapping[str, int]:
-        return STANDARD_PORTS if self.spec.namespaced else self.spec.ports
+    def member(self) -> Member:
+        return Member(self.spec, self.number)
 
     @property
     def api_address(self) -> str:
-        return addresses.CONTROL_PLANE if self.spec.namespaced else "127.0.0.1"
+        """With several control planes, that of their balancer."""
+        return addresses.GATEWAY if self.spec.namespaced and not self.member.alone else self.member.address
 
     @property
     def api_url(self) -> str:
         """As the lab's own programs reach it."""
-        return f"https://{self.api_address}:{self.ports['kube-apiserver']}"
+        ports = STANDARD_PORTS if self.spec.namespaced else self.spec.ports
+        return f"https://{self.api_address}:{ports['kube-apiserver']}"
 
     def control_plane(self) -> list[Command]:
         commands = [self._etcd(), self._apiserver(), self._controller_manager(), self._scheduler()]
-        commands += [self._cloud_controller_manager(), self._dns()] if self.spec.namespaced else []
-        return commands + ([self._hollow_nodes()] if self.spec.settings.hollow_nodes else [])
+        return commands + ([self._cloud_controller_manager(), self._dns()] if self.spec.namespaced else [])
 
     def node(self, node: NodeSpec, proxy_environment: Mapping[str, str]) -> list[Command]:
         config = self.folder.hosts / node.name / "containerd.toml"
@@ -74,8 +69,7 @@ class Components:
         return [containerd, self._kubelet(node), self._proxy(node)]
 
     def _etcd(self) -> Command:
-        pki = self.folder.pki
-        clients, peers = (f"https://127.0.0.1:{self.ports[name]}" for name in ("etcd", "etcd-peer"))
+        pki, member = self.folder.pki, self.member
         tls = {
             "cert-file": pki / "etcd.crt",
             "key-file": pki / "etcd.key",
@@ -83,30 +77,31 @@ class Components:
             "client-cert-auth": True,
         }
         flags = {
-            "data-dir": self.folder.hosts / "control" / "etcd",
+            "data-dir": self.folder.etcd_data(member.name),
             "logger": "zap",
-            "listen-client-urls": clients,
-            "advertise-client-urls": clients,
-            "listen-peer-urls": peers,
-            "initial-advertise-peer-urls": peers,
-            "initial-cluster": f"default={peers}",
-            # A lone member waits out one election timeout before it elects itself.
-            "heartbeat-interval": 20,
-            "election-timeout": 100,
+            "listen-client-urls": member.etcd_url(),
+            "advertise-client-urls": member.etcd_url(),
+            "listen-peer-urls": member.etcd_url("etcd-peer"),
+            **member.etcd_identity(),
+            # A lone member waits out one election timeout before it elects itself. Among several,
+            # the pre-vote keeps one that comes back from unseating the leader.
+            **({"heartbeat-interval": 20, "election-timeout": 100} if member.alone else {"pre-vote": True}),
             **tls,
             **{f"peer-{name}": value for name, value in tls.items()},
         }
         unlocked = {} if architecture() == "amd64" else {"ETCD_UNSUPPORTED_ARCH": architecture()}
-        return self._command("etcd", ["etcd"], flags, self.ports["etcd"], unlocked)
+        return self._command("etcd", ["etcd"], flags, member.port("etcd"), unlocked)
 
     def _apiserver(self) -> Command:
         pki = self.folder.pki
+        own_first = sorted(members_of(self.spec), key=lambda member: member.number != self.number)
         return self._serving(
             "kube-apiserver",
             "apiserver",
             {
-                "advertise-address": self.api_address,
-                "etcd-servers": f"https://127.0.0.1:{self.ports['etcd']}",
+                "advertise-address": self.member.address,
+                "etcd-servers": ",".join(member.etcd_url() for member in own_first),
+                **({} if self.spec.settings.swaps.get("kube-apiserver") else {"etcd-reclaim-space": True}),
                 "etcd-cafile": pki / "etcd-ca.crt",
                 "etcd-certfile": pki / "apiserver-etcd-client.crt",
                 "etcd-keyfile": pki / "apiserver-etcd-client.key",
@@ -156,7 +151,7 @@ class Components:
             "kubeconfig": self.folder.pki / "cloud-controller-manager.conf",
             "cloud-provider": "lab",
             "cloud-config": self.folder.cloud_config,
-            "leader-elect": False,
+            "leader-elect": not self.member.alone,
             "secure-port": 0,
         }
         return self._own("cloud-controller-manager", flags, None)
@@ -171,7 +166,7 @@ class Components:
         }
         return self._own("kube-dns", flags, 53)
 
-    def _hollow_nodes(self) -> Command:
+    def hollow_nodes(self) -> Command:
         flags = {
             "root-dir": self.folder.hosts / "hollow",
             "node-ip": self.api_address,
@@ -204,7 +199,7 @@ class Components:
         return self._own("kube-proxy", flags, 10256)
 
     def _elected(self, program: str, flags: Flags) -> Command:
-        return self._client_and_server(program, {"leader-elect": False, **flags})
+        return self._client_and_server(program, {"leader-elect": not self.member.alone, **flags})
 
     def _client_and_server(self, program: str, flags: Flags) -> Command:
         uses = "kubeconfig", "authentication-kubeconfig", "authorization-kubeconfig"
@@ -215,12 +210,12 @@ class Components:
         pki = self.folder.pki
         serving = {
             "bind-address": "0.0.0.0" if self.spec.namespaced else "127.0.0.1",
-            "secure-port": self.ports[program],
+            "secure-port": self.member.port(program),
             "tls-cert-file": pki / f"{certificate}.crt",
             "tls-private-key-file": pki / f"{certificate}.key",
             "client-ca-file": pki / "ca.crt",
         }
-        return self._own(program, {**serving, **flags}, self.ports[program])
+        return self._own(program, {**serving, **flags}, self.member.port(program))
 
     def _own(self, program: str, flags: Flags, port: int | None) -> Command:
         if twin := self.spec.settings.swaps.get(program):

@@ -16,7 +16,7 @@ from typing import IO, Any
 from kubeling.lab import addresses, cgroups, tools
 from kubeling.lab.archives import copy_unpacked
 from kubeling.lab.errors import LabError
-from kubeling.lab.folder import LabFolder
+from kubeling.lab.folder import LabFolder, hand_to_user
 from kubeling.lab.spec import LabSpec, NodeSpec, Settings
 
 DEFAULT_NODES = 2
@@ -39,14 +39,20 @@ class Lab:
         report: Callable[[str], None] = lambda _: None,
         *,
         owner: int = 0,
+        restore: Path | None = None,
     ) -> bool:
         """Returns once the cluster is usable: True, or False if it was running already.
 
         With the ID of a process as its `owner`, the lab removes itself when that process ends.
+        With a snapshot to `restore`, its objects replace the lab's.
         """
         is_new = not self.folder.exists()
-        stored = _new_spec(nodes) if is_new else self.folder.load()
-        spec = _changed(stored, nodes, settings or Settings())
+        settings = settings or Settings()
+        stored = _new_spec(nodes, settings.control_planes) if is_new else self.folder.load()
+        spec = _changed(stored, nodes, settings)
+        if restore:
+            tools.require_etcdctl()
+            spec.restore_from = str(restore.resolve())
         tools.require_for(spec)
         if not is_new and _stores_as_upstream(spec) != _stores_as_upstream(stored):
             raise LabError(
@@ -58,6 +64,10 @@ class Lab:
         self.folder.make_directories()
         lock = self.folder.lock()
         if lock is None:
+            if restore:
+                raise LabError(
+                    f"the lab in {self.folder.path} is running; `kubeling stop` it before a restore"
+                )
             if spec != stored:
                 raise LabError(
                     f"the lab in {self.folder.path} is running with other settings; `kubeling stop` it first"
@@ -80,7 +90,13 @@ class Lab:
             if _stores_as_upstream(spec):
                 safe.swaps = spec.settings.swaps
             safe.hollow_nodes = left.hollow_nodes_made
-            self.folder.save(left.model_copy(update={"settings": safe}))
+            if left.restoring:
+                from kubeling.lab.snapshots import take_back  # heavy
+
+                take_back(self.folder, left)
+            self.folder.save(
+                left.model_copy(update={"settings": safe, "restore_from": "", "restoring": False})
+            )
             raise
         finally:
             progress.close()
@@ -111,6 +127,19 @@ class Lab:
             with Path(scratch, "image.tar").open("wb") as copy:
                 copy_unpacked(archive, copy)
             return list(self.ask("load_images", archive=copy.name, name=name))
+
+    def save_snapshot(self, file: Path) -> None:
+        """A file that is there already is replaced only by a whole snapshot."""
+        self.ask("status")
+        try:
+            with tempfile.TemporaryDirectory(dir=file.absolute().parent, prefix=".snapshot-") as scratch:
+                saved = Path(scratch, "snapshot")
+                self.ask("save_snapshot", file=str(saved))
+                saved.chmod(0o600)
+                hand_to_user(saved)
+                saved.replace(file)
+        except OSError as error:
+            raise LabError(f"cannot write {file}: {error.strerror}") from None
 
     def stop(self) -> None:
         """Ends every process, and keeps the data."""
@@ -206,11 +235,15 @@ def short_path(path: Path) -> Iterator[str]:
         os.close(directory)
 
 
-def _new_spec(nodes: int | None) -> LabSpec:
+def _new_spec(nodes: int | None, control_planes: int) -> LabSpec:
     count = DEFAULT_NODES if nodes is None else nodes
     if not 0 <= count <= addresses.MAX_NODES:
         raise LabError(f"--nodes must be between 0 and {addresses.MAX_NODES}")
-    return LabSpec(namespaced=count > 0, nodes=[NodeSpec(number=number + 1) for number in range(count)])
+    return LabSpec(
+        namespaced=count > 0,
+        nodes=[NodeSpec(number=number + 1) for number in range(count)],
+        settings=Settings(control_planes=control_planes),
+    )
 
 
 def _stores_as_upstream(spec: LabSpec) -> bool:
@@ -225,4 +258,9 @@ def _changed(stored: LabSpec, nodes: int | None, settings: Settings) -> LabSpec:
     given = {name: getattr(settings, name) for name in settings.model_fields_set}
     changed = stored.model_copy(update={"settings": stored.settings.model_copy(update=given)})
     changed.check()
+    if changed.settings.control_planes != stored.settings.control_planes:
+        raise LabError(
+            f"this lab was made with --control-planes {stored.settings.control_planes};"
+            " to change that, save a snapshot and restore it in a new lab"
+        )
     return changed

@@ -61,6 +61,9 @@ class LabFolder:
     def log_of(self, process_name: str) -> Path:
         return self.logs / f"{process_name.replace('/', '-')}.log"
 
+    def etcd_data(self, host_name: str) -> Path:
+        return self.hosts / host_name / "etcd"
+
     def load(self) -> LabSpec:
         try:
             stored = json.loads(self.spec_file.read_bytes())

@@ -1,5 +1,9 @@
-"""Reading a lab's logs, whether or not it runs."""
+"""A lab's logs: keeping them short, and reading them whether or not it runs."""
 
+import asyncio
+import contextlib
+import os
+import shutil
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -9,6 +13,25 @@ from kubeling.lab.errors import LabError
 from kubeling.lab.folder import LabFolder
 
 _FOLLOW_SECONDS = 0.1
+_ROTATION_SECONDS = 10
+LOG_BYTES = 32 * 2**20
+
+
+def rotate(log: Path, limit: int = LOG_BYTES) -> None:
+    """Moves a long log's text to NAME.log.1. Its writer keeps the file open, so that is copied and emptied."""
+    with contextlib.suppress(OSError), log.open("r+b") as file:
+        if os.fstat(file.fileno()).st_size > limit:
+            # On a full disk the text is lost, which makes room.
+            with contextlib.suppress(OSError), open(f"{log}.1", "wb") as older:
+                shutil.copyfileobj(file, older)
+            file.truncate(0)
+
+
+async def keep_rotating(folder: LabFolder) -> None:
+    while True:
+        await asyncio.sleep(_ROTATION_SECONDS)
+        for log in folder.logs.glob("*.log"):
+            await asyncio.to_thread(rotate, log)
 
 
 def logs_of(folder: LabFolder, component: str) -> list[Path]:

@@ -2,18 +2,23 @@
 
 import asyncio
 import contextlib
+import os
 import shlex
+import subprocess
+from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import IO
 
 from kubekit.apimachinery.backoff import Backoff
 from kubekit.apimachinery.clock import REAL_CLOCK
-from kubekit.apimachinery.tasks import run_until_first_ends
+from kubekit.apimachinery.tasks import background, run_until_first_ends
 from kubeling.lab.components import Command
 from kubeling.lab.errors import LabError
 from kubeling.lab.hosts import Child, Host, exit_code_of
 from kubeling.lab.relay import connect_from
 
+_START_SECONDS = 120
 _STOP_SECONDS = 3
 _TAIL_LINES = 15
 
@@ -23,6 +28,14 @@ def log_tail(log: Path, lines: int = _TAIL_LINES) -> str:
         file.seek(max(0, log.stat().st_size - 64 * 1024))
         return "\n".join(file.read().decode(errors="replace").splitlines()[-lines:])
     return ""
+
+
+def _opened(log: Path) -> IO[bytes]:
+    """A program runs without a log sooner than not at all."""
+    try:
+        return log.open("ab")
+    except OSError:
+        return open(os.devnull, "wb")
 
 
 @dataclass(eq=False)
@@ -58,7 +71,7 @@ class Process:
 
     def start(self) -> None:
         if not self.left_out:
-            with self.log.open("ab") as output:
+            with _opened(self.log) as output:
                 argv = [*self.command.argv, *self._more_flags]
                 self._child = self.host.spawn(argv, output, self.command.environment)
 
@@ -74,7 +87,9 @@ class Process:
                 await REAL_CLOCK.wait(self._wake, backoff.next_delay())
             if self._wanted:
                 self.restarts += 1
-                self.start()
+                # On a machine that is short of memory or processes, the next round tries again.
+                with contextlib.suppress(OSError, subprocess.SubprocessError):
+                    self.start()
 
     def require_no_exit(self) -> None:
         """While the lab starts, an exit is a failure and not something to ride out."""
@@ -114,13 +129,33 @@ class Process:
         self._wanted = False
         self._wake.set()
 
-    async def stop(self) -> None:
+    async def stop(self, patience: float = _STOP_SECONDS) -> None:
         self.abandon()
-        await self._end_child()
+        await self._end_child(patience)
 
-    async def _end_child(self) -> None:
+    async def _end_child(self, patience: float = _STOP_SECONDS) -> None:
         if child := self._child:
             child.terminate()
-            timer = REAL_CLOCK.call_later(_STOP_SECONDS, child.kill)
+            timer = REAL_CLOCK.call_later(patience, child.kill)
             await exit_code_of(child)
             timer.cancel()
+
+
+@contextlib.asynccontextmanager
+async def starting(processes: Callable[[], Sequence[Process]], logs: Path) -> AsyncIterator[None]:
+    """Fails the block as soon as one of the programs exits, or when it takes too long."""
+
+    async def watch_for_exits() -> None:
+        while True:
+            for process in processes():
+                process.require_no_exit()
+            await REAL_CLOCK.sleep(0.05)
+
+    try:
+        async with asyncio.timeout(_START_SECONDS), background(watch_for_exits()):
+            yield
+    except TimeoutError:
+        tails = "\n".join(f"{process.name}: {log_tail(process.log, 1)}" for process in processes())
+        raise LabError(
+            f"not usable after {_START_SECONDS} s. The last line of each log in {logs}:\n{tails}"
+        ) from None

@@ -3,27 +3,30 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import socket
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from kubekit.apimachinery.clock import REAL_CLOCK
-from kubekit.apimachinery.tasks import background, run_all
+from kubekit.apimachinery.tasks import run_all
 from kubekit.component_base.start_up import quick_imports
-from kubeling.lab import addresses, cgroups, tools
+from kubeling.lab import addresses, cgroups, snapshots, tools
 from kubeling.lab.cloud import LabCloud
 from kubeling.lab.cluster_dns import dns_objects
-from kubeling.lab.components import STANDARD_PORTS, Components
+from kubeling.lab.components import Components
+from kubeling.lab.control_planes import LabControlPlane
 from kubeling.lab.credentials import Credentials
-from kubeling.lab.errors import LabError
+from kubeling.lab.failover import ApiBalancer, list_live_name_servers
 from kubeling.lab.folder import LabFolder, hand_to_user
 from kubeling.lab.hollow import create_hollow_node, hollow_name
 from kubeling.lab.hosts import Child, Host, NamespaceHost, exit_code_of
 from kubeling.lab.images import build_lab_images
+from kubeling.lab.logs import keep_rotating
+from kubeling.lab.members import STANDARD_PORTS, members_of
 from kubeling.lab.network import Network, ProxySettings
 from kubeling.lab.nodes import LabNode
-from kubeling.lab.processes import Process, log_tail
+from kubeling.lab.ports import take_ports
+from kubeling.lab.processes import Process, starting
 from kubeling.lab.relay import Address, listen_on, relay
 from kubeling.lab.spec import PROGRAMS, NodeSpec
 
@@ -31,7 +34,6 @@ if TYPE_CHECKING:
     from kubekit.client.config import ClientConfig
     from kubeling.lab.cluster_view import ClusterView
 
-_START_SECONDS = 120
 _MACHINE = Host()
 
 
@@ -44,8 +46,10 @@ class RunningLab:
         self.components = Components(self.spec, folder)
         self._tasks = tasks
         self._credentials = Credentials(folder.pki)
-        self._control_plane: list[Process] = []
-        self._control_host: Host = _MACHINE
+        self.control_planes = [
+            LabControlPlane(Components(self.spec, folder, member.number)) for member in members_of(self.spec)
+        ]
+        self._hollow_nodes: list[Process] = []
         self._network: Network | None = None
         self._cloud: LabCloud | None = None
         self._uplink: Child | None = None
@@ -56,21 +60,32 @@ class RunningLab:
         return self._control_plane + [process for node in self.nodes.values() for process in node.processes]
 
     @property
+    def _control_plane(self) -> list[Process]:
+        return [process for plane in self.control_planes for process in plane.processes] + self._hollow_nodes
+
+    @property
     def server(self) -> str:
         """The API server's URL on the machine."""
         return f"https://127.0.0.1:{self.spec.ports['kube-apiserver']}"
 
     async def start(self, report: Callable[[str], None]) -> None:
-        listener = self._take_ports()
-        self._credentials.write_control_plane(self.components.api_url, [self.components.api_address])
+        listener = take_ports(self.spec)
+        self.folder.save(self.spec)
+        hosts = {self.components.api_address, *(member.address for member in members_of(self.spec))}
+        self._credentials.write_control_plane(self.components.api_url, sorted(hosts))
         admin = self._credentials.write_admin_kubeconfig(self.folder.kubeconfig, self.server)
         hand_to_user(self.folder.kubeconfig)
         if self.spec.namespaced:
-            await self._start_network(listener)
+            await self._start_network()
             report("network")
-        else:
-            listener.close()
-        async with self._starting(lambda: self.processes):
+        for plane in self.control_planes:
+            await plane.power_on(self._network)
+        self._open_api(listener, admin)
+        self._tasks.create_task(keep_rotating(self.folder))
+        async with starting(lambda: self.processes, self.folder.logs):
+            if self.spec.restore_from or self.spec.restoring:
+                await snapshots.restore(self.control_planes, self._tasks)
+                report("snapshot")
             since = REAL_CLOCK.now()
             if self.spec.settings.swaps and self._runs():
                 # Upstream's programs give up, or back off for long, if they meet a server that is not ready.
@@ -92,17 +107,33 @@ class RunningLab:
             if self.spec.settings.hollow_nodes and self._runs():
                 await self._make_hollow_nodes()
                 report("hollow nodes")
+        if self.spec.restoring:
+            self.spec.restoring = False
+            self.folder.save(self.spec)
 
     def start_control_plane(self, only: Sequence[str] = PROGRAMS) -> None:
         """Starts those of its programs that have not been started."""
-        for command in self.components.control_plane():
-            name = command.program
-            if name in only and all(process.name != name for process in self._control_plane):
-                left_out = name in self.spec.settings.without
-                process = Process(name, self._control_host, command, self.folder.log_of(name), left_out)
-                self._control_plane.append(process)
-                process.start()
-                self._tasks.create_task(process.supervise())
+        for plane in self.control_planes:
+            plane.start(self._tasks, only)
+        name, first = "hollow-nodes", self.control_planes[0]
+        if name in only and self.spec.settings.hollow_nodes and not self._hollow_nodes:
+            neutral = self._network.gateway if self._network else _MACHINE
+            host, left_out = (
+                first.running_host() if first.member.alone else neutral,
+                name in self.spec.settings.without,
+            )
+            process = Process(name, host, self.components.hollow_nodes(), self.folder.log_of(name), left_out)
+            self._hollow_nodes.append(process)
+            process.start()
+            self._tasks.create_task(process.supervise())
+
+    async def start_host(self, plane: LabControlPlane) -> None:
+        """Waits only for its etcd, since its API server needs a majority of the others."""
+        if not plane.host:
+            await plane.power_on(self._network)
+            plane.start(self._tasks)
+            async with starting(lambda: plane.processes[:1], self.folder.logs):
+                await plane.processes[0].wait_until_listening()
 
     def make_node(self, spec: NodeSpec) -> LabNode:
         assert self._network
@@ -128,7 +159,7 @@ class RunningLab:
         since = REAL_CLOCK.now()
         try:
             await self._power_on(node)
-            async with self._starting(lambda: node.processes):
+            async with starting(lambda: node.processes, self.folder.logs):
                 await node.load_lab_images()
                 await self._wait_for_node(node, since)
         except Exception:
@@ -141,49 +172,36 @@ class RunningLab:
         hosts = [node.host for node in self.nodes.values() if node.host]
         for host in hosts:
             host.cut_power()
-        await run_all(*(process.stop() for process in self.processes if process.name != "etcd"))
+        await run_all(*(process.stop() for process in self.processes if process.command.program != "etcd"))
         await run_all(*(process.stop() for process in self.processes))
         if self._cloud:
             await self._cloud.balancers.link.close()
         if self._uplink:
             self._uplink.kill()
             await exit_code_of(self._uplink)
-        hosts += [self._control_host] if isinstance(self._control_host, NamespaceHost) else []
+        hosts += [plane.host for plane in self.control_planes if isinstance(plane.host, NamespaceHost)]
         hosts += [self._network.gateway] if self._network else []
         for host in hosts:
             host.cut_power()
         await run_all(*(host.wait_until_gone() for host in hosts))
 
-    def _take_ports(self) -> socket.socket:
-        """Chooses the ports on the machine's loopback, and returns the API's, listening."""
-        wanted, ports = self.spec.settings.port, self.spec.ports
-        try:
-            api = (
-                listen_on(_MACHINE, ("127.0.0.1", wanted))
-                if wanted
-                else _listen_near(ports.get("kube-apiserver", 0))
-            )
-        except OSError as error:
-            raise LabError(
-                f"cannot listen on 127.0.0.1:{wanted}: {error.strerror}; free it, or choose another --port"
-            ) from None
-        others = [] if self.spec.namespaced else [name for name in STANDARD_PORTS if name != "kube-apiserver"]
-        listeners = {"kube-apiserver": api} | {name: _listen_near(ports.get(name, 0)) for name in others}
-        self.spec.ports = {name: listener.getsockname()[1] for name, listener in listeners.items()}
-        for name in others:
-            listeners[name].close()
-        self.folder.save(self.spec)
-        return api
+    def _open_api(self, listener: socket.socket, admin: ClientConfig) -> None:
+        side = self._network.gateway if self._network else _MACHINE
+        servers = [(member.address, member.port("kube-apiserver")) for member in members_of(self.spec)]
+        if len(servers) > 1:
+            for_nodes = addresses.GATEWAY, STANDARD_PORTS["kube-apiserver"]
+            listeners = [listener, listen_on(side, for_nodes)] if self._network else [listener]
+            self._tasks.create_task(ApiBalancer(side, servers, admin.tls_context()).run(listeners))
+        elif self._network:
+            self._tasks.create_task(relay(listener, side, servers.copy))
+        else:
+            listener.close()
 
-    async def _start_network(self, api_listener: socket.socket) -> None:
+    async def _start_network(self) -> None:
         network = self._network = Network()
         await network.start()
         self._cloud = LabCloud(network.gateway, lambda: self.spec.nodes, self._is_running)
         self._tasks.create_task(self._cloud.serve(self._cloud.open(self.folder)))
-        control = self._control_host = NamespaceHost("control", {})
-        await network.attach(control, addresses.CONTROL_PLANE)
-        api = addresses.CONTROL_PLANE, STANDARD_PORTS["kube-apiserver"]
-        self._tasks.create_task(relay(api_listener, network.gateway, lambda: [api]))
         if self.spec.settings.isolated:
             return
         with self.folder.log_of("uplink").open("ab") as log:
@@ -227,7 +245,7 @@ class RunningLab:
             await self.view.wait_for_api()
             await self.view.grant_access(self._credentials.bootstrap_token)
             if self._network:
-                await self.view.apply(dns_objects(addresses.CLUSTER_DNS, [addresses.CONTROL_PLANE]))
+                await self._publish_dns(self._network)
         self._tasks.create_task(self.view.run(self._address_of))
         if self._runs():
             for process in self._control_plane:
@@ -236,6 +254,15 @@ class RunningLab:
                     report(process.name)
         if self._runs("kube-controller-manager"):
             await self.view.wait_for_controllers()
+
+    async def _publish_dns(self, network: Network) -> None:
+        async def publish(live: Sequence[str]) -> None:
+            await self.view.apply(dns_objects(addresses.CLUSTER_DNS, live))
+
+        servers = [member.address for member in members_of(self.spec)]
+        await publish(servers)
+        if len(servers) > 1:
+            self._tasks.create_task(list_live_name_servers(network.gateway, servers, publish))
 
     async def _wait_for_node(self, node: LabNode, since: float) -> None:
         if self._runs("kube-controller-manager", "containerd", "kubelet"):
@@ -249,34 +276,9 @@ class RunningLab:
     def _address_of(self, node_name: str) -> str | None:
         return self.nodes[node_name].spec.address if node_name in self.nodes else None
 
-    @contextlib.asynccontextmanager
-    async def _starting(self, processes: Callable[[], Sequence[Process]]) -> AsyncIterator[None]:
-        """Fails the block as soon as one of the programs exits, or when it takes too long."""
-
-        async def watch_for_exits() -> None:
-            while True:
-                for process in processes():
-                    process.require_no_exit()
-                await REAL_CLOCK.sleep(0.05)
-
-        try:
-            async with asyncio.timeout(_START_SECONDS), background(watch_for_exits()):
-                yield
-        except TimeoutError:
-            tails = "\n".join(f"{process.name}: {log_tail(process.log, 1)}" for process in processes())
-            message = f"not usable after {_START_SECONDS} s. The last line of each log in {self.folder.logs}:\n{tails}"
-            raise LabError(message) from None
-
 
 def _new_view(admin: ClientConfig) -> ClusterView:
     with quick_imports():  # heavy: load it while the programs start
         from kubeling.lab.cluster_view import ClusterView
 
     return ClusterView(admin)
-
-
-def _listen_near(port: int) -> socket.socket:
-    """On that port if it is free, and otherwise on any."""
-    with contextlib.suppress(OSError):
-        return listen_on(_MACHINE, ("127.0.0.1", port))
-    return listen_on(_MACHINE, ("127.0.0.1", 0))

@@ -71,6 +71,8 @@ class ImageArchive(BaseModel):
 class Settings(BaseModel):
     """What `kubeling up` can be told. A lab that is resumed keeps those that are not given again."""
 
+    # Fixed when the lab is made.
+    control_planes: int = 1
     isolated: bool = False
     # Short grace periods, so that the loss of a node plays out in seconds.
     fast: bool = False
@@ -88,6 +90,8 @@ class Settings(BaseModel):
     def check(self) -> None:
         if unknown := sorted({*self.flags, *self.without} - set(PROGRAMS)):
             raise LabError(f"there is no component named {unknown[0]}; choose from {', '.join(PROGRAMS)}")
+        if self.control_planes not in (1, 3, 5):
+            raise LabError("--control-planes must be 1, 3 or 5: etcd needs a majority of its members")
         check_swaps(self.swaps, self.proxy_mode)
 
 
@@ -106,6 +110,9 @@ class LabSpec(BaseModel):
     # How many of the settings' hollow nodes have been created. One that was removed does not come back.
     hollow_nodes_made: int = 0
     images: list[ImageArchive] = []
+    # The two steps of a restore: the snapshot that is to be unpacked, and then that the lab has yet to start on it.
+    restore_from: str = ""
+    restoring: bool = False
 
     @property
     def pod_range(self) -> str:

@@ -86,6 +86,12 @@ def require_for(spec: LabSpec) -> None:
         )
 
 
+def require_etcdctl() -> str:
+    if found := find("etcdctl"):
+        return found
+    raise LabError("snapshots need etcdctl: run `sudo hack/setup.sh`, or install the package etcd-client")
+
+
 def _is_static(program: Path) -> bool:
     """Whether a 64-bit little-endian ELF file names no dynamic loader."""
     with program.open("rb") as file:

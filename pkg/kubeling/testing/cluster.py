@@ -47,6 +47,7 @@ class Cluster(Objects):
         *,
         nodes: int = 0,
         hollow_nodes: int = 0,
+        control_planes: int = 1,
         fast: bool = False,
         faults: bool = False,
         flags: Mapping[str, Sequence[str]] | None = None,
@@ -64,6 +65,7 @@ class Cluster(Objects):
         given = {name: list(added) for name, added in (flags or {}).items()}
         settings = Settings(
             hollow_nodes=hollow_nodes,
+            control_planes=control_planes,
             fast=fast,
             flags=fault_injection(given) if faults else given,
             without=list(without),

@@ -129,6 +129,8 @@ class Cache:
             try:
                 version = await self.store.version()
             except StatusError as error:
+                # Those who came meanwhile would only wait out a second timeout.
+                readers, self._version_readers = readers + self._version_readers, []
                 for reader in readers:
                     if not reader.done():
                         reader.set_exception(error)

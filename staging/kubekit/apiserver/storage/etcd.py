@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import AsyncGenerator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 from urllib.parse import urlsplit
 
@@ -19,6 +19,9 @@ from kubekit.apiserver.storage.grpc_connection import GrpcError
 from kubekit.pki.tls import client_context
 
 _TIMEOUT = 5
+_DEFRAGMENT_TIMEOUT = 60
+_NO_SPACE = 1
+FULL = "etcd is full (database space exceeded): delete objects, or raise its --quota-backend-bytes"
 # Without this a member that is cut off from its cluster keeps requests and watches hanging.
 _REQUIRE_LEADER = {"hasleader": "true"}
 _EVERY_KEY = b"\0"
@@ -65,6 +68,10 @@ class Etcd:
         self._channel = _open_channel(config)
         self._kv = etcdrpc.KVStub(self._channel)
         self._watch = etcdrpc.WatchStub(self._channel)
+        self._maintenance = etcdrpc.MaintenanceStub(self._channel)
+        self._config, self._size_when_full = config, 0
+        # From a write that was refused for lack of space until one is accepted.
+        self.full = False
 
     async def close(self) -> None:
         self._channel.close()
@@ -88,11 +95,37 @@ class Etcd:
             action.request_put.key, action.request_put.value = key, value
         request.failure.add().request_range.key = key
         answer = await self._call(self._kv.Txn, request)
+        self.full = self.full and value is None
         current = None if answer.succeeded else next(iter(answer.responses[0].response_range.kvs), None)
         return Outcome(answer.succeeded, answer.header.revision, current)
 
     async def compact(self, revision: int) -> None:
         await self._call(self._kv.Compact, etcdrpc.CompactionRequest(revision=revision))
+
+    async def space_alarms(self) -> list[Any]:
+        """etcd refuses all writes but deletions for as long as it has one."""
+        answer = await self._call(self._maintenance.Alarm, etcdrpc.AlarmRequest())
+        return [alarm for alarm in answer.alarms if alarm.alarm == _NO_SPACE]
+
+    async def reclaim_space(self) -> None:
+        """Drops all history and shrinks each member's file. Lifts the alarms once that has freed a twentieth."""
+        if not self._size_when_full:
+            self._size_when_full = (
+                await self._call(self._maintenance.Status, etcdrpc.StatusRequest())
+            ).dbSize
+        with contextlib.suppress(Expired):
+            request = etcdrpc.CompactionRequest(revision=await self.revision(), physical=True)
+            await self._call(self._kv.Compact, request)
+        for server in self._config.servers:
+            channel = _open_channel(replace(self._config, servers=[server]), _DEFRAGMENT_TIMEOUT)
+            with contextlib.closing(channel), contextlib.suppress(GrpcError):  # that member is down
+                await etcdrpc.MaintenanceStub(channel).Defragment(etcdrpc.DefragmentRequest())
+        size = (await self._call(self._maintenance.Status, etcdrpc.StatusRequest())).dbSize
+        if size < 0.95 * self._size_when_full:
+            for alarm in await self.space_alarms():
+                lift = etcdrpc.AlarmRequest(action="DEACTIVATE", memberID=alarm.memberID, alarm=_NO_SPACE)
+                await self._call(self._maintenance.Alarm, lift)
+            self.full, self._size_when_full = False, 0
 
     async def watch(self, after: int) -> AsyncGenerator[Sequence[Change]]:
         """Every change to every key after a revision. Raises Expired if some are compacted away."""
@@ -112,11 +145,13 @@ class Etcd:
             raise _translated(error) from None
         raise ServiceUnavailable("etcd ended the watch")
 
-    @staticmethod
-    async def _call(method: Any, request: object) -> Any:
+    async def _call(self, method: Any, request: object) -> Any:
         try:
             return await method(request)
         except GrpcError as error:
+            if "database space exceeded" in str(error):
+                self.full = True
+                raise ServiceUnavailable(FULL, retryAfterSeconds=5) from None
             raise _translated(error) from None
 
 
@@ -131,11 +166,11 @@ def _translated(error: GrpcError) -> StatusError:
     return ServiceUnavailable(f"etcd: {detail}", retryAfterSeconds=1)
 
 
-def _open_channel(config: EtcdConfig) -> GrpcChannel:
+def _open_channel(config: EtcdConfig, timeout: float = _TIMEOUT) -> GrpcChannel:
     urls, tls = [urlsplit(server) for server in config.servers], None
     if urls[0].scheme == "https":
         tls = client_context(config.ca_pem, config.certificate_pem, config.key_pem)
         tls.set_alpn_protocols(["h2"])
     return GrpcChannel(
-        [(url.hostname or "", url.port or 2379) for url in urls], tls, _REQUIRE_LEADER, _TIMEOUT
+        [(url.hostname or "", url.port or 2379) for url in urls], tls, _REQUIRE_LEADER, timeout
     )

@@ -48,8 +48,11 @@ class Store:
     async def open(self) -> None:
         """Marks an empty store with our format, or checks the mark. Raises ConfigError."""
         mark = orjson.dumps({"format": FORMAT, "versionOffset": 0})
-        outcome = await self._etcd.swap(self._prefix + b"format", 0, mark)
-        found = orjson.loads(outcome.current.value if outcome.current else mark)
+        key = self._prefix + b"format"
+        # Read first: an etcd that is full refuses even a write that would lose.
+        stored = next(iter((await self._etcd.range(key)).values), None)
+        stored = stored or (await self._etcd.swap(key, 0, mark)).current
+        found = orjson.loads(stored.value if stored else mark)
         if found["format"] > FORMAT:
             raise ConfigError(
                 f"etcd holds data of format {found['format']}, and this release reads up to {FORMAT}:"

@@ -1,0 +1,76 @@
+"""One control plane of a lab: a host with etcd, an API server and the programs that run beside them."""
+
+import asyncio
+from collections.abc import Sequence
+
+from kubeling.lab.components import Components
+from kubeling.lab.errors import LabError
+from kubeling.lab.hosts import Host, NamespaceHost
+from kubeling.lab.network import Network
+from kubeling.lab.processes import Process
+from kubeling.lab.spec import PROGRAMS
+
+
+class LabControlPlane:
+    """In a lab without real nodes, its host is the machine."""
+
+    def __init__(self, components: Components) -> None:
+        self.components, self.member = components, components.member
+        self.host: Host | None = None
+        self.processes: list[Process] = []
+        self._network: Network | None = None
+        self._partitioned = False
+
+    def describe(self) -> dict[str, object]:
+        return {
+            "name": self.member.name,
+            "address": self.member.address,
+            "state": "stopped" if not self.host else "partitioned" if self._partitioned else "running",
+            "pid": self.host.pid if isinstance(self.host, NamespaceHost) else None,
+        }
+
+    def running_host(self) -> Host:
+        if self.host is None:
+            name = self.member.name
+            raise LabError(f"{name} is stopped; start it with `kubeling node start {name}`")
+        return self.host
+
+    async def power_on(self, network: Network | None) -> None:
+        self._network, self.processes = network, []
+        if network:
+            host = self.host = NamespaceHost(self.member.name, {})
+            await network.attach(host, self.member.address)
+        else:
+            self.host = Host()
+
+    def start(self, tasks: asyncio.TaskGroup, only: Sequence[str] = PROGRAMS) -> None:
+        """Starts those of its programs that have not been started."""
+        spec, folder = self.components.spec, self.components.folder
+        for command in self.components.control_plane() if self.host else ():
+            name = self.member.name_of(command.program)
+            if command.program in only and all(process.name != name for process in self.processes):
+                left_out = command.program in spec.settings.without
+                process = Process(name, self.running_host(), command, folder.log_of(name), left_out)
+                self.processes.append(process)
+                process.start()
+                tasks.create_task(process.supervise())
+
+    async def set_partitioned(self, partitioned: bool) -> None:
+        host = self.running_host()
+        if not (self._network and isinstance(host, NamespaceHost)):
+            raise LabError("a lab made with --nodes 0 has no network to cut; use `kubeling node stop`")
+        await self._network.set_partitioned(host, partitioned)
+        self._partitioned = partitioned
+
+    async def power_off(self) -> None:
+        """As a power cut."""
+        host, self.host, self._partitioned = self.host, None, False
+        for process in self.processes:
+            process.abandon()
+        if self._network and isinstance(host, NamespaceHost):
+            await self._network.detach(host)
+            host.cut_power()
+        for process in self.processes:
+            await process.stop(patience=0)
+        if isinstance(host, NamespaceHost):
+            await host.wait_until_gone()

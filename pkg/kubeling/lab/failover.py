@@ -1,0 +1,121 @@
+"""What stands in front of several control planes: a balancer for the API, and a list of live name servers."""
+
+import asyncio
+import contextlib
+import socket
+import ssl
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+
+from kubekit.apimachinery.clock import REAL_CLOCK
+from kubekit.apimachinery.errors import ApiError
+from kubekit.apimachinery.klog import get_logger
+from kubekit.apimachinery.tasks import gather_all, run_all, unwrapped_group
+from kubekit.streaming.tcp import join_sockets
+from kubeling.lab.hosts import Host
+from kubeling.lab.relay import Address, connect_from
+
+log = get_logger(__name__)
+
+_CHECK_SECONDS = 0.5
+_ANSWER_SECONDS = 2.5
+_FAILURES_TO_LEAVE = 2
+# For the address of kubernetes.default.svc.cluster.local. Any answer will do.
+_DNS_QUERY = b"\0\1\0\0\0\1\0\0\0\0\0\0\x0akubernetes\7default\3svc\7cluster\5local\0\0\1\0\1"
+
+
+@dataclass
+class _Server:
+    address: Address
+    # Checks in a row that it has not passed, and whether it at least answered the last.
+    failures: int = 1
+    answers: bool = False
+    connections: set[asyncio.Task[None]] = field(default_factory=set)
+
+
+class ApiBalancer:
+    """A connection goes to the least busy ready server. It is cut when that fails while another is ready,
+    since a watch on a server that is frozen or cut off would only fall silent.
+    """
+
+    def __init__(self, side: Host, servers: Sequence[Address], tls: ssl.SSLContext) -> None:
+        self._side, self._tls = side, tls
+        self._servers = [_Server(address) for address in servers]
+
+    async def run(self, listeners: Sequence[socket.socket]) -> None:
+        await run_all(*map(self._keep_checking, self._servers), *map(self._accept, listeners))
+
+    async def _accept(self, listener: socket.socket) -> None:
+        loop = asyncio.get_running_loop()
+        with listener:
+            async with unwrapped_group() as connections:
+                while True:
+                    connections.create_task(self._join((await loop.sock_accept(listener))[0]))
+
+    async def _join(self, client: socket.socket) -> None:
+        task = asyncio.current_task()
+        assert task
+        with client:
+            for server in sorted(self._servers, key=_preference):
+                server.connections.add(task)
+                try:
+                    with contextlib.suppress(OSError):
+                        await join_sockets(client, await connect_from(self._side, server.address))
+                        break
+                finally:
+                    server.connections.remove(task)
+
+    async def _keep_checking(self, server: _Server) -> None:
+        while True:
+            status = await self._readiness(server.address)
+            server.answers, server.failures = bool(status), 0 if status == b"200" else server.failures + 1
+            if server.failures >= _FAILURES_TO_LEAVE and not all(each.failures for each in self._servers):
+                if server.connections:
+                    log.warning("Moving clients off an API server that is not ready", server=server.address)
+                for connection in server.connections:
+                    connection.cancel()
+            await REAL_CLOCK.sleep(_CHECK_SECONDS)
+
+    async def _readiness(self, address: Address) -> bytes:
+        with contextlib.suppress(OSError):
+            async with asyncio.timeout(_ANSWER_SECONDS):
+                reader, writer = await asyncio.open_connection(
+                    sock=await connect_from(self._side, address), ssl=self._tls, server_hostname=address[0]
+                )
+                try:
+                    writer.write(b"GET /readyz HTTP/1.1\r\nHost: lab\r\nConnection: close\r\n\r\n")
+                    return (await reader.readline())[9:12]
+                finally:
+                    writer.transport.abort()
+        return b""
+
+
+def _preference(server: _Server) -> tuple[bool, bool, int]:
+    return server.failures > 0, not server.answers, len(server.connections)
+
+
+async def list_live_name_servers(
+    side: Host, servers: Sequence[str], publish: Callable[[Sequence[str]], Awaitable[object]]
+) -> None:
+    """Publishes the servers that answer, whenever that changes. With none, the last list stands."""
+    published: Sequence[str] | None = servers
+    while True:
+        await REAL_CLOCK.sleep(_CHECK_SECONDS)
+        verdicts = await gather_all(_answers_dns(side, server) for server in servers)
+        live = [server for server, answers in zip(servers, verdicts, strict=True) if answers]
+        if live and live != published:
+            published = None  # a request that fails may still take effect
+            with contextlib.suppress(ApiError):
+                await publish(live)
+                published = live
+
+
+async def _answers_dns(side: Host, server: str) -> bool:
+    loop = asyncio.get_running_loop()
+    with contextlib.suppress(OSError), side.socket(socket.SOCK_DGRAM) as asking:
+        asking.setblocking(False)
+        asking.connect((server, 53))
+        asking.send(_DNS_QUERY)
+        async with asyncio.timeout(_ANSWER_SECONDS):
+            return bool(await loop.sock_recv(asking, 512))
+    return False

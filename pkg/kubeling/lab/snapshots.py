@@ -1,0 +1,113 @@
+"""Saving and restoring a lab's objects with etcd's own tools."""
+
+import asyncio
+import json
+import shutil
+import subprocess
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from kubekit.apimachinery.commands import CommandError, run_command
+from kubeling.lab import tools
+from kubeling.lab.control_planes import LabControlPlane
+from kubeling.lab.errors import LabError
+from kubeling.lab.folder import LabFolder
+from kubeling.lab.members import Member, members_of
+from kubeling.lab.spec import LabSpec
+
+_COMMAND_SECONDS = 240
+
+
+def etcdctl_command(folder: LabFolder, member: Member) -> list[str]:
+    """To be run on the member's host."""
+    client = folder.pki / "apiserver-etcd-client"
+    credentials = f"--cacert={folder.pki}/etcd-ca.crt", f"--cert={client}.crt", f"--key={client}.key"
+    return [tools.require_etcdctl(), f"--endpoints={member.etcd_url()}", *credentials]
+
+
+async def _etcdctl(plane: LabControlPlane, *arguments: str) -> str:
+    folder, member = plane.components.folder, plane.member
+    command = [*plane.running_host().command_prefix(), *etcdctl_command(folder, member), *arguments]
+    try:
+        return await run_command(*command, timeout=_COMMAND_SECONDS)
+    except CommandError as error:
+        raise LabError(f"etcd on {member.name}: {str(error).splitlines()[-1]}") from None
+
+
+async def save(planes: Sequence[LabControlPlane], file: str) -> None:
+    """From the first member that is in touch with a leader, and so has every acknowledged write."""
+    failure = LabError("no control plane is running")
+    for plane in planes:
+        try:
+            await _etcdctl(plane, "get", "any-key")
+            await _etcdctl(plane, "snapshot", "save", file)
+        except LabError as error:
+            failure = error
+        else:
+            return
+    raise failure
+
+
+async def restore(planes: Sequence[LabControlPlane], tasks: asyncio.TaskGroup) -> None:
+    """Before any API server starts. The spec notes each step, so that the next start can finish it."""
+    folder, spec = planes[0].components.folder, planes[0].components.spec
+    if spec.restore_from:
+        await asyncio.to_thread(_unpack, Path(spec.restore_from), folder, spec)
+        spec.restore_from, spec.restoring = "", True
+        folder.save(spec)
+    _put_in_place(folder, spec)
+    for plane in planes:
+        plane.start(tasks, only=["etcd"])
+    await planes[0].processes[0].wait_until_listening()
+    await _raise_versions(planes[0])
+
+
+def _unpack(snapshot: Path, folder: LabFolder, spec: LabSpec) -> None:
+    """Makes each member's data beside what it has, which stays as it is if the snapshot is unsound."""
+    program = tools.find("etcdutl") or tools.require_etcdctl()
+    for member in members_of(spec):
+        restored = folder.etcd_data(member.name).with_suffix(".restored")
+        shutil.rmtree(restored, ignore_errors=True)
+        flags = [f"--{name}={value}" for name, value in member.etcd_identity().items()]
+        command = [program, "snapshot", "restore", str(snapshot), f"--data-dir={restored}", *flags]
+        done = subprocess.run(command, capture_output=True, text=True, timeout=_COMMAND_SECONDS, check=False)
+        if done.returncode:
+            lines = [line for line in done.stderr.splitlines() if line.startswith(("Error", "panic"))]
+            cause = lines[0].partition(": ")[2] if lines else "it is damaged"
+            raise LabError(f"{snapshot} cannot be restored as a snapshot of etcd: {cause}")
+    for member in members_of(spec):
+        shutil.rmtree(folder.etcd_data(member.name).with_suffix(".replaced"), ignore_errors=True)
+
+
+def _put_in_place(folder: LabFolder, spec: LabSpec) -> None:
+    """The data that is replaced is kept until the next restore."""
+    for member in members_of(spec):
+        data = folder.etcd_data(member.name)
+        if data.with_suffix(".restored").exists():
+            if data.exists():
+                data.rename(data.with_suffix(".replaced"))
+            data.with_suffix(".restored").rename(data)
+
+
+def take_back(folder: LabFolder, spec: LabSpec) -> None:
+    """When the lab has not started on the restored data."""
+    for member in members_of(spec):
+        data = folder.etcd_data(member.name)
+        if not data.with_suffix(".restored").exists():
+            shutil.rmtree(data, ignore_errors=True)
+        if data.with_suffix(".replaced").exists():
+            data.with_suffix(".replaced").rename(data)
+
+
+async def _raise_versions(plane: LabControlPlane) -> None:
+    """Above all that were given after the snapshot, even by an earlier restore: etcd is slower than the clock."""
+    given = plane.member.spec.settings.flags.get("kube-apiserver", ())
+    flags = dict(flag.partition("=")[::2] for flag in given)
+    key = flags.get("--etcd-prefix", "/registry").rstrip("/") + "/format"
+    stored = await _etcdctl(plane, "--command-timeout=60s", "get", "--print-value-only", key)
+    if not stored.strip():
+        raise LabError(f"the snapshot is not of a Kubeling cluster: it lacks the key {key}")
+    mark = json.loads(stored)
+    mark["versionOffset"] = max(time.time_ns() // 1000, mark.get("versionOffset", 0) + 10**6)
+    await _etcdctl(plane, "put", key, json.dumps(mark, separators=(",", ":")))
