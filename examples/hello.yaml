@@ -11,6 +11,11 @@ spec:
     metadata:
       labels: {app: hello}
     spec:
+      affinity: # not on a hollow node, where no process runs
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions: [{key: kubeling.io/simulated, operator: DoesNotExist}]
       containers:
         - name: web
           image: localhost/busybox:lab

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable
 from functools import partial
 
 from cri_api.v1 import api_pb2 as cri
@@ -14,6 +13,7 @@ from kubeling.kubelet.context import KubeletContext
 from kubeling.kubelet.loop import SyncLoop
 from kubeling.kubelet.runtime.logs import rotate_log
 from kubeling.kubelet.runtime.state import GRACE_PERIOD, POD_UID
+from kubeling.kubelet.sources.merge import PodSources
 from kubeling.kubelet.volumes.host import remove_tree
 
 log = get_logger(__name__)
@@ -24,14 +24,12 @@ _LATER_SECONDS = 20
 
 
 class Housekeeper:
-    def __init__(
-        self, kubelet: KubeletContext, loop: SyncLoop, all_sources_heard: Callable[[], bool]
-    ) -> None:
-        self._kubelet, self._loop, self._all_sources_heard = kubelet, loop, all_sources_heard
+    def __init__(self, kubelet: KubeletContext, loop: SyncLoop, sources: PodSources) -> None:
+        self._kubelet, self._loop, self._sources = kubelet, loop, sources
 
     def is_orphan(self, pod_uid: str) -> bool:
         """Nothing is, until every source has been heard."""
-        return self._all_sources_heard() and self._loop.is_idle and not self._loop.knows(pod_uid)
+        return self._sources.would_know(pod_uid) and self._loop.is_idle and not self._loop.knows(pod_uid)
 
     async def run(self) -> None:
         pause = _FIRST_SECONDS
@@ -71,7 +69,7 @@ class Housekeeper:
         for home in list((kubelet.config.root_dir / "pods").iterdir()):
             if self.is_orphan(home.name):
                 await asyncio.to_thread(remove_tree, home)
-        if self.is_orphan(""):
+        if self._sources.all_heard and self._loop.is_idle:
             kubelet.allocator.release_unknown()
             await kubelet.cgroups.remove_unknown(self._loop.workers)
 

@@ -22,7 +22,7 @@ from kubeling.kubelet.context import KubeletContext
 from kubeling.kubelet.gc.containers import ContainerCollector
 from kubeling.kubelet.gc.images import ImageCollector
 from kubeling.kubelet.housekeeping import Housekeeper
-from kubeling.kubelet.loop import Changed, LoopEvent, SyncLoop
+from kubeling.kubelet.loop import Changed, LoopEvent, Preempted, SyncLoop
 from kubeling.kubelet.node.firewall import keep_chains
 from kubeling.kubelet.node.identity import NodeIdentity
 from kubeling.kubelet.node.lease import renew_lease_forever
@@ -148,7 +148,7 @@ class Kubelet:
 
     def _upkeep_jobs(self) -> Iterator[Job]:
         config, context, clock = self._config, self.context, self._clock
-        housekeeper = Housekeeper(context, self.loop, lambda: self.sources.all_heard)
+        housekeeper = Housekeeper(context, self.loop, self.sources)
         containers = ContainerCollector(context, housekeeper.is_orphan)
         images = ImageCollector(context, self._environment.containerd)
 
@@ -204,7 +204,7 @@ class Kubelet:
             checker=given.checker or ContainerChecker(given.runtime),
             volumes=given.volumes,
             objects=ApiObjects(given.client, tasks, self._sync_pod, clock),
-            allocator=Allocator(config, given.node, readiness, cpus, devices, self._sync_pod),
+            allocator=Allocator(config, given.node, readiness, cpus, devices, self._sync_pod, self._preempt),
             cgroups=Cgroups(
                 config.resources, given.runtime_info.cgroup_driver or config.resources.cgroup_driver
             ),
@@ -215,6 +215,9 @@ class Kubelet:
 
     def _sync_pod(self, uid: str) -> None:
         self._events.put_nowait(Changed(uid))
+
+    def _preempt(self, uid: str) -> None:
+        self._events.put_nowait(Preempted(uid))
 
     def _complain_of_manifest(self, location: str, fault: str) -> None:
         log.error("Cannot use a static pod manifest", fault, location=location)

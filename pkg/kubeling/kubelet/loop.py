@@ -10,12 +10,14 @@ from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.objects import annotations_of, key_of
 from kubekit.apimachinery.tasks import unwrapped_group
 from kubeling.kubelet.context import KubeletContext
+from kubeling.kubelet.pod.status import Verdict
 from kubeling.kubelet.pod.worker import PodWorker
 from kubeling.kubelet.sources.merge import PodUpdate
 from kubeling.kubelet.sources.mirrors import Mirrors
 from kubeling.kubelet.sources.origin import MIRROR, is_mirror, is_static
 
 log = get_logger(__name__)
+_PREEMPTED = Verdict("Preempting", "Preempted in order to admit critical pod", disruption=True)
 
 
 class Changed(NamedTuple):
@@ -28,13 +30,19 @@ class Probed(NamedTuple):
     uid: str
 
 
+class Preempted(NamedTuple):
+    """A critical pod needs this one's room."""
+
+    uid: str
+
+
 class Finished(NamedTuple):
     """A worker has erased its pod."""
 
     uid: str
 
 
-LoopEvent = PodUpdate | Changed | Probed | Finished
+LoopEvent = PodUpdate | Changed | Probed | Preempted | Finished
 
 
 class SyncLoop:
@@ -86,6 +94,8 @@ class SyncLoop:
             case Probed(uid) if uid in self.workers:
                 self.workers[uid].publish()
                 self.workers[uid].wake()
+            case Preempted(uid) if victim := self.workers.get(uid):
+                victim.fail(_PREEMPTED, victim.pod["spec"]["terminationGracePeriodSeconds"])
             case Finished(uid):
                 del self.workers[uid]
                 self._kubelet.statuses.forget(uid)
@@ -100,8 +110,7 @@ class SyncLoop:
             if worker:
                 worker.remove()
             if self._mirrors and self._mirrors.static_pods.get(key_of(pod)) is pod:
-                del self._mirrors.static_pods[key_of(pod)]
-                self._mirrors.check(pod)
+                self._mirrors.withdraw(pod)
         elif worker is None or worker.is_removed:
             self._add(pod)
         else:

@@ -15,9 +15,15 @@ from kubeling.lab.nodes import LabNode
 from kubeling.lab.running import RunningLab
 from kubeling.lab.spec import ImageArchive, NodeSpec
 
+_MOST_NAMES = 20
+
 
 def _node(lab: RunningLab, name: str) -> LabNode:
-    return lab.nodes[lab.spec.node(name).name]
+    if name not in lab.nodes:
+        names = [*lab.nodes, *(node["metadata"]["name"] for node in filter(is_hollow, lab.view.nodes.all()))]
+        shown = ", ".join(names[:_MOST_NAMES]) + ", ..." * (len(names) > _MOST_NAMES)
+        raise LabError(f"the lab has no node named {name}; it has {shown or 'none'}")
+    return lab.nodes[name]
 
 
 def _control_plane(lab: RunningLab, name: str) -> LabControlPlane | None:

@@ -123,11 +123,3 @@ class LabSpec(BaseModel):
         most = 2 ** (24 - int(self.pod_range.partition("/")[2])) - len(self.nodes)
         if not self.hollow_nodes_made <= self.settings.hollow_nodes <= most:
             raise LabError(f"--hollow-nodes must be between {self.hollow_nodes_made} and {most} in this lab")
-
-    def node(self, name: str) -> NodeSpec:
-        for node in self.nodes:
-            if node.name == name:
-                return node
-        raise LabError(
-            f"the lab has no node named {name}; it has {', '.join(n.name for n in self.nodes) or 'none'}"
-        )

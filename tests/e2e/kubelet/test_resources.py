@@ -105,6 +105,12 @@ def test_a_device_plugin_advertises_devices_that_pods_then_get_for_themselves(no
     }
     node.ns.create(pod("c", main=one, nodeName="node1"))
     assert node.ns.wait("pods", "c", in_phase("Failed"))["status"]["reason"] == "OutOfexample.com/widget"
+    start(node, "critical", main=one, nodeName="node1", priorityClassName="system-node-critical")
+    everyone = node.ns.wait_all("pods", lambda pods: sum(map(in_phase("Failed"), pods)) == 2)
+    (victim,) = (p for p in everyone if in_phase("Failed")(p) and p["metadata"]["name"] != "c")
+    assert victim["status"]["reason"] == "Preempting"
+    assert "DisruptionTarget" in [condition["type"] for condition in victim["status"]["conditions"]]
+    assert shell(node.ns, "critical", "echo $WIDGETS") in ("w1", "w2")
     plugin.stdin.close()
     node.cluster.wait("nodes", "node1", widgets("allocatable", "0"))
 

@@ -61,6 +61,28 @@ def test_a_static_pod_has_a_mirror_and_outlasts_a_broken_manifest(node):
     eventually(lambda: not node.containers_of("web-node1"))
 
 
+def test_a_file_that_never_was_a_manifest_holds_up_no_other_pods_removal(node):
+    ns, folder = node.ns, node.home / "manifests"
+    for name in "stays", "goes":
+        static = pod(name)
+        static["metadata"]["namespace"] = ns.namespace
+        (folder / name).write_text(yaml.safe_dump(static))
+    ns.create(pod("deleted"))
+    for name in "stays-node1", "goes-node1", "deleted":
+        ns.wait("pods", name, "Ready")
+    kubelet = node.pid_of("node1/kubelet")
+    os.kill(kubelet, signal.SIGSTOP)
+    (folder / "stays").write_text("kind: [")
+    ns.delete("pods", "deleted", grace_seconds=0)
+    os.kill(kubelet, signal.SIGKILL)
+    eventually(lambda: not node.containers_of("deleted"))
+    (folder / "goes").unlink()
+    ns.wait_gone("pods", "goes-node1")
+    assert node.containers_of("stays-node1") & node.running()
+    (folder / "stays").unlink()
+    ns.wait_gone("pods", "stays-node1")
+
+
 def test_a_killed_kubelet_restarts_no_container_even_without_the_api_server(node):
     ns = node.ns
     ns.create(core("Secret", "s", stringData={"word": "sesame"}))

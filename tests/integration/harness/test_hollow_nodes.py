@@ -21,6 +21,11 @@ def main_status(pod):
     return pod["status"]["containerStatuses"][0]
 
 
+def test_a_misspelt_node_is_answered_with_the_hollow_nodes_names(cluster):
+    with pytest.raises(LabError, match=r"no node named holow1; it has .*hollow1"):
+        cluster.stop_node("holow1")
+
+
 def test_pods_run_with_addresses_and_go_with_their_owner(cluster, ns):
     assert len(cluster.list("nodes", labels="kubeling.io/simulated=true")) == 2
     main = {"readinessProbe": {"httpGet": {"port": 80}}, "securityContext": {"runAsNonRoot": True}}

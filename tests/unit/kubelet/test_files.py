@@ -67,6 +67,29 @@ def test_a_static_pod_keeps_its_uid_however_its_file_was_saved(saved):
     assert (varied["metadata"]["name"], varied["metadata"]["uid"]) == ("web-node1", plain["metadata"]["uid"])
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "complaint"),
+    [
+        ("app}", "app, ports: [{containerPort: 99999}]}", "ports[0].containerPort"),
+        ("app}", "app, env: [{value: a}]}", "env[0].name: Required"),
+        ("app}", "app, livenessProbe: {}}", "livenessProbe"),
+        ("app}", "app, resources: {limits: {cpu: -1}}}", "limits[cpu]"),
+        ("app}", "app, volumeMounts: [{name: v, mountPath: /v}]}", 'Not found: "v"'),
+        (", image: app", "", "image: Required"),
+        ("name: c", "name: ../c", "containers[0].name"),
+        ("spec:", "spec:\n  volumes: [{name: ../v}]", "volumes[0].name"),
+        ("spec:", "spec:\n  dnsPolicy: Mine", "dnsPolicy: Unsupported"),
+        ("spec:", "spec:\n  volumes: [{name: v, projected: {sources: [secret: {name: s}]}}]", "API objects"),
+        ("web", "web\n  labels: {a: b c}", "metadata.labels"),
+        ("v1", "v7", "apiVersion: v1"),
+        ("Pod", "List\nitems: 5", "items: must be a list"),
+    ],
+)
+def test_an_invalid_static_pod_is_refused_with_the_field_at_fault(old, new, complaint):
+    with pytest.raises(ValueError, match=re.escape(complaint)):
+        parse_manifest(MANIFEST.replace(old, new).encode(), "node1", "file")
+
+
 def test_resolv_conf_is_read_as_the_c_library_would():
     text = "# mine\r\nnameserver 10.0.0.1 # first\r\n\r\nsearch old\r\nsearch a. b\r\noptions ndots:2\r\n"
     assert parse_resolv_conf(text) == Resolver(["10.0.0.1"], ["a", "b"], ["ndots:2"])

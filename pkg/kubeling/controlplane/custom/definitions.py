@@ -17,7 +17,7 @@ from kubeling.controlplane.callouts import check_client_config
 from kubeling.controlplane.context import ControlPlane, Strategies
 from kubeling.controlplane.custom.rules import schema_at
 from kubeling.controlplane.custom.structural import check_schema
-from kubeling.controlplane.validation.common import choice, fields, unique
+from kubeling.validation.common import choice, fields, unique
 
 CLEANUP = "customresourcecleanup.apiextensions.k8s.io"
 _APPROVAL = "api-approved.kubernetes.io"

@@ -16,7 +16,7 @@ from kubeling.controlplane.admission.policies import CODES
 from kubeling.controlplane.admission.webhooks import REVIEW_VERSIONS
 from kubeling.controlplane.callouts import check_client_config
 from kubeling.controlplane.context import ControlPlane, Strategies
-from kubeling.controlplane.validation.common import between, choice, exactly_one, fields, unique
+from kubeling.validation.common import between, choice, exactly_one, fields, unique
 
 _MAX_CONDITIONS = 64
 _UNSET = "<unset>"

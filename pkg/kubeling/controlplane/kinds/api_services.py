@@ -14,7 +14,7 @@ from kubekit.apiserver.registry.strategy import Column, Strategy
 from kubekit.component_helpers.pod_defaults import constants
 from kubeling.controlplane.callouts import check_service_reference
 from kubeling.controlplane.context import ControlPlane, Strategies
-from kubeling.controlplane.validation.common import between, fields
+from kubeling.validation.common import between, fields
 
 DEFAULTS: dict[str, Callable[[Any], None]] = {"apiregistration.v1.ServiceReference": constants(port=443)}
 _FORMS = fields(

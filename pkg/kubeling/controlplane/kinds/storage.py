@@ -15,14 +15,10 @@ from kubekit.apiserver.registry.strategy import Column, Strategy, immutable_path
 from kubekit.component_helpers.pod_defaults import constants
 from kubekit.component_helpers.volumes import is_default_class
 from kubeling.controlplane.context import ControlPlane, Strategies
+from kubeling.validation.volumes import VOLUME_SETTINGS
 
 CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
 _MODES = {"ReadWriteOnce": "RWO", "ReadOnlyMany": "ROX", "ReadWriteMany": "RWX", "ReadWriteOncePod": "RWOP"}
-# Every other field of a volume's spec is a source.
-VOLUME_SETTINGS = frozenset(
-    {"capacity", "accessModes", "claimRef", "persistentVolumeReclaimPolicy", "storageClassName"}
-    | {"mountOptions", "volumeMode", "nodeAffinity", "volumeAttributesClassName"}
-)
 
 DEFAULTS: dict[str, Callable[[Any], None]] = {
     "core.v1.PersistentVolumeSpec": constants(

@@ -2,19 +2,10 @@
 
 from kubekit.apiserver.registry.checks import Checks
 from kubeling.controlplane.context import Settings
-from kubeling.controlplane.validation import (
-    cluster,
-    configuration,
-    containers,
-    networking,
-    placement,
-    pods,
-    volumes,
-    workloads,
-)
+from kubeling.controlplane.validation import cluster, configuration, networking, workloads
+from kubeling.validation import pod_checks
 
 
 def all_checks(settings: Settings) -> Checks:
-    modules = cluster, configuration, containers, networking, placement, pods, volumes, workloads
-    checks = {name: check for module in modules for name, check in module.CHECKS.items()}
-    return checks | {"core.v1.SecurityContext": containers.security_context(settings.allow_privileged)}
+    checks = cluster.CHECKS | configuration.CHECKS | networking.CHECKS | workloads.CHECKS
+    return {**checks, **pod_checks(allow_privileged=settings.allow_privileged)}

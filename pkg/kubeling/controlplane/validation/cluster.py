@@ -12,7 +12,7 @@ from kubekit.apiserver.registry.checks import OWN_METADATA
 from kubekit.apiserver.registry.metadata import FOREGROUND, ORPHAN
 from kubekit.component_helpers.quota import COUNTED_BY_NAME
 from kubeling.controlplane.system_objects import SYSTEM_PRIORITIES
-from kubeling.controlplane.validation.common import (
+from kubeling.validation.common import (
     Check,
     all_of,
     amounts,

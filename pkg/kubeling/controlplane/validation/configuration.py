@@ -7,7 +7,7 @@ import orjson
 from kubekit.api.core_v1 import ConfigMap, Secret
 from kubekit.apimachinery.field_errors import Errors, invalid, required, too_long
 from kubekit.apimachinery.objects import annotations_of
-from kubeling.controlplane.validation.common import Check, data_key, keys_of
+from kubeling.validation.common import Check, data_key, keys_of
 
 _MAX_BYTES = 2**20
 _ACCOUNT_NAME = "kubernetes.io/service-account.name"

@@ -8,7 +8,7 @@ from kubekit.apimachinery.objects import AnyObject
 from kubekit.apiserver.registry.metadata import validate_labels
 from kubeling.controlplane.kinds.service_addresses import needs_health_check_port, needs_node_ports
 from kubeling.controlplane.kinds.services import is_reached_from_outside
-from kubeling.controlplane.validation.common import (
+from kubeling.validation.common import (
     Check,
     all_of,
     between,

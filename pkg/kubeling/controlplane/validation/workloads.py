@@ -5,7 +5,7 @@ from kubekit.apimachinery.field_errors import Errors, forbidden, invalid, requir
 from kubekit.apimachinery.objects import Object, labels_of
 from kubekit.apimachinery.selectors import Selector
 from kubekit.component_helpers.cron import Schedule, zone_named
-from kubeling.controlplane.validation.common import (
+from kubeling.validation.common import (
     Check,
     all_of,
     between,

@@ -55,7 +55,7 @@ class HollowKubelet(Kubelet):
     async def run(self) -> None:
         """Without what looks at a machine: its disks, its devices and its firewall."""
         context = self.context
-        housekeeper = Housekeeper(context, self.loop, lambda: self.sources.all_heard)
+        housekeeper = Housekeeper(context, self.loop, self.sources)
         containers = ContainerCollector(context, housekeeper.is_orphan)
         await run_all(
             self.loop.run(),

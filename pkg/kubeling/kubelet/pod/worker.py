@@ -168,7 +168,11 @@ class PodWorker:
         self._wake.clear()
         await self._look()
         grace = self.pod["spec"]["terminationGracePeriodSeconds"]
-        if outcome_of(self.pod, self.seen):
+        if self._kubelet.allocator.awaits_victims(self.uid):
+            return math.inf
+        if problem := self._kubelet.allocator.move_in(self.pod):
+            self.fail(Verdict(problem.reason, problem.message), grace)
+        elif outcome_of(self.pod, self.seen):
             self._end_within(grace)
         elif self._seconds_left() <= 0:
             self.fail(_DEADLINE_EXCEEDED, grace)

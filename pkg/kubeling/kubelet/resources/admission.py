@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import reduce
 from pathlib import Path
+from typing import NamedTuple
 
 from kubekit.api.core_v1 import Node, Pod, PodSpec
 from kubekit.apimachinery.objects import dig
@@ -32,10 +33,18 @@ _NAMESPACED_SYSCTLS = {
 _ANY_ADDRESS = "0.0.0.0"
 
 
-def shortage(pod: Pod, others: Sequence[Pod], allocatable: Amounts) -> Problem | None:
-    def demand(of: Pod) -> Amounts:
-        return {"pods": Quantity.of(1)} | pod_requests(of["spec"])
+class Shortfall(NamedTuple):
+    resource: str
+    wanted: Quantity
+    taken: Quantity
+    capacity: Quantity
 
+
+def demand(pod: Pod) -> Amounts:
+    return {"pods": Quantity.of(1)} | pod_requests(pod["spec"])
+
+
+def shortages(pod: Pod, others: Sequence[Pod], allocatable: Amounts) -> Iterator[Shortfall]:
     used: Amounts = reduce(add_amounts, map(demand, others), {})
     for name, amount in demand(pod).items():
         # An extended resource that the node knows nothing of is some scheduler's business.
@@ -43,11 +52,16 @@ def shortage(pod: Pod, others: Sequence[Pod], allocatable: Amounts) -> Problem |
             continue
         taken, capacity = used.get(name, Quantity()), allocatable.get(name, Quantity())
         if taken + amount > capacity:
-            wanted, held, total = (q.millis if name == "cpu" else q.value for q in (amount, taken, capacity))
-            return Problem(
-                f"OutOf{name}",
-                f"Node didn't have enough resource: {name}, requested: {wanted}, used: {held}, capacity: {total}",
-            )
+            yield Shortfall(name, amount, taken, capacity)
+
+
+def shortage(pod: Pod, others: Sequence[Pod], allocatable: Amounts) -> Problem | None:
+    for name, *amounts in shortages(pod, others, allocatable):
+        wanted, held, total = (q.millis if name == "cpu" else q.value for q in amounts)
+        return Problem(
+            f"OutOf{name}",
+            f"Node didn't have enough resource: {name}, requested: {wanted}, used: {held}, capacity: {total}",
+        )
     return None
 
 

@@ -18,6 +18,7 @@ from kubeling.kubelet.resources.cgroup_files import Limits
 from kubeling.kubelet.resources.cpus import CpuManager
 from kubeling.kubelet.resources.devices import DeviceManager
 from kubeling.kubelet.resources.limits import container_limits, pod_cgroup_limits
+from kubeling.kubelet.resources.preemption import choose_victims
 
 
 class Allocator:
@@ -29,12 +30,16 @@ class Allocator:
         cpus: CpuManager,
         devices: DeviceManager,
         sync_pod: Callable[[str], None],
+        preempt: Callable[[str], None],
     ) -> None:
         self._config, self._node, self._readiness = config, node, readiness
-        self._cpus, self._devices, self._sync_pod = cpus, devices, sync_pod
+        self._cpus, self._devices, self._sync_pod, self._preempt = cpus, devices, sync_pod, preempt
         # By UID: each pod with the resources that it was granted, which a pending resize has not changed.
         self.pods: dict[str, Pod] = {}
         self._waiting_for_room: set[str] = set()
+        # Critical pods whose room is booked, and the pods that must stop before they can move in.
+        self._preemptors: set[str] = set()
+        self._victims: set[str] = set()
 
     def admit(self, pod: Pod) -> Problem | None:
         others = list(self.pods.values())
@@ -44,9 +49,22 @@ class Allocator:
             admission.under_pressure(pod, self._readiness.pressures)
             or next(admission.unhonourable(pod["spec"], self._config.pods.allowed_unsafe_sysctls), None)
             or next(admission.mismatches(pod, others, self._node.node), None)
-            or admission.shortage(pod, others, self._allocatable())
         )
-        return problem or self.readmit(pod)
+        if problem:
+            return problem
+        if lack := admission.shortage(pod, others, self._allocatable()):
+            return None if self._make_room(pod) else lack
+        return self.readmit(pod)
+
+    def awaits_victims(self, uid: str) -> bool:
+        return uid in self._preemptors and bool(self._victims)
+
+    def move_in(self, pod: Pod) -> Problem | None:
+        """Completes the admission of a pod that preempted others, whose CPUs and devices are free by now."""
+        if (uid := pod["metadata"]["uid"]) not in self._preemptors:
+            return None
+        self._preemptors.remove(uid)
+        return self.readmit(pod)
 
     def readmit(self, pod: Pod) -> Problem | None:
         """For a pod that was admitted before the kubelet restarted."""
@@ -80,7 +98,8 @@ class Allocator:
 
     def release(self, uid: str) -> None:
         self.pods.pop(uid, None)
-        self._waiting_for_room.discard(uid)
+        for uids in self._waiting_for_room, self._preemptors, self._victims:
+            uids.discard(uid)
         self._cpus.release(uid)
         self._devices.assignments.release(uid)
         self._offer_room()
@@ -108,6 +127,17 @@ class Allocator:
         advertised = amounts_of(dig(self._node.node, "status", "capacity"))
         return advertised | self._node.allocatable | self._devices.counts()[1]
 
+    def _make_room(self, pod: Pod) -> bool:
+        staying = [other for uid, other in self.pods.items() if uid not in self._victims]
+        if (victims := choose_victims(pod, staying, self._allocatable())) is None:
+            return False
+        for victim in victims:
+            self._victims.add(victim["metadata"]["uid"])
+            self._preempt(victim["metadata"]["uid"])
+        self.pods[pod["metadata"]["uid"]] = pod
+        self._preemptors.add(pod["metadata"]["uid"])
+        return True
+
     def _offer_room(self) -> None:
-        for uid in self._waiting_for_room:
+        for uid in self._waiting_for_room | self._preemptors:
             self._sync_pod(uid)

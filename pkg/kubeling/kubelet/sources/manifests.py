@@ -2,23 +2,27 @@
 
 import hashlib
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import orjson
 
-from kubekit.api.core_v1 import Pod
+from kubekit.api.core_v1 import Pod, PodSpec
 from kubekit.api.schema import schema_of
 from kubekit.apimachinery import names, yaml_codec
 from kubekit.apimachinery.decoding import Decoder
 from kubekit.apimachinery.klog import get_logger
+from kubekit.apimachinery.objects import Object, dig
+from kubekit.apiserver.registry.checks import check_object
+from kubekit.apiserver.registry.metadata import validate_annotations, validate_labels
 from kubekit.component_helpers.pod_defaults import DEFAULTS
 from kubekit.component_helpers.pods import containers_of
 from kubeling.kubelet.sources.origin import HASH, SOURCE
+from kubeling.validation import pod_checks
 
 log = get_logger(__name__)
 
 MAX_MANIFEST_BYTES = 10 * 2**20
-_API_VOLUMES = {"configMap", "secret", "persistentVolumeClaim", "ephemeral"}
+_API_VOLUMES = {"configMap", "secret", "persistentVolumeClaim", "ephemeral", "serviceAccountToken"}
 
 
 def parse_manifest(content: bytes, node_name: str, source: str) -> list[Pod]:
@@ -34,6 +38,8 @@ def parse_manifest(content: bytes, node_name: str, source: str) -> list[Pod]:
         if not isinstance(document, dict) or document.get("kind") not in ("Pod", "PodList", "List"):
             raise ValueError("a manifest must be of kind Pod or PodList")
         items = [document] if document["kind"] == "Pod" else document.get("items") or []
+        if not isinstance(items, list):
+            raise ValueError("items: must be a list of pods")
         pods += [_static_pod(item, node_name, source) for item in items]
     return pods
 
@@ -66,32 +72,28 @@ def _static_pod(document: Any, node_name: str, source: str) -> Pod:
 
 
 def _faults(pod: Pod) -> Iterator[str]:
-    """What the kubelet relies on, above all the names that become paths."""
+    """What the API server would refuse, and what a pod cannot have without one."""
     meta, spec = pod["metadata"], pod["spec"]
-    containers, volumes = list(containers_of(spec)), spec.get("volumes", [])
-    if pod.get("kind", "Pod") != "Pod":
-        yield "kind: must be Pod"
+    if (pod.get("apiVersion", "v1"), pod.get("kind", "Pod")) != ("v1", "Pod"):
+        yield "it must have apiVersion: v1 and kind: Pod"
     if complaint := names.dns_subdomain(meta.get("name", "")):
         yield f"metadata.name: {complaint}"
-    for what, name in [
-        ("metadata.namespace", meta.get("namespace", "default")),
-        *(("container name", container["name"]) for container in containers),
-        *(("volume name", volume["name"]) for volume in volumes),
-    ]:
-        if complaint := names.dns_label(name):
-            yield f"{what} {name!r}: {complaint}"
-    if not spec["containers"]:
-        yield "spec.containers: Required value"
-    if len({container["name"] for container in containers}) < len(containers):
-        yield "two containers have the same name"
-    if spec["restartPolicy"] not in ("Always", "OnFailure", "Never"):
-        yield "spec.restartPolicy: must be Always, OnFailure or Never"
-    for container in containers:
-        if "image" not in container:
-            yield f"container {container['name']}: image: Required value"
-        for mount in container.get("volumeMounts", ()):
-            if mount["name"] not in [volume["name"] for volume in volumes]:
-                yield f"container {container['name']}: there is no volume named {mount['name']}"
+    if complaint := names.dns_label(meta.get("namespace", "default")):
+        yield f"metadata.namespace: {complaint}"
+    errors = [
+        *validate_labels(meta.get("labels", {}), "metadata.labels"),
+        *validate_annotations(meta.get("annotations", {}), "metadata.annotations"),
+        *check_object(schema_of("core.v1.Pod"), cast(Object, pod), pod_checks(allow_privileged=True)),
+    ]
+    yield from (f"{error.path}: {error.message}" for error in errors)
+    if not errors:
+        yield from _references_to_the_api(spec)
+
+
+def _references_to_the_api(spec: PodSpec) -> Iterator[str]:
+    volumes = spec.get("volumes", [])
+    projections = [each for volume in volumes for each in dig(volume, "projected", "sources", default=())]
+    for container in containers_of(spec):
         sources = [entry.get("valueFrom", {}) for entry in container.get("env", ())]
         if "envFrom" in container or any(
             source.keys() & {"secretKeyRef", "configMapKeyRef"} for source in sources
@@ -100,6 +102,6 @@ def _faults(pod: Pod) -> Iterator[str]:
     if (
         "serviceAccountName" in spec
         or "imagePullSecrets" in spec
-        or any(volume.keys() & _API_VOLUMES for volume in volumes)
+        or any(volume.keys() & _API_VOLUMES for volume in (*volumes, *projections))
     ):
         yield "spec: a static pod may not refer to API objects"

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from kubekit.api.core_v1 import Pod
 from kubekit.apimachinery.objects import is_terminating, key_of
+from kubeling.kubelet.sources.origin import is_static_uid
 
 _SETTINGS = ("labels", "annotations", "deletionTimestamp", "deletionGracePeriodSeconds")
 
@@ -20,6 +21,7 @@ class PodSources:
     def __init__(self, names: Iterable[str], emit: Callable[[PodUpdate], None]) -> None:
         self._pods: dict[str, dict[str, Pod]] = {name: {} for name in names}
         self._heard: set[str] = set()
+        self._partly_heard: set[str] = set()
         self._emit = emit
 
     @property
@@ -27,8 +29,13 @@ class PodSources:
         """Until then an unknown container may belong to a pod that we have yet to hear of."""
         return self._heard == self._pods.keys()
 
-    def mark_heard(self, source: str) -> None:
-        self._heard.add(source)
+    def would_know(self, uid: str) -> bool:
+        """Whether we would have heard of this pod by now. A file that cannot be read hides only static pods."""
+        answered = self._heard | self._partly_heard == self._pods.keys()
+        return self.all_heard or (answered and not is_static_uid(uid))
+
+    def mark_heard(self, source: str, *, in_full: bool = True) -> None:
+        (self._heard if in_full else self._partly_heard).add(source)
 
     def replace(self, source: str, pods: Iterable[Pod]) -> None:
         """Says that these are all the pods of a source. The oldest are added first, as they were admitted."""

@@ -27,10 +27,18 @@ class Mirrors:
         self.static_pods: dict[str, Pod] = {}
         self.mirror_pods: dict[str, Pod] = {}
         self._client, self._node, self._all_sources_heard = client, node, all_sources_heard
+        # UIDs of static pods that were seen to go, and whose mirrors need not wait for any source.
+        self._withdrawn: set[str] = set()
         self._queue = WorkQueue[str]("mirror-pods", backoff=Backoff(0.1, 30))
 
     def check(self, pod: Pod) -> None:
         self._queue.add(key_of(pod))
+
+    def withdraw(self, static: Pod) -> None:
+        del self.static_pods[key_of(static)]
+        if not self._all_sources_heard():
+            self._withdrawn.add(static["metadata"]["uid"])
+        self.check(static)
 
     async def run(self) -> None:
         await self._node.known.wait()
@@ -38,7 +46,12 @@ class Mirrors:
 
     async def _sync(self, key: str) -> None:
         static, mirror = self.static_pods.get(key), self.mirror_pods.get(key)
-        if mirror and not static and not self._all_sources_heard():
+        if (
+            mirror
+            and not static
+            and not self._all_sources_heard()
+            and annotations_of(mirror)[MIRROR] not in self._withdrawn
+        ):
             self._queue.add_after(key, 2)
         elif mirror and (
             not static

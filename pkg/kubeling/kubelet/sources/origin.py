@@ -14,6 +14,11 @@ def is_static(pod: Pod) -> bool:
     return "resourceVersion" not in pod["metadata"]
 
 
+def is_static_uid(uid: str) -> bool:
+    """A manifest's fingerprint has no dashes, and the API server's UIDs have."""
+    return uid.isalnum()
+
+
 def is_mirror(pod: Pod) -> bool:
     return MIRROR in annotations_of(pod)
 

@@ -62,8 +62,8 @@ class StaticSource:
         self.faults = faults
         sources.replace(self.name, pods.values())
         # A manifest that we have never been able to read may be that of a pod which is running.
-        if not unread:
-            sources.mark_heard(self.name)
+        if not unread or self.name == FileSource.name:
+            sources.mark_heard(self.name, in_full=not unread)
 
     async def _read(self) -> dict[str, bytes | Exception]:
         raise NotImplementedError

@@ -15,7 +15,7 @@ from kubekit.apimachinery import names
 from kubekit.apimachinery.field_errors import Errors, forbidden, invalid, required, unsupported
 from kubekit.apimachinery.objects import Object
 from kubekit.apimachinery.quantity import Quantity
-from kubeling.controlplane.validation.common import (
+from kubeling.validation.common import (
     Check,
     all_of,
     amounts,

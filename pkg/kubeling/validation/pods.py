@@ -15,8 +15,8 @@ from kubekit.apimachinery.field_errors import (
 )
 from kubekit.apimachinery.objects import Object
 from kubekit.apiserver.registry.metadata import validate_annotations, validate_labels
-from kubeling.controlplane.validation.common import Check, all_of, between, choice, fields, unique
-from kubeling.controlplane.validation.containers import user_id
+from kubeling.validation.common import Check, all_of, between, choice, fields, unique
+from kubeling.validation.containers import user_id
 
 _LISTS = ("containers", "initContainers", "ephemeralContainers")
 _OF_LONG_RUNNERS = ("lifecycle", "livenessProbe", "readinessProbe", "startupProbe")

@@ -14,8 +14,7 @@ from kubekit.apimachinery import names
 from kubekit.apimachinery.field_errors import Errors, forbidden, invalid, required, unsupported
 from kubekit.apimachinery.objects import AnyObject, dig
 from kubekit.apimachinery.quantity import Quantity
-from kubeling.controlplane.kinds.storage import VOLUME_SETTINGS
-from kubeling.controlplane.validation.common import (
+from kubeling.validation.common import (
     Check,
     all_of,
     between,
@@ -25,7 +24,13 @@ from kubeling.controlplane.validation.common import (
     inner_path,
     no_back_steps,
 )
-from kubeling.controlplane.validation.containers import field_reference, named
+from kubeling.validation.containers import field_reference, named
+
+# Every other field of a volume's spec is a source.
+VOLUME_SETTINGS = frozenset(
+    {"capacity", "accessModes", "claimRef", "persistentVolumeReclaimPolicy", "storageClassName"}
+    | {"mountOptions", "volumeMode", "nodeAffinity", "volumeAttributesClassName"}
+)
 
 _FILE_FIELDS = (
     "metadata.annotations",

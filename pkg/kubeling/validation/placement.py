@@ -6,7 +6,7 @@ from kubekit.apimachinery import names
 from kubekit.apimachinery.field_errors import Errors, forbidden, invalid, required
 from kubekit.apimachinery.objects import Object
 from kubekit.apiserver.registry.metadata import validate_labels
-from kubeling.controlplane.validation.common import Check, all_of, between, fields, positive
+from kubeling.validation.common import Check, all_of, between, fields, positive
 
 _SET_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
 
