@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import copy
 import itertools
@@ -29,6 +30,9 @@ MERGE_PATCH = "application/merge-patch+json"
 STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 JSON_PATCH = "application/json-patch+json"
 APPLY_PATCH = "application/apply-patch+yaml"
+# More at once would only wait in the server, each on a connection that had to be opened for it.
+_MOST_IN_FLIGHT = 64
+_LEASES = "/apis/coordination.k8s.io/"
 _OVERLOAD_RETRIES = 5
 _EAGER_ATTEMPTS = 100
 
@@ -47,6 +51,7 @@ class Client:
         self.user_agent = user_agent
         # By qualified resource name: the newest resourceVersion that a write of ours produced.
         self.last_written: dict[str, int] = {}
+        self._turns = asyncio.Semaphore(_MOST_IN_FLIGHT)
         self._transport = Transport(config.tls_context(), config.server_name)
         self._credentials = CredentialCache(config.source) if config.source else None
 
@@ -201,12 +206,16 @@ class Client:
         accept: str = JSON,
     ) -> Any:
         """JSON in and JSON out, for the paths that have no method of their own."""
-        retries = 0
+        # A heartbeat must not wait behind a burst.
+        retries, turn = 0, contextlib.nullcontext() if path.startswith(_LEASES) else self._turns
         while True:
             try:
-                async with self.stream(
-                    method, path, body, query=query, content_type=content_type, accept=accept
-                ) as r:
+                async with (
+                    turn,
+                    self.stream(
+                        method, path, body, query=query, content_type=content_type, accept=accept
+                    ) as r,
+                ):
                     return _parse(await r.aread(), path)
             except TooManyRequests as refusal:
                 delay = refusal.details.get("retryAfterSeconds")
