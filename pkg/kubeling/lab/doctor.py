@@ -42,7 +42,8 @@ def _without_root(conda_package: str, debian_package: str) -> str:
     if sys.platform == "darwin":
         return f"run `brew install {'kubectl' if conda_package == 'kubernetes-client' else conda_package}`"
     if debian_package and shutil.which("apt-get"):
-        return f"without root, run `apt-get download {debian_package} && dpkg-deb -x {debian_package}_*.deb {home}`"
+        unpack = f"mkdir -p {home} && dpkg-deb -x {debian_package}_*.deb {home}"
+        return f"without root, run `apt-get download {debian_package} && {unpack}`"
     return f"without root, run `micromamba create -p {home}/usr -c conda-forge {conda_package}`"
 
 
