@@ -1,5 +1,6 @@
 """`/healthz`, `/livez`, `/readyz` and `/metrics`, as routes that any server can include."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 
@@ -14,6 +15,7 @@ from kubekit.component_base.version import git_version
 Check = Callable[[], Awaitable[str | None]]
 
 _BUILD = Gauge("kubernetes_build_info", "Always 1; the label has the version.", ["git_version"])
+_TASKS = Gauge("python_asyncio_tasks", "The tasks that have not ended.")
 
 
 async def _ping() -> None:
@@ -52,6 +54,7 @@ async def _report(endpoint: str, checks: Mapping[str, Check], request: Request) 
 
 def metrics_route() -> Route:
     async def metrics(_: Request) -> Response:
+        _TASKS.set(len(asyncio.all_tasks()))
         return Response(generate_latest(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     disable_created_metrics()  # type: ignore[no-untyped-call]
