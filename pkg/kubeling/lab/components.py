@@ -79,7 +79,9 @@ class Components:
         flags = {
             "data-dir": self.folder.etcd_data(member.name),
             "logger": "zap",
-            "listen-client-urls": member.etcd_url(),
+            "listen-client-urls": ",".join(
+                sorted({member.etcd_url(), f"https://127.0.0.1:{member.port('etcd')}"})
+            ),
             "advertise-client-urls": member.etcd_url(),
             "listen-peer-urls": member.etcd_url("etcd-peer"),
             **member.etcd_identity(),
