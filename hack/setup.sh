@@ -121,6 +121,7 @@ install_programs() {
     if $for_tests; then
         have docker-registry || unpacked+=(docker-registry)
         have systemd-analyze || installed+=(systemd)
+        { have chromium && have chromedriver; } || installed+=(chromium chromium-driver)
         have dbus-daemon || installed+=(dbus-daemon)
     fi
     ((${#installed[@]} + ${#unpacked[@]} == 0)) || say "Missing: ${installed[*]} ${unpacked[*]}"

@@ -5,7 +5,7 @@ import click
 
 from kubekit.component_base.version import git_version
 from kubeling.lab.errors import LabError
-from kubeling_cli import certs, compose, images, inspection, lifecycle, nodes, snapshots
+from kubeling_cli import certs, compose, images, inside, inspection, lifecycle, nodes, snapshots
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -17,6 +17,7 @@ def kubeling() -> None:
 for command in (
     *lifecycle.COMMANDS,
     *inspection.COMMANDS,
+    *inside.COMMANDS,
     nodes.node,
     snapshots.snapshot,
     images.image,

@@ -29,10 +29,12 @@ from kubeling.controlplane.aggregation.local import register_local_services
 from kubeling.controlplane.aggregation.remote import RemoteServices
 from kubeling.controlplane.context import ControlPlane, Settings
 from kubeling.controlplane.custom.controller import install_custom_resources
+from kubeling.controlplane.history import serve_history
 from kubeling.controlplane.kinds import install_kinds
 from kubeling.controlplane.kubelet_client import KubeletClient
 from kubeling.controlplane.presence import Presence
 from kubeling.controlplane.resource_metrics import install_resource_metrics
+from kubeling.controlplane.scheduling import serve_scheduling
 
 log = get_logger(__name__)
 
@@ -61,6 +63,7 @@ async def run(options: ApiServerOptions) -> None:
     install_kinds(plane)
     install_resource_metrics(plane)
     install_custom_resources(plane)
+    api.views.update(history=partial(serve_history, api), scheduling=partial(serve_scheduling, plane))
     plane.preparations.append(partial(publish_trust, api, front_proxy, client_ca_file))
     plane.jobs += [RemoteServices(plane, front_proxy).run, partial(register_local_services, api)]
     install_admission(

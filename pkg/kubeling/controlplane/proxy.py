@@ -105,7 +105,7 @@ class Proxy:
             if not names:
                 raise ServiceUnavailable(f'no service port {port} found for service "{name}"')
             port_name = names[0]
-        if ready := sorted(set(self._ready_endpoints(service["metadata"]["namespace"], name, port_name))):
+        if ready := sorted(set(self.ready_endpoints(service["metadata"]["namespace"], name, port_name))):
             return random.choice(ready)
         raise ServiceUnavailable(f'no endpoints available for service "{name}"')
 
@@ -113,7 +113,7 @@ class Proxy:
         await self._api.admit_connection(request, kind, {"path": "/" + "/".join(request.target.rest)})
         return Wanted.of(request.target.name)
 
-    def _ready_endpoints(self, namespace: str, name: str, port_name: str) -> Iterator[tuple[str, int]]:
+    def ready_endpoints(self, namespace: str, name: str, port_name: str) -> Iterator[tuple[str, int]]:
         def numbers(owner: Object) -> list[int]:
             return [
                 p["port"] for p in owner.get("ports") or () if p.get("name", "") == port_name and "port" in p

@@ -57,6 +57,9 @@ IDENTITIES = {
 def access_objects(bootstrap_token: str) -> Iterator[tuple[Resource[Any], Object]]:
     """The token comes last: a node that is let in must find its roles in place."""
     yield _binding("kubelet-api-admin", "system:kubelet-api-admin", "User", KUBELET_CLIENT)
+    explaining = {"verbs": ["get"], "nonResourceURLs": ["/explain/*"]}
+    yield CLUSTER_ROLES, {"metadata": {"name": "kubeling:scheduler-explanations"}, "rules": [explaining]}
+    yield _binding("scheduler-explanations", "kubeling:scheduler-explanations", "User", KUBELET_CLIENT)
     yield _binding("node-bootstrap", "system:node-bootstrapper", "Group", JOINING_NODES)
     yield _binding("node-approval", f"{_APPROVAL}:nodeclient", "Group", JOINING_NODES)
     yield _binding("node-renewal", f"{_APPROVAL}:selfnodeclient", "Group", NODES_GROUP)

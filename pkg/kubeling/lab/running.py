@@ -28,6 +28,7 @@ from kubeling.lab.nodes import LabNode
 from kubeling.lab.ports import take_ports
 from kubeling.lab.processes import Process, starting
 from kubeling.lab.relay import Address, listen_on, relay
+from kubeling.lab.scheduler_service import scheduler_objects
 from kubeling.lab.spec import PROGRAMS, NodeSpec
 
 if TYPE_CHECKING:
@@ -246,6 +247,7 @@ class RunningLab:
             await self.view.grant_access(self._credentials.bootstrap_token)
             if self._network:
                 await self._publish_dns(self._network)
+            await self.view.apply(scheduler_objects(self.spec))
         self._tasks.create_task(self.view.run(self._address_of))
         if self._runs():
             for process in self._control_plane:

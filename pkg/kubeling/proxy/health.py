@@ -1,6 +1,7 @@
 """What load balancers ask a node: whether its proxy works, and whether it has pods of a given Service."""
 
 import asyncio
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 
@@ -20,6 +21,8 @@ from kubeling.proxy.table import Changes
 
 log = get_logger(__name__)
 
+_WRITES_KEPT = 1000
+
 
 class ProxyHealth:
     """The proxy is healthy unless a change has waited too long for its rules."""
@@ -29,13 +32,16 @@ class ProxyHealth:
         self._patience, self._clock = patience, clock
         self._waiting_since: float | None = None
         self._last_updated: float | None = None
+        self._writes: deque[tuple[int, float]] = deque(maxlen=_WRITES_KEPT)
 
     def queued(self) -> None:
         if self._waiting_since is None:
             self._waiting_since = self._clock.monotonic()
 
-    def updated(self) -> None:
+    def updated(self, slice_version: int = 0) -> None:
+        """`slice_version` is the resourceVersion of the newest EndpointSlice that the rules now follow."""
         self._waiting_since, self._last_updated = None, self._clock.now()
+        self._writes.append((slice_version, self._last_updated))
 
     @property
     def healthy(self) -> bool:
@@ -53,7 +59,15 @@ class ProxyHealth:
                 body | ({"nodeEligible": self.node_eligible} if with_node else {}), _code(healthy)
             )
 
-        return [Route("/healthz", partial(report, True)), Route("/livez", partial(report, False))]
+        async def writes(_: Request) -> Response:
+            """The last step of a pod's timeline, which leaves no trace in the API."""
+            return JSONResponse([{"sliceVersion": version, "time": time} for version, time in self._writes])
+
+        return [
+            Route("/healthz", partial(report, True)),
+            Route("/livez", partial(report, False)),
+            Route("/writes", writes),
+        ]
 
 
 class HealthCheckPorts:

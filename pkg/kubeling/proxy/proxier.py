@@ -57,6 +57,7 @@ class Proxier:
         self._queue = WorkQueue[_Work]("proxy", clock, Backoff(0.1, 30))
         self._flow_queue = WorkQueue[str]("conntrack", clock, Backoff(0.1, 30))
         self._changed: set[str] = set()
+        self._slice_version = 0
         self._in_step = False  # whether the kernel has what was last written
 
     async def run(self) -> None:
@@ -90,6 +91,8 @@ class Proxier:
         self._touch(*(key_of(service) for service in (old, new) if service))
 
     def _on_slice(self, old: EndpointSlice | None, new: EndpointSlice | None) -> None:
+        version = int(dig(new, "metadata", "resourceVersion", default=0))
+        self._slice_version = max(self._slice_version, version)
         self._touch(*(key for part in (old, new) if part for key in service_of(part)))
 
     def _touch(self, *keys: str) -> None:
@@ -116,7 +119,7 @@ class Proxier:
         for key in self._changed:
             self._table.set_service(key, self._ports_of(key))
         self._changed.clear()
-        changes = self._table.take_changes()
+        changes, slice_version = self._table.take_changes(), self._slice_version
         self._backend.record(changes)
         self._health.queued()
         try:
@@ -126,7 +129,7 @@ class Proxier:
             if self._flows.note({**self._table.ports, **changes} if everything else changes):
                 self._flow_queue.add("udp")
         self._in_step = True
-        self._health.updated()
+        self._health.updated(slice_version)
         self.first_written.set()
         elapsed = self._clock.monotonic() - began
         _DURATION.observe(elapsed)

@@ -16,6 +16,8 @@ _AGGREGATED = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryL
 class Discovery:
     # Each resource once, in its most preferred version, with its verbs.
     verbs: dict[Resource[Object], set[str]] = field(default_factory=dict)
+    # By each lower-case name that kubectl takes, such as `deploy` or `deployments.apps`.
+    names: dict[str, Resource[Object]] = field(default_factory=dict)
     # The group versions whose own server did not answer.
     stale: list[str] = field(default_factory=list)
 
@@ -41,6 +43,9 @@ class Discovery:
                         name, version["version"], kind, row["resource"], namespaced
                     )
                     self.verbs[resource] = set(row.get("verbs") or ())
+                    for alias in row["resource"], kind.lower(), *(row.get("shortNames") or ()):
+                        for suffix in "", f".{name}", f".{version['version']}.{name}":
+                            self.names.setdefault(alias + suffix, resource)
 
 
 async def discover(client: Client) -> Discovery:

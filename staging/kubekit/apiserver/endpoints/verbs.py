@@ -82,6 +82,8 @@ def _check_target(kind: Kind, target: Target) -> None:
 
 async def _get(api: Api, kind: Kind, request: Request) -> ASGIApp:
     target = request.target
+    if request.query and not target.subresource and (view := api.views.get(request.query.get("view", ""))):
+        return await view(request)
     entry = await get_entry(api.cache, kind, target.namespace, target.name, version_of(request))
     return await respond_with_entry(request, kind, entry)
 

@@ -43,6 +43,8 @@ class Api:
         self._by_collection: dict[str, list[Kind]] = {}
         # Routes besides those of resources, discovery and health.
         self.routers: list[APIRouter] = []
+        # By name: what `GET OBJECT?view=NAME` answers in the object's place, to whoever may get the object.
+        self.views: dict[str, Handler] = {}
         self._mirrors: dict[Resource[Any], Mirror[Any]] = {}
 
     def install(self, kind: Kind) -> None:

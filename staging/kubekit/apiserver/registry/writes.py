@@ -195,6 +195,7 @@ class Writer:
         async with self._claims(kind, write):
             entry = await self.cache.store.delete(current)
         await self.cache.reach(entry.version)
+        self.cache.collection(entry.key.collection).name_deleter(entry.version, write.user.name)
         return entry
 
     async def _confirm(self, kind: Kind, write: Write, current: Entry | None) -> None:

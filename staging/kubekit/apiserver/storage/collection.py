@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import itertools
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -38,6 +39,8 @@ class Transition(NamedTuple):
     version: int
     old: Entry | None
     new: Entry | None
+    time: float  # when this server heard of it
+    deleter: str = ""  # known only to the server that was asked: a deletion leaves no value in etcd
 
 
 class Watcher:
@@ -147,7 +150,7 @@ class Collection:
                 watcher.close()
 
     def apply(self, version: int, key: Key, new: Entry | None) -> None:
-        transition = Transition(version, self._replace(key, new), new)
+        transition = Transition(version, self._replace(key, new), new, time.time())
         self._history.append(transition)
         self._history_bytes += _size(transition)
         while len(self._history) > HISTORY_EVENTS or self._history_bytes > HISTORY_BYTES:
@@ -155,6 +158,17 @@ class Collection:
             self._history_bytes -= _size(forgotten)
             self._oldest_version = forgotten.version
         self._deliver(transition, self._interested(transition))
+
+    def changes_of(self, key: Key) -> list[Transition]:
+        """Those that are still remembered, oldest first."""
+        return [each for each in self._history if (entry := each.new or each.old) and entry.key == key]
+
+    def name_deleter(self, version: int, user: str) -> None:
+        for back, transition in enumerate(reversed(self._history), 1):
+            if transition.version <= version:
+                if transition.version == version:
+                    self._history[-back] = transition._replace(deleter=user)
+                return
 
     def reload(self, version: int, entries: Mapping[Key, Entry]) -> None:
         """Jumps to a state. The events in between are unknown, so every watch ends."""
@@ -209,7 +223,7 @@ class Collection:
         return self._attributes(entry)[1].get(field, "") if field else ""
 
     def _deliver(self, transition: Transition, watchers: set[Watcher] | list[Watcher]) -> None:
-        version, old, new = transition
+        version, old, new, _, _ = transition
         departed: Entry | None = None
         for watcher in watchers:
             if version <= watcher.after:

@@ -30,12 +30,13 @@ class Entry:
     fields: Mapping[str, str] | None = None
     # The prefix of the key with which it is encrypted in etcd.
     seal: bytes = b""
+    writer: str = ""  # the user whose request made this version
 
     @staticmethod
-    def of(key: Key, version: int, body: bytes, seal: bytes = b"") -> Entry:
+    def of(key: Key, version: int, body: bytes, seal: bytes = b"", writer: str = "") -> Entry:
         """From the result of `encode_body`."""
         data = body.replace(_METADATA, b'%s"resourceVersion":"%d",' % (_METADATA, version), 1)
-        return Entry(key, version, data, None, None, seal)
+        return Entry(key, version, data, None, None, seal, writer)
 
     def decode(self) -> Object:
         """A new copy each time."""

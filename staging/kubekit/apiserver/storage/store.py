@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import AsyncGenerator
+from functools import lru_cache
 from typing import NamedTuple
 
 import orjson
@@ -149,6 +150,11 @@ class Store:
             return None
 
     def _entry(self, key: Key, stored: KeyValue) -> Entry:
-        _header, _, sealed = stored.value.partition(b"\n")
+        header, _, sealed = stored.value.partition(b"\n")
         body, seal = self._encryption.unseal(key.collection, stored.key, sealed)
-        return Entry.of(key, stored.mod_revision + self._offset, body, seal)
+        return Entry.of(key, stored.mod_revision + self._offset, body, seal, _writer_in(header))
+
+
+@lru_cache(maxsize=1024)
+def _writer_in(header: bytes) -> str:
+    return sys.intern(orjson.loads(header).get("writer", ""))

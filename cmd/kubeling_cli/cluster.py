@@ -1,0 +1,156 @@
+"""Which cluster and which object a command is about, and completing those in the shell."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from kubeling.lab.control import Lab
+from kubeling.lab.folder import LabFolder, default_directory
+
+if TYPE_CHECKING:
+    from kubeling.inside.reader import Reader
+
+T = TypeVar("T")
+Command = TypeVar("Command", bound=Callable[..., Any])
+_COMPLETION_SECONDS = 2
+_COMMON_KINDS = ("pod", "deployment", "service", "node", "namespace", "job", "statefulset", "daemonset")
+
+
+@dataclass
+class Cluster:
+    kubeconfig: Path
+
+    @staticmethod
+    def chosen(directory: Path | None, kubeconfig: Path | None) -> Cluster:
+        if directory and kubeconfig:
+            raise click.UsageError("give --dir or --kubeconfig, not both")
+        if kubeconfig:
+            return Cluster(kubeconfig)
+        named = directory or os.environ.get("KUBELING_DIR")
+        listed = [Path(path) for path in os.environ.get("KUBECONFIG", "").split(os.pathsep) if path]
+        candidates = (
+            [LabFolder(named).kubeconfig]
+            if named
+            else listed or [LabFolder(default_directory()).kubeconfig, Path.home() / ".kube" / "config"]
+        )
+        if found := next(filter(Path.exists, candidates), None):
+            return Cluster(found)
+        raise click.ClickException(
+            f"there is no {' or '.join(map(str, candidates))}: run `kubeling up`, or give --dir or --kubeconfig"
+        )
+
+    @property
+    def lab(self) -> Lab | None:
+        """Only for a lab's own administrator."""
+        lab = Lab(self.kubeconfig.resolve().parent)
+        return (
+            lab
+            if self.kubeconfig.resolve().name == lab.folder.kubeconfig.name and lab.folder.exists()
+            else None
+        )
+
+    @property
+    def namespace(self) -> str:
+        """That of the current context. Call it within `run`, which has checked the file."""
+        from kubekit.apimachinery import yaml_codec
+        from kubekit.apimachinery.objects import dig
+
+        config = yaml_codec.load_file(self.kubeconfig)
+        contexts = {context["name"]: context for context in config["contexts"]}
+        return str(dig(contexts.get(config.get("current-context")), "context", "namespace") or "default")
+
+    def run(self, job: Callable[[Reader], Awaitable[T]], seconds: float | None = None) -> T:
+        import asyncio
+
+        from kubekit.apimachinery.config_files import ConfigError
+        from kubekit.apimachinery.errors import ApiError
+        from kubekit.client.config import load_kubeconfig
+        from kubekit.client.rest import Client
+        from kubekit.component_base.version import user_agent
+        from kubeling.inside.reader import Reader
+
+        async def connected() -> T:
+            async with (
+                Client(load_kubeconfig(self.kubeconfig), user_agent("kubeling")) as client,
+                asyncio.timeout(seconds),
+            ):
+                return await job(Reader(client))
+
+        try:
+            return asyncio.run(connected())
+        except (ApiError, ConfigError) as error:
+            raise click.ClickException(printable(str(error))) from None
+
+
+def printable(text: str) -> str:
+    """Objects hold other people's text, which must not steer the terminal."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def cluster_options(command: Command) -> Command:
+    for option in (
+        click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text"),
+        click.option(
+            "-n", "--namespace", default="", shell_complete=_complete_namespace, help="The namespace."
+        ),
+        click.option(
+            "--kubeconfig",
+            type=click.Path(exists=True, dir_okay=False, path_type=Path),
+            help="Any cluster's kubeconfig.",
+        ),
+        click.option(
+            "--dir",
+            "directory",
+            type=click.Path(file_okay=False, path_type=Path),
+            help="A lab's folder. [default: $KUBELING_DIR, $KUBECONFIG, the default lab, ~/.kube/config]",
+        ),
+    ):
+        command = option(command)
+    return command
+
+
+def object_argument(command: Command) -> Command:
+    def split(_context: click.Context, _parameter: click.Parameter, words: tuple[str, ...]) -> list[str]:
+        parts = "/".join(words).split("/")
+        if len(parts) != 2 or not all(parts):
+            raise click.UsageError("name one object as KIND/NAME, such as pod/web or deployment/web")
+        return parts
+
+    argument = click.argument(
+        "subject", metavar="KIND/NAME", nargs=-1, callback=split, shell_complete=_complete_object
+    )
+    return argument(command)
+
+
+def _complete_object(context: click.Context, _parameter: click.Parameter, begun: str) -> list[str]:
+    kind, slash, _ = begun.partition("/")
+    # Whole KIND/NAME words, because shells put a space after a completed "pod/".
+    kinds = [kind] if slash else [each for each in _COMMON_KINDS if each.startswith(begun)] or [kind]
+    return [word for word in _objects(context, kinds) if word.startswith(begun)]
+
+
+def _complete_namespace(context: click.Context, _parameter: click.Parameter, begun: str) -> list[str]:
+    names = (word.partition("/")[2] for word in _objects(context, ["namespace"]))
+    return [name for name in names if name.startswith(begun)]
+
+
+def _objects(context: click.Context, kinds: list[str]) -> list[str]:
+    async def listed(reader: Reader) -> list[str]:
+        namespace = context.params.get("namespace") or cluster.namespace
+        return [
+            f"{kind}/{obj['metadata']['name']}"
+            for kind in kinds
+            for obj in await reader.select(await reader.resource(kind), namespace) or ()
+        ]
+
+    with contextlib.suppress(click.ClickException, OSError):  # a prompt is no place for errors
+        cluster = Cluster.chosen(context.params.get("directory"), context.params.get("kubeconfig"))
+        return [word for word in cluster.run(listed, _COMPLETION_SECONDS) if word.isprintable()]
+    return []

@@ -1,0 +1,92 @@
+"""`kubeling why`, `history` and `ui`, and the shell's completion."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from kubeling_cli.cluster import Cluster, cluster_options, object_argument, printable
+
+if TYPE_CHECKING:
+    from kubeling.inside.history import History
+    from kubeling.inside.reader import Reader
+
+_DIFF_COLOURS = {"+": "green", "-": "red"}
+
+
+@click.command()
+@cluster_options
+@object_argument
+def why(
+    subject: list[str], directory: Path | None, kubeconfig: Path | None, namespace: str, output: str
+) -> None:
+    """Say why an object is in its state, or how a healthy pod got there."""
+    from kubeling.inside.why.answer import lines_of, why
+
+    cluster, (kind, name) = Cluster.chosen(directory, kubeconfig), subject
+
+    async def ask(reader: Reader) -> dict[str, Any]:
+        return await why(reader, await reader.resource(kind), namespace or cluster.namespace, name)
+
+    answer = cluster.run(ask)
+    click.echo(
+        json.dumps(answer, indent=2) if output == "json" else "\n".join(map(printable, lines_of(answer)))
+    )
+
+
+@click.command()
+@cluster_options
+@object_argument
+def history(
+    subject: list[str], directory: Path | None, kubeconfig: Path | None, namespace: str, output: str
+) -> None:
+    """Show an object's recent changes, with when and by whom. It may have been deleted."""
+    from kubeling.inside.history import history
+
+    cluster, (kind, name) = Cluster.chosen(directory, kubeconfig), subject
+
+    async def ask(reader: Reader) -> History:
+        return await history(reader.client, await reader.resource(kind), namespace or cluster.namespace, name)
+
+    answer = cluster.run(ask)
+    if output == "json":
+        click.echo(json.dumps(answer, indent=2))
+        return
+    if answer["note"]:
+        click.echo(printable(answer["note"]))
+    for change in answer["changes"]:
+        heading = f"{change['time'][:23]}Z  {change['action']} by {change['user'] or 'an unknown user'}"
+        click.secho(printable(heading), bold=True)
+        for line in change["diff"]:
+            click.secho(f"  {printable(line)}", fg=_DIFF_COLOURS.get(line[0]))
+
+
+@click.command()
+@cluster_options
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="On 127.0.0.1. [default: a free one]")
+def ui(directory: Path | None, kubeconfig: Path | None, namespace: str, output: str, port: int) -> None:
+    """Serve a live map of the cluster, or of one namespace, until Ctrl-C."""
+    from kubeling.inside.ui.server import serve_map
+
+    cluster = Cluster.chosen(directory, kubeconfig)
+
+    def announce(url: str) -> None:
+        click.echo(json.dumps({"url": url}) if output == "json" else f"This link works once: {url}")
+
+    cluster.run(lambda reader: serve_map(reader.client, namespace, cluster.lab, port, announce))
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.pass_context
+def completion(context: click.Context, shell: str) -> None:
+    """Print the script that completes commands and objects: source <(kubeling completion bash)"""
+    from click.shell_completion import shell_complete
+
+    shell_complete(context.find_root().command, {}, "kubeling", "_KUBELING_COMPLETE", f"{shell}_source")
+
+
+COMMANDS = (why, history, ui, completion)

@@ -1,0 +1,1 @@
+"""The live map: one page, and the server on loopback that feeds it."""

@@ -1,0 +1,68 @@
+// Small helpers. Strings only ever become text nodes, so nothing from the cluster is read as markup.
+
+export const byId = (id) => document.getElementById(id);
+
+export function element(tag, className, ...children) {
+  const made = document.createElement(tag);
+  if (className) made.className = className;
+  made.append(...children);
+  return made;
+}
+
+export function setText(target, text) {
+  if (target.textContent !== text) target.textContent = text;
+}
+
+export const clockTime = (date) => date.toLocaleTimeString([], { hourCycle: "h23" });
+
+// A button that opens an object's details.
+export function objectButton({ kind, namespace, name }, className, text = name) {
+  const button = element("button", className, text);
+  Object.assign(button.dataset, { kind, namespace, name });
+  return button;
+}
+
+// Makes a parent's children follow a list of [key, value]. Those that stay are not moved, and so keep the focus.
+export function reconcile(parent, entries, create, update = () => {}) {
+  const wanted = new Set(entries.map(([key]) => key));
+  const kept = new Map();
+  for (const child of [...parent.children]) {
+    if (wanted.has(child.key)) kept.set(child.key, child);
+    else child.remove();
+  }
+  let next = parent.firstElementChild;
+  for (const [key, value] of entries) {
+    const child = kept.get(key) ?? Object.assign(create(value), { key });
+    if (child === next) next = next.nextElementSibling;
+    else parent.insertBefore(child, next);
+    if (child.shown !== value) update(child, value);
+    child.shown = value;
+  }
+  if ("arrows" in parent.dataset) keepOneTabStop(parent);
+}
+
+// A long list is one stop for the Tab key, and the arrow keys move within it.
+function keepOneTabStop(list) {
+  for (const button of list.querySelectorAll("button:not([tabindex])")) button.tabIndex = -1;
+  if (!list.querySelector('[tabindex="0"]')) list.querySelector("button")?.setAttribute("tabindex", 0);
+}
+
+document.addEventListener("keydown", (event) => {
+  const list = event.target.closest("[data-arrows]");
+  if (!list || event.altKey) return;
+  const buttons = [...list.querySelectorAll("button")];
+  const at = buttons.indexOf(event.target);
+  const moves = { ArrowRight: at + 1, ArrowDown: at + 1, ArrowLeft: at - 1, ArrowUp: at - 1 };
+  const target = buttons[{ ...moves, Home: 0, End: buttons.length - 1 }[event.key]];
+  if (!target) return;
+  event.preventDefault();
+  for (const button of list.querySelectorAll('[tabindex="0"]')) button.tabIndex = -1;
+  target.tabIndex = 0;
+  target.focus();
+});
+
+export async function ask(path, options) {
+  const response = await fetch(path, options);
+  if (!response.ok) throw new Error(await response.text());
+  return response.json();
+}

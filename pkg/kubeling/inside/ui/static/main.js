@@ -1,0 +1,74 @@
+// Holds the state that the server streams, and draws it at most once a frame.
+import { closeDetail, openDetail } from "./detail.js";
+import { byId, clockTime, element, objectButton, reconcile, setText } from "./dom.js";
+import { drawMap } from "./map.js";
+
+const TIMELINE_LENGTH = 200;
+const RETRY_MILLISECONDS = 2000;
+const items = new Map();
+let timeline = [];
+let lost = "Connecting";
+let frame = 0;
+
+function connect() {
+  const source = new EventSource("updates");
+  source.onopen = () => {
+    items.clear();
+    timeline = [];
+  };
+  source.onmessage = ({ data }) => {
+    const update = JSON.parse(data);
+    for (const [key, item] of Object.entries(update.items)) {
+      if (item) items.set(key, item);
+      else items.delete(key);
+    }
+    timeline = [...timeline, ...update.timeline].sort((a, b) => a.time - b.time).slice(-TIMELINE_LENGTH);
+    lost = "";
+    drawSoon();
+  };
+  source.onerror = () => {
+    const refused = source.readyState === EventSource.CLOSED;
+    lost = refused ? "Open the latest link that kubeling ui printed" : "Reconnecting";
+    if (refused) setTimeout(connect, RETRY_MILLISECONDS); // the browser retries only lost connections
+    drawSoon();
+  };
+}
+
+function drawSoon() {
+  frame ||= requestAnimationFrame(() => {
+    frame = 0;
+    drawStatus(items.get("status") ?? { forbidden: [] });
+    drawMap(items, byId("filter").value.trim());
+    reconcile(byId("timeline"), timeline.toReversed().map((entry) => [entry, entry]), timelineRow);
+  });
+}
+
+function drawStatus({ server, trouble, forbidden }) {
+  const problem = lost || (trouble && "Waiting for the API server");
+  const hidden = forbidden.length ? `, without ${forbidden.join(", ")}: forbidden (try -n NAMESPACE)` : "";
+  setText(byId("connection"), problem || `Live${hidden}`);
+  byId("connection").dataset.tone = problem ? "bad" : "good";
+  byId("connection").title = trouble || server || "";
+}
+
+function timelineRow(entry) {
+  return element("li", entry.warning ? "warning" : "",
+    element("time", "quiet", clockTime(new Date(entry.time * 1000))),
+    element("span", "component", entry.component),
+    objectButton(entry, "link", `${entry.kind}/${entry.name}`),
+    element("p", "", entry.text),
+  );
+}
+
+document.addEventListener("click", ({ target }) => {
+  if (target.matches("button[data-kind]")) openDetail(target);
+});
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Escape") closeDetail();
+  if (event.key === "/" && event.target !== byId("filter")) {
+    event.preventDefault();
+    byId("filter").focus();
+  }
+});
+byId("filter").addEventListener("input", drawSoon);
+connect();

@@ -1,0 +1,1 @@
+"""Following owners and selectors from an object to the cause of its state."""
