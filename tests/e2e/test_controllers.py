@@ -3,10 +3,9 @@
 import tempfile
 from pathlib import Path
 
-from tests.manifests import IDLE, core, deployment, pod, pod_spec
-
 from kubekit.apimachinery.objects import has_condition, is_terminating
 from kubeling.testing import Cluster
+from tests.manifests import IDLE, core, deployment, pod, pod_spec
 
 
 def serving_nodes(pods):

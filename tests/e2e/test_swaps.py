@@ -6,12 +6,12 @@ import urllib.request
 from pathlib import Path
 
 import pytest
-from tests.manifests import deployment, pod_spec
 
 from kubekit.api.schema import facts, schema_of
 from kubeling.lab import tools
 from kubeling.lab.swaps import SWAPPABLE
 from kubeling.testing import Cluster
+from tests.manifests import deployment, pod_spec
 
 UPSTREAM = tools.PRIVATE / "upstream/bin"
 MACHINE_SETTINGS = (

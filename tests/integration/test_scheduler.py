@@ -13,10 +13,10 @@ from pathlib import Path
 import httpx
 import pytest
 import yaml
-from tests import manifests
 
 from kubekit.apimachinery.objects import condition_of
 from kubeling.testing import Cluster
+from tests import manifests
 
 MANUAL = (Path(__file__).parents[2] / "docs/scheduler.md").read_text()
 (PLUGIN,) = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)

@@ -1,7 +1,7 @@
 import pytest
-from tests.e2e.kubelet.node import Node
 
 from kubeling.testing import Cluster
+from tests.e2e.kubelet.node import Node
 
 
 @pytest.fixture(scope="package")

@@ -8,11 +8,11 @@ import subprocess
 import tarfile
 
 import yaml
+
+from kubeling.lab.images import write_archive
 from tests.e2e.kubelet.node import container_status, in_phase, waiting_for
 from tests.manifests import IDLE, IMAGE, core, pod
 from tests.polling import eventually
-
-from kubeling.lab.images import write_archive
 
 REGISTRY = "10.200.0.11:5000"
 LOGINS = "robot:$2b$04$FgOHXe9ODQBeR9gcsIwRh.iCIv9r4XmxVTGZ9PXwLXzQlMXyLqDOK\n"  # the password is sesame

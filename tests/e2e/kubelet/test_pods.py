@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+
 from tests.e2e.kubelet.node import container_status, in_phase, shell, waiting_for
 from tests.manifests import IDLE, container, core, pod
 from tests.polling import eventually

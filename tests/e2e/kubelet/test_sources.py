@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 import yaml
+
+from kubeling.testing import Cluster
 from tests.e2e.kubelet.node import Node, container_status, shell
 from tests.manifests import container, core, pod
 from tests.polling import eventually
-
-from kubeling.testing import Cluster
 
 KUBELET = [
     sys.executable,

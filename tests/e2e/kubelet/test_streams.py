@@ -15,11 +15,11 @@ import httpx
 import kubernetes
 import kubernetes.stream
 import pytest
-from tests.e2e.kubelet.node import container_status, shell
-from tests.manifests import IMAGE, pod
 from websockets.sync.client import connect
 
 from kubekit.client.config import load_kubeconfig
+from tests.e2e.kubelet.node import container_status, shell
+from tests.manifests import IMAGE, pod
 
 SERVE = "echo hello >/tmp/index.html; trap exit TERM; httpd -f -p 127.0.0.1:8080 -h /tmp & wait"
 

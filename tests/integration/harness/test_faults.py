@@ -4,10 +4,10 @@ import threading
 import time
 
 import pytest
-from tests.manifests import core, deployment, pod_spec
-from tests.polling import eventually
 
 from kubeling.testing import Cluster, StatusError
+from tests.manifests import core, deployment, pod_spec
+from tests.polling import eventually
 
 
 @pytest.fixture

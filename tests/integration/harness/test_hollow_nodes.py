@@ -1,9 +1,9 @@
 """The real kubelet on a runtime that runs nothing."""
 
 import pytest
-from tests.manifests import container, core, deployment, pod, pod_spec
 
 from kubeling.testing import LabError
+from tests.manifests import container, core, deployment, pod, pod_spec
 
 
 def annotated(manifest, **annotations):

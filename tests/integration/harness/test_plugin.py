@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+
 from tests.polling import eventually
 
 PYTEST = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider"]

@@ -1,0 +1,106 @@
+import json
+import os
+
+from kubekit.apimachinery.objects import has_condition
+from tests.e2e.lab.command import failure_of, kubeling
+from tests.manifests import container, core, deployment, pod, pod_spec
+
+
+def why(subject, flags):
+    return kubeling("why", subject, *flags).stdout
+
+
+def refused(obj):
+    return has_condition(obj, "PodScheduled", "False")
+
+
+def test_a_pending_pod_is_told_what_each_node_lacked_as_far_as_the_caller_may_see(here, flags, pod_reader):
+    here.create(pod("big", main={"resources": {"requests": {"cpu": "100"}}}))
+    here.wait("pods", "big", refused)
+    assert "hollow1, hollow2: has insufficient cpu (100 wanted, 16 free)" in why("pod/big", flags)
+
+    limited = why("pod/big", pod_reader)
+    assert (
+        "2 Insufficient cpu" in limited and "forbidden to read nodes" in limited and "hollow1" not in limited
+    )
+    assert "forbidden" in failure_of("why", "service/any", *pod_reader)
+    view = f"/api/v1/namespaces/{here.namespace}/pods/big?view=scheduling"
+    assert "cannot list" in here.kubectl("get", "--raw", view, *map(str, pod_reader), check=False).stderr
+
+
+def test_the_scheduler_is_asked_about_rules_that_only_it_knows(here, flags):
+    for name in "a", "b", "c":
+        here.create(pod(name, main={"ports": [{"containerPort": 80, "hostPort": 8099}]}))
+    here.wait("pods", "c", refused)
+    assert "hollow1, hollow2: NodePorts says: node(s) didn't have free ports" in why("po/c", flags)
+
+
+def test_a_rollout_is_traced_to_its_quota(here, flags):
+    here.create(core("ResourceQuota", "tiny", spec={"hard": {"pods": "1"}}))
+    here.wait("resourcequotas", "tiny", lambda quota: quota["status"]["used"])
+    here.create(deployment("web", pod_spec(), replicas=2))
+    here.wait(
+        "deployments",
+        "web",
+        lambda each: has_condition(each, "ReplicaFailure") and each["status"]["replicas"],
+    )
+    assert "exceeded quota: tiny" in why("deploy/web", flags)
+
+
+def test_a_rollout_and_its_service_are_traced_to_a_probe(here, flags):
+    web = deployment("web", pod_spec(main={"readinessProbe": {"httpGet": {"path": "/ok", "port": 80}}}))
+    web["spec"]["template"]["metadata"]["annotations"] = {"kubeling.io/failing-probe": "readiness"}
+    here.create(web)
+    here.create(core("Service", "web", spec={"selector": {"app": "web"}, "ports": [{"port": 80}]}))
+    here.wait_all("pods", lambda pods: pods and pods[0]["status"]["phase"] == "Running")
+    for subject in "deployments.apps/web", "svc/web":
+        assert "its readiness probe (GET /ok on port 80) has not passed" in why(subject, flags)
+
+
+def test_a_service_is_told_the_label_that_does_not_match(here, flags):
+    here.create(pod("near", labels={"app": "web", "tier": "front"}))
+    here.create(pod("far"))
+    here.create(
+        core("Service", "web", spec={"selector": {"app": "web", "tier": "fornt"}, "ports": [{"port": 80}]})
+    )
+    assert why("service/web", flags).splitlines() == [
+        "service/web has no ready endpoints.",
+        f"  No pod in {here.namespace} matches its selector app=web,tier=fornt.",
+        "    near: has tier=front, not tier=fornt",
+    ]
+
+
+def test_a_namespace_is_told_what_holds_it(cluster):
+    with cluster.temporary_namespace() as doomed:
+        doomed.create(
+            core("ConfigMap", "held", metadata={"name": "held", "finalizers": ["example.com/hold"]})
+        )
+    doomed.wait("configmaps", "held", lambda held: held["metadata"]["deletionTimestamp"])
+    answer = why(f"ns/{doomed.namespace}", ["--dir", cluster.directory])
+    assert "configmap/held is still in it.\n    It waits for the finalizer example.com/hold" in answer
+
+
+def test_a_failed_job_is_traced_to_its_exit_code(here, flags):
+    template = {
+        "metadata": {"annotations": {"kubeling.io/exit-code": "7"}},
+        "spec": {"restartPolicy": "Never", "containers": [container()]},
+    }
+    here.create(core("Job", "once", apiVersion="batch/v1", spec={"backoffLimit": 0, "template": template}))
+    here.wait("jobs", "once", "Failed")
+    answer = json.loads(why("job/once", [*flags, "-o", "json"]))
+    assert not answer["healthy"] and "exit code was 7" in answer["causes"][-1]["causes"][0]["text"]
+
+
+def test_mistakes_are_named(flags):
+    assert "KIND/NAME" in failure_of("why", "web", *flags)
+    assert "no kind named 'pud'" in failure_of("why", "pud/web", *flags)
+    assert 'pods "web" not found in the namespace' in failure_of("why", "pod/web", *flags)
+    assert "/nowhere/kubeconfig" in failure_of("history", "pod/web", "--dir", "/nowhere")
+
+
+def test_the_shell_completes_objects(here, flags):
+    here.create(core("ConfigMap", "settings"))
+    assert "_KUBELING_COMPLETE" in kubeling("completion", "bash").stdout
+    words = ["kubeling", "why", *map(str, flags), "cm/se"]
+    asked = {"_KUBELING_COMPLETE": "bash_complete", "COMP_WORDS": " ".join(words), "COMP_CWORD": "6"}
+    assert kubeling(env=os.environ | asked).stdout == "plain,cm/settings\n"

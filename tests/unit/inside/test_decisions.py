@@ -1,0 +1,79 @@
+"""The parts of why and history that need no cluster."""
+
+from kubekit.apimachinery.quantity import Quantity
+from kubekit.apiserver.storage.collection import Transition
+from kubeling.controlplane.history import recent
+from kubeling.inside.history import diff
+from kubeling.inside.reader import first_seen
+from kubeling.inside.ui.picture import Picture
+from kubeling.inside.why.placement import lacks_of
+from kubeling_cli.cluster import printable
+
+
+def test_a_diff_keeps_only_the_lines_that_a_change_is_nested_in():
+    old = [
+        "kind: Pod",
+        "spec:",
+        "  containers:",
+        "  - name: a",
+        "    args: x",
+        "    image: one",
+        "  os: linux",
+    ]
+    new = [line.replace("one", "two") for line in old]
+    assert diff(old, new) == [
+        " spec:",
+        "   containers:",
+        "   - name: a",
+        "-    image: one",
+        "+    image: two",
+    ]
+
+
+def test_a_very_long_object_still_gets_its_diff():
+    old = [f"key{number}: a" for number in range(50_000)]
+    assert diff(old, [*old[1:], "more: b"]) == ["-key0: a", "+more: b"]
+
+
+def test_history_is_bounded_in_age_and_count():
+    changes = [Transition(second, None, None, second) for second in range(5000)]
+    assert [change.time for change in recent(changes, 8597, 0)] == [4997, 4998, 4999]
+    assert recent(changes, 5000, 0) == changes[-100:]
+
+
+def test_a_node_is_told_all_that_it_lacks():
+    wishes = {"resources": {"requests": {"cpu": "2", "memory": "1Gi"}}}
+    pod = {"spec": {"containers": [wishes], "nodeSelector": {"disk": "ssd"}}}
+    node = {
+        "metadata": {"name": "n"},
+        "spec": {"taints": [{"key": "gpu", "value": "yes", "effect": "NoSchedule"}]},
+        "status": {"allocatable": {"cpu": "2", "memory": "1Gi", "pods": "10"}},
+    }
+    assert lacks_of(pod, node, {"cpu": Quantity.parse("500m")}) == [
+        "has the untolerated taint gpu=yes:NoSchedule",
+        "lacks the label disk=ssd of the pod's node selector",
+        "has insufficient cpu (2 wanted, 1500m free)",
+    ]
+
+
+def test_an_events_name_refines_its_time_only_if_it_agrees():
+    def time_of(name):
+        return first_seen({"firstTimestamp": "1970-01-01T00:01:40Z", "metadata": {"name": name}})
+
+    assert time_of(f"web.{100_250_000_000:x}") == 100.25
+    assert time_of("web.beef") == time_of("web") == 100
+
+
+def test_a_slow_page_gets_only_the_latest_state():
+    picture = Picture()
+    picture.put("a", {"n": 1})
+    with picture.viewer() as viewer:
+        assert viewer.take()["items"] == {"a": {"n": 1}}
+        for number in range(5):
+            picture.put("b", {"n": number})
+        picture.put("a", None)
+        assert viewer.take()["items"] == {"a": None, "b": {"n": 4}}
+
+
+def test_text_cannot_steer_the_terminal():
+    assert printable("é\x1b[2J\r\u202e") == "é\\x1b[2J\\r\\u202e"
