@@ -59,6 +59,10 @@ def _for_real_nodes(*, isolated: bool) -> Iterator[Lack]:
         yield Lack("writable cgroups", "if this is a container, run it with --privileged")
     if not Path("/proc/self/ns/cgroup").exists():
         yield Lack("cgroup namespaces", "use Linux 4.6 or later")
+    if Path(tools.find("etcd") or "/").is_relative_to(
+        Path.home() / tools.PERSONAL
+    ):  # where root does not look
+        yield Lack("etcd for root", _WITH_ROOT.format(package="etcd-server"))
     for what, package in tools.missing_for(LabSpec(settings=Settings(isolated=isolated))):
         yield Lack(what, _WITH_ROOT.format(package=package))
 
