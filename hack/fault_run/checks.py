@@ -1,0 +1,196 @@
+"""The promises, each as a function from a history to the ways in which it breaks them."""
+
+import bisect
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+
+from kubekit.apimachinery.objects import dig
+from kubekit.apimachinery.quantity import Quantity
+
+from .history import History, Object, Value, Watch
+
+REGISTERS = "configmaps"
+State = dict[str, Object]
+
+
+def _name(obj: Object) -> str:
+    return str(obj["metadata"]["name"])
+
+
+def _version(obj: Object) -> int:
+    return int(obj["metadata"]["resourceVersion"])
+
+
+def _states(watch: Watch) -> Iterator[State]:
+    """What existed at each revision. The same dict is yielded every time."""
+    state = {_name(obj): obj for obj in watch.listed}
+    yield state
+    for event, obj in watch.events:
+        if event == "DELETED":
+            state.pop(_name(obj), None)
+        else:
+            state[_name(obj)] = obj
+        yield state
+
+
+def _every_state(history: History, resource: str) -> Iterator[Iterable[Object]]:
+    for watch in history.watches:
+        if watch.resource == resource:
+            yield from (state.values() for state in _states(watch))
+
+
+def _every_object(history: History, resource: str) -> Iterator[Object]:
+    for watch in history.watches:
+        if watch.resource == resource:
+            yield from (*watch.listed, *(obj for _, obj in watch.events))
+    yield from history.final.get(resource, ())
+
+
+def no_acknowledged_write_is_lost(history: History) -> Iterator[str]:
+    tokens = defaultdict(set)
+    for value in (*map(Value.of, _every_object(history, REGISTERS)), *(read.value for read in history.reads)):
+        tokens[value.register, value.count].add(value.token)
+    last = {value.register: value.count for value in map(Value.of, history.final.get(REGISTERS, ()))}
+    for write in history.writes:
+        value, seen = write.value, tokens[write.value.register, write.value.count]
+        if write.outcome == "won" and (seen - {value.token} or last.get(value.register, -1) < value.count):
+            yield f"{value} was acknowledged, and then lost"
+        if write.outcome == "lost" and value.token in seen:
+            yield f"{value} was refused, and yet stored"
+
+
+def no_swap_is_won_twice(history: History) -> Iterator[str]:
+    wins = Counter((it.value.register, it.value.count) for it in history.writes if it.outcome == "won")
+    yield from (f"{times} writes made {name} {count}" for (name, count), times in wins.items() if times > 1)
+
+
+def no_read_is_stale(history: History) -> Iterator[str]:
+    known = defaultdict(list)
+    for done in (*history.reads, *(write for write in history.writes if write.outcome == "won")):
+        known[done.value.register].append((done.ended, done.value.count))
+    for register, facts in known.items():
+        facts.sort()
+        highest = [0, *itertools.accumulate((count for _, count in facts), max)]
+        for read in history.reads:
+            least = highest[bisect.bisect_left(facts, (read.began, 0))]
+            if read.value.register == register and read.value.count < least:
+                yield f"{read.value} was read after {least} was known"
+
+
+def watches_are_whole(history: History) -> Iterator[str]:
+    for watch in history.watches:
+        version, states = watch.version, _states(watch)
+        for (event, obj), before in zip(watch.events, states, strict=False):
+            old, where = before.get(_name(obj)), f"{watch.resource}: {event} {_name(obj)} at {_version(obj)}"
+            if _version(obj) <= version:
+                yield f"{where} came after {version}"
+            elif (old is None) != (event == "ADDED"):
+                yield f"{where} does not follow from the events before it"
+            elif old and watch.resource == REGISTERS and Value.of(obj).count != Value.of(old).count + 1:
+                yield f"{where} skips a write"
+            version = _version(obj)
+        if not watch.expired:
+            *_, state = _states(watch)
+            for obj in history.final.get(watch.resource, ()):
+                if _name(obj) not in state or _version(state[_name(obj)]) < _version(obj):
+                    yield f"{watch.resource}: a watch never showed {_name(obj)} at {_version(obj)}"
+            for name in state.keys() - set(map(_name, history.final.get(watch.resource, ()))):
+                yield f"{watch.resource}: a watch never showed the end of {name}"
+
+
+def nothing_is_given_twice(history: History) -> Iterator[str]:
+    holdings: list[tuple[str, str, Callable[[Object], list[object]]]] = [
+        ("services", "cluster IP", lambda spec: [spec.get("clusterIP")]),
+        ("services", "node port", lambda spec: [port.get("nodePort") for port in spec.get("ports", ())]),
+        ("nodes", "pod range", lambda spec: [spec.get("podCIDR")]),
+    ]
+    for resource, what, held_by in holdings:
+        for objects in _every_state(history, resource):
+            holders = Counter(
+                held for obj in objects for held in held_by(obj["spec"]) if held not in (None, "None")
+            )
+            yield from (f"the {what} {held} was given twice" for held, times in holders.items() if times > 1)
+
+
+def no_quota_is_exceeded(history: History) -> Iterator[str]:
+    for objects in _every_state(history, "secrets"):
+        if (count := len(list(objects))) > history.secret_quota:
+            yield f"{count} Secrets existed under a quota of {history.secret_quota}"
+
+
+def no_node_is_overcommitted(history: History) -> Iterator[str]:
+    def millis(obj: Object, *path: str) -> int:
+        return Quantity.parse(dig(obj, *path, "cpu", default="0")).millis
+
+    room = {_name(node): millis(node, "status", "allocatable") for node in _every_object(history, "nodes")}
+    for pods in _every_state(history, "pods"):
+        asked: Counter[str] = Counter()
+        for pod in pods:
+            if "nodeName" in pod["spec"] and dig(pod, "status", "phase") not in ("Succeeded", "Failed"):
+                asked[pod["spec"]["nodeName"]] += sum(
+                    millis(container, "resources", "requests") for container in pod["spec"]["containers"]
+                )
+        yield from (
+            f"{node} had pods for {n}m of {room[node]}m" for node, n in asked.items() if n > room[node]
+        )
+
+
+def no_stateful_pod_runs_twice(history: History) -> Iterator[str]:
+    incarnations: dict[str, list[str]] = defaultdict(list)
+    for pod, uid in history.signs_of_life:
+        if uid not in incarnations[pod]:
+            incarnations[pod].append(uid)
+        elif uid != incarnations[pod][-1]:
+            yield f"{pod} still ran as {uid} when it had started as {incarnations[pod][-1]}"
+
+
+def jobs_count_exactly(history: History) -> Iterator[str]:
+    runs = Counter(job for job, _ in history.job_runs)
+    for job in history.final.get("jobs", ()):
+        counted, wanted = job["status"].get("succeeded", 0), job["spec"]["completions"]
+        if not counted == wanted == runs[_name(job)]:
+            yield f"{_name(job)} wanted {wanted} successes, had {runs[_name(job)]} and counted {counted}"
+
+
+def no_container_restarts(history: History) -> Iterator[str]:
+    first: dict[tuple[str, str], str] = {}
+    for pod in _every_object(history, "pods"):
+        for status in dig(pod, "status", "containerStatuses", default=()):
+            ran = "running" in status.get("state", {}) and status["containerID"]
+            if status["restartCount"] or (
+                ran and first.setdefault((pod["metadata"]["uid"], status["name"]), ran) != ran
+            ):
+                yield f"{_name(pod)}: the container {status['name']} was restarted"
+
+
+def all_converges_and_rests(history: History) -> Iterator[str]:
+    for number, recovery in enumerate(history.recoveries, 1):
+        yield from (f"after healing {number}: {problem}" for problem in recovery.unconverged)
+        yield from (f"after healing {number}: {key} is still written" for key in recovery.still_written)
+
+
+def no_program_crashes(history: History) -> Iterator[str]:
+    yield from history.crashes
+
+
+CHECKS = (
+    no_acknowledged_write_is_lost,
+    no_swap_is_won_twice,
+    no_read_is_stale,
+    watches_are_whole,
+    nothing_is_given_twice,
+    no_quota_is_exceeded,
+    no_node_is_overcommitted,
+    no_stateful_pod_runs_twice,
+    jobs_count_exactly,
+    no_container_restarts,
+    all_converges_and_rests,
+    no_program_crashes,
+)
+
+
+def violations(history: History) -> dict[str, list[str]]:
+    """By the name of each check that fails."""
+    found = {check.__name__: list(dict.fromkeys(check(history))) for check in CHECKS}
+    return {name: each for name, each in found.items() if each}

@@ -1,0 +1,85 @@
+"""The objects that a fault run starts with. Its containers report to a folder that all nodes share."""
+
+from pathlib import Path
+
+from kubeling.lab.images import BUSYBOX
+
+from .history import Object
+
+NAMESPACE = "chaos"
+REGISTER_NAMES = ("a", "b", "c")
+SECRET_QUOTA = 3
+_IDLE = "trap exit TERM; sleep 86400 & wait"
+# It ignores SIGTERM, and so runs for the whole of its grace period.
+_REPORT_LIFE = 'while :; do echo "$NAME $UID" >>/shared/life; usleep 500000; done'
+_LEAVE_AT_ONCE = [
+    {
+        "key": f"node.kubernetes.io/{state}",
+        "operator": "Exists",
+        "effect": "NoExecute",
+        "tolerationSeconds": 0,
+    }
+    for state in ("not-ready", "unreachable")
+]
+
+
+def manifest(api_version: str, kind: str, name: str, **content: object) -> Object:
+    return {
+        "apiVersion": api_version,
+        "kind": kind,
+        "metadata": {"namespace": NAMESPACE, "name": name},
+        **content,
+    }
+
+
+def _template(app: str, script: str, shared: Path, millis: int = 0, **spec: object) -> Object:
+    container = {
+        "name": "main",
+        "image": BUSYBOX,
+        "command": ["sh", "-c", script],
+        "env": [
+            {"name": name.upper(), "valueFrom": {"fieldRef": {"fieldPath": f"metadata.{name}"}}}
+            for name in ("name", "uid")
+        ],
+        "resources": {"requests": {"cpu": f"{millis}m"}} if millis else {},
+        "volumeMounts": [{"name": "shared", "mountPath": "/shared"}],
+    }
+    volumes = [{"name": "shared", "hostPath": {"path": str(shared)}}]
+    return {
+        "metadata": {"labels": {"app": app}},
+        "spec": {"containers": [container], "volumes": volumes, "terminationGracePeriodSeconds": 2, **spec},
+    }
+
+
+def first_objects(shared: Path, node_millis: int) -> list[Object]:
+    def workload(kind: str, name: str, template: Object, **spec: object) -> Object:
+        selector = {"matchLabels": {"app": name}}
+        return manifest("apps/v1", kind, name, spec={"selector": selector, "template": template, **spec})
+
+    registers = [
+        manifest("v1", "ConfigMap", name, data={"count": "0", "token": "first"}) for name in REGISTER_NAMES
+    ]
+    for register in registers:
+        register["metadata"]["labels"] = {"register": "true"}
+    return [
+        *registers,
+        manifest("v1", "ResourceQuota", "quota", spec={"hard": {"secrets": str(SECRET_QUOTA)}}),
+        manifest("v1", "Service", "web", spec={"selector": {"app": "web"}, "ports": [{"port": 80}]}),
+        # Two of these fill a node.
+        workload(
+            "Deployment",
+            "web",
+            _template("web", _IDLE, shared, node_millis * 2 // 5, tolerations=_LEAVE_AT_ONCE),
+            replicas=2,
+        ),
+        workload(
+            "StatefulSet", "db", _template("db", _REPORT_LIFE, shared, tolerations=_LEAVE_AT_ONCE), replicas=2
+        ),
+        # Nothing touches these, so they meet every fault.
+        workload("DaemonSet", "witness", _template("witness", _IDLE, shared)),
+    ]
+
+
+def job(name: str, shared: Path) -> Object:
+    template = _template("job", f'sleep 1; echo "{name} $NAME" >>/shared/jobs', shared, restartPolicy="Never")
+    return manifest("batch/v1", "Job", name, spec={"completions": 3, "parallelism": 2, "template": template})
