@@ -68,7 +68,7 @@ def up(lab: Lab, nodes: int | None, restore: Path | None, **options: Any) -> Non
 
     def report(step: str) -> None:
         console.print(
-            Text.assemble(("  ready ", "green"), f"{step:<26}", (f"{time.monotonic() - began:.1f} s", "dim"))
+            Text.assemble(("  ready ", "green"), f"{step:<25} ", (f"{time.monotonic() - began:.1f} s", "dim"))
         )
 
     with console.status("Starting the lab"):

@@ -18,8 +18,10 @@ from kubeling.lab.relay import Address, connect_from
 log = get_logger(__name__)
 
 _CHECK_SECONDS = 0.5
-_ANSWER_SECONDS = 2.5
-_FAILURES_TO_LEAVE = 2
+# A server that is only busy must keep its clients, or their return would swamp the others.
+# Longer than this, and a leader whose server has frozen would lose its lease.
+_PATIENCE_SECONDS = 5
+_SLOW_SECONDS = 1
 # For the address of kubernetes.default.svc.cluster.local. Any answer will do.
 _DNS_QUERY = b"\0\1\0\0\0\1\0\0\0\0\0\0\x0akubernetes\7default\3svc\7cluster\5local\0\0\1\0\1"
 
@@ -27,8 +29,9 @@ _DNS_QUERY = b"\0\1\0\0\0\1\0\0\0\0\0\0\x0akubernetes\7default\3svc\7cluster\5lo
 @dataclass
 class _Server:
     address: Address
-    # Checks in a row that it has not passed, and whether it at least answered the last.
-    failures: int = 1
+    # When it last passed a check, and whether it passed, or at least answered, the latest.
+    ready_at: float = 0
+    ready: bool = False
     answers: bool = False
     connections: set[asyncio.Task[None]] = field(default_factory=set)
 
@@ -68,8 +71,10 @@ class ApiBalancer:
     async def _keep_checking(self, server: _Server) -> None:
         while True:
             status = await self._readiness(server.address)
-            server.answers, server.failures = bool(status), 0 if status == b"200" else server.failures + 1
-            if server.failures >= _FAILURES_TO_LEAVE and not all(each.failures for each in self._servers):
+            server.answers, server.ready, now = bool(status), status == b"200", REAL_CLOCK.monotonic()
+            if server.ready:
+                server.ready_at = now
+            elif now - server.ready_at > _PATIENCE_SECONDS and not all(map(_is_doubtful, self._servers)):
                 if server.connections:
                     log.warning("Moving clients off an API server that is not ready", server=server.address)
                 for connection in server.connections:
@@ -78,7 +83,7 @@ class ApiBalancer:
 
     async def _readiness(self, address: Address) -> bytes:
         with contextlib.suppress(OSError):
-            async with asyncio.timeout(_ANSWER_SECONDS):
+            async with asyncio.timeout(_PATIENCE_SECONDS):
                 reader, writer = await asyncio.open_connection(
                     sock=await connect_from(self._side, address), ssl=self._tls, server_hostname=address[0]
                 )
@@ -90,8 +95,12 @@ class ApiBalancer:
         return b""
 
 
+def _is_doubtful(server: _Server) -> bool:
+    return not server.ready or REAL_CLOCK.monotonic() - server.ready_at > _CHECK_SECONDS + _SLOW_SECONDS
+
+
 def _preference(server: _Server) -> tuple[bool, bool, int]:
-    return server.failures > 0, not server.answers, len(server.connections)
+    return _is_doubtful(server), not server.answers, len(server.connections)
 
 
 async def list_live_name_servers(
@@ -116,6 +125,6 @@ async def _answers_dns(side: Host, server: str) -> bool:
         asking.setblocking(False)
         asking.connect((server, 53))
         asking.send(_DNS_QUERY)
-        async with asyncio.timeout(_ANSWER_SECONDS):
+        async with asyncio.timeout(_SLOW_SECONDS):
             return bool(await loop.sock_recv(asking, 512))
     return False

@@ -17,6 +17,7 @@ from kubekit.apimachinery.tasks import background, every
 from kubekit.client.leader_election import LeadershipLost
 from kubekit.component_base.feature_gates import FeatureGateOptions
 from kubekit.component_base.flags import parse_flags
+from kubekit.component_base.garbage import keep_collecting_garbage
 from kubekit.component_base.logs import LogOptions, flush_logs, init_logs
 from kubekit.component_base.options import Options, group
 from kubekit.component_base.version import git_version
@@ -77,7 +78,7 @@ async def _run_until_signal(run: Run[T], options: T) -> None:
 
     work = asyncio.create_task(run(options))
     work.add_done_callback(lambda _: stop.set())
-    async with background(every(options.logs.log_flush_frequency, flush)):
+    async with background(every(options.logs.log_flush_frequency, flush), keep_collecting_garbage()):
         await stop.wait()
     if not work.done():
         log.info("Shutting down")

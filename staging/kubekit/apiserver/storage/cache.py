@@ -88,10 +88,12 @@ class Cache:
         return await self.store.get(key)
 
     async def compact_periodically(self, interval: float) -> None:
-        """Keeps between one and two intervals of history in etcd."""
+        """Keeps between one and two intervals of history, in etcd and here."""
         while True:
             version = self.version
             await REAL_CLOCK.sleep(interval)
+            for collection in self._collections.values():
+                collection.forget_history(version)
             try:
                 with contextlib.suppress(Expired):  # nothing new, or another server was first
                     await self.store.compact(version)

@@ -154,9 +154,7 @@ class Collection:
         self._history.append(transition)
         self._history_bytes += _size(transition)
         while len(self._history) > HISTORY_EVENTS or self._history_bytes > HISTORY_BYTES:
-            forgotten = self._history.popleft()
-            self._history_bytes -= _size(forgotten)
-            self._oldest_version = forgotten.version
+            self.forget_history(self._history[0].version)
         self._deliver(transition, self._interested(transition))
 
     def changes_of(self, key: Key) -> list[Transition]:
@@ -169,6 +167,12 @@ class Collection:
                 if transition.version == version:
                     self._history[-back] = transition._replace(deleter=user)
                 return
+
+    def forget_history(self, through: int) -> None:
+        while self._history and self._history[0].version <= through:
+            forgotten = self._history.popleft()
+            self._history_bytes -= _size(forgotten)
+            self._oldest_version = forgotten.version
 
     def reload(self, version: int, entries: Mapping[Key, Entry]) -> None:
         """Jumps to a state. The events in between are unknown, so every watch ends."""

@@ -1,0 +1,18 @@
+"""Python collects old cycles by a count of allocations, which a quiet program takes days to reach."""
+
+import asyncio
+import gc
+import time
+
+_LEAST_SECONDS = 30
+_SHARE_OF_TIME = 0.001
+
+
+async def keep_collecting_garbage() -> None:
+    """The larger the heap, the rarer the pause."""
+    took = 0.0
+    while True:
+        await asyncio.sleep(max(_LEAST_SECONDS, took / _SHARE_OF_TIME))
+        began = time.thread_time()
+        gc.collect()
+        took = time.thread_time() - began
