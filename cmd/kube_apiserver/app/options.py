@@ -37,6 +37,9 @@ class EtcdOptions(Options):
     etcd_compaction_interval: Duration = flag(
         "5m", "How often old revisions are dropped; 0 never drops them."
     )
+    history_ttl: Period = flag(
+        "1h", "How long a change is kept for watches that resume and for `kubeling history`."
+    )
     etcd_reclaim_space: bool = flag(
         False, "When etcd is full, compact and defragment it, and lift its alarm."
     )

@@ -86,6 +86,7 @@ async def run(options: ApiServerOptions) -> None:
         )
     if options.etcd.etcd_compaction_interval > 0:
         plane.jobs.append(lambda: cache.compact_periodically(options.etcd.etcd_compaction_interval))
+    plane.jobs.append(partial(cache.expire_history, options.etcd.history_ttl))
     if options.etcd.etcd_reclaim_space:
         plane.jobs.append(partial(keep_reclaiming_space, etcd))
     async with background(cache.run()):

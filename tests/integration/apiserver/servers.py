@@ -29,7 +29,7 @@ class Servers(contextlib.ExitStack):
         self.directory, self.etcd_url = directory, f"http://127.0.0.1:{free_port()}"
         self.start_etcd()
 
-    def start_etcd(self):
+    def start_etcd(self, *flags):
         self.etcd = self._spawn(
             "etcd",
             f"--data-dir={self.directory / 'etcd'}",
@@ -38,13 +38,14 @@ class Servers(contextlib.ExitStack):
             f"--listen-peer-urls=http://127.0.0.1:{free_port()}",
             "--heartbeat-interval=20",
             "--election-timeout=100",
+            *flags,
         )
 
     def command(self, *flags):
         own = [f"--etcd-servers={self.etcd_url}", "--bind-address=127.0.0.1"]
         return [sys.executable, "-m", "kube_apiserver", *own, *flags]
 
-    def start(self, *flags):
+    def start(self, *flags, ready="/readyz"):
         """Returns the `default` namespace; its `process` is the server's."""
         port = free_port()
         process = self._spawn(
@@ -57,7 +58,7 @@ class Servers(contextlib.ExitStack):
         def answers():
             assert process.poll() is None, (self.directory / "log").read_text()[-2000:]
             with contextlib.suppress(httpx.TransportError):
-                return http.get("/readyz").is_success
+                return http.get(ready).is_success
 
         eventually(answers)
         api = Wire(http, "default")

@@ -88,17 +88,21 @@ class Cache:
         return await self.store.get(key)
 
     async def compact_periodically(self, interval: float) -> None:
-        """Keeps between one and two intervals of history, in etcd and here."""
+        """Keeps between one and two intervals of history in etcd."""
         while True:
             version = self.version
             await REAL_CLOCK.sleep(interval)
-            for collection in self._collections.values():
-                collection.forget_history(version)
             try:
                 with contextlib.suppress(Expired):  # nothing new, or another server was first
                     await self.store.compact(version)
             except StatusError as error:
                 log.error("Could not compact etcd", error)
+
+    async def expire_history(self, ttl: float) -> None:
+        while True:
+            await REAL_CLOCK.sleep(ttl / 4)
+            for collection in self._collections.values():
+                collection.forget_history(before=REAL_CLOCK.now() - ttl)
 
     async def _follow(self) -> None:
         backoff, must_load = Backoff(0.05, 1), False

@@ -154,7 +154,7 @@ class Collection:
         self._history.append(transition)
         self._history_bytes += _size(transition)
         while len(self._history) > HISTORY_EVENTS or self._history_bytes > HISTORY_BYTES:
-            self.forget_history(self._history[0].version)
+            self._forget_oldest()
         self._deliver(transition, self._interested(transition))
 
     def changes_of(self, key: Key) -> list[Transition]:
@@ -168,11 +168,9 @@ class Collection:
                     self._history[-back] = transition._replace(deleter=user)
                 return
 
-    def forget_history(self, through: int) -> None:
-        while self._history and self._history[0].version <= through:
-            forgotten = self._history.popleft()
-            self._history_bytes -= _size(forgotten)
-            self._oldest_version = forgotten.version
+    def forget_history(self, before: float) -> None:
+        while self._history and self._history[0].time < before:
+            self._forget_oldest()
 
     def reload(self, version: int, entries: Mapping[Key, Entry]) -> None:
         """Jumps to a state. The events in between are unknown, so every watch ends."""
@@ -185,6 +183,11 @@ class Collection:
             known = self.get(key.namespace, key.name)
             if not known or known.version != entry.version:
                 self._replace(key, entry)
+
+    def _forget_oldest(self) -> None:
+        forgotten = self._history.popleft()
+        self._history_bytes -= _size(forgotten)
+        self._oldest_version = forgotten.version
 
     def _all(self) -> Iterator[Entry]:
         return (entry for entries in self._entries.values() for entry in entries.values())
