@@ -90,7 +90,7 @@ class Picture:
     def on_service(self, old: Any, new: Any) -> None:
         spec = dig(new, "spec", default={})
         address = spec.get("externalName") or spec.get("clusterIP", "").replace("None", "headless")
-        ports = [port["port"] for port in spec.get("ports", ())]
+        ports = sorted({port["port"] for port in spec.get("ports", ())})
         item = new and _reference(new) | {"address": address, "ports": ports, "alias": "externalName" in spec}
         self.put(f"service/{key_of(new or old)}", item)
 

@@ -1,0 +1,50 @@
+import json
+import shutil
+import subprocess
+
+import pytest
+from selenium import webdriver
+
+from kubeling.testing import Cluster
+from tests.e2e.lab.command import KUBELING
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    """These tests break nodes."""
+    with Cluster.start(nodes=2, fast=True) as started:
+        yield started
+
+
+@pytest.fixture
+def start_ui():
+    """Takes the flags of `kubeling ui`, and returns its first link."""
+    started = []
+
+    def start(*flags):
+        started.append(subprocess.Popen([KUBELING, "ui", "-o", "json", *flags], stdout=subprocess.PIPE))
+        return json.loads(started[-1].stdout.readline())["url"]
+
+    yield start
+    for process in started:
+        process.terminate()
+        process.communicate()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
+    assert chromium and driver, "these tests need Chromium and its driver: run hack/setup.sh --tests"
+    options = webdriver.ChromeOptions()
+    options.binary_location = chromium
+    for flag in (
+        "--headless",
+        "--no-sandbox",  # it refuses root otherwise
+        "--disable-dev-shm-usage",
+        "--window-size=1360,900",
+        "--no-proxy-server",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    ):
+        options.add_argument(flag)
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as started:
+        yield started
