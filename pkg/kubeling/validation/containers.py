@@ -93,6 +93,9 @@ def _resources(resources: ResourceRequirements, path: str) -> Errors:
     limits, requests = resources.get("limits", {}), resources.get("requests", {})
     yield from amounts(limits, f"{path}.limits", container_resource)
     yield from amounts(requests, f"{path}.requests", container_resource)
+    asked = limits.keys() | requests.keys()
+    if not asked & {"cpu", "memory"} and any(name.startswith("hugepages-") for name in asked):
+        yield forbidden(path, "HugePages require cpu or memory")
     for name, request in requests.items():
         exact, limit = is_extended(name) or name.startswith("hugepages-"), limits.get(name)
         if limit is None:

@@ -13,8 +13,9 @@ from kubekit.apimachinery.field_errors import (
     required,
     unsupported,
 )
-from kubekit.apimachinery.objects import Object
+from kubekit.apimachinery.objects import Object, dig
 from kubekit.apiserver.registry.metadata import validate_annotations, validate_labels
+from kubekit.component_helpers.pod_resources import amounts_of, pod_requests
 from kubeling.validation.common import Check, all_of, between, choice, fields, unique
 from kubeling.validation.containers import user_id
 
@@ -64,7 +65,13 @@ def _spec(spec: Object, path: str) -> Errors:
             yield from unique(containers, "name", f"{path}.{kind}", container_names)
             for index, container in enumerate(containers):
                 yield from _container_in_pod(container, f"{path}.{kind}[{index}]", kind, volumes)
+                yield from _container_within_spec(container, f"{path}.{kind}[{index}]", spec)
     yield from _host_ports(spec, path)
+    yield from _pod_resources(spec, path)
+    yield from _spread_once(spec, path)
+    if spec.get("hostUsers") is False:
+        for name in filter(spec.get, ("hostNetwork", "hostPID", "hostIPC")):
+            yield forbidden(f"{path}.{name}", "when `hostUsers` is false")
     if "nodeSelector" in spec:
         yield from validate_labels(spec["nodeSelector"], f"{path}.nodeSelector")
     if spec["dnsPolicy"] == "None" and "nameservers" not in spec.get("dnsConfig", ()):
@@ -100,6 +107,45 @@ def _container_in_pod(container: Object, path: str, kind: str, volumes: set[str]
         for name in *_OF_LONG_RUNNERS, "ports", "resources", "resizePolicy":
             if container.get(name):
                 yield forbidden(f"{path}.{name}", "cannot be set for an Ephemeral Container")
+
+
+def _container_within_spec(container: Object, path: str, spec: Object) -> Errors:
+    grace = spec.get("terminationGracePeriodSeconds", 30)
+    for hook in ("postStart", "preStop") if "lifecycle" in container else ():
+        seconds = dig(container, "lifecycle", hook, "sleep", "seconds")
+        if seconds and not 0 < seconds <= grace:
+            detail = f"must be from 0 to terminationGracePeriodSeconds ({grace})"
+            yield invalid(f"{path}.lifecycle.{hook}.sleep", seconds, detail)
+    for index, claim in enumerate(dig(container, "resources", "claims", default=())):
+        if all(claim["name"] != each["name"] for each in spec.get("resourceClaims", ())):
+            yield not_found(f"{path}.resources.claims[{index}]", claim["name"])
+
+
+def _pod_resources(spec: Object, path: str) -> Errors:
+    if requests := dig(spec, "resources", "requests"):
+        needed = pod_requests(
+            {"containers": spec["containers"], "initContainers": spec.get("initContainers", [])}
+        )
+        for name, amount in amounts_of(requests).items():
+            if name in needed and amount < needed[name]:
+                detail = "must be greater than or equal to the containers' requests together"
+                yield invalid(f"{path}.resources.requests[{name}]", requests[name], detail)
+    for index, claim in enumerate(spec.get("resourceClaims", ())):
+        if ("resourceClaimName" in claim) == ("resourceClaimTemplateName" in claim):
+            detail = "must specify one of: `resourceClaimName`, `resourceClaimTemplateName`"
+            yield invalid(f"{path}.resourceClaims[{index}]", claim, detail)
+
+
+def _spread_once(spec: Object, path: str) -> Errors:
+    pairs = [
+        (each["topologyKey"], each["whenUnsatisfiable"]) for each in spec.get("topologySpreadConstraints", ())
+    ]
+    last = {pair: index for index, pair in enumerate(pairs)}
+    for index, pair in enumerate(pairs):
+        if last[pair] != index:
+            yield duplicate(
+                f"{path}.topologySpreadConstraints[{index}].{{topologyKey, whenUnsatisfiable}}", list(pair)
+            )
 
 
 def _host_ports(spec: PodSpec | Object, path: str) -> Errors:

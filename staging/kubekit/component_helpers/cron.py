@@ -32,6 +32,8 @@ class Schedule:
         fields = _NAMED.get(text, text).replace("?", "*").split()
         if len(fields) != 5:
             raise ValueError(f"expected exactly 5 fields, found {len(fields)}: {text[:64]!r}")
+        if "L" in fields[2].upper() or re.search(r"[L#]|(?<!/)7", fields[4].upper()):
+            raise ValueError(f"days cannot be given with L or #, and Sunday is 0: {text[:64]!r}")
         # With a step, a day field is a restriction like any other, and two restrictions mean "either".
         for position, whole_range in (2, "1-31"), (4, "0-6"):
             fields[position] = re.sub(r"^\*(?=/(?!1$))", whole_range, fields[position])

@@ -158,3 +158,61 @@ def test_evictions_spend_a_budget_exactly(servers):
     ok(evict(6))  # unready, so it costs nothing
     leaving = [pod for pod in ok(api.get("pods"))["items"] if "deletionTimestamp" in pod["metadata"]]
     assert [pod["status"]["conditions"][-1]["reason"] for pod in leaving] == ["EvictionByEvictionAPI"] * 3
+
+
+def test_a_runtime_class_gives_its_pods_overhead_and_placement(api, ns):
+    name, any_k = ns.namespace, {"key": "k", "operator": "Exists"}
+    scheduling = {"nodeSelector": {"a": "b"}, "tolerations": [any_k, {"key": "j", "value": "v"}]}
+    body = named(name, handler="runc", overhead={"podFixed": {"cpu": "0.25"}}, scheduling=scheduling)
+    assert "warning" not in api.post("runtimeclasses", body).headers
+    any_j = {"key": "j", "operator": "Exists"}
+    pod = idle_pod(runtimeClassName=name, tolerations=[{"key": "k", "value": "z"}, any_j])
+    spec = ok(api.post("pods", pod))["spec"]
+    assert (spec["overhead"], spec["nodeSelector"]) == ({"cpu": "250m"}, {"a": "b"})
+    assert [each for each in spec["tolerations"] if "/" not in each["key"]] == [any_j, any_k]
+    for fields, why in (
+        ({"runtimeClassName": "absent"}, 'RuntimeClass "absent" not found'),
+        ({"overhead": {"cpu": "1"}}, "without corresponding RuntimeClass"),
+        ({"runtimeClassName": name, "overhead": {"cpu": "1"}}, "doesn't match"),
+        ({"runtimeClassName": name, "nodeSelector": {"a": "c"}}, "conflict"),
+    ):
+        assert why in refused(api.post("pods", idle_pod("y", **fields)), 403)["message"]
+    refused(api.patch(f"runtimeclasses/{name}", {"handler": "other"}), 422)
+    ok(api.delete(f"runtimeclasses/{name}"))
+
+
+def test_a_claim_grows_only_if_its_class_allows_it(api, ns):
+    name, larger = ns.namespace, {"spec": {"resources": {"requests": {"storage": "2Gi"}}}}
+    ok(api.post("storageclasses", named(name, provisioner="example.com/none")))
+    ok(
+        api.post(
+            "persistentvolumes",
+            named(
+                name,
+                spec={
+                    "capacity": {"storage": "1Gi"},
+                    "accessModes": ["ReadWriteOnce"],
+                    "storageClassName": name,
+                    "hostPath": {"path": "/none"},
+                },
+            ),
+        )
+    )
+    ok(api.post("persistentvolumeclaims", claim(storageClassName=name)))
+    ns.wait("pvc", "x", lambda obj: obj["status"]["phase"] == "Bound")
+    assert "must support resize" in refused(api.patch("persistentvolumeclaims/x", larger), 403)["message"]
+    ok(api.patch(f"storageclasses/{name}", {"allowVolumeExpansion": True}))
+    ns.wait("pvc", "x", lambda _: api.patch("persistentvolumeclaims/x", larger).is_success)
+    ok(api.delete(f"persistentvolumes/{name}"))
+    ok(api.delete(f"storageclasses/{name}"))
+
+
+def test_an_ingress_gets_the_default_class_unless_it_names_one(api, ns):
+    marked = {"name": ns.namespace, "annotations": {"ingressclass.kubernetes.io/is-default-class": "true"}}
+    ok(api.post("ingressclasses", {"metadata": marked, "spec": {"controller": "example.com/none"}}))
+    ok(api.get("ingressclasses"))  # a consistent list waits for the cache
+    for spec, expected in ({}, ns.namespace), ({"ingressClassName": "own"}, "own"):
+        assert (
+            ok(api.post("ingresses", named(spec=spec), dryRun="All"))["spec"]["ingressClassName"] == expected
+        )
+    ok(api.delete(f"ingressclasses/{ns.namespace}"))

@@ -356,3 +356,54 @@ def test_only_some_fields_may_change(api, resource, body, allowed, refused, fiel
 def test_an_impossible_status_is_refused(api, resource, body, status, field):
     ok(api.post(resource, body))
     assert faulty_fields(api.patch(f"{resource}/x/status", {"status": status})) == {field}
+
+
+def indexed(*rules):
+    return job(completionMode="Indexed", completions=3, successPolicy={"rules": rules})
+
+
+SPREAD = {"maxSkew": 1, "topologyKey": "a", "whenUnsatisfiable": "DoNotSchedule"}
+FAIL_INDEX = {"action": "FailIndex", "onPodConditions": [{"type": "A"}]}
+
+
+@pytest.mark.parametrize(
+    ("resource", "body", "field"),
+    [
+        ("runtimeclasses", named(handler="A_b"), "handler"),
+        ("runtimeclasses", named(handler="a", overhead={"podFixed": {"cpu": "-1"}}), "overhead.limits[cpu]"),
+        (
+            "runtimeclasses",
+            named(handler="a", scheduling={"tolerations": [{"key": "a"}] * 2}),
+            "scheduling.tolerations[1]",
+        ),
+        ("csinodes", named(spec={"drivers": [{"name": "a", "nodeID": "n"}] * 2}), "spec.drivers[1].name"),
+        ("jobs", job(managedBy="x"), "spec.managedBy"),
+        ("jobs", job(podFailurePolicy={"rules": [FAIL_INDEX]}), "spec.podFailurePolicy.rules[0].action"),
+        ("jobs", indexed({"succeededIndexes": "0,3"}), "spec.successPolicy.rules[0].succeededIndexes"),
+        (
+            "jobs",
+            indexed({"succeededIndexes": "0-2"}, {"succeededIndexes": "x"}),
+            "spec.successPolicy.rules[1].succeededIndexes",
+        ),
+        ("cronjobs", cron_job(schedule="0 0 * * 7"), "spec.schedule"),
+        ("cronjobs", cron_job(schedule="0 0 L * *"), "spec.schedule"),
+        ("cronjobs", cron_job(timeZone=""), "spec.timeZone"),
+        ("pods", main(resources={"limits": {"hugepages-2Mi": "2Mi"}}), f"{MAIN}.resources"),
+        ("pods", main(resources={"claims": [{"name": "a"}]}), f"{MAIN}.resources.claims[0]"),
+        ("pods", main(lifecycle={"preStop": {"sleep": {"seconds": 99}}}), f"{MAIN}.lifecycle.preStop.sleep"),
+        ("pods", idle_pod(hostUsers=False, hostNetwork=True), "spec.hostNetwork"),
+        ("pods", idle_pod(resourceClaims=[{"name": "a"}]), "spec.resourceClaims[0]"),
+        (
+            "pods",
+            idle_pod(main={"resources": {"requests": {"cpu": "2"}}}, resources={"requests": {"cpu": "1"}}),
+            "spec.resources.requests[cpu]",
+        ),
+        (
+            "pods",
+            idle_pod(topologySpreadConstraints=[SPREAD] * 2),
+            "spec.topologySpreadConstraints[0].{topologyKey, whenUnsatisfiable}",
+        ),
+    ],
+)
+def test_parts_that_do_not_fit_together_are_refused(shared, resource, body, field):
+    assert faulty_fields(shared.post(resource, body, dryRun="All")) == {field}

@@ -3,12 +3,19 @@
 import asyncio
 import contextlib
 import socket
+from unittest.mock import Mock
 
 import grpc
 import pytest
 
 from kubekit.apiserver.storage.grpc_channel import DEADLINE_EXCEEDED, GrpcChannel
-from kubekit.apiserver.storage.grpc_connection import UNAVAILABLE, GrpcError
+from kubekit.apiserver.storage.grpc_connection import (
+    UNAVAILABLE,
+    Call,
+    GrpcConnection,
+    GrpcError,
+    encode_headers,
+)
 
 
 @contextlib.asynccontextmanager
@@ -99,3 +106,33 @@ async def test_what_is_no_grpc_server_is_named():
                     pytest.raises(GrpcError, match=f"127.0.0.1:{address[1]}: "),
                 ):
                     await echo(b"")
+
+
+def frame(kind, flags, stream, payload):
+    return len(payload).to_bytes(3) + bytes([kind, flags]) + stream.to_bytes(4) + payload
+
+
+async def connection_with_two_calls():
+    """Its server allows one stream at a time."""
+    connection, calls = GrpcConnection(), [Call(b"", b"", False), Call(b"", b"", False)]
+    connection.connection_made(Mock())
+    connection.data_received(frame(4, 0, 0, b"\0\3\0\0\0\1"))
+    for call in calls:
+        connection.start(call)
+    await asyncio.sleep(0)
+    return connection, *calls
+
+
+async def test_a_call_that_ends_in_the_middle_of_its_answer_fails_with_the_reason():
+    connection, call, _ = await connection_with_two_calls()
+    trailers = encode_headers([("grpc-status", "13"), ("grpc-message", "broke")])
+    connection.data_received(frame(0, 0, 1, b"\0\0\0\0\x09half") + frame(1, 5, 1, trailers))
+    assert str(call.failure) == "broke"
+
+
+async def test_a_reset_frees_its_stream_for_a_waiting_call():
+    connection, _, waiting = await connection_with_two_calls()
+    assert not waiting.stream
+    connection.data_received(frame(3, 0, 1, bytes(4)))
+    await asyncio.sleep(0)
+    assert waiting.stream == 3

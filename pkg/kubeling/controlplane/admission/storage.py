@@ -1,9 +1,9 @@
-"""DefaultStorageClass and StorageObjectInUseProtection."""
+"""DefaultStorageClass, StorageObjectInUseProtection and PersistentVolumeClaimResize."""
 
 from kubekit.api.resources import PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES, STORAGE_CLASSES
 from kubekit.apimachinery.objects import annotations_of
 from kubekit.apiserver.admission import Plugin, Write
-from kubekit.component_helpers.volumes import default_class_name
+from kubekit.component_helpers.volumes import class_name_of, default_class_name, wanted_size
 from kubeling.controlplane.context import ControlPlane
 from kubeling.controlplane.kinds.storage import CLASS_ANNOTATION
 
@@ -35,3 +35,21 @@ def in_use_protection(_: ControlPlane) -> Plugin:
                 write.new["metadata"].setdefault("finalizers", []).append(finalizer)
 
     return Plugin(mutate=protect)
+
+
+def claim_resize(plane: ControlPlane) -> Plugin:
+    """A claim may grow only if its class allows it."""
+    classes = plane.api.mirror(STORAGE_CLASSES)
+
+    async def check(write: Write) -> None:
+        if not write.updates(PERSISTENT_VOLUME_CLAIMS) or wanted_size(write.new) <= wanted_size(write.old):
+            return
+        name = class_name_of(write.old)
+        found = await classes.find("", name) if name else None
+        if not (found and found.get("allowVolumeExpansion")):
+            raise write.refusal(
+                "only dynamically provisioned pvc can be resized and "
+                "the storageclass that provisions the pvc must support resize"
+            )
+
+    return Plugin(validate=check)

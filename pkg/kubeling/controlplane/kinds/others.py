@@ -1,4 +1,4 @@
-"""The kinds that are only stored, so that charts and operators which create them can be installed."""
+"""The kinds with few rules. Most are only stored, so that charts and operators which create them can be installed."""
 
 import dataclasses
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from kubekit.api import resources
 from kubekit.api.networking_v1 import Ingress, NetworkPolicySpec
 from kubekit.apimachinery.objects import Object, dig
 from kubekit.apiserver.endpoints.tables import AGE, NAME, NONE, joined, text_column
-from kubekit.apiserver.registry.strategy import Column, Strategy, selectable_paths, spec_of
+from kubekit.apiserver.registry.strategy import Column, Strategy, immutable_paths, selectable_paths, spec_of
 from kubekit.component_helpers.pod_defaults import constants
 from kubeling.controlplane.context import ControlPlane, Strategies
 from kubeling.controlplane.kinds.apps import selector_text
@@ -73,9 +73,13 @@ def strategies(_: ControlPlane) -> Strategies:
             check_name=_address_as_name, columns=[NAME, Column("ParentRef", _parent)]
         ),
         resources.SERVICE_CIDRS: _stored(Column("CIDRs", lambda obj: joined(obj["spec"].get("cidrs", ())))),
-        resources.RUNTIME_CLASSES: _stored(text_column("Handler", "handler")),
+        resources.RUNTIME_CLASSES: Strategy(
+            validate_update=immutable_paths("handler"), columns=[NAME, text_column("Handler", "handler"), AGE]
+        ),
         resources.CSI_DRIVERS: _stored(),
-        resources.CSI_NODES: _stored(),
+        resources.CSI_NODES: Strategy(
+            columns=[NAME, Column("Drivers", lambda node: len(node["spec"].get("drivers") or ())), AGE]
+        ),
         resources.CSI_STORAGE_CAPACITIES: _stored(),
         resources.VOLUME_ATTACHMENTS: _stored(),
         resources.VOLUME_ATTRIBUTES_CLASSES: _stored(text_column("DriverName", "driverName")),

@@ -1,15 +1,16 @@
-"""Nodes, namespaces, events, leases, and the policies of a namespace."""
+"""Nodes and their runtimes and drivers, namespaces, events, leases, and the policies of a namespace."""
 
 import itertools
 
 from kubekit.api.core_v1 import Event, LimitRangeSpec, NodeSpec, ResourceQuotaSpec
+from kubekit.api.node_v1 import RuntimeClass
 from kubekit.api.scheduling_v1 import PriorityClass
 from kubekit.apimachinery import names
 from kubekit.apimachinery.field_errors import Errors, duplicate, forbidden, invalid, required
-from kubekit.apimachinery.objects import Object
+from kubekit.apimachinery.objects import Object, dig
 from kubekit.apimachinery.quantity import Quantity
 from kubekit.apiserver.registry.checks import OWN_METADATA
-from kubekit.apiserver.registry.metadata import FOREGROUND, ORPHAN
+from kubekit.apiserver.registry.metadata import FOREGROUND, ORPHAN, validate_labels
 from kubekit.component_helpers.quota import COUNTED_BY_NAME
 from kubeling.controlplane.system_objects import SYSTEM_PRIORITIES
 from kubeling.validation.common import (
@@ -42,6 +43,24 @@ def _node(spec: NodeSpec, path: str) -> Errors:
         if (taint["key"], taint["effect"]) in seen:
             yield duplicate(f"{path}.taints[{index}]", taint)
         seen.add((taint["key"], taint["effect"]))
+
+
+def _runtime_class(runtime: RuntimeClass, _: str) -> Errors:
+    yield from amounts(
+        dig(runtime, "overhead", "podFixed", default={}), "overhead.limits", container_resource
+    )
+    scheduling = runtime.get("scheduling", {})
+    yield from validate_labels(scheduling.get("nodeSelector", {}), "scheduling.nodeSelector")
+    seen = set()
+    for index, toleration in enumerate(scheduling.get("tolerations", ())):
+        identity = tuple(toleration.get(part) for part in ("key", "operator", "value", "effect"))
+        if identity in seen:
+            yield duplicate(f"scheduling.tolerations[{index}]", toleration)
+        seen.add(identity)
+
+
+def _csi_node(spec: Object, path: str) -> Errors:
+    yield from unique(spec.get("drivers"), "name", f"{path}.drivers")
 
 
 def _event(event: Event, _: str) -> Errors:
@@ -124,6 +143,10 @@ CHECKS: dict[str, Check] = {
     OWN_METADATA: fields(finalizers=_finalizer),
     "core.v1.NodeSpec": all_of(_node, fields(podCIDRs=cidr)),
     "core.v1.NamespaceSpec": all_of(fields(finalizers=names.qualified_name), fields(finalizers=_finalizer)),
+    "node.v1.RuntimeClass": all_of(_runtime_class, fields(handler=names.dns_label)),
+    "storage.v1.CSINodeSpec": _csi_node,
+    "storage.v1.CSINodeDriver": fields(name=lambda name: names.dns_subdomain(name.lower())),
+    "storage.v1.VolumeNodeResources": fields(count=non_negative),
     "core.v1.Event": _event,
     "events.v1.Event": _new_event,
     "coordination.v1.LeaseSpec": fields(leaseDurationSeconds=positive, leaseTransitions=non_negative),

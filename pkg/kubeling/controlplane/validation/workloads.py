@@ -1,8 +1,10 @@
 """The kinds that make pods from a template, and those that scale or protect them."""
 
+import re
+
 from kubekit.apimachinery import names
 from kubekit.apimachinery.field_errors import Errors, forbidden, invalid, required, unsupported
-from kubekit.apimachinery.objects import Object, labels_of
+from kubekit.apimachinery.objects import Object, dig, labels_of
 from kubekit.apimachinery.selectors import Selector
 from kubekit.component_helpers.cron import Schedule, zone_named
 from kubeling.validation.common import (
@@ -19,6 +21,7 @@ from kubeling.validation.common import (
 
 _ZERO = (0, "0%")
 _LONGEST_CRON_JOB_NAME = 52  # a Job's name adds 11 characters, and must fit in a label
+_INTERVAL = re.compile(r"[0-9]{1,10}(?:-[0-9]{1,10})?")
 _METRIC_SOURCES = {
     "Object": "object",
     "Pods": "pods",
@@ -115,6 +118,36 @@ def _job_spec(spec: Object, path: str) -> Errors:
         yield unsupported(f"{path}.podReplacementPolicy", spec["podReplacementPolicy"], ["Failed"])
 
 
+def _job_policies(spec: Object, path: str) -> Errors:
+    for index, rule in enumerate(dig(spec, "podFailurePolicy", "rules") or ()):
+        if rule["action"] == "FailIndex" and "backoffLimitPerIndex" not in spec:
+            where = f"{path}.podFailurePolicy.rules[{index}].action"
+            yield invalid(where, rule["action"], "requires the backoffLimitPerIndex to be set")
+    completions = spec.get("completions", 0)
+    for index, rule in enumerate(dig(spec, "successPolicy", "rules") or ()):
+        where = f"{path}.successPolicy.rules[{index}]"
+        if not rule:
+            yield required(where, "at least one of succeededCount or succeededIndexes must be specified")
+        if "succeededIndexes" in rule and not _are_indexes(rule["succeededIndexes"], completions):
+            detail = "must be ascending indexes below completions, such as 0,2-4"
+            yield invalid(f"{where}.succeededIndexes", rule["succeededIndexes"], detail)
+        if not 0 <= rule.get("succeededCount", 0) <= completions:
+            yield invalid(f"{where}.succeededCount", rule["succeededCount"], "must be from 0 to completions")
+
+
+def _are_indexes(text: str, completions: int) -> bool:
+    if not all(_INTERVAL.fullmatch(part) for part in text.split(",")):
+        return not text
+    bounds = [*map(int, re.split("[,-]", text)), completions]
+    return bounds == sorted(set(bounds))
+
+
+def _manager(name: str) -> str | None:
+    domain, _, rest = name.partition("/")
+    fits = rest and len(name) <= 63 and not names.dns_subdomain(domain)
+    return None if fits else 'must be a domain-prefixed path of at most 63 bytes, such as "acme.io/foo"'
+
+
 def _job(job: Object, _: str) -> Errors:
     spec, uid = job["spec"], job["metadata"].get("uid")
     if "selector" not in spec:
@@ -162,6 +195,8 @@ def _time_zone(name: str) -> str | None:
 def _cron_job(cron_job: Object, _: str) -> Errors:
     if len(name := cron_job["metadata"].get("name", "")) > _LONGEST_CRON_JOB_NAME:
         yield invalid("metadata.name", name, f"must be no more than {_LONGEST_CRON_JOB_NAME} characters")
+    if cron_job["spec"].get("timeZone") == "":
+        yield invalid("spec.timeZone", "", "must not be empty")
     job = cron_job["spec"]["jobTemplate"]["spec"]
     if "selector" in job:
         yield invalid("spec.jobTemplate.spec.selector", job["selector"], "`selector` will be auto-generated")
@@ -229,7 +264,9 @@ CHECKS: dict[str, Check] = {
     ),
     "apps.v1.ControllerRevision": fields(revision=non_negative),
     "batch.v1.Job": _job,
-    "batch.v1.JobSpec": all_of(_job_spec, fields(**dict.fromkeys(_JOB_COUNTS, non_negative))),
+    "batch.v1.JobSpec": all_of(
+        _job_spec, _job_policies, fields(managedBy=_manager, **dict.fromkeys(_JOB_COUNTS, non_negative))
+    ),
     "batch.v1.PodFailurePolicyRule": _failure_rule,
     "batch.v1.PodFailurePolicyOnExitCodesRequirement": _exit_codes,
     "batch.v1.CronJob": _cron_job,

@@ -90,6 +90,7 @@ async def _get(api: Api, kind: Kind, request: Request) -> ASGIApp:
 
 async def _list(api: Api, kind: Kind, request: Request) -> ASGIApp:
     version, limit = version_of(request), request.number("limit") or 0
+    request.number("timeoutSeconds")  # only a watch uses it, but it must be a number
     match = request.query.get("resourceVersionMatch")
     page = await list_entries(
         api.cache,

@@ -166,6 +166,7 @@ class GrpcConnection(asyncio.Protocol):
             self._send(_PING, _ACK, 0, payload)
         elif kind == _RESET and call:
             self._calls.pop(stream).fail(UNAVAILABLE, "the server reset the call")
+            self._flush_soon()  # a waiting call may have its stream
         elif kind == _GO_AWAY:
             self.abort("the server is going away")
 
@@ -176,7 +177,8 @@ class GrpcConnection(asyncio.Protocol):
             self._unacknowledged = 0
         if call:
             call.received += data
-            call.answered = True
+            if not call.answered and len(call.received) >= _MESSAGE.size:
+                call.answered = len(call.received) >= _MESSAGE.size + _MESSAGE.unpack_from(call.received)[1]
             call.unacknowledged += counted
             if call.unacknowledged > _OUR_WINDOW // 2:
                 self._send(_WINDOW_UPDATE, 0, call.stream, struct.pack(">I", call.unacknowledged))
