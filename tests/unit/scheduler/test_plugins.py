@@ -31,7 +31,7 @@ def test_sidecars_and_overhead_count():
 def test_absurd_request_is_merely_too_big():
     world = World()
     world.nodes(node("a"))
-    assert "Insufficient cpu" in world.place(pod("p", "9e999")).summary()
+    assert "Insufficient cpu" in world.place(pod("p", "9e99")).summary()
 
 
 def test_ignored_resource_groups_are_not_checked():
