@@ -63,7 +63,10 @@ async def run(options: ApiServerOptions) -> None:
     install_kinds(plane)
     install_resource_metrics(plane)
     install_custom_resources(plane)
-    api.views.update(history=partial(serve_history, api), scheduling=partial(serve_scheduling, plane))
+    api.views.update(
+        history=partial(serve_history, api, options.etcd.history_ttl),
+        scheduling=partial(serve_scheduling, plane),
+    )
     plane.preparations.append(partial(publish_trust, api, front_proxy, client_ca_file))
     plane.jobs += [RemoteServices(plane, front_proxy).run, partial(register_local_services, api)]
     install_admission(

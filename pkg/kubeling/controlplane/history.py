@@ -17,17 +17,16 @@ from kubekit.apiserver.request import Request
 from kubekit.apiserver.responses import json_response
 from kubekit.apiserver.storage.collection import Transition
 
-MAX_AGE_SECONDS = 3600
 MAX_CHANGES = 100
 
 
-async def serve_history(api: Api, request: Request) -> ASGIApp:
+async def serve_history(api: Api, ttl: float, request: Request) -> ASGIApp:
     target = request.target
     kind = api.kinds[target.group, target.version, target.resource]
     key = kind.key(target.namespace, target.name)
     current = await api.cache.read(key)
     remembered = api.cache.collection(key.collection).changes_of(key)
-    changes = recent(remembered, REAL_CLOCK.now(), _birth_of_namespace(api, key.namespace))
+    changes = recent(remembered, max(REAL_CLOCK.now() - ttl, _birth_of_namespace(api, key.namespace)))
     if not changes and not current:
         raise NotFound.of(kind.resource, target.name)
     before = changes[0].old if changes else current
@@ -49,8 +48,7 @@ async def serve_history(api: Api, request: Request) -> ASGIApp:
     return json_response({"kind": "History", "before": start, "changes": described})
 
 
-def recent(changes: Sequence[Transition], now: float, not_before: float) -> list[Transition]:
-    since = max(now - MAX_AGE_SECONDS, not_before)
+def recent(changes: Sequence[Transition], since: float) -> list[Transition]:
     return [change for change in changes if change.time >= since][-MAX_CHANGES:]
 
 

@@ -144,6 +144,7 @@ def test_another_user_gets_no_buttons_and_only_what_they_may_read(cluster, here,
 
 def test_it_reconnects_and_follows_a_thousand_pods(cluster, here, page, tmp_path):
     cluster.restart("kube-apiserver")
+    page.browser.execute_script("window.stop()")  # cuts the page's own stream
     here.create(deployment("many", pod_spec(schedulerName="none"), replicas=1000))
     page.wait_for_text("#totals", "0 of 1000 pods ready")
     page.photograph(tmp_path, "light")

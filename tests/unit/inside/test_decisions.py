@@ -37,8 +37,8 @@ def test_a_very_long_object_still_gets_its_diff():
 
 def test_history_is_bounded_in_age_and_count():
     changes = [Transition(second, None, None, second) for second in range(5000)]
-    assert [change.time for change in recent(changes, 8597, 0)] == [4997, 4998, 4999]
-    assert recent(changes, 5000, 0) == changes[-100:]
+    assert [change.time for change in recent(changes, 4997)] == [4997, 4998, 4999]
+    assert recent(changes, 0) == changes[-100:]
 
 
 def test_a_node_is_told_all_that_it_lacks():

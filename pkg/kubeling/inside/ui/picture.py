@@ -112,7 +112,12 @@ class Picture:
         ready = sum(each["ready"] for each in endpoints)
         if old and new and ready != sum(map(is_serving, endpoints_of([old]))):
             writer = labels.get("endpointslice.kubernetes.io/managed-by", "unknown").removesuffix(".k8s.io")
-            self._tell(service, writer, f"Listed {counted(ready, 'ready endpoint')}", not ready)
+            self._tell(
+                service,
+                writer,
+                f"Listed {counted(ready, 'ready endpoint')} in {new['metadata']['name']}",
+                not ready,
+            )
 
     def on_event(self, old: Any, new: Any) -> None:
         if new and (not old or last_seen(old) != last_seen(new)):

@@ -25,7 +25,9 @@ async def why_unplaced(reader: Reader, pod: Object) -> list[Finding]:
     verdict = condition_of(pod, "PodScheduled")
     if not verdict:
         return [Finding(f"The scheduler {pod['spec']['schedulerName']} has not looked at it. Is it running?")]
-    summary = verdict.get("message", "").partition(" preemption:")[0]
+    summary = (
+        verdict.get("message", "").partition(" preemption:")[0].removesuffix(" no new claims to deallocate,")
+    )
     findings = [Finding(summary or verdict.get("reason", "")), *await _by_node(reader, pod)]
     if nominated := pod["status"].get("nominatedNodeName"):
         findings.append(Finding(f"Pods of lower priority are being evicted from {nominated} to make room."))

@@ -13,7 +13,7 @@ export function setText(target, text) {
   if (target.textContent !== text) target.textContent = text;
 }
 
-export const clockTime = (date) => date.toLocaleTimeString([], { hourCycle: "h23" });
+export const clockTime = new Intl.DateTimeFormat([], { timeStyle: "medium", hourCycle: "h23" }).format;
 
 // A button that opens an object's details.
 export function objectButton({ kind, namespace, name }, className, text = name) {

@@ -28,7 +28,7 @@ function connect() {
   };
   source.onerror = () => {
     const refused = source.readyState === EventSource.CLOSED;
-    lost = refused ? "Open the latest link that kubeling ui printed" : "Reconnecting";
+    lost = refused ? "Disconnected: if kubeling ui was restarted, open its new link" : "Reconnecting";
     if (refused) setTimeout(connect, RETRY_MILLISECONDS); // the browser retries only lost connections
     drawSoon();
   };
