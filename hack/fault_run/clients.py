@@ -28,6 +28,7 @@ from .history import History, Read, Value, Watch, Write
 from .workloads import NAMESPACE, REGISTER_NAMES, manifest
 
 WATCHED = (CONFIG_MAPS, SECRETS, SERVICES, PODS, NODES, JOBS)
+_PATIENCE_SECONDS = 4
 SPARE_NODES = ("spare-1", "spare-2", "spare-3")
 
 
@@ -72,18 +73,18 @@ class Actor:
     async def run(self, stop: asyncio.Event) -> None:
         async def repeat(step: Callable[[], Awaitable[None]], mean_pause: float) -> None:
             while not stop.is_set():
-                with contextlib.suppress(ApiError):
-                    await step()
+                with contextlib.suppress(ApiError, TimeoutError):
+                    await asyncio.wait_for(step(), _PATIENCE_SECONDS)
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(stop.wait(), self._chance.uniform(0, 2 * mean_pause))
 
         await asyncio.gather(
-            repeat(self._swap, 0.15),
+            repeat(self._swap, 0.1),
             repeat(self._list, 0.4),
             repeat(self._use_quota, 0.6),
             repeat(self._claim_addresses, 2),
             repeat(self._change_nodes, 8),
-            repeat(self._change_workloads, 10),
+            repeat(self._change_workloads, 4),
         )
 
     async def _swap(self) -> None:
@@ -147,6 +148,7 @@ class Actor:
             case 3:
                 await client.delete(PODS, NAMESPACE, f"db-{pick(2)}")
             case _:
-                if all(has_condition(job, "Complete") for job in (await client.list(JOBS, NAMESPACE)).items):
+                jobs = (await client.list(JOBS, NAMESPACE)).items
+                if sum(not has_condition(job, "Complete") for job in jobs) < 2:
                     job: Any = workloads.job(f"job-{random_suffix()}", self._shared)
                     await client.create(JOBS, job)

@@ -27,6 +27,8 @@ from .recovery import recover
 _ROUND, _AT_ONCE, _ACTORS = 25, 2, 3
 _SECONDS_FOR_A_FAULT, _SECONDS_FOR_A_RECOVERY = 40, 150
 _CRASH = re.compile(r'"Stopped by an unexpected failure".*|^Traceback.*|^panic:.*', re.MULTILINE)
+# Without a pause the cluster is hardly ever up, and the clients have little to record.
+_SECONDS_BETWEEN = 2
 _FLAGS = {
     "kube-apiserver": ["--etcd-compaction-interval=15s"],
     "kube-controller-manager": ["--node-monitor-grace-period=25s"],
@@ -90,6 +92,7 @@ async def _inflict(saboteur: Saboteur, faults: Iterable[Fault]) -> None:
         for fault in waiting:
             done = await saboteur.inflict(fault)
             print(f"{time.strftime('%X')} {done}", file=sys.stderr)
+            await asyncio.sleep(_SECONDS_BETWEEN)
 
     await run_all(*(one_after_another() for _ in range(_AT_ONCE)))
 
