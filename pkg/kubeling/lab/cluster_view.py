@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
 from typing import Any
 
 from kubekit.api.core_v1 import Node
 from kubekit.api.resource import Resource
 from kubekit.api.resources import NODES, SERVICE_ACCOUNTS
 from kubekit.apimachinery.clock import REAL_CLOCK
-from kubekit.apimachinery.errors import ApiError
+from kubekit.apimachinery.errors import ApiError, ServiceUnavailable, Timeout, Unreachable
 from kubekit.apimachinery.objects import Object, condition_of, dig
 from kubekit.apimachinery.tasks import run_all
 from kubekit.apimachinery.times import parse_time
@@ -21,6 +22,8 @@ from kubeling.lab.identities import access_objects
 from kubeling.lab.serving_certificates import AddressOf, approve_serving_certificates
 from kubeling.lab.storage import ensure_default_storage_class
 
+# As while etcd elects a leader, or the balancer moves its clients.
+_PASSING = (Unreachable, ServiceUnavailable, Timeout)
 _APPLY = {"fieldManager": "kubeling", "force": "true"}
 
 
@@ -51,12 +54,13 @@ class ClusterView:
         for resource, obj in objects:
             meta, typed = obj["metadata"], obj | {"apiVersion": resource.api_version, "kind": resource.kind}
             path = resource.path(meta.get("namespace", ""), meta["name"])
-            await self.client.request("PATCH", path, typed, content_type=APPLY_PATCH, query=_APPLY)
+            write = partial(self.client.request, "PATCH", path, typed, content_type=APPLY_PATCH, query=_APPLY)
+            await _until(write, despite=_PASSING)
 
     async def wait_for_controllers(self) -> None:
         """Until then no pod can be created."""
         await _until(lambda: self.client.get(SERVICE_ACCOUNTS, "default", "default"))
-        await ensure_default_storage_class(self.client)
+        await _until(partial(ensure_default_storage_class, self.client), despite=_PASSING)
 
     async def wait_for_node(self, name: str, since: float) -> None:
         """`since` keeps us from believing what the node said before it was restarted."""
@@ -89,11 +93,13 @@ def _is_usable(node: Node, since: float) -> bool:
     )
 
 
-async def _until(request: Callable[[], Awaitable[object]]) -> None:
+async def _until(
+    request: Callable[[], Awaitable[object]], despite: tuple[type[ApiError], ...] = (ApiError,)
+) -> None:
     while True:
         try:
             await request()
-        except ApiError:
+        except despite:
             await asyncio.sleep(0.03)
         else:
             return

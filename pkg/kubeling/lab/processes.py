@@ -51,6 +51,7 @@ class Process:
     _more_flags: list[str] = field(default_factory=list)
     _child: Child | None = None
     _wanted: bool = True
+    _failed: bool = False
     _wake: asyncio.Event = field(default_factory=asyncio.Event)
 
     @property
@@ -81,6 +82,8 @@ class Process:
         while self._child and self._wanted:
             began = REAL_CLOCK.monotonic()
             self.last_exit = await exit_code_of(self._child)
+            # That is how a leader steps down, which a busy machine can bring about.
+            self._failed = '"Leadership lost"' not in log_tail(self.log, 1)
             if REAL_CLOCK.monotonic() - began > backoff.longest:
                 backoff.reset()
             if self._wanted:
@@ -93,7 +96,7 @@ class Process:
 
     def require_no_exit(self) -> None:
         """While the lab starts, an exit is a failure and not something to ride out."""
-        if self.last_exit is not None:
+        if self._failed:
             raise LabError(
                 f"{self.name} exited with code {self.last_exit} while starting. The end of {self.log}:\n"
                 + log_tail(self.log)

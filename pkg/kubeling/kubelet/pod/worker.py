@@ -179,7 +179,14 @@ class PodWorker:
         if self._end.is_set():
             await asyncio.Future()  # until `run` cancels us
         self.pod = self._resizer.grant(self._wanted, self.pod)
-        self._save()
+        try:
+            self._save()
+        except OSError as error:  # a full disk holds up a new pod, but not the care of one that runs
+            self._actions.warning(
+                self.pod, "", "FailedToMakePodDataDirectories", f"cannot save the pod's state: {error}"
+            )
+            if not self.seen.state.sandbox:
+                raise
         plan = plan_pod(self.pod, self.seen.state, self.seen.health, self._clock.now())
         self._note_waiting(plan)
         try:
