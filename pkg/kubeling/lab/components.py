@@ -79,6 +79,8 @@ class Components:
         flags = {
             "data-dir": self.folder.etcd_data(member.name),
             "logger": "zap",
+            # It holds this many writes in memory, and before 3.6 ten times as many by default.
+            "snapshot-count": 10_000,
             "listen-client-urls": ",".join(
                 sorted({member.etcd_url(), f"https://127.0.0.1:{member.port('etcd')}"})
             ),

@@ -29,11 +29,11 @@ class Journal(Generic[T]):
         self.position = 0
         self._entries: list[T] = []
 
-    def append(self, entry: T) -> None:
+    def append(self, entry: T, keep: int = _JOURNAL_LENGTH) -> None:
         self.position += 1
         self._entries.append(entry)
-        if len(self._entries) > 2 * _JOURNAL_LENGTH:
-            del self._entries[:_JOURNAL_LENGTH]
+        if len(self._entries) > 2 * keep:
+            del self._entries[:-keep]
 
     def since(self, position: int) -> list[T] | None:
         """None when that is too long ago."""
@@ -188,7 +188,8 @@ class Cache:
         _tally(self.priorities, [pod.priority], sign)
         if node.row is not None:
             self.row_changes.append(node.row)
-            self.pod_changes.append((pod, node.row, sign))
+            # It keeps deleted pods alive, and with few pods a reader may as well start over.
+            self.pod_changes.append((pod, node.row, sign), min(_JOURNAL_LENGTH, 16 + len(self.pods)))
 
     def _set_images(self, info: NodeInfo, sizes: Mapping[str, int]) -> None:
         _tally(self.image_copies, info.image_sizes, -1)

@@ -36,6 +36,13 @@ class _Protocol(HttpToolsProtocol):
         self.app_state = {**self.app_state, "transport": transport, "peer_certificate": certificate}
         self.app_state["take_over"] = self._take_over
 
+    def connection_lost(self, exc: Exception | None) -> None:
+        """A timer and a cycle would each keep the connection's TLS buffer of 256 KiB alive."""
+        super().connection_lost(exc)
+        self._unset_keepalive_if_required()
+        if not self.cycle or self.cycle.response_complete:
+            self.app_state, self.scope, self.cycle = {}, None, None  # type: ignore[assignment]
+
     def _take_over(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         """The application must still begin its response, with status 101. That is then all of it."""
         self.cycle.response_complete, self.cycle.chunked_encoding, self.cycle.keep_alive = True, False, True
