@@ -41,6 +41,10 @@ class Servers(contextlib.ExitStack):
             *flags,
         )
 
+    def etcd_answers(self):
+        with contextlib.suppress(httpx.TransportError):
+            return httpx.get(f"{self.etcd_url}/health", trust_env=False).is_success
+
     def command(self, *flags):
         own = [f"--etcd-servers={self.etcd_url}", "--bind-address=127.0.0.1"]
         return [sys.executable, "-m", "kube_apiserver", *own, *flags]
