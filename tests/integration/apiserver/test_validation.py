@@ -220,7 +220,7 @@ INVALID = {
     ],
     "endpointslices": [
         (named(), "addressType"),
-        (named(addressType="IPv4", endpoints=[{"addresses": ["fd00::1"]}]), "endpoints[0].addresses"),
+        (named(addressType="IPv4", endpoints=[{"addresses": ["fd00::1"]}]), "endpoints[0].addresses[0]"),
     ],
     "configmaps": [
         (named(data={"a/b": ""}), "data[a/b]"),
@@ -349,6 +349,7 @@ def test_only_some_fields_may_change(api, resource, body, allowed, refused, fiel
     ("resource", "body", "status", "field"),
     [
         ("pods", idle_pod(), {"podIP": "nowhere"}, "status.podIPs[0]"),
+        ("pods", idle_pod(), {"nominatedNodeName": "A B"}, "status.nominatedNodeName"),
         ("deployments", workload(), {"replicas": 1, "readyReplicas": 2}, "status.readyReplicas"),
         ("statefulsets", workload("StatefulSet"), {"collisionCount": -1}, "status.collisionCount"),
     ],
@@ -362,6 +363,11 @@ def indexed(*rules):
     return job(completionMode="Indexed", completions=3, successPolicy={"rules": rules})
 
 
+def scoped(**term):
+    return named(spec={"scopeSelector": {"matchExpressions": [term]}})
+
+
+SCOPE_TERMS = "spec.scopeSelector.matchExpressions"
 SPREAD = {"maxSkew": 1, "topologyKey": "a", "whenUnsatisfiable": "DoNotSchedule"}
 FAIL_INDEX = {"action": "FailIndex", "onPodConditions": [{"type": "A"}]}
 
@@ -377,6 +383,15 @@ FAIL_INDEX = {"action": "FailIndex", "onPodConditions": [{"type": "A"}]}
             "scheduling.tolerations[1]",
         ),
         ("csinodes", named(spec={"drivers": [{"name": "a", "nodeID": "n"}] * 2}), "spec.drivers[1].name"),
+        ("endpointslices", named(addressType="IPv4", ports=[{"port": 1}, {"port": 2}]), "ports[1].name"),
+        ("resourcequotas", named(spec={"hard": {"pods": "1.5"}}), "spec.hard[pods]"),
+        ("resourcequotas", scoped(scopeName="PriorityClass", operator="In"), f"{SCOPE_TERMS}.values"),
+        (
+            "resourcequotas",
+            scoped(scopeName="BestEffort", operator="In", values=["a"]),
+            f"{SCOPE_TERMS}.operator",
+        ),
+        ("limitranges", named(spec={"limits": [{"type": "PersistentVolumeClaim"}]}), "spec.limits[0].limits"),
         ("jobs", job(managedBy="x"), "spec.managedBy"),
         ("jobs", job(podFailurePolicy={"rules": [FAIL_INDEX]}), "spec.podFailurePolicy.rules[0].action"),
         ("jobs", indexed({"succeededIndexes": "0,3"}), "spec.successPolicy.rules[0].succeededIndexes"),
@@ -407,3 +422,24 @@ FAIL_INDEX = {"action": "FailIndex", "onPodConditions": [{"type": "A"}]}
 )
 def test_parts_that_do_not_fit_together_are_refused(shared, resource, body, field):
     assert faulty_fields(shared.post(resource, body, dryRun="All")) == {field}
+
+
+def test_a_node_cannot_report_impossible_amounts(api, ns):
+    ok(api.post("nodes", named(ns.namespace)))
+    for name, amount in ("cpu", "-1"), ("example.com/widget", "0.5"):
+        answer = api.patch(f"nodes/{ns.namespace}/status", {"status": {"capacity": {name: amount}}})
+        assert faulty_fields(answer) == {f"status.capacity.{name}", f"status.allocatable.{name}"}
+    ok(api.delete(f"nodes/{ns.namespace}"))
+
+
+def test_a_json_patch_takes_an_absent_key_for_null(api):
+    def patched(op, path, value):
+        return api.patch(
+            "configmaps/x", [{"op": op, "path": path, "value": value}], "application/json-patch+json"
+        )
+
+    ok(api.post("configmaps", named(data={"a": "b"})))
+    ok(patched("test", "/data/z", None))
+    assert patched("test", "/data/z", "1").status_code == 422
+    assert patched("replace", "/binaryData/z", "").status_code == 422
+    assert ok(patched("replace", "/data/z", "1"))["data"] == {"a": "b", "z": "1"}

@@ -2,11 +2,13 @@
 
 from kubekit.api.core_v1 import Node
 from kubekit.api.resources import LEASES, NODES
-from kubekit.apimachinery.field_errors import Errors, forbidden
-from kubekit.apimachinery.objects import condition_of, labels_of
+from kubekit.apimachinery.field_errors import Errors, forbidden, invalid
+from kubekit.apimachinery.objects import condition_of, dig, labels_of
+from kubekit.apimachinery.quantity import Quantity
 from kubekit.apiserver.endpoints.tables import AGE, NAME, NONE, joined, text_column
-from kubekit.apiserver.registry.strategy import Column, Strategy, text_at
+from kubekit.apiserver.registry.strategy import Column, Part, Strategy, take_status, text_at
 from kubeling.controlplane.context import ControlPlane, Strategies
+from kubeling.validation.common import is_extended
 
 _ROLE_PREFIX = "node-role.kubernetes.io/"
 
@@ -28,6 +30,16 @@ def _validate_update(new: Node, old: Node) -> Errors:
     for name in "podCIDRs", "providerID":
         if name in old["spec"] and new["spec"].get(name) != old["spec"].get(name):
             yield forbidden(f"spec.{name}", f'node updates may not change {name} except from "" to valid')
+
+
+def _validate_status(new: Node, _: Node) -> Errors:
+    for part in "capacity", "allocatable":
+        for name, text in dig(new, "status", part, default={}).items():
+            amount = Quantity.parse(text)
+            if amount.nanos < 0:
+                yield invalid(f"status.{part}.{name}", text, "must be greater than or equal to 0")
+            elif (name == "pods" or is_extended(name)) and amount.millis % 1000:
+                yield invalid(f"status.{part}.{name}", text, "must be an integer")
 
 
 def _status(node: Node) -> str:
@@ -54,6 +66,7 @@ def strategies(plane: ControlPlane) -> Strategies:
         NODES: Strategy(
             validate_update=_validate_update,
             creates_with_status=True,
+            parts={"status": Part(take_status, _validate_status)},
             handlers={"proxy": plane.proxy.to_node},
             selectable={"spec.unschedulable": text_at("spec.unschedulable", "false")},
             columns=[

@@ -106,6 +106,8 @@ def _validate_status(new: Pod, old: Pod) -> Errors:
         for index, address in enumerate(addresses if addresses != dig(old, "status", name) else ()):
             if complaint := names.ip_address(address["ip"]):
                 yield invalid(f"status.{name}[{index}]", address["ip"], complaint)
+    if (node := new["status"].get("nominatedNodeName")) and (complaint := names.dns_subdomain(node)):
+        yield invalid("status.nominatedNodeName", node, complaint)
     if new["status"].get("qosClass") != old["status"].get("qosClass"):
         yield immutable("status.qosClass", new["status"].get("qosClass"))
 

@@ -106,6 +106,8 @@ def _limits(item: Object, path: str) -> Errors:
         yield from amounts(item.get(bound, {}), f"{path}.{bound}", form)
     for name in item.keys() & {"default", "defaultRequest"} if item["type"] == "Pod" else ():
         yield forbidden(f"{path}.{name}", "may not be specified when `type` is 'Pod'")
+    if item["type"] == "PersistentVolumeClaim" and "storage" not in item.get("min", {}) | item.get("max", {}):
+        yield required(f"{path}.limits", "either minimum or maximum storage value is required")
     for lower, upper in itertools.combinations(_ASCENDING_BOUNDS, 2):
         for name in item.get(lower, {}).keys() & item.get(upper, {}).keys():
             if Quantity.parse(item[lower][name]) > Quantity.parse(item[upper][name]):
@@ -130,6 +132,15 @@ def _quota_resource(name: str) -> str | None:
 
 def _quota(spec: ResourceQuotaSpec, path: str) -> Errors:
     yield from amounts(spec.get("hard", {}), f"{path}.hard", _quota_resource)
+    for name, amount in spec.get("hard", {}).items():
+        if name in _QUOTA_NAMES and name != "requests.storage" and Quantity.parse(amount).millis % 1000:
+            yield invalid(f"{path}.hard[{name}]", amount, "must be an integer")
+    for term in dig(spec, "scopeSelector", "matchExpressions", default=()):
+        where, operator = f"{path}.scopeSelector.matchExpressions", term["operator"]
+        if term["scopeName"] not in ("PriorityClass", "VolumeAttributesClass") and operator != "Exists":
+            yield invalid(f"{where}.operator", operator, "must be 'Exists' for this scope")
+        if operator in ("In", "NotIn") and not term.get("values"):
+            yield required(f"{where}.values", "must be at least one value when `operator` is 'In' or 'NotIn'")
     scopes = spec.get("scopes", [])
     if any(opposites <= set(scopes) for opposites in _OPPOSITE_SCOPES):
         yield invalid(f"{path}.scopes", scopes, "conflicting scopes")

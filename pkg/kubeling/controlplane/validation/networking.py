@@ -149,10 +149,12 @@ def _slice(obj: EndpointSlice, _: str) -> Errors:
     check = fields(hostname=names.dns_label, nodeName=names.dns_subdomain)
     for index, endpoint in enumerate(endpoints):
         yield from check(endpoint, f"endpoints[{index}]")
-        for address in endpoint["addresses"] or ():
+        for position, address in enumerate(endpoint["addresses"] or ()):
             if complaint := address_form(address):
-                yield invalid(f"endpoints[{index}].addresses", address, complaint)
+                yield invalid(f"endpoints[{index}].addresses[{position}]", address, complaint)
     yield from unique(obj["ports"], "name", "ports")
+    unnamed = [index for index, port in enumerate(obj["ports"] or ()) if not port.get("name")]
+    yield from (duplicate(f"ports[{index}].name", "") for index in unnamed[1:])
 
 
 _port = fields(name=names.dns_label, port=port_number, appProtocol=names.qualified_name)

@@ -25,6 +25,12 @@ def apply_json_patch(target: Any, operations: Any) -> Any:
                 copied += len(orjson.dumps(jsonpointer.resolve_pointer(result, operation["from"])))
                 if copied > MAX_COPIED_BYTES:
                     raise PatchTooLarge(f"a JSON patch may copy at most {MAX_COPIED_BYTES} bytes")
+            # Unlike the RFC, upstream takes an absent key for null, and clients rely on it.
+            if operation.get("op") in ("replace", "test") and _is_absent_key(result, operation["path"]):
+                if operation["op"] == "replace":
+                    operation["op"] = "add"
+                elif operation["value"] is None:
+                    continue
             result = jsonpatch.JsonPatch([operation]).apply(result, in_place=True)
         except (
             jsonpatch.JsonPatchException,
@@ -40,3 +46,8 @@ def apply_json_patch(target: Any, operations: Any) -> Any:
             what = f"{operation.get('op')} {operation.get('path')}"[:200]
             raise PatchDoesNotApply(f"operation {index} of the JSON patch ({what}): {why}") from None
     return result
+
+
+def _is_absent_key(document: Any, path: str) -> bool:
+    parent, key = jsonpointer.JsonPointer(path).to_last(document)
+    return key is not None and isinstance(parent, dict) and key not in parent
