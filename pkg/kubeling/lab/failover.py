@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 import socket
 import ssl
 from collections.abc import Awaitable, Callable, Sequence
@@ -44,6 +45,7 @@ class ApiBalancer:
     def __init__(self, side: Host, servers: Sequence[Address], tls: ssl.SSLContext) -> None:
         self._side, self._tls = side, tls
         self._servers = [_Server(address) for address in servers]
+        self._check_streams: dict[Address, tuple[asyncio.StreamReader, asyncio.StreamWriter]] = {}
 
     async def run(self, listeners: Sequence[socket.socket]) -> None:
         await run_all(*map(self._keep_checking, self._servers), *map(self._accept, listeners))
@@ -69,12 +71,16 @@ class ApiBalancer:
                     server.connections.remove(task)
 
     async def _keep_checking(self, server: _Server) -> None:
+        excused_at = REAL_CLOCK.monotonic()
         while True:
             status = await self._readiness(server.address)
             server.answers, server.ready, now = bool(status), status == b"200", REAL_CLOCK.monotonic()
             if server.ready:
                 server.ready_at = now
-            elif now - server.ready_at > _PATIENCE_SECONDS and not all(map(_is_doubtful, self._servers)):
+            # After etcd has had no leader, the first server to be back must not get the others' clients.
+            if server.ready or all(map(_is_doubtful, self._servers)):
+                excused_at = now
+            elif now - excused_at > _PATIENCE_SECONDS:
                 if server.connections:
                     log.warning("Moving clients off an API server that is not ready", server=server.address)
                 for connection in server.connections:
@@ -82,17 +88,24 @@ class ApiBalancer:
             await REAL_CLOCK.sleep(_CHECK_SECONDS)
 
     async def _readiness(self, address: Address) -> bytes:
-        with contextlib.suppress(OSError):
+        """Over a connection that is kept, or a queue of handshakes would look like a failure."""
+        streams = self._check_streams.pop(address, None)
+        try:
             async with asyncio.timeout(_PATIENCE_SECONDS):
-                reader, writer = await asyncio.open_connection(
+                reader, writer = streams = streams or await asyncio.open_connection(
                     sock=await connect_from(self._side, address), ssl=self._tls, server_hostname=address[0]
                 )
-                try:
-                    writer.write(b"GET /readyz HTTP/1.1\r\nHost: lab\r\nConnection: close\r\n\r\n")
-                    return (await reader.readline())[9:12]
-                finally:
-                    writer.transport.abort()
-        return b""
+                writer.write(b"GET /readyz HTTP/1.1\r\nHost: lab\r\n\r\n")
+                head = await reader.readuntil(b"\r\n\r\n")
+                if length := re.search(rb"(?i)\ncontent-length: (\d+)", head):
+                    await reader.readexactly(int(length[1]))
+                    self._check_streams[address], streams = streams, None
+                return head[9:12]
+        except (OSError, EOFError):
+            return b""
+        finally:
+            if streams:
+                streams[1].transport.abort()
 
 
 def _is_doubtful(server: _Server) -> bool:

@@ -60,11 +60,13 @@ class LeaderElectionOptions(Options):
         if not self.leader_elect:
             await lead()
             return
-        await LeaderElection(
-            client,
-            self.leader_elect_resource_namespace,
-            self.leader_elect_resource_name,
-            self.leader_elect_lease_duration,
-            self.leader_elect_renew_deadline,
-            self.leader_elect_retry_period,
-        ).run(lead)
+        # On a connection of its own, so that a renewal never waits behind the leader's work.
+        async with Client(client.config, client.user_agent) as own:
+            await LeaderElection(
+                own,
+                self.leader_elect_resource_namespace,
+                self.leader_elect_resource_name,
+                self.leader_elect_lease_duration,
+                self.leader_elect_renew_deadline,
+                self.leader_elect_retry_period,
+            ).run(lead)
