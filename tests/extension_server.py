@@ -20,10 +20,15 @@ ECHOES = {
 
 class _Exchange(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
+        if protocol := self.headers.get("upgrade"):
+            self._greet_over(protocol)
+            return
         sent = json.loads(self.rfile.read(int(self.headers.get("content-length", 0))) or "{}")
         if sent.get("kind") == "AdmissionReview":
             status = {"message": f"asked at {self.path}"}
             answer = sent | {"response": {"uid": sent["request"]["uid"], "allowed": False, "status": status}}
+        elif self.path == "/openapi/v3":
+            answer = {"paths": {f"apis/{self.server.namespace}.example.com/v1": {}}}
         elif self.path.startswith("/apis/") and self.path.count("/") == 3:
             answer = {
                 "kind": "APIResourceList",
@@ -49,6 +54,12 @@ class _Exchange(http.server.BaseHTTPRequestHandler):
 
     do_POST = do_GET
 
+    def _greet_over(self, protocol):
+        self.wfile.write(
+            f"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: {protocol}\r\n\r\n".encode()
+        )
+        self.wfile.write(f"{self.headers['x-remote-user']} said ".encode() + self.rfile.readline())
+
     def log_message(self, *_):
         pass
 
@@ -61,6 +72,7 @@ def extension_server(namespace, client_authority="", port=0):
     tls = server_context(pair.certificate_pem, pair.key_pem, client_authority.encode())
     with http.server.ThreadingHTTPServer(("127.0.0.1", port), _Exchange) as server:
         server.socket = tls.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)
+        server.namespace = namespace
         thread = threading.Thread(target=server.serve_forever, args=[0.02])
         thread.start()
         try:

@@ -11,23 +11,29 @@ from kubekit.cel import authorizer, functions
 
 __all__ = ["cel", "for_checking", "for_evaluation"]
 
-_EXTENSIONS = ("bindings", "lists", "optional", "sets", "strings", "two-var-comprehensions")
+_EXTENSIONS = ("bindings", "lists", "optional", "sets", "strings")
+# Only for parsing: it declares the function of `_map_building`, and leaves no room to implement it.
+_MACROS = "two-var-comprehensions"
 _NUMBERS = ("int", "uint", "double")
 
 
 def for_evaluation(*variables: str) -> Any:
     return cel.NewEnv(
-        config=_config(), variables=dict.fromkeys(variables, cel.Type.DYN), extensions=[_kubernetes()]
+        config=_config(),
+        variables=dict.fromkeys(variables, cel.Type.DYN),
+        extensions=[_kubernetes(), _map_building()],
     )
 
 
 def for_checking(variables: Mapping[str, Any], types: Any = None) -> Any:
     """`types` is a protobuf descriptor pool."""
-    return cel.NewEnv(types, _config(), variables, [_kubernetes(), _mixed_comparisons()])
+    return cel.NewEnv(types, _config(_MACROS), variables, [_kubernetes(), _mixed_comparisons()])
 
 
-def _config() -> Any:
-    return cel.NewEnvConfigFromYaml("extensions:" + "".join(f"\n- name: {name}" for name in _EXTENSIONS))
+def _config(*more: str) -> Any:
+    return cel.NewEnvConfigFromYaml(
+        "extensions:" + "".join(f"\n- name: {name}" for name in (*_EXTENSIONS, *more))
+    )
 
 
 @cache
@@ -41,6 +47,29 @@ def _mixed_comparisons() -> Any:
         for name in ("_<_", "_<=_", "_>_", "_>=_")
     ]
     return cel.CelExtension("comparisons", declarations)
+
+
+@cache
+def _map_building() -> Any:
+    """`transformMap` and `transformMapEntry` expand to a function that the library declares but cannot run."""
+    whole, anything = cel.Type.MAP, cel.Type.DYN
+    overloads = [
+        cel.Overload(
+            "insert one",
+            whole,
+            [whole, anything, anything],
+            False,
+            lambda into, key, value: _merged(into, {key: value}),
+        ),
+        cel.Overload("insert all", whole, [whole, whole], False, _merged),
+    ]
+    return cel.CelExtension("maps", [cel.FunctionDecl("cel.@mapInsert", overloads)])
+
+
+def _merged(into: dict[Any, Any], entries: dict[Any, Any]) -> dict[Any, Any]:
+    for key in entries.keys() & into.keys():
+        raise ValueError(f"insert failed: key {key} already exists")
+    return into | entries
 
 
 @cache

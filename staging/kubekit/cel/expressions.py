@@ -84,7 +84,8 @@ class Scope:
 
 @lru_cache(maxsize=4096)
 def _program(variables: tuple[str, ...], text: str) -> Any:
-    return _runtime(variables).compile(text, disable_check=True)
+    parsed = untyped_environment().compile(text, disable_check=True)
+    return _runtime(variables).deserialize(parsed.serialize())
 
 
 def _plain(error: object) -> str:

@@ -22,6 +22,8 @@ from kubekit.cel.expressions import CelError, Scope, check, untyped_environment
         "format.dns1123Label().validate('A').hasValue()",
         "!format.named('date').value().validate('2020-02-29').hasValue()",
         "sets.contains([1, 2], [2]) && {'a': 1}.all(key, value, value == 1) && 1 < 1.5",
+        "given.transformMap(key, value, value + 1) == {'here': 2} && [5, 6].transformMap(i, v, i > 0, [v]) == {1: [6]}",
+        "{'a': 'x', 'b': 'y'}.transformMapEntry(key, value, {value: key}) == {'x': 'a', 'y': 'b'}",
         "given.?absent.orValue(2) == 2 && has(given.here) && 'A b'.lowerAscii().split(' ') == ['a', 'b']",
     ],
 )
@@ -35,6 +37,7 @@ def test_it_compiles_and_holds(text):
     [
         ("given.absent", "no such key: absent"),
         ("quantity('x').isInteger()", "quantity"),
+        ("[1, 1].transformMapEntry(i, v, {v: i}) == {}", "already exists"),
         ("given.here", "not a bool"),
         ("'a'.find('(') == ''", "missing"),
     ],

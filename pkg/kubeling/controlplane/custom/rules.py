@@ -13,7 +13,7 @@ from kubekit.apimachinery.pruning import EMBEDDED, RULES, property_of
 from kubekit.cel.cost import Estimate, Shape
 from kubekit.cel.expressions import CelError, Scope, TooCostly, check
 from kubekit.cel.schema_values import value_of
-from kubeling.controlplane.custom.values import ABSENT, ROOT, check_value, children, is_same
+from kubeling.controlplane.custom.values import ABSENT, ROOT, check_value, children, in_order_of, is_same
 
 _ESTIMATED_COST_LIMIT = 10_000_000
 _CPU_SECONDS_PER_OBJECT = 1
@@ -146,9 +146,8 @@ def _run_rules(schema: Object, value: Any, old: Any, path: str) -> Errors:
         return
     try:
         wants_old = not is_new and any("oldSelf" in str(rule) for rule in due)
-        scope = Scope(
-            {"self": value_of(schema, value), "oldSelf": value_of(schema, old) if wants_old else None}
-        )
+        earlier = value_of(schema, in_order_of(schema, value, old)) if wants_old else None
+        scope = Scope({"self": value_of(schema, value), "oldSelf": earlier})
     except ValueError as error:
         yield invalid(path or ROOT, schema.get("type"), f"the rules cannot be evaluated: {error}")
         return

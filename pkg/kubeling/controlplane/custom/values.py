@@ -70,6 +70,22 @@ def children(schema: Object, value: Any, old: Any, path: str) -> Iterator[tuple[
             yield schema["items"], item, was, f"{path}[{index}]"
 
 
+def in_order_of(schema: Object, value: Any, old: Any) -> Any:
+    """`old`, with its sets and keyed lists arranged like those of `value`: their order is no change."""
+    if type(old) is dict and type(value) is dict:
+        return {
+            name: in_order_of(property_of(schema, name) or {}, value.get(name), item)
+            for name, item in old.items()
+        }
+    if type(old) is not list or type(value) is not list:
+        return old
+    if schema.get(LIST_TYPE) in ("set", "map"):
+        places = {_identity(schema, item): index for index, item in enumerate(value)}
+        old = sorted(old, key=lambda item: places.get(_identity(schema, item), len(value)))
+    arranged = [in_order_of(schema.get("items", {}), *pair) for pair in zip(value, old, strict=False)]
+    return arranged + old[len(value) :]
+
+
 def _identity(schema: Object, item: Any) -> bytes:
     if LIST_KEYS in schema and type(item) is dict:
         item = {key: item[key] for key in schema[LIST_KEYS] if key in item}

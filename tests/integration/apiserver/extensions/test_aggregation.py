@@ -42,6 +42,24 @@ def test_requests_are_proxied_with_the_callers_identity(cluster, http, ns, aggre
         refused(nobody.get(f"/apis/{group}/v1/echoes/x"), 403)
 
 
+def test_its_openapi_document_is_listed_and_proxied(http, ns, aggregate):
+    aggregate(f"{ns.namespace}.example.com")
+    url = ok(http.get("/openapi/v3"))["paths"][f"apis/{ns.namespace}.example.com/v1"]["serverRelativeURL"]
+    assert ok(http.get(url))["path"] == url
+
+
+def test_an_upgraded_connection_is_passed_on_with_the_callers_identity(http, ns, aggregate):
+    aggregate(f"{ns.namespace}.example.com")
+    upgrade = {"Connection": "Upgrade", "Upgrade": "SPDY/3.1"}
+    with http.stream(
+        "GET", f"/apis/{ns.namespace}.example.com/v1/echoes/x/console", headers=upgrade
+    ) as answer:
+        assert answer.status_code == 101
+        stream = answer.extensions["network_stream"]
+        stream.write(b"hello\n")
+        assert stream.read(100, timeout=30) == b"kubernetes-admin said hello\n"
+
+
 def test_an_api_service_takes_the_metrics_group_over(http, aggregate, cleanup):
     url = "/apis/metrics.k8s.io/v1beta1/nodes"
     aggregate("metrics.k8s.io", "v1beta1")

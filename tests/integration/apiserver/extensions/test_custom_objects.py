@@ -89,6 +89,17 @@ def test_transition_rules_see_the_earlier_value(define):
     ok(widgets.change(state="old", ports=[{"name": "b", "number": 1}, {"name": "a", "number": 6}]))
 
 
+def test_reordering_a_set_or_a_keyed_list_is_no_change_to_a_rule(define):
+    plain = {"type": "array", "items": STRING, "maxItems": 5}
+    fields = struct(tags=plain | {"x-kubernetes-list-type": "set"}, steps=plain, ports=PORTS)
+    widgets = define(version(ruled(fields, "self == oldSelf")))
+    ports = [{"name": "a", "number": 1}, {"name": "b", "number": 2}]
+    ok(widgets.create({"tags": ["a", "b"], "steps": ["a", "b"], "ports": ports}))
+    ok(widgets.change(tags=["b", "a"], ports=ports[::-1]))
+    for change in {"tags": ["b"]}, {"tags": ["a", "c"]}, {"steps": ["b", "a"]}, {"ports": ports[:1]}:
+        assert faulty_fields(widgets.change(**change)) == {"spec"}
+
+
 def test_a_rule_notices_changes_in_preserved_fields(define):
     widgets = define(version(ruled(ANYTHING, "self == oldSelf")))
     ok(widgets.create({"a": 1}))
