@@ -79,6 +79,16 @@ def test_a_pod_has_its_token_and_reaches_the_api_server_but_not_etcd(cluster, ns
     assert reached == [True, False, False]
 
 
+def test_no_pod_reaches_the_etcd_of_several_control_planes():
+    probe = "for port in 6443 2379 2380; do nc -w 2 $0 $port -e true && echo $port; done; true"
+    with Cluster.start(nodes=1, control_planes=3) as cluster:
+        cluster.wait("serviceaccounts", "default")
+        cluster.create(pod("x"))
+        cluster.wait("pods", "x", "Ready")
+        for address in map(addresses.control_plane_address, (1, 2, 3)):
+            assert cluster.kubectl("exec", "x", "--", "sh", "-c", probe, address).stdout == "6443\n"
+
+
 @pytest.fixture(scope="module")
 def hurried():
     """One node, whose certificates last ten seconds."""

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from kubeling.lab.components import Components
 from kubeling.lab.errors import LabError
 from kubeling.lab.hosts import Host, NamespaceHost
+from kubeling.lab.members import members_of
 from kubeling.lab.network import Network
 from kubeling.lab.processes import Process
 from kubeling.lab.spec import PROGRAMS
@@ -40,8 +41,20 @@ class LabControlPlane:
         if network:
             host = self.host = NamespaceHost(self.member.name, {})
             await network.attach(host, self.member.address)
+            if not self.member.alone:
+                await host.run_on_network("iptables-restore", "-w", stdin=self._etcd_firewall())
         else:
             self.host = Host()
+
+    def _etcd_firewall(self) -> str:
+        """Among several, etcd listens on the lab's network, where pods are too."""
+        peers = ["127.0.0.1", *(each.address for each in members_of(self.member.spec))]
+        rules = [
+            f"-A INPUT -p tcp --dport {self.member.port(port)} {verdict}"
+            for port in ("etcd", "etcd-peer")
+            for verdict in (*(f"-s {peer} -j ACCEPT" for peer in peers), "-j REJECT --reject-with tcp-reset")
+        ]
+        return "\n".join(["*filter", *rules, "COMMIT\n"])
 
     def start(self, tasks: asyncio.TaskGroup, only: Sequence[str] = PROGRAMS) -> None:
         """Starts those of its programs that have not been started."""
