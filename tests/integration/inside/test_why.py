@@ -91,6 +91,48 @@ def test_a_failed_job_is_traced_to_its_exit_code(here, flags):
     assert not answer["healthy"] and "exit code was 7" in answer["causes"][-1]["causes"][0]["text"]
 
 
+def test_a_job_that_runs_too_few_pods_is_traced_to_its_quota(here, flags):
+    here.create(core("ResourceQuota", "tiny", spec={"hard": {"pods": "1"}}))
+    here.wait("resourcequotas", "tiny", lambda quota: quota["status"]["used"])
+    spec = {"parallelism": 3, "template": {"spec": pod_spec(restartPolicy="Never")}}
+    here.create(core("Job", "wide", apiVersion="batch/v1", spec=spec))
+    here.wait_all("events", lambda events: any("exceeded quota" in each["message"] for each in events))
+    here.wait_all("pods", lambda pods: pods and has_condition(pods[0], "Ready"))
+    assert "exceeded quota: tiny" in why("job/wide", flags)
+
+
+def test_a_daemon_set_without_pods_is_told_what_the_nodes_lack(here, flags):
+    spec = deployment("agent", pod_spec(nodeSelector={"disk": "ssd"}))["spec"]
+    del spec["replicas"]
+    here.create(core("DaemonSet", "agent", apiVersion="apps/v1", spec=spec))
+    here.wait("daemonsets", "agent", lambda each: each["status"].get("observedGeneration"))
+    assert "hollow1, hollow2: lacks the label disk=ssd" in why("ds/agent", flags)
+
+
+def test_a_cron_job_that_has_run_is_told_what_holds_its_next_job(here, flags):
+    job = {"suspend": True, "template": {"spec": pod_spec(restartPolicy="Never")}}
+    spec = {"schedule": "0 0 29 2 *", "jobTemplate": {"spec": job}}
+    cron = here.create(core("CronJob", "rare", apiVersion="batch/v1", spec=spec))
+    here.kubectl("create", "job", "earlier", "--from=cronjob/rare")
+    about = {"kind": "CronJob", "namespace": here.namespace, "name": "rare", "uid": cron["metadata"]["uid"]}
+    for name, year in ("old", 2000), ("new", 2200):
+        said = {"type": "Warning", "reason": "FailedCreate", "message": "no room"}
+        here.create(
+            core("Event", name, involvedObject=about, lastTimestamp=f"{year}-01-01T00:00:00Z", **said)
+        )
+        answer = why("cj/rare", flags)
+        assert "job/earlier" in answer and ("FailedCreate: no room" in answer) == (name == "new")
+
+
+def test_a_service_is_told_that_its_pods_have_completed(here, flags):
+    done = pod("done", labels={"app": "web"}, restartPolicy="Never")
+    done["metadata"]["annotations"] = {"kubeling.io/exit-code": "0"}
+    here.create(done)
+    here.wait("pods", "done", lambda each: each["status"]["phase"] == "Succeeded")
+    here.create(core("Service", "web", spec={"selector": {"app": "web"}, "ports": [{"port": 80}]}))
+    assert "All the pods that it selects have completed: done." in why("svc/web", flags)
+
+
 def test_mistakes_are_named(flags):
     assert "KIND/NAME" in failure_of("why", "web", *flags)
     assert "no kind named 'pud'" in failure_of("why", "pud/web", *flags)

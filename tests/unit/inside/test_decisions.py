@@ -6,7 +6,7 @@ from kubeling.controlplane.history import recent
 from kubeling.inside.history import diff
 from kubeling.inside.reader import first_seen
 from kubeling.inside.ui.picture import Picture
-from kubeling.inside.why.placement import lacks_of
+from kubeling.inside.why.placement import lacks_by_node, lacks_of
 from kubeling_cli.cluster import printable
 
 
@@ -54,6 +54,12 @@ def test_a_node_is_told_all_that_it_lacks():
         "lacks the label disk=ssd of the pod's node selector",
         "has insufficient cpu (2 wanted, 1500m free)",
     ]
+
+
+def test_no_node_goes_unnamed_without_the_schedulers_account():
+    node = {"metadata": {"name": "n"}, "status": {"allocatable": {"pods": "10"}}}
+    [finding] = lacks_by_node({"spec": {"containers": []}}, [node], None, {})
+    assert finding.text == "n: refused for a reason that only the summary above gives"
 
 
 def test_an_events_name_refines_its_time_only_if_it_agrees():

@@ -75,14 +75,20 @@ async def _by_node(reader: Reader, pod: Object) -> list[Finding]:
     taken: dict[str, list[Amounts]] = defaultdict(list)
     for other in placed or ():
         taken[other["spec"]["nodeName"]].append(_room_for(other))
+    return lacks_by_node(pod, nodes, None if placed is None else taken, refused)
+
+
+def lacks_by_node(
+    pod: Object, nodes: list[Object], taken: dict[str, list[Amounts]] | None, refused: dict[str, Object]
+) -> list[Finding]:
+    """By node name, `taken` has what each of its pods takes, and `refused` the scheduler's own account."""
     groups: dict[str, list[str]] = defaultdict(list)
     for node in nodes:
         name = node["metadata"]["name"]
-        lacks = lacks_of(pod, node, None if placed is None else reduce(add_amounts, taken[name], Amounts()))
+        lacks = lacks_of(pod, node, None if taken is None else reduce(add_amounts, taken[name], Amounts()))
         if name in refused and (refused[name]["plugin"] not in _KNOWN_PLUGINS or not lacks):
             lacks.insert(0, f"{refused[name]['plugin']} says: {', '.join(refused[name]['reasons'])}")
-        if lacks:
-            groups["; ".join(lacks)].append(name)
+        groups["; ".join(lacks) or "refused for a reason that only the summary above gives"].append(name)
     findings = [Finding(f"{some(names)}: {lacks}") for lacks, names in list(groups.items())[:_MOST_GROUPS]]
     others = [name for names in list(groups.values())[_MOST_GROUPS:] for name in names]
     return findings + [Finding(f"{some(others)}: refused too")] * bool(others)

@@ -48,7 +48,10 @@ async def why_service(reader: Reader, service: Object) -> Finding:
         )
     elif (pods := await reader.select(PODS, namespace_of(service))) is not None:
         selected = [pod for pod in pods if Selector.from_labels(selector).matches(labels_of(pod))]
-        if selected:
+        if selected and all(dig(pod, "status", "phase") == "Succeeded" for pod in selected):
+            names = some(pod["metadata"]["name"] for pod in selected)
+            finding.causes.append(Finding(f"All the pods that it selects have completed: {names}."))
+        elif selected:
             finding.causes += [*_unknown_ports(spec, selected), *await why_pods(reader, selected)]
         else:
             written = ",".join(f"{key}={value}" for key, value in selector.items())

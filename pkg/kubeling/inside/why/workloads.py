@@ -1,9 +1,11 @@
 """Why a rollout is stuck: down the chain of owners to the pods, or to what refused them."""
 
-from kubekit.api.resources import JOBS, PODS, REPLICA_SETS
+from kubekit.api.resources import JOBS, NODES, PODS, REPLICA_SETS
 from kubekit.apimachinery.objects import Object, annotations_of, condition_of, dig, has_condition
-from kubeling.inside.reader import Reader, title_of
-from kubeling.inside.why.findings import Finding, told
+from kubekit.apimachinery.times import parse_time
+from kubeling.inside.reader import Reader, last_seen, title_of
+from kubeling.inside.why.findings import Finding, counted, told
+from kubeling.inside.why.placement import lacks_by_node
 from kubeling.inside.why.pods import why_pods
 
 
@@ -41,7 +43,12 @@ async def why_daemon_set(reader: Reader, owner: Object) -> Finding:
     wanted = dig(owner, "status", "desiredNumberScheduled", default=0)
     rolling = dig(owner, "spec", "updateStrategy", "type") == "RollingUpdate"
     finding = _progress_of(owner, wanted, "updatedNumberScheduled" if rolling else "", "numberAvailable")
-    return await _with_pods(reader, owner, finding, wanted)
+    if finding.healthy and not wanted:
+        nodes = await reader.select(NODES) or []
+        causes = lacks_by_node(owner["spec"]["template"], nodes, None, {})
+        return Finding(f"{title_of(owner)} has no pods: no node suits its selector and tolerations.", causes)
+    surging = dig(owner, "spec", "updateStrategy", "rollingUpdate", "maxSurge") not in (None, 0, "0%")
+    return await _with_pods(reader, owner, finding, wanted + surging)
 
 
 async def why_job(reader: Reader, job: Object) -> Finding:
@@ -53,8 +60,18 @@ async def why_job(reader: Reader, job: Object) -> Finding:
         )
     if job["spec"].get("suspend"):
         return Finding(f"{title_of(job)} is suspended.")
-    finding = await _with_pods(reader, job, Finding(f"{title_of(job)} has not finished."), 1)
-    finding.healthy = not finding.causes and bool(dig(job, "status", "active"))
+    active, succeeded = (dig(job, "status", count, default=0) for count in ("active", "succeeded"))
+    wanted = job["spec"]["parallelism"]
+    finding = Finding(
+        f"{title_of(job)} has not finished: {counted(active, 'pod')} active, {succeeded} succeeded."
+    )
+    finding.causes += [Finding("Its parallelism is 0.")] * (not wanted)
+    if "completions" in job["spec"]:
+        wanted = min(wanted, job["spec"]["completions"] - succeeded)
+    elif succeeded:
+        wanted = 0
+    finding = await _with_pods(reader, job, finding, wanted)
+    finding.healthy = not finding.causes and active > 0
     return finding
 
 
@@ -62,7 +79,15 @@ async def why_cron_job(reader: Reader, cron_job: Object) -> Finding:
     if cron_job["spec"].get("suspend"):
         return Finding(f"{title_of(cron_job)} is suspended.")
     jobs = sorted(await reader.owned_by(cron_job, JOBS), key=lambda job: job["metadata"]["creationTimestamp"])
-    causes = [await why_job(reader, jobs[-1])] if jobs else told(await reader.warning(cron_job))
+    causes = [await why_job(reader, jobs[-1])] if jobs else []
+    held_back = [
+        event
+        for event in await reader.events(cron_job)
+        if event.get("type") == "Warning"
+        or (event.get("reason") == "JobAlreadyActive" and dig(cron_job, "status", "active"))
+    ]
+    if held_back and not _created_since(held_back[-1], jobs):
+        causes = told(held_back[-1]) + causes
     last = dig(cron_job, "status", "lastScheduleTime")
     text = f"{title_of(cron_job)} {f'last ran at {last}' if last else 'has not run yet'}."
     return Finding(text, causes, healthy=all(cause.healthy for cause in causes))
@@ -86,12 +111,21 @@ async def _with_pods(reader: Reader, owner: Object, finding: Finding, wanted: in
     if finding.healthy:
         return finding
     pods = await reader.owned_by(owner, PODS)
+    troubles = await why_pods(reader, pods)
     refusal = condition_of(owner, "ReplicaFailure")
-    if refusal or len(pods) < wanted:
-        refusals = told(refusal or await reader.warning(owner, "FailedCreate"))
-        finding.causes += [Finding("It cannot create its pods.", refusals)] * bool(refusals)
-    finding.causes += await why_pods(reader, pods)
+    if (
+        not refusal
+        and sum(dig(pod, "status", "phase") not in ("Succeeded", "Failed") for pod in pods) < wanted
+    ):
+        warning = await reader.warning(owner, "FailedCreate")
+        # An event outlasts its cause. But repeats are rate-limited, so an old one beats no answer.
+        refusal = None if warning and troubles and _created_since(warning, pods) else warning
+    finding.causes += [Finding("It cannot create its pods.", told(refusal))] * bool(refusal) + troubles
     return finding
+
+
+def _created_since(event: Object, objects: list[Object]) -> bool:
+    return any(parse_time(each["metadata"]["creationTimestamp"]) > last_seen(event) for each in objects)
 
 
 def _revision_of(replica_set: Object) -> tuple[int, str]:
