@@ -146,7 +146,14 @@ def no_stateful_pod_runs_twice(history: History) -> Iterator[str]:
 
 
 def jobs_count_exactly(history: History) -> Iterator[str]:
-    runs = Counter(job for job, _ in history.job_runs)
+    # containerd loses the exit code of a container that ends while containerd is dead, and that pod has failed.
+    code_lost = {
+        _name(pod)
+        for pod in _every_object(history, "pods")
+        for status in dig(pod, "status", "containerStatuses", default=())
+        if dig(status, "state", "terminated", "reason") == "Unknown"
+    }
+    runs = Counter(job for job, pod in history.job_runs if pod not in code_lost)
     for job in history.final.get("jobs", ()):
         counted, wanted = job["status"].get("succeeded", 0), job["spec"]["completions"]
         if not counted == wanted == runs[_name(job)]:

@@ -129,6 +129,14 @@ def test_a_broken_history_fails_its_check(check, damage):
     assert check in violations(history)
 
 
+def test_a_run_whose_exit_code_containerd_lost_is_no_success():
+    history, lost = sound(), pod("j-3", 1, "Failed")
+    lost["status"]["containerStatuses"][0]["state"] = {"terminated": {"exitCode": 255, "reason": "Unknown"}}
+    history.job_runs.append(("j", "j-3"))
+    seen("pods", lost)(history)
+    assert violations(history) == {}
+
+
 def test_every_check_is_shown_to_fail():
     assert {name for name, _ in BREAKS} == {check.__name__ for check in CHECKS}
 
