@@ -140,7 +140,7 @@ install_python_environment() {
     "$python" -c 'import ensurepip' 2>/dev/null || apt_install "$python-venv"
     say "Installing the Python environment into .venv"
     "$python" -m venv .venv
-    .venv/bin/python -m pip install -qq --require-hashes -r requirements.txt
+    .venv/bin/python -m pip install -qq --no-deps --require-hashes -r requirements.txt
     .venv/bin/python -m pip install -qq --no-deps -e .
     .venv/bin/python -m compileall -q cmd pkg staging
     echo "$stamp" >.venv/installed
