@@ -13,7 +13,7 @@ from kubeling.kubelet.server.settings import AccessSettings
 log = get_logger(__name__)
 
 # By the path's first segment: a subresource of the Node that does as well as the all-powerful `proxy`.
-_NARROWER = {"pods": "pods", "runningpods": "pods", "healthz": "healthz", "configz": "configz"}
+_NARROWER = {"runningpods": "pods"} | {name: name for name in ("pods", "healthz", "configz", "spec")}
 
 
 def authentication(settings: AccessSettings, client: Client | None) -> Authentication:

@@ -24,7 +24,7 @@ _VERBS = {
     "DELETE": "delete",
 }
 # By the path's first segment: the subresource of the Node that a caller needs. For the rest it is `proxy`.
-_SUBRESOURCES = {"stats": "stats", "metrics": "metrics", "spec": "spec", "logs": "log"}
+_SUBRESOURCES = {"stats": "stats", "metrics": "metrics", "logs": "log"}
 
 
 @dataclass
