@@ -102,19 +102,30 @@ async def _deliveries(cluster: Cluster, server: Server, clients: list[Connection
     """Each watcher gets the creation of each of some more pods."""
     creates = [request("POST", PODS, pod(f"w{number}")) for number in range(WATCHED_PODS)]
     async with server.connections(WATCHERS) as watchers:
-        arrivals = [await _watch(cluster, watcher, "", WATCHED_PODS) for watcher in watchers]
-        job = asyncio.gather(send_all(clients, creates), *(arrived.wait() for arrived in arrivals))
+        arrivals = [await _watch(cluster, watcher, WATCHED_PODS) for watcher in watchers]
+        job = asyncio.gather(send_all(clients, creates), *arrivals)
         return await server.rate("deliveries", WATCHED_PODS * WATCHERS, asyncio.wait_for(job, 300))
 
 
-async def _watch(cluster: Cluster, watcher: Connection, query: str, events: int) -> asyncio.Event:
-    version = cluster.request("GET", f"{PODS}?limit=1&resourceVersion=0&fieldSelector=metadata.name=none")
-    arrived = asyncio.Event()
+async def _watch(cluster: Cluster, watcher: Connection, events: int) -> asyncio.Future[None]:
+    """Done when that many changes of pods have come. Fails if the server ends the watch before."""
+    listed = cluster.request("GET", f"{PODS}?limit=1&fieldSelector=metadata.name=none")
+    arrived = asyncio.get_running_loop().create_future()
+
+    def count() -> None:
+        if watcher.lines >= events and not arrived.done():
+            arrived.set_result(None)
+
+    def ended(_: object) -> None:
+        if not arrived.done():
+            arrived.set_exception(
+                ConnectionError(f"the watch ended after {watcher.lines} of {events} events")
+            )
+
     watcher.answering.clear()
-    watcher.on_lines = lambda: arrived.set() if watcher.lines >= events else None
-    watcher.send(
-        request("GET", f"{PODS}?watch=true&resourceVersion={version['metadata']['resourceVersion']}{query}")
-    )
+    watcher.on_lines = count
+    path = f"{PODS}?watch=true&resourceVersion={listed['metadata']['resourceVersion']}"
+    watcher.send(request("GET", path)).add_done_callback(ended)
     await watcher.answering.wait()
     return arrived
 
@@ -133,14 +144,14 @@ async def _scheduling(cluster: Cluster, server: Server) -> Sample:
         await send_all(clients, (request("PATCH", f"/api/v1/nodes/{name}", *untaint) for name in names))
         await send_all(clients, (request("POST", PODS, pod(f"p{number}")) for number in range(WAITING_PODS)))
         watcher = clients[0]
-        all_bound = await _watch(cluster, watcher, "&fieldSelector=spec.nodeName!%3D", WAITING_PODS)
+        all_bound = await _watch(cluster, watcher, WAITING_PODS)  # nothing but a binding changes a pod here
         command = shlex.split(process_named(cluster, "kube-scheduler")["command"])
         scheduler = await asyncio.create_subprocess_exec(*command, stderr=subprocess.DEVNULL)
         try:
-            async with asyncio.timeout(300):
-                while not watcher.lines:  # noqa: ASYNC110
+            async with asyncio.timeout(120):
+                while not (watcher.lines or all_bound.done()):  # noqa: ASYNC110
                     await asyncio.sleep(0.005)
-                return await server.rate("bindings", WAITING_PODS - watcher.lines, all_bound.wait())
+                return await server.rate("bindings", WAITING_PODS - watcher.lines, all_bound)
         finally:
             scheduler.kill()
             await scheduler.wait()
