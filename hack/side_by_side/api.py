@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 import shlex
 import statistics
 import subprocess
@@ -108,7 +109,7 @@ async def _deliveries(cluster: Cluster, server: Server, clients: list[Connection
 
 
 async def _watch(cluster: Cluster, watcher: Connection, events: int) -> asyncio.Future[None]:
-    """Done when that many changes of pods have come. Fails if the server ends the watch before."""
+    """Done when that many changes of pods have come. Upstream may end a watch early, and then it is resumed."""
     listed = cluster.request("GET", f"{PODS}?limit=1&fieldSelector=metadata.name=none")
     arrived = asyncio.get_running_loop().create_future()
 
@@ -116,16 +117,21 @@ async def _watch(cluster: Cluster, watcher: Connection, events: int) -> asyncio.
         if watcher.lines >= events and not arrived.done():
             arrived.set_result(None)
 
-    def ended(_: object) -> None:
-        if not arrived.done():
-            arrived.set_exception(
-                ConnectionError(f"the watch ended after {watcher.lines} of {events} events")
-            )
+    def follow(version: str) -> None:
+        watcher.send(request("GET", f"{PODS}?watch=true&resourceVersion={version}")).add_done_callback(resume)
+
+    def resume(answer: asyncio.Future[None]) -> None:
+        if arrived.done() or answer.cancelled():
+            return
+        versions = re.findall(rb'"resourceVersion":"(\d+)"', watcher.last)
+        if answer.exception() or not versions:
+            arrived.set_exception(ConnectionError(f"the watch ended with {watcher.last[-300:]!r}"))
+        else:
+            follow(versions[-1].decode())
 
     watcher.answering.clear()
     watcher.on_lines = count
-    path = f"{PODS}?watch=true&resourceVersion={listed['metadata']['resourceVersion']}"
-    watcher.send(request("GET", path)).add_done_callback(ended)
+    follow(listed["metadata"]["resourceVersion"])
     await watcher.answering.wait()
     return arrived
 

@@ -23,7 +23,7 @@ class Connection(asyncio.Protocol):
         self.size = self.lines = 0
         self.on_lines: Callable[[], None] | None = None
         self.answering = asyncio.Event()
-        self._last = b""
+        self.last = b""
 
     @classmethod
     async def open(cls, server: str, tls: ssl.SSLContext) -> "Connection":
@@ -54,7 +54,7 @@ class Connection(asyncio.Protocol):
         self.answering.set()
 
     def on_body(self, chunk: bytes) -> None:
-        self.size, self._last = self.size + len(chunk), chunk
+        self.size, self.last = self.size + len(chunk), self.last[-4096:] + chunk[-4096:]
         if self.on_lines:
             self.lines += chunk.count(b"\n")
             self.on_lines()
@@ -63,7 +63,7 @@ class Connection(asyncio.Protocol):
         if (code := self._parser.get_status_code()) < 300:
             self._answer.set_result(None)
         else:
-            self._answer.set_exception(RuntimeError(f"{code}: {self._last[:400]!r}"))
+            self._answer.set_exception(RuntimeError(f"{code}: {self.last[-400:]!r}"))
 
 
 async def send_all(connections: list[Connection], messages: Iterable[bytes]) -> None:
