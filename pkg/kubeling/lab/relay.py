@@ -5,6 +5,7 @@ import contextlib
 import socket
 from collections.abc import Callable, Sequence
 
+from kubekit.apimachinery.keepalive import CLIENT_SECONDS, SERVER_SECONDS, notice_lost_peer
 from kubekit.apimachinery.tasks import unwrapped_group
 from kubekit.streaming.tcp import join_sockets
 from kubeling.lab.hosts import Host
@@ -23,7 +24,7 @@ def listen_on(host: Host, address: Address) -> socket.socket:
         listener.close()
         raise
     listener.setblocking(False)
-    return listener
+    return notice_lost_peer(listener, SERVER_SECONDS)
 
 
 async def connect_from(host: Host, address: Address) -> socket.socket:
@@ -36,7 +37,7 @@ async def connect_from(host: Host, address: Address) -> socket.socket:
     except BaseException:
         connection.close()
         raise
-    return connection
+    return notice_lost_peer(connection, CLIENT_SECONDS)
 
 
 async def relay(listener: socket.socket, far_side: Host, targets: Callable[[], Sequence[Address]]) -> None:

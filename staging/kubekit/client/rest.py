@@ -51,7 +51,8 @@ class Client:
         self.user_agent = user_agent
         # By qualified resource name: the newest resourceVersion that a write of ours produced.
         self.last_written: dict[str, int] = {}
-        self._turns = asyncio.Semaphore(_MOST_IN_FLIGHT)
+        # Apart, so that a heartbeat or a watch does not wait behind a burst.
+        self._turns, self._lease_turns, self._watch_turns = map(asyncio.Semaphore, [_MOST_IN_FLIGHT] * 3)
         self._transport = Transport(config.tls_context(), config.server_name)
         self._credentials = CredentialCache(config.source) if config.source else None
 
@@ -133,10 +134,11 @@ class Client:
         accept = accept.replace(
             "PartialObjectMetadataList", "PartialObjectMetadata"
         )  # an event has one object
-        # Bookmarks come every minute, so a longer silence means that the connection is dead.
-        async with self.stream(
-            "GET", path, query=query, accept=accept, timeout=min(seconds, 120) + 15
-        ) as response:
+        # Bookmarks come every minute, so a longer silence means that the server has frozen.
+        opening = self.stream("GET", path, query=query, accept=accept, timeout=min(seconds, 120) + 15)
+        async with contextlib.AsyncExitStack() as stack:
+            async with self._watch_turns:
+                response = await stack.enter_async_context(opening)
             unfinished = b""
             async for chunk in response.aiter_raw():
                 *lines, unfinished = (unfinished + chunk).split(b"\n")
@@ -206,8 +208,7 @@ class Client:
         accept: str = JSON,
     ) -> Any:
         """JSON in and JSON out, for the paths that have no method of their own."""
-        # A heartbeat must not wait behind a burst.
-        retries, turn = 0, contextlib.nullcontext() if path.startswith(_LEASES) else self._turns
+        retries, turn = 0, self._lease_turns if path.startswith(_LEASES) else self._turns
         while True:
             try:
                 async with (

@@ -1,16 +1,19 @@
-"""HTTP over pooled connections: the one place that knows httpx and its aiohttp transport."""
+"""HTTP over pooled connections: the one place that knows httpx and its aiohttp transport.
+
+aiohttp is loaded by the first request, which an API server may never make.
+"""
 
 import contextlib
 import re
+import socket
 import ssl
 from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import Any
 
-import aiohttp
 import httpx
-from httpx_aiohttp import AiohttpTransport
 
 from kubekit.apimachinery.errors import Unreachable
+from kubekit.apimachinery.keepalive import CLIENT_SECONDS, notice_lost_peer
 
 Query = Mapping[str, str | int | list[str] | None]
 
@@ -32,16 +35,16 @@ class Transport:
     """Never uses a proxy from the environment, and never follows a redirect."""
 
     def __init__(self, tls: ssl.SSLContext, server_name: str = "") -> None:
-        self._pool, self.tls = _pool_for(tls), tls
-        self.server_name = server_name or None
+        self.tls, self.server_name = tls, server_name or None
+        self._pool: httpx.AsyncBaseTransport | None = None
         # By pool, the current one and those that it has replaced: the requests that are open.
-        self._open = {self._pool: 0}
+        self._open: dict[httpx.AsyncBaseTransport, int] = {}
 
     async def use(self, tls: ssl.SSLContext) -> None:
         """Later requests go over new connections. Those under way finish on the old ones."""
-        old, self._pool, self.tls = self._pool, _pool_for(tls), tls
-        self._open[self._pool] = 0
-        await self._close_if_spent(old)
+        old, self._pool, self.tls = self._pool, None, tls
+        if old:
+            await self._close_if_spent(old)
 
     @contextlib.asynccontextmanager
     async def stream(
@@ -58,6 +61,8 @@ class Transport:
 
         Raises Unreachable, also from inside the block.
         """
+        import aiohttp
+
         request = httpx.Request(
             method,
             url,
@@ -69,8 +74,8 @@ class Transport:
                 "sni_hostname": self.server_name,
             },
         )
-        pool = self._pool
-        self._open[pool] += 1
+        pool = self._pool = self._pool or _pool_for(self.tls)
+        self._open[pool] = self._open.get(pool, 0) + 1
         if isinstance(headers, Sequence):
             request.headers = _SeparateLines(request.headers)
         try:
@@ -90,12 +95,34 @@ class Transport:
         for pool in list(self._open):
             await pool.aclose()
 
-    async def _close_if_spent(self, pool: AiohttpTransport) -> None:
+    async def _close_if_spent(self, pool: httpx.AsyncBaseTransport) -> None:
         if pool is not self._pool and not self._open[pool]:
             del self._open[pool]
             await pool.aclose()
 
 
-def _pool_for(tls: ssl.SSLContext) -> AiohttpTransport:
-    limits = httpx.Limits(max_connections=None, keepalive_expiry=_IDLE_TIMEOUT)
-    return AiohttpTransport(verify=tls, limits=limits, trust_env=False)
+def _pool_for(tls: ssl.SSLContext) -> httpx.AsyncBaseTransport:
+    import aiohttp
+    from httpx_aiohttp import AiohttpTransport
+
+    async def send_writes_once(
+        request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        """On these errors aiohttp repeats a PUT or DELETE, and one that had worked would seem refused."""
+        try:
+            return await send(request)
+        except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
+            if request.method == "GET":
+                raise
+            raise aiohttp.ClientConnectionError(str(error)) from None
+
+    connector = aiohttp.TCPConnector(
+        ssl=tls,
+        limit=0,
+        keepalive_timeout=_IDLE_TIMEOUT,
+        socket_factory=lambda address: notice_lost_peer(socket.socket(*address[:3]), CLIENT_SECONDS),
+    )
+    session = aiohttp.ClientSession(
+        connector=connector, cookie_jar=aiohttp.DummyCookieJar(), middlewares=[send_writes_once]
+    )
+    return AiohttpTransport(verify=tls, trust_env=False, client=session)

@@ -12,12 +12,15 @@ import uvicorn
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from kubekit.apimachinery.config_files import ConfigError
+from kubekit.apimachinery.keepalive import SERVER_SECONDS, notice_lost_peer
 from kubekit.apimachinery.klog import get_logger
 
 log = get_logger(__name__)
 
 _IDLE_SECONDS = 120
 _DRAIN_SECONDS = 0.5
+# uvloop takes one connection from a descriptor in each turn of the loop, and a busy server has few turns.
+_ACCEPTS_PER_TURN = 16
 
 
 class _Protocol(HttpToolsProtocol):
@@ -58,6 +61,22 @@ class _Protocol(HttpToolsProtocol):
         """Upgrades reach the application as ordinary requests."""
 
 
+class _Session(ssl.SSLObject):
+    """Tells the log and the client why a certificate is refused. The event loop would just hang up."""
+
+    _refusal: ssl.SSLError | None = None
+
+    def do_handshake(self) -> None:
+        if self._refusal:
+            raise self._refusal
+        try:
+            super().do_handshake()
+        except ssl.SSLCertVerificationError as error:
+            log.warning("Refused a client certificate", reason=error.verify_message)
+            self._refusal = error
+            raise ssl.SSLWantReadError from None  # on which the loop sends the alert that is waiting
+
+
 class _Server(uvicorn.Server):
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
@@ -73,10 +92,11 @@ def listen(host: object, port: int, flag_name: str) -> socket.socket:
     """Binds at once, so that a busy port is an error at start. Raises ConfigError."""
     try:
         family = socket.AF_INET6 if ":" in str(host) else socket.AF_INET
-        return socket.create_server((str(host), port), family=family, backlog=2048)
+        listener = socket.create_server((str(host), port), family=family, backlog=2048)
     except OSError as error:
         cause = (error.strerror or str(error)).partition(" (while")[0]
         raise ConfigError(f"cannot listen on {host}:{port}: {cause}; free it, or set {flag_name}") from None
+    return notice_lost_peer(listener, SERVER_SECONDS)
 
 
 async def serve(
@@ -86,6 +106,8 @@ async def serve(
     end_streams: Callable[[], object] | None = None,
 ) -> None:
     """Serves until cancelled. Then `end_streams` is called, and open requests get a moment to finish."""
+    if tls:
+        tls.sslobject_class = _Session
     config = uvicorn.Config(
         app,
         http=_Protocol,
@@ -102,7 +124,7 @@ async def serve(
     server = _Server(config)
     log.info("Serving", address="{}:{}".format(*listener.getsockname()), tls=tls is not None)
     try:
-        await server.serve([listener])
+        await server.serve([listener, *(listener.dup() for _ in range(_ACCEPTS_PER_TURN - 1))])
     finally:
         for accepting in getattr(server, "servers", ()):
             accepting.close()

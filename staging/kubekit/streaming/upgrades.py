@@ -11,6 +11,7 @@ import httpx
 from starlette.types import Scope, Send
 
 from kubekit.apimachinery.errors import ServiceUnavailable
+from kubekit.apimachinery.keepalive import SERVER_SECONDS, notice_lost_peer
 from kubekit.client.rest import failure_of
 from kubekit.streaming.pipes import SocketPipe
 
@@ -59,15 +60,12 @@ class Backend:
         with contextlib.ExitStack() as opened:
             with _as_unavailable(url):
                 async with asyncio.timeout(_DIAL_SECONDS):
-                    pipe = SocketPipe(
-                        *await asyncio.open_connection(
-                            url.host,
-                            url.port or (443 if tls else 80),
-                            ssl=tls,
-                            server_hostname=self.server_name,
-                        )
+                    reader, writer = await asyncio.open_connection(
+                        url.host, url.port or (443 if tls else 80), ssl=tls, server_hostname=self.server_name
                     )
+                    pipe = SocketPipe(reader, writer)
                     opened.callback(pipe.close)
+                    notice_lost_peer(writer.get_extra_info("socket"), SERVER_SECONDS)
                     await pipe.send("\r\n".join([*lines, "", ""]).encode())
                     code = await answer.read(pipe)
             if code != 101:

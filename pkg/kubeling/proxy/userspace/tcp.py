@@ -6,6 +6,7 @@ import socket
 import struct
 from collections.abc import Callable
 
+from kubekit.apimachinery.keepalive import SERVER_SECONDS, notice_lost_peer
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.tasks import Job
 from kubekit.streaming.tcp import join_sockets
@@ -25,6 +26,7 @@ class TcpPortal:
     def __init__(self, balancer: RoundRobin, spawn: Callable[[Job], object]) -> None:
         self.balancer, self._spawn = balancer, spawn
         self._listener = socket.create_server(("0.0.0.0", 0), backlog=1024)
+        notice_lost_peer(self._listener, SERVER_SECONDS)
         self._listener.setblocking(False)
         self.number: int = self._listener.getsockname()[1]
         self._loop = asyncio.get_running_loop()
@@ -73,4 +75,4 @@ class TcpPortal:
                 log.v(2).info("An endpoint did not answer", endpoint=str(endpoint), err=repr(error))
                 return None
             unless_connected.pop_all()
-            return server
+            return notice_lost_peer(server, SERVER_SECONDS)

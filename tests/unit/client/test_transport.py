@@ -1,0 +1,49 @@
+"""What the transport does when a server takes a request and hangs up."""
+
+import asyncio
+import contextlib
+import ssl
+
+import pytest
+
+from kubekit.apimachinery.errors import Unreachable
+from kubekit.client.transport import Transport
+
+
+@contextlib.asynccontextmanager
+async def dropping_the_second_request():
+    """Yields a function that sends a request, and the methods that arrived."""
+    arrived = []
+
+    async def serve(reader, writer):
+        with contextlib.closing(writer), contextlib.suppress(asyncio.IncompleteReadError):
+            while True:
+                arrived.append((await reader.readuntil(b"\r\n\r\n")).split()[0].decode())
+                if len(arrived) == 2:
+                    return
+                writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok")
+
+    async def send(method):
+        async with transport.stream(method, f"http://127.0.0.1:{port}/") as response:
+            return await response.aread()
+
+    transport = Transport(ssl.create_default_context())
+    async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
+        port = server.sockets[0].getsockname()[1]
+        await send("GET")
+        yield send, arrived
+        await transport.close()
+
+
+@pytest.mark.parametrize("method", ["PUT", "DELETE", "POST", "PATCH"])
+async def test_a_write_without_an_answer_is_not_sent_again(method):
+    async with dropping_the_second_request() as (send, arrived):
+        with pytest.raises(Unreachable, match="disconnected"):
+            await send(method)
+        assert arrived == ["GET", method]
+
+
+async def test_a_read_without_an_answer_is_sent_again():
+    async with dropping_the_second_request() as (send, arrived):
+        assert await send("GET") == b"ok"
+        assert arrived == ["GET"] * 3
