@@ -19,7 +19,7 @@ from kubeling.kubelet.node.identity import NodeIdentity
 from kubeling.kubelet.node.machine import default_address, inspect_machine, meminfo
 from kubeling.kubelet.run_once import run_once
 from kubeling.kubelet.runtime.client import Runtime, RuntimeInfo
-from kubeling.kubelet.runtime.connection import GrpcConnection, open_channel
+from kubeling.kubelet.runtime.connection import CriConnection, open_channel
 from kubeling.kubelet.runtime.containerd import Containerd
 from kubeling.kubelet.server.access import authentication, authorizer
 from kubeling.kubelet.server.app import create_app
@@ -50,8 +50,7 @@ async def run(options: KubeletOptions) -> None:
 async def _environment(options: KubeletOptions, client: Client | None) -> Environment:
     _prepare_machine(options)
     endpoint = options.pods.container_runtime_endpoint
-    channel = open_channel(endpoint)
-    runtime = Runtime(GrpcConnection(channel), options.pods.runtime_request_timeout)
+    runtime = Runtime(CriConnection(open_channel(endpoint)), options.pods.runtime_request_timeout)
     info = await wait_for_runtime(runtime, endpoint, _RUNTIME_PATIENCE_SECONDS)
     _warn_of_mismatches(options, info)
     return Environment(
@@ -60,7 +59,7 @@ async def _environment(options: KubeletOptions, client: Client | None) -> Enviro
         ),
         runtime=runtime,
         runtime_info=info,
-        containerd=Containerd(channel) if info.name == "containerd" else None,
+        containerd=Containerd(endpoint) if info.name == "containerd" else None,
         client=client,
     )
 

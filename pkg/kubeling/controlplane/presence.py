@@ -73,6 +73,7 @@ class Presence:
             self._heard_at[new.key] = REAL_CLOCK.monotonic()
         elif old:
             del self._heard_at[old.key]
+        self._cache.store.shared = any(key != self._key for key in self._heard_at)
 
     async def _drop(self, entry: Entry) -> None:
         with contextlib.suppress(Stale):

@@ -53,6 +53,23 @@ def test_two_servers_share_one_quota(servers):
     assert at_once(lambda i: both[i % 2].post("pods", idle_pod(f"p{i}")).status_code, 20).count(201) == 5
 
 
+def test_every_server_knows_who_made_each_change_since_its_start(servers):
+    both = [servers.start() for _ in "ab"]
+    for name in "kept", "gone":
+        ok(both[0].post("configmaps", named(name)))
+    ok(
+        both[1].http.delete(
+            both[1].url("configmaps/gone"),
+            headers={"Impersonate-User": "bo", "Impersonate-Group": "system:masters"},
+        )
+    )
+    for api in both:
+        created, deleted = ok(api.get("configmaps/gone", view="history"))["changes"]
+        assert (created["type"], deleted["type"], deleted["user"]) == ("ADDED", "DELETED", "bo")
+    late = ok(servers.start().get("configmaps/kept", view="history"))
+    assert (late["changes"], late["before"]["user"]) == ([], created["user"])
+
+
 def test_claims_are_repaired_after_a_crash(servers):
     api = servers.start()
     ok(

@@ -18,6 +18,7 @@ from kubekit.component_helpers.hollow import SIMULATED, STATE, WANTED_STATE
 from kubeling.kubelet.config import KubeletConfig
 from kubeling.kubelet.hollow.kubelet import HollowKubelet
 from kubeling.kubelet.hollow.runtime import HollowRuntime
+from kubeling.kubelet.hollow.turns import Turns
 
 log = get_logger(__name__)
 
@@ -38,6 +39,7 @@ class Fleet:
         self._nodes = Informer(client, NODES, labels=f"{SIMULATED}=true", clock=clock)
         self._queue = WorkQueue[str]("hollow-nodes", clock)
         self._machines: dict[str, _Machine] = {}
+        self._turns = Turns()
         self._nodes.on_change(lambda old, new: self._queue.add(key_of(new or old or {})))
 
     async def run(self) -> None:
@@ -55,7 +57,7 @@ class Fleet:
         if not node:
             return
         if name not in self._machines:
-            self._machines[name] = _Machine(node["metadata"]["uid"], HollowRuntime(self._clock))
+            self._machines[name] = _Machine(node["metadata"]["uid"], HollowRuntime(self._clock, self._turns))
         machine, wanted = self._machines[name], annotations_of(node).get(WANTED_STATE)
         state = wanted if wanted in ("stopped", "partitioned") else "running"
         if state != "running":

@@ -7,12 +7,13 @@ from functools import partial
 from ipaddress import IPv4Network
 from typing import Any
 
-import grpc
 from cri_api.v1 import api_pb2 as cri
 
 from kubekit.api.core_v1 import Pod
 from kubekit.apimachinery.clock import Clock, Timer
+from kubekit.grpc_client.connection import NOT_FOUND, UNIMPLEMENTED
 from kubeling.kubelet.hollow.script import Ending, ending_of
+from kubeling.kubelet.hollow.turns import Turns
 from kubeling.kubelet.runtime.connection import RuntimeFailure
 from kubeling.kubelet.runtime.state import POD_UID
 
@@ -41,8 +42,8 @@ class _Sandbox:
 class HollowRuntime:
     """A `Connection`. It outlasts its kubelet, as a real runtime does."""
 
-    def __init__(self, clock: Clock) -> None:
-        self._clock = clock
+    def __init__(self, clock: Clock, turns: Turns) -> None:
+        self._clock, self._turns = clock, turns
         # Set by the kubelet of the moment: where pods are found, and who is told of an exit.
         self.find_pod: Callable[[str], Pod | None] = lambda _: None
         self.changed: Callable[[str], None] = lambda _: None
@@ -52,9 +53,12 @@ class HollowRuntime:
         # By sandbox ID, and by the ID of each container in it.
         self._by_id: dict[str, _Sandbox] = {}
 
-    async def call(self, method: str, request: Any, timeout: float | None) -> Any:
+    async def call(self, method: str, request: Any, timeout: float) -> Any:
         if method not in _METHODS:
-            raise RuntimeFailure(f"a hollow node has no {method}", grpc.StatusCode.UNIMPLEMENTED)
+            raise RuntimeFailure(f"a hollow node has no {method}", UNIMPLEMENTED)
+        # Every sync of a pod begins with this call.
+        if method == "ListPodSandbox" and (pod_uid := request.filter.label_selector.get(POD_UID)):
+            await self._turns.wait(is_new=pod_uid not in self._by_pod)
         return _METHODS[method](self, request)
 
     def pod_of(self, container_id: str) -> Pod | None:
@@ -215,7 +219,7 @@ class HollowRuntime:
 
     def _sandbox(self, own_or_container_id: str) -> _Sandbox:
         if own_or_container_id not in self._by_id:
-            raise RuntimeFailure(f"{own_or_container_id} not found", grpc.StatusCode.NOT_FOUND)
+            raise RuntimeFailure(f"{own_or_container_id} not found", NOT_FOUND)
         return self._by_id[own_or_container_id]
 
     def _container(self, container_id: str) -> _Container:

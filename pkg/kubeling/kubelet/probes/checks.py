@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 from urllib.parse import urljoin, urlsplit
 
-import grpc
 import httpx
 from google.protobuf.wrappers_pb2 import StringValue
 
@@ -13,6 +12,7 @@ from kubekit.api.core_v1 import Container, GRPCAction, HTTPGetAction, TCPSocketA
 from kubekit.apimachinery.errors import Unreachable
 from kubekit.apimachinery.objects import AnyObject
 from kubekit.client.transport import Transport
+from kubekit.grpc_client.connection import DEADLINE_EXCEEDED
 from kubekit.pki.tls import client_context
 from kubeling.kubelet.pod.environment import expand
 from kubeling.kubelet.runtime.client import Runtime
@@ -74,7 +74,7 @@ class ContainerChecker:
                 subject.instance_id, [expand(a, literals) for a in command], seconds
             )
         except RuntimeFailure as failure:
-            if failure.code == grpc.StatusCode.DEADLINE_EXCEEDED:
+            if failure.code == DEADLINE_EXCEEDED:
                 raise CheckFailed(
                     f"command timed out: {' '.join(command)!r} timed out after {seconds}s"
                 ) from None
@@ -122,6 +122,8 @@ async def _connect(action: TCPSocketAction, subject: Subject) -> None:
 
 
 async def _ask_grpc_health(action: GRPCAction, subject: Subject) -> None:
+    import grpc  # heavy, and seldom needed
+
     options = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
     request = StringValue(value=action.get("service") or "")  # the same on the wire as a HealthCheckRequest
     async with grpc.aio.insecure_channel(f"{subject.pod_ip}:{action['port']}", options) as channel:

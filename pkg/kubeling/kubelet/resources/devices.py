@@ -1,108 +1,70 @@
-"""The device-plugin API (v1beta1): plugins register GPUs and the like, and say how a container gets one."""
+"""Devices such as GPUs: plugins register them, and say how a container gets one."""
+
+from __future__ import annotations
 
 import asyncio
 import contextlib
 from collections.abc import Callable
-from functools import cache
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import grpc
 from cri_api.v1 import api_pb2 as cri
 
 from kubekit.api.core_v1 import Container, Pod
-from kubekit.apimachinery import names
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.quantity import Quantity
 from kubekit.apimachinery.tasks import unwrapped_group
 from kubekit.component_helpers.pod_resources import Amounts
+from kubekit.streaming.pipes import SocketPipe, splice
 from kubeling.kubelet.problems import Problem
-from kubeling.kubelet.protos import message_classes
 from kubeling.kubelet.resources.assignments import Assignments
-from kubeling.kubelet.runtime.connection import open_channel
+
+if TYPE_CHECKING:
+    from kubeling.kubelet.resources.device_plugins import Plugin
 
 log = get_logger(__name__)
 
-VERSION = "v1beta1"
-_CALL_SECONDS = 30
-_MESSAGES = {
-    "Empty": "",
-    "Options": "1:pre_start_required:bool",
-    "RegisterRequest": "1:version:string 2:endpoint:string 3:resource_name:string",
-    "Device": "1:id:string 2:health:string",
-    "DeviceList": "1:devices:[]Device",
-    "DeviceIds": "1:ids:[]string",
-    "AllocateRequest": "1:containers:[]DeviceIds",
-    "Pair": "1:key:string 2:value:string",
-    "Mount": "1:container_path:string 2:host_path:string 3:read_only:bool",
-    "DeviceSpec": "1:container_path:string 2:host_path:string 3:permissions:string",
-    "CdiDevice": "1:name:string",
-    "Access": "1:envs:[]Pair 2:mounts:[]Mount 3:devices:[]DeviceSpec 4:annotations:[]Pair 5:cdi_devices:[]CdiDevice",
-    "AllocateResponse": "1:containers:[]Access",
-}
 
-
-@cache
-def messages() -> dict[str, Any]:
-    return message_classes(_MESSAGES)
-
-
-class _Plugin:
-    def __init__(self, socket: Path) -> None:
-        self.channel = open_channel(str(socket))
-        self.devices: dict[str, bool] = {}  # whether each is healthy
-        self.task: asyncio.Task[None] | None = None
-
-    async def call(self, method: str, request: Any, answer: str) -> Any:
-        stub = self.channel.unary_unary(
-            f"/{VERSION}.DevicePlugin/{method}",
-            type(request).SerializeToString,
-            messages()[answer].FromString,
-        )
-        return await stub(request, timeout=_CALL_SECONDS, wait_for_ready=True)
+@dataclass
+class _Registered:
+    plugin: Plugin
+    devices: dict[str, bool] = field(default_factory=dict)  # whether each is healthy
+    task: asyncio.Task[None] | None = None
 
 
 class DeviceManager:
     def __init__(self, root_dir: Path, changed: Callable[[], None]) -> None:
         self._folder, self._changed = root_dir / "device-plugins", changed
-        self._plugins: dict[str, _Plugin] = {}
+        self._plugins: dict[str, _Registered] = {}
         self.assignments = Assignments(root_dir / "device_assignments.json")
 
     async def run(self) -> None:
+        """Most nodes have no plugin, so the real server starts with the first call, behind a relay."""
         self._folder.mkdir(parents=True, exist_ok=True)
         for stale in filter(Path.is_socket, self._folder.iterdir()):
             stale.unlink()  # which tells its plugin to register again
-        async with unwrapped_group() as tasks:
-
-            async def register(request: Any, context: grpc.aio.ServicerContext[Any, Any]) -> Any:
-                if complaint := _complaint_about(request):
-                    await context.abort(grpc.StatusCode.INVALID_ARGUMENT, complaint)
-                if (old := self._plugins.get(request.resource_name)) and old.task:
-                    old.task.cancel()
-                plugin = self._plugins[request.resource_name] = _Plugin(self._folder / request.endpoint)
-                plugin.task = tasks.create_task(self._follow(request.resource_name, plugin))
-                return messages()["Empty"]()
-
-            handler: Any = grpc.unary_unary_rpc_method_handler(
-                register, messages()["RegisterRequest"].FromString, messages()["Empty"].SerializeToString
+        callers: asyncio.Queue[SocketPipe] = asyncio.Queue()
+        try:
+            front = await asyncio.start_unix_server(
+                lambda *ends: callers.put_nowait(SocketPipe(*ends)), self._folder / "kubelet.sock"
             )
-            server = grpc.aio.server(
-                handlers=[
-                    grpc.method_handlers_generic_handler(f"{VERSION}.Registration", {"Register": handler})
-                ]
-            )
-            try:
-                server.add_insecure_port(f"unix://{self._folder}/kubelet.sock")
-            except RuntimeError:
-                log.warning(
-                    "Device plugins cannot register: no socket can be made in the folder", folder=self._folder
-                )
-                return
-            await server.start()
-            try:
-                await asyncio.Future()
-            finally:
-                await server.stop(None)
+        except OSError as error:
+            log.warning("Device plugins cannot register", folder=self._folder, err=str(error))
+            return
+        with contextlib.closing(front):
+            caller = await callers.get()
+            from kubeling.kubelet.resources.device_plugins import registration
+
+            inner = self._folder.with_name("devices.sock")
+            async with (
+                unwrapped_group() as tasks,
+                registration(inner, self._folder, partial(self._register, tasks)),
+            ):
+                while True:
+                    tasks.create_task(_relay(caller, inner))
+                    caller = await callers.get()
 
     def counts(self) -> tuple[Amounts, Amounts]:
         """By resource: the devices that there are, and the healthy ones."""
@@ -125,50 +87,41 @@ class DeviceManager:
     async def grant(self, pod: Pod, container: Container, config: cri.ContainerConfig) -> None:
         """Adds the container's devices to its config. Raises Problem."""
         for resource, ids in self.assignments.of(pod, container["name"]).items():
-            plugin, chosen = self._plugins.get(resource), messages()["DeviceIds"](ids=ids)
-            if plugin is None:
+            if resource not in self._plugins:
                 raise Problem("CreateContainerError", f"the device plugin for {resource} has not registered")
             try:
-                answer = await plugin.call(
-                    "Allocate", messages()["AllocateRequest"](containers=[chosen]), "AllocateResponse"
-                )
-                if (
-                    await plugin.call("GetDevicePluginOptions", messages()["Empty"](), "Options")
-                ).pre_start_required:
-                    await plugin.call("PreStartContainer", chosen, "Empty")
-            except (grpc.aio.AioRpcError, grpc.aio.UsageError) as error:
+                accesses = await self._plugins[resource].plugin.allocate(ids)
+            except ConnectionError as error:
                 raise Problem(
                     "CreateContainerError", f"the device plugin for {resource} failed: {error}"
                 ) from None
-            for access in answer.containers:
+            for access in accesses:
                 _add_access(access, config)
 
-    async def _follow(self, resource: str, plugin: _Plugin) -> None:
+    def _register(self, tasks: asyncio.TaskGroup, resource: str, plugin: Plugin) -> None:
+        if (old := self._plugins.get(resource)) and old.task:
+            old.task.cancel()
+        new = self._plugins[resource] = _Registered(plugin)
+        new.task = tasks.create_task(self._follow(resource, new))
+
+    async def _follow(self, resource: str, registered: _Registered) -> None:
         log.info("A device plugin registered", resource=resource)
-        listings: Any = plugin.channel.unary_stream(
-            f"/{VERSION}.DevicePlugin/ListAndWatch", None, messages()["DeviceList"].FromString
-        )
         try:
-            with contextlib.suppress(grpc.aio.AioRpcError):
-                async for listing in listings(b"", wait_for_ready=True):
-                    plugin.devices = {device.id: device.health == "Healthy" for device in listing.devices}
-                    self._changed()
+            async for devices in registered.plugin.listings():
+                registered.devices = devices
+                self._changed()
             log.warning("A device plugin went away", resource=resource)
-            plugin.devices = dict.fromkeys(plugin.devices, False)
+            registered.devices = dict.fromkeys(registered.devices, False)
             self._changed()
         finally:
-            await plugin.channel.close()
+            await registered.plugin.close()
 
 
-def _complaint_about(request: Any) -> str | None:
-    domain, slash, _ = request.resource_name.partition("/")
-    if request.version != VERSION:
-        return f"the kubelet speaks version {VERSION}, not {request.version!r}"
-    if not slash or f".{domain}".endswith(".kubernetes.io") or names.qualified_name(request.resource_name):
-        return f"{request.resource_name!r} is not an extended resource name such as example.com/gpu"
-    if not request.endpoint or names.path_segment(request.endpoint):
-        return "the endpoint must be the name of a socket in the plugin folder"
-    return None
+async def _relay(caller: SocketPipe, socket: Path) -> None:
+    with contextlib.closing(caller), contextlib.suppress(OSError):
+        server = SocketPipe(*await asyncio.open_unix_connection(socket))
+        with contextlib.closing(server):
+            await splice(caller, server)
 
 
 def _add_access(access: Any, config: cri.ContainerConfig) -> None:

@@ -1,52 +1,86 @@
 """gRPC to the runtime's socket."""
 
+import asyncio
+import contextlib
+import subprocess
+from collections.abc import AsyncIterator
 from typing import Any, Protocol
 
-import grpc
-from cri_api.v1 import api_pb2_grpc
+from cri_api.v1 import api_pb2 as cri
+from google.protobuf.message_factory import GetMessageClass
 
-_RECONNECT_QUICKLY = [
-    ("grpc.initial_reconnect_backoff_ms", 100),
-    ("grpc.max_reconnect_backoff_ms", 1000),
-    ("grpc.max_receive_message_length", 16 * 2**20),
-    ("grpc.default_authority", "localhost"),
-]
+from kubekit.grpc_client.channel import GrpcChannel
+from kubekit.grpc_client.connection import NOT_FOUND, UNKNOWN, GrpcError
+
+_GREETING_SECONDS = 5
+_LONGEST_START_SECONDS = 60
 
 
 class RuntimeFailure(OSError):
-    def __init__(self, message: str, code: grpc.StatusCode = grpc.StatusCode.UNKNOWN) -> None:
+    def __init__(self, message: str, code: int = UNKNOWN) -> None:
         super().__init__(message)
         self.code = code
 
     @property
     def not_found(self) -> bool:
-        return self.code == grpc.StatusCode.NOT_FOUND
+        return self.code == NOT_FOUND
 
 
 class Connection(Protocol):
     """All that the kubelet needs of a runtime: CRI's methods by name."""
 
-    async def call(self, method: str, request: Any, timeout: float | None) -> Any:
+    async def call(self, method: str, request: Any, timeout: float) -> Any:
         """Raises RuntimeFailure."""
 
 
-def open_channel(endpoint: str) -> grpc.aio.Channel:
-    return grpc.aio.insecure_channel(
-        endpoint if "://" in endpoint else f"unix://{endpoint}", _RECONNECT_QUICKLY
-    )
+def open_channel(endpoint: str, metadata: dict[str, str] | None = None) -> GrpcChannel:
+    return GrpcChannel([endpoint.removeprefix("unix://")], None, metadata or {}, _GREETING_SECONDS)
 
 
-def failure_of(error: grpc.aio.AioRpcError) -> RuntimeFailure:
-    return RuntimeFailure(error.details() or error.code().name, error.code())
+def failure_of(error: GrpcError) -> RuntimeFailure:
+    return RuntimeFailure(str(error), error.code)
 
 
-class GrpcConnection:
-    def __init__(self, channel: grpc.aio.Channel) -> None:
-        stubs: Any = api_pb2_grpc
-        self._methods = vars(stubs.RuntimeServiceStub(channel)) | vars(stubs.ImageServiceStub(channel))
+class CriConnection:
+    def __init__(self, channel: GrpcChannel) -> None:
+        self._channel = channel
+        self._methods = {
+            method.name: channel.unary_unary(
+                f"/{service.full_name}/{method.name}",
+                GetMessageClass(method.input_type).SerializeToString,
+                GetMessageClass(method.output_type).FromString,
+            )
+            for service in cri.DESCRIPTOR.services_by_name.values()
+            for method in service.methods
+        }
 
-    async def call(self, method: str, request: Any, timeout: float | None) -> Any:
+    async def call(self, method: str, request: Any, timeout: float) -> Any:
         try:
-            return await self._methods[method](request, timeout=timeout)
-        except grpc.aio.AioRpcError as error:
+            if method != "StartContainer":
+                return await self._methods[method](request, timeout)
+            async with _outliving_us(await self._channel.fileno()):
+                return await self._methods[method](request, timeout)
+        except GrpcError as error:
             raise failure_of(error) from None
+
+
+@contextlib.asynccontextmanager
+async def _outliving_us(socket: int) -> AsyncIterator[None]:
+    """If its caller hangs up, containerd kills a container that is starting, even one that already runs.
+
+    So that a kubelet's death does not do that, another process holds the socket open meanwhile.
+    """
+    holder = None
+    with contextlib.suppress(OSError):  # a start is worth trying without one
+        holder = subprocess.Popen(  # noqa: ASYNC220 - asyncio's own forks, which takes far longer
+            ["sleep", str(_LONGEST_START_SECONDS)],
+            pass_fds=[socket],
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+    try:
+        yield
+    finally:
+        if holder:
+            holder.kill()
+            await asyncio.to_thread(holder.wait)

@@ -1,13 +1,13 @@
 """Two things that CRI in containerd 1.6 lacks and its own API has: exit events, and images' labels."""
 
+import contextlib
 from collections.abc import AsyncIterator
 
-import grpc
-
+from kubekit.grpc_client.connection import GrpcError
 from kubeling.kubelet.protos import message_classes
-from kubeling.kubelet.runtime.connection import failure_of
+from kubeling.kubelet.runtime.connection import failure_of, open_channel
 
-_CRI_NAMESPACE = (("containerd-namespace", "k8s.io"),)
+_CRI_NAMESPACE = {"containerd-namespace": "k8s.io"}
 # Only the fields that we use.
 _MESSAGES = {
     "Filters": "1:filters:[]string",
@@ -22,8 +22,8 @@ _MESSAGES = {
 class Containerd:
     """Each method raises RuntimeFailure."""
 
-    def __init__(self, channel: grpc.aio.Channel) -> None:
-        classes = message_classes(_MESSAGES)
+    def __init__(self, endpoint: str) -> None:
+        channel, classes = open_channel(endpoint, _CRI_NAMESPACE), message_classes(_MESSAGES)
         self._filters = classes["Filters"]
         encode = self._filters.SerializeToString
         self._subscribe = channel.unary_stream(
@@ -35,22 +35,19 @@ class Containerd:
 
     async def exits(self) -> AsyncIterator[str]:
         """The IDs of containers and sandboxes, as their main processes end."""
-        call = self._subscribe(self._filters(filters=['topic=="/tasks/exit",namespace=="k8s.io"']))
+        request = self._filters(filters=['topic=="/tasks/exit",namespace=="k8s.io"'])
         try:
-            async for envelope in call:
-                if envelope.event.exit.container_id == envelope.event.exit.process_id:
-                    yield envelope.event.exit.container_id
-        except grpc.aio.AioRpcError as error:
+            async with contextlib.aclosing(self._subscribe(request)) as batches:
+                async for batch in batches:
+                    for ended in (envelope.event.exit for envelope in batch):
+                        if ended.container_id == ended.process_id:
+                            yield ended.container_id
+        except GrpcError as error:
             raise failure_of(error) from None
-        finally:
-            call.cancel()
 
     async def pinned_images(self) -> set[str]:
         request = self._filters(filters=['labels."io.cri-containerd.pinned"==pinned'])
         try:
-            return {
-                image.name
-                for image in (await self._list_images(request, metadata=_CRI_NAMESPACE, timeout=30)).images
-            }
-        except grpc.aio.AioRpcError as error:
+            return {image.name for image in (await self._list_images(request, timeout=30)).images}
+        except GrpcError as error:
             raise failure_of(error) from None

@@ -193,7 +193,7 @@ class Writer:
             await self._confirm(kind, write, current)
             return current
         async with self._claims(kind, write):
-            entry = await self.cache.store.delete(current)
+            entry = await self.cache.store.delete(current, write.user.name)
         await self.cache.reach(entry.version)
         self.cache.collection(entry.key.collection).name_deleter(entry.version, write.user.name)
         return entry

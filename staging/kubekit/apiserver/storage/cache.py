@@ -111,9 +111,9 @@ class Cache:
                 if must_load:
                     await self.load()
                     must_load = False
-                async for version, key, entry in self.store.follow(self.version):
+                async for version, key, entry, deleter in self.store.follow(self.version):
                     if key:
-                        self.collection(key.collection).apply(version, key, entry)
+                        self.collection(key.collection).apply(version, key, entry, deleter)
                     self._advance(version)
                     backoff.reset()
             except StatusError as error:

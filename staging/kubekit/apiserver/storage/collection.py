@@ -40,7 +40,7 @@ class Transition(NamedTuple):
     old: Entry | None
     new: Entry | None
     time: float  # when this server heard of it
-    deleter: str = ""  # known only to the server that was asked: a deletion leaves no value in etcd
+    deleter: str = ""
 
 
 class Watcher:
@@ -149,8 +149,8 @@ class Collection:
             for watcher in itertools.chain.from_iterable(by_value.values()):
                 watcher.close()
 
-    def apply(self, version: int, key: Key, new: Entry | None) -> None:
-        transition = Transition(version, self._replace(key, new), new, time.time())
+    def apply(self, version: int, key: Key, new: Entry | None, deleter: str = "") -> None:
+        transition = Transition(version, self._replace(key, new), new, time.time(), deleter)
         self._history.append(transition)
         self._history_bytes += _size(transition)
         while len(self._history) > HISTORY_EVENTS or self._history_bytes > HISTORY_BYTES:

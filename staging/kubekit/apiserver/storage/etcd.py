@@ -14,13 +14,15 @@ from kubekit.apimachinery.errors import (
     Timeout,
 )
 from kubekit.apiserver.storage.etcd_stubs import etcdrpc
-from kubekit.apiserver.storage.grpc_channel import DEADLINE_EXCEEDED, GrpcChannel
-from kubekit.apiserver.storage.grpc_connection import GrpcError
+from kubekit.grpc_client.channel import GrpcChannel
+from kubekit.grpc_client.connection import DEADLINE_EXCEEDED, GrpcError
 from kubekit.pki.tls import client_context
 
 _TIMEOUT = 5
 _DEFRAGMENT_TIMEOUT = 60
 _NO_SPACE = 1
+_NO_REVISION = -1
+_HEADROOM_BYTES = 2**20
 FULL = "etcd is full (database space exceeded): delete objects, or raise its --quota-backend-bytes"
 # Without this a member that is cut off from its cluster keeps requests and watches hanging.
 _REQUIRE_LEADER = {"hasleader": "true"}
@@ -69,7 +71,7 @@ class Etcd:
         self._kv = etcdrpc.KVStub(self._channel)
         self._watch = etcdrpc.WatchStub(self._channel)
         self._maintenance = etcdrpc.MaintenanceStub(self._channel)
-        self._config, self._size_when_full = config, 0
+        self._config = config
         # From a write that was refused for lack of space until one is accepted.
         self.full = False
 
@@ -84,17 +86,29 @@ class Etcd:
         answer = await self._call(self._kv.Range, request)
         return Range(answer.kvs, revision or answer.header.revision, answer.more)
 
-    async def swap(self, key: bytes, expected_revision: int, value: bytes | None) -> Outcome:
-        """Writes the value, or deletes for None, if the key's last change was at that revision (0: absent)."""
+    async def swap(
+        self, key: bytes, expected_revision: int, value: bytes | None, note: tuple[bytes, bytes] | None = None
+    ) -> Outcome:
+        """Writes the value, or deletes for None, if the key's last change was at that revision (0: absent).
+
+        A note is another key and its value, which watchers see just before, in the same revision.
+        """
         request = etcdrpc.TxnRequest()
         request.compare.add(key=key, target=etcdrpc.Compare.MOD, mod_revision=expected_revision)
+        if note:
+            request.success.add(request_put=etcdrpc.PutRequest(key=note[0], value=note[1]))
         action = request.success.add()
         if value is None:
             action.request_delete_range.key = key
         else:
             action.request_put.key, action.request_put.value = key, value
         request.failure.add().request_range.key = key
-        answer = await self._call(self._kv.Txn, request)
+        try:
+            answer = await self._call(self._kv.Txn, request)
+        except ServiceUnavailable as error:
+            if note and error.message == FULL:  # a full etcd still takes a bare deletion
+                return await self.swap(key, expected_revision, value)
+            raise
         self.full = self.full and value is None
         current = None if answer.succeeded else next(iter(answer.responses[0].response_range.kvs), None)
         return Outcome(answer.succeeded, answer.header.revision, current)
@@ -108,11 +122,7 @@ class Etcd:
         return [alarm for alarm in answer.alarms if alarm.alarm == _NO_SPACE]
 
     async def reclaim_space(self) -> None:
-        """Drops all history and shrinks each member's file. Lifts the alarms once that has freed a twentieth."""
-        if not self._size_when_full:
-            self._size_when_full = (
-                await self._call(self._maintenance.Status, etcdrpc.StatusRequest())
-            ).dbSize
+        """Drops all history and shrinks each member's file. Lifts the alarms if there is room then."""
         with contextlib.suppress(Expired):
             request = etcdrpc.CompactionRequest(revision=await self.revision(), physical=True)
             await self._call(self._kv.Compact, request)
@@ -121,11 +131,12 @@ class Etcd:
             with contextlib.closing(channel), contextlib.suppress(GrpcError):  # that member is down
                 await etcdrpc.MaintenanceStub(channel).Defragment(etcdrpc.DefragmentRequest())
         size = (await self._call(self._maintenance.Status, etcdrpc.StatusRequest())).dbSize
-        if size < 0.95 * self._size_when_full:
-            for alarm in await self.space_alarms():
-                lift = etcdrpc.AlarmRequest(action="DEACTIVATE", memberID=alarm.memberID, alarm=_NO_SPACE)
-                await self._call(self._maintenance.Alarm, lift)
-            self.full, self._size_when_full = False, 0
+        for alarm in await self.space_alarms():
+            lift = etcdrpc.AlarmRequest(action="DEACTIVATE", memberID=alarm.memberID, alarm=_NO_SPACE)
+            await self._call(self._maintenance.Alarm, lift)
+        # etcd does not tell its quota. But it weighs even a write that loses, and so raises the alarm again.
+        with contextlib.suppress(ServiceUnavailable):
+            await self.swap(_EVERY_KEY, _NO_REVISION, bytes(min(size // 20, _HEADROOM_BYTES)))
 
     async def watch(self, after: int) -> AsyncGenerator[Sequence[Change]]:
         """Every change to every key after a revision. Raises Expired if some are compacted away."""

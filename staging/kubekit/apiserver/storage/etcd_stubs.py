@@ -2,6 +2,7 @@
 
 etcd3 ships message modules that protobuf 4 and later refuse to load. The descriptors inside them
 are still good, so we build the message classes from those and register them under the same names.
+etcd3's own client and grpcio are not loaded with the stubs: they take 10 MiB, and we call neither.
 """
 
 import ast
@@ -29,7 +30,14 @@ def _load() -> Any:
             setattr(module, message_name, message_factory.GetMessageClass(message))
         for enum in descriptor.enum_types_by_name.values():
             vars(module).update({value.name: value.number for value in enum.values})
-    return importlib.import_module("etcd3.etcdrpc")
+    empty = {"etcd3": importlib.util.module_from_spec(spec), "grpc": ModuleType("grpc")}
+    unloaded = empty.keys() - sys.modules.keys()
+    sys.modules.update({name: empty[name] for name in unloaded})
+    try:
+        return importlib.import_module("etcd3.etcdrpc")
+    finally:
+        for name in unloaded:
+            del sys.modules[name]
 
 
 etcdrpc = _load()

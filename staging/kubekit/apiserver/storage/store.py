@@ -1,5 +1,6 @@
 """How objects lie in etcd. docs/storage.md describes the format, which every later release must read."""
 
+import contextlib
 import sys
 from collections.abc import AsyncGenerator
 from functools import lru_cache
@@ -27,6 +28,7 @@ class Mutation(NamedTuple):
     version: int
     key: Key | None
     entry: Entry | None  # None for a deletion
+    deleter: str = ""
 
 
 class Stale(Exception):
@@ -43,6 +45,9 @@ class Store:
         self._etcd, self._encryption = etcd, encryption or Encryption()
         self._prefix = prefix.rstrip("/").encode() + b"/"
         self._offset = 0
+        self._deleter_path = self._prefix + b"deleter"
+        # Whether other servers use this etcd. A deletion leaves no value to tell them whose it was.
+        self.shared = False
         # What the cache lacks because we cannot decrypt it, and why. Asking for it is an error, not an absence.
         self.unreadable: dict[Key, str] = {}
 
@@ -53,13 +58,19 @@ class Store:
         # Read first: an etcd that is full refuses even a write that would lose.
         stored = next(iter((await self._etcd.range(key)).values), None)
         stored = stored or (await self._etcd.swap(key, 0, mark)).current
-        found = orjson.loads(stored.value if stored else mark)
-        if found["format"] > FORMAT:
-            raise ConfigError(
-                f"etcd holds data of format {found['format']}, and this release reads up to {FORMAT}:"
-                " use the release that wrote it, or a later one"
-            )
-        self._offset = found["versionOffset"]
+        found = None
+        with contextlib.suppress(orjson.JSONDecodeError):
+            found = orjson.loads(stored.value if stored else mark)
+        match found:
+            case {"format": int(newer)} if newer > FORMAT:
+                raise ConfigError(
+                    f"etcd holds data of format {newer}, and this release reads up to {FORMAT}:"
+                    " use the release that wrote it, or a later one"
+                )
+            case {"format": int(), "versionOffset": int(offset)}:
+                self._offset = offset
+            case _:
+                raise ConfigError(f"etcd's key {key.decode()} is damaged, or was written by another program")
 
     async def version(self) -> int:
         return await self._etcd.revision() + self._offset
@@ -99,32 +110,41 @@ class Store:
         """If so, even a write that changes nothing must be stored: that is how keys are rotated."""
         return entry.seal != self._encryption.prefix_for(entry.key.collection)
 
-    async def delete(self, old: Entry) -> Entry:
+    async def delete(self, old: Entry, deleter: str = "") -> Entry:
         """Raises Stale."""
-        return old.at(await self._swap(old.key, old, None))
+        note = (self._deleter_path, deleter.encode()) if deleter and self.shared else None
+        return old.at(await self._swap(old.key, old, None, note))
 
     async def compact(self, version: int) -> None:
         await self._etcd.compact(version - self._offset)
 
     async def follow(self, after: int) -> AsyncGenerator[Mutation]:
         """Every revision after a version, in order. Raises Expired."""
+        noted_at, deleter = 0, ""
         async for changes in self._etcd.watch(after - self._offset):
             for change in changes:
+                revision = change.kv.mod_revision
+                if change.kv.key == self._deleter_path:
+                    noted_at, deleter = revision, change.kv.value.decode(errors="replace")
                 key = self._key(change.kv.key)
                 entry = None
                 if key and change.type:
                     self.unreadable.pop(key, None)
                 elif key and not (entry := self._entry_for_cache(key, change.kv)):
                     key = None
-                yield Mutation(change.kv.mod_revision + self._offset, key, entry)
+                yield Mutation(revision + self._offset, key, entry, deleter if revision == noted_at else "")
 
     def require_readable(self, collection: str, namespace: str = "", name: str | None = None) -> None:
         for key, reason in self.unreadable.items():
             if key.collection == collection and namespace in ("", key.namespace) and name in (None, key.name):
                 raise Unreadable(reason)
 
-    async def _swap(self, key: Key, old: Entry | None, value: bytes | None) -> int:
-        outcome = await self._etcd.swap(self._path(key), old.version - self._offset if old else 0, value)
+    async def _swap(
+        self, key: Key, old: Entry | None, value: bytes | None, note: tuple[bytes, bytes] | None = None
+    ) -> int:
+        outcome = await self._etcd.swap(
+            self._path(key), old.version - self._offset if old else 0, value, note
+        )
         if not outcome.won:
             raise Stale(self._entry(key, outcome.current) if outcome.current else None)
         return outcome.revision + self._offset

@@ -1,8 +1,8 @@
 """One gRPC connection, as HTTP/2 frames on the event loop.
 
 grpcio hands every call through two threads, and each in a packet of its own. Here the calls of one turn of the
-loop leave together, which halves the cost of a write for us and for etcd.
-This is only what etcd needs: a call sends one message, and nothing is compressed.
+loop leave together, which halves the cost of a write for us and for etcd. It also saves 15 MiB.
+This is only what we need: a call sends one message, and nothing is compressed.
 """
 
 import asyncio
@@ -22,7 +22,7 @@ _CANCEL = struct.pack(">I", 8)
 _DEFAULT_WINDOW, _DEFAULT_FRAME, _OUR_WINDOW = 65_535, 16_384, 2**30
 _LAST_STREAM = 2**31 - 2**20
 _FRAME, _MESSAGE = struct.Struct(">IBI"), struct.Struct(">?I")
-UNAVAILABLE = 14
+UNKNOWN, DEADLINE_EXCEEDED, NOT_FOUND, UNIMPLEMENTED, UNAVAILABLE = 2, 4, 5, 12, 14
 
 
 class GrpcError(Exception):
@@ -41,8 +41,9 @@ def _frame(kind: int, flags: int, stream: int, payload: bytes) -> bytes:
 
 
 class Call:
-    def __init__(self, headers: bytes, message: bytes, keep_open: bool) -> None:
-        self.headers, self.keep_open = headers, keep_open
+    def __init__(self, headers: bytes, message: bytes, many_answers: bool, keep_open: bool = False) -> None:
+        """With `keep_open` the server is not told that the one message is all."""
+        self.headers, self.many_answers, self.keep_open = headers, many_answers, keep_open
         self.unsent = _MESSAGE.pack(False, len(message)) + message
         self.stream = self.window = self.unacknowledged = 0
         self.received, self.answered = bytearray(), False
@@ -101,9 +102,12 @@ class GrpcConnection(asyncio.Protocol):
 
     def end(self, call: Call) -> None:
         call.unsent = b""
-        if self._calls.get(call.stream) is call and (call.keep_open or not call.answered):
+        if self._calls.get(call.stream) is call and (call.many_answers or not call.answered):
             del self._calls[call.stream]
             self._send(_RESET, 0, call.stream, _CANCEL)
+
+    def fileno(self) -> int:
+        return int(self._transport.get_extra_info("socket").fileno())
 
     def ping(self) -> None:
         self._send(_PING, 0, 0, bytes(8))
@@ -187,7 +191,7 @@ class GrpcConnection(asyncio.Protocol):
 
     def _on_end(self, call: Call, block: bytes) -> None:
         del self._calls[call.stream]
-        if call.keep_open or not call.answered:  # a call that has its one answer has succeeded
+        if call.many_answers or not call.answered:  # a call that has its one answer has succeeded
             trailers = {str(name): str(value) for name, value in hpack.Decoder().decode(block)}
             message = unquote(trailers.get("grpc-message", "")) or "the server ended the call"
             call.fail(int(trailers.get("grpc-status", 0)) or UNAVAILABLE, message)

@@ -2,11 +2,14 @@
 
 import asyncio
 import contextlib
+import functools
+import math
 import ssl
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from typing import Any
 
-from kubekit.apiserver.storage.grpc_connection import (
+from kubekit.grpc_client.connection import (
+    DEADLINE_EXCEEDED,
     UNAVAILABLE,
     Call,
     GrpcConnection,
@@ -14,12 +17,13 @@ from kubekit.apiserver.storage.grpc_connection import (
     encode_headers,
 )
 
-DEADLINE_EXCEEDED = 4
 _CONNECT_SECONDS = 1
 # After a round in which no server answered, calls fail at once for this long.
 _PAUSE_SECONDS = 0.05
 # etcd drops a client that pings more often than every 5 s.
 _PING_SECONDS, _PONG_SECONDS = 6, 3
+_LARGEST_TIMEOUT = 99_999_999  # in any unit
+Server = tuple[str, int] | str  # a host and a port, or the path of a socket
 Serialize = Callable[[Any], bytes]
 Deserialize = Callable[[bytes], Any]
 
@@ -29,7 +33,7 @@ class GrpcChannel:
 
     def __init__(
         self,
-        servers: Sequence[tuple[str, int]],
+        servers: Sequence[Server],
         tls: ssl.SSLContext | None,
         metadata: dict[str, str],
         timeout: float,
@@ -41,13 +45,16 @@ class GrpcChannel:
 
     def unary_unary(
         self, path: str, request_serializer: Serialize, response_deserializer: Deserialize
-    ) -> Callable[[Any], Awaitable[Any]]:
-        headers = self._headers(path, {"grpc-timeout": f"{self._timeout * 1000:.0f}m"})
+    ) -> Callable[..., Awaitable[Any]]:
+        @functools.lru_cache(8)
+        def headers(timeout: float) -> bytes:
+            return self._headers(path, {"grpc-timeout": _written(timeout)})
 
-        async def invoke(request: Any) -> Any:
-            connection, call = await self._connected(), Call(headers, request_serializer(request), False)
+        async def invoke(request: Any, timeout: float = self._timeout) -> Any:
+            connection = await self._connected()
+            call = Call(headers(timeout), request_serializer(request), many_answers=False)
             timer = asyncio.get_running_loop().call_later(
-                self._timeout, call.fail, DEADLINE_EXCEEDED, "no answer"
+                timeout, call.fail, DEADLINE_EXCEEDED, f"no answer within {timeout:g} s"
             )
             connection.start(call)
             try:
@@ -61,16 +68,23 @@ class GrpcChannel:
 
         return invoke
 
-    def stream_stream(
-        self, path: str, request_serializer: Serialize, response_deserializer: Deserialize
+    def unary_stream(
+        self,
+        path: str,
+        request_serializer: Serialize,
+        response_deserializer: Deserialize,
+        keep_open: bool = False,
     ) -> Callable[[Any], AsyncGenerator[list[Any]]]:
         """The stream takes one request, and yields the answers in the batches in which they come."""
         headers = self._headers(path, {})
 
         async def invoke(request: Any) -> AsyncGenerator[list[Any]]:
-            connection, call = await self._connected(), Call(headers, request_serializer(request), True)
+            connection = await self._connected()
+            call = Call(headers, request_serializer(request), many_answers=True, keep_open=keep_open)
             connection.start(call)
-            keeping_alive = asyncio.create_task(_keep_alive(connection))
+            # A local socket closes when its server dies, and containerd drops a client that pings.
+            is_remote = isinstance(self._servers[-1], tuple)
+            keeping_alive = asyncio.create_task(_keep_alive(connection)) if is_remote else asyncio.Future()
             try:
                 while True:
                     yield list(map(response_deserializer, await call.messages()))
@@ -83,8 +97,11 @@ class GrpcChannel:
 
         return invoke
 
-    # etcd has such methods too, which we never call.
-    unary_stream = stream_stream
+    stream_stream = functools.partialmethod(unary_stream, keep_open=True)
+
+    async def fileno(self) -> int:
+        """Of the connection that the next call will use."""
+        return (await self._connected()).fileno()
 
     def close(self) -> None:
         if self._connection:
@@ -95,7 +112,7 @@ class GrpcChannel:
             ":method": "POST",
             ":scheme": "https" if self._tls else "http",
             ":path": path,
-            ":authority": "etcd",
+            ":authority": "localhost",
         }
         return encode_headers(
             (first | {"content-type": "application/grpc", "te": "trailers"} | self._metadata | more).items()
@@ -115,19 +132,23 @@ class GrpcChannel:
             if loop.time() - self._failed_at >= _PAUSE_SECONDS:
                 for _ in range(len(self._servers)):
                     self._servers.append(self._servers.pop(0))  # the one in use is the last to be tried again
+                    server = self._servers[-1]
                     try:
-                        self._connection = await self._connect(*self._servers[-1])
+                        self._connection = await self._connect(server)
                         return self._connection
                     except OSError as error:
-                        self._failure = "{}:{}: {}".format(*self._servers[-1], str(error) or "no answer")
+                        name = server if isinstance(server, str) else "{}:{}".format(*server)
+                        self._failure = f"{name}: {str(error) or 'no answer'}"
                 self._failed_at = loop.time()
             raise GrpcError(UNAVAILABLE, self._failure)
 
-    async def _connect(self, host: str, port: int) -> GrpcConnection:
+    async def _connect(self, server: Server) -> GrpcConnection:
+        loop = asyncio.get_running_loop()
         async with asyncio.timeout(_CONNECT_SECONDS if len(self._servers) > 1 else self._timeout):
-            _, connection = await asyncio.get_running_loop().create_connection(
-                GrpcConnection, host, port, ssl=self._tls
-            )
+            if isinstance(server, str):
+                _, connection = await loop.create_unix_connection(GrpcConnection, server)
+            else:
+                _, connection = await loop.create_connection(GrpcConnection, *server, ssl=self._tls)
             with contextlib.ExitStack() as unless_greeted:
                 unless_greeted.callback(connection.abort, "no greeting")
                 await connection.greeted.wait()
@@ -135,6 +156,11 @@ class GrpcChannel:
                     raise ConnectionError(connection.why_lost)
                 unless_greeted.pop_all()
         return connection
+
+
+def _written(timeout: float) -> str:
+    millis = math.ceil(timeout * 1000)
+    return f"{millis}m" if millis <= _LARGEST_TIMEOUT else f"{min(math.ceil(timeout), _LARGEST_TIMEOUT)}S"
 
 
 async def _keep_alive(connection: GrpcConnection) -> None:

@@ -8,8 +8,9 @@ from unittest.mock import Mock
 import grpc
 import pytest
 
-from kubekit.apiserver.storage.grpc_channel import DEADLINE_EXCEEDED, GrpcChannel
-from kubekit.apiserver.storage.grpc_connection import (
+from kubekit.grpc_client.channel import GrpcChannel
+from kubekit.grpc_client.connection import (
+    DEADLINE_EXCEEDED,
     UNAVAILABLE,
     Call,
     GrpcConnection,
@@ -19,7 +20,7 @@ from kubekit.apiserver.storage.grpc_connection import (
 
 
 @contextlib.asynccontextmanager
-async def serving(name=b"", hung_up=None):
+async def serving(name=b"", hung_up=None, path=None):
     async def echo(request, context):
         if request == b"refuse":
             await context.abort(grpc.StatusCode.OUT_OF_RANGE, "zu groß: 100%")
@@ -33,13 +34,21 @@ async def serving(name=b"", hung_up=None):
             yield b"%d" % number
         await asyncio.Future()
 
+    async def time_left(request, context):
+        return b"%d" % context.time_remaining()
+
+    async def all_requests(requests, context):
+        yield b"".join([request async for request in requests])
+
     handlers = {
+        "TimeLeft": grpc.unary_unary_rpc_method_handler(time_left),
+        "AllRequests": grpc.stream_stream_rpc_method_handler(all_requests),
         "Echo": grpc.unary_unary_rpc_method_handler(echo),
         "Count": grpc.stream_stream_rpc_method_handler(count),
     }
     options = [("grpc.max_receive_message_length", -1)]
     server = grpc.aio.server(handlers=[grpc.method_handlers_generic_handler("T", handlers)], options=options)
-    port = server.add_insecure_port("127.0.0.1:0")
+    port = server.add_insecure_port(f"unix://{path}" if path else "127.0.0.1:0")
     await server.start()
     try:
         yield "127.0.0.1", port
@@ -58,6 +67,32 @@ async def test_calls_of_every_size_get_their_own_answers_side_by_side():
     async with serving() as server:
         with methods(server) as (echo, _):
             assert await asyncio.gather(*map(echo, requests)) == [request + b"!" for request in requests]
+
+
+async def test_a_local_socket_is_named_while_it_is_missing_and_reached_once_it_is_there(tmp_path):
+    path = str(tmp_path / "s")
+    with methods(path) as (echo, _), pytest.raises(GrpcError, match=f"{path}: .*No such file"):
+        await echo(b"a")
+    async with serving(path=path):
+        with methods(path) as (echo, _):
+            assert await echo(b"a") == b"a!"
+
+
+@pytest.mark.parametrize(("timeout", "told"), [(1000, 1000), (10**6, 10**6), (10**12, 10**8)])
+async def test_the_server_is_told_each_calls_own_timeout(timeout, told):
+    async with serving() as server:
+        with contextlib.closing(GrpcChannel([server], None, {}, 60)) as channel:
+            left = await channel.unary_unary("/T/TimeLeft", bytes, int)(b"", timeout)
+    assert left == pytest.approx(told, rel=0.1)
+
+
+async def test_a_stream_of_answers_says_that_its_one_request_is_all():
+    async with serving() as server:
+        with contextlib.closing(GrpcChannel([server], None, {}, 60)) as channel:
+            async with contextlib.aclosing(
+                channel.unary_stream("/T/AllRequests", bytes, bytes)(b"a")
+            ) as answers:
+                assert await anext(answers) == [b"a"]
 
 
 async def test_a_refusal_and_a_silence_are_errors_that_spare_the_other_calls():
