@@ -7,7 +7,7 @@ from functools import partial
 from kube_apiserver.app.options import ApiServerOptions, EtcdOptions, port_range
 from kubekit.apimachinery.clock import REAL_CLOCK
 from kubekit.apimachinery.config_files import ConfigError
-from kubekit.apimachinery.errors import StatusError
+from kubekit.apimachinery.errors import ServiceUnavailable, StatusError, Timeout
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.tasks import background
 from kubekit.apiserver.authentication import Authentication
@@ -97,9 +97,9 @@ async def run(options: ApiServerOptions) -> None:
         for prepare in presence.announce, *plane.preparations:
             try:
                 await prepare()
-            except StatusError as error:
+            except (ServiceUnavailable, Timeout) as error:
                 if not etcd.full:  # if it is, we must serve, so that objects can be deleted
-                    raise
+                    raise _unreachable(options.etcd, error) from None
                 log.error("Starting without a write", error)
         async with background(presence.run(), *(job() for job in plane.jobs)):
             try:
@@ -151,6 +151,9 @@ async def _open_storage(options: EtcdOptions) -> tuple[Etcd, Cache]:
             return etcd, cache
         except StatusError as error:
             if REAL_CLOCK.monotonic() > deadline:
-                servers = ", ".join(options.etcd_servers)
-                raise ConfigError(f"cannot reach etcd at {servers} (--etcd-servers): {error}") from None
+                raise _unreachable(options, error) from None
             await REAL_CLOCK.sleep(0.05)
+
+
+def _unreachable(options: EtcdOptions, error: StatusError) -> ConfigError:
+    return ConfigError(f"cannot reach etcd at {', '.join(options.etcd_servers)} (--etcd-servers): {error}")

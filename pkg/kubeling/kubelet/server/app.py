@@ -1,8 +1,8 @@
-"""The kubelet's FastAPI application."""
+"""The kubelet's HTTP application. Starlette alone serves it: FastAPI would cost every node 7 MiB."""
 
 from dataclasses import dataclass
 
-from fastapi import FastAPI
+from starlette.applications import Starlette
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from kubekit.apiserver.authentication import Authentication
@@ -11,7 +11,7 @@ from kubekit.apiserver.guard import Guard
 from kubekit.apiserver.request import Request, Target
 from kubekit.component_base.health import health_routes, metrics_route
 from kubeling.kubelet.kubelet import Kubelet
-from kubeling.kubelet.server.logs import log_routes
+from kubeling.kubelet.server.logs import log_route
 from kubeling.kubelet.server.reports import report_routes
 from kubeling.kubelet.server.streams import stream_routes
 
@@ -35,7 +35,7 @@ class _WithoutTrailingSlash:
         await self.app({**scope, "path": scope["path"].rstrip("/") or "/"}, receive, send)
 
 
-def create_app(kubelet: Kubelet, authentication: Authentication, authorizer: Authorizer) -> FastAPI:
+def create_app(kubelet: Kubelet, authentication: Authentication, authorizer: Authorizer) -> Starlette:
     def target_of(request: Request) -> Target:
         path = request.target.path
         subresource = _SUBRESOURCES.get(path.strip("/").partition("/")[0], "proxy")
@@ -49,11 +49,11 @@ def create_app(kubelet: Kubelet, authentication: Authentication, authorizer: Aut
             name=kubelet.context.node.name,
         )
 
-    app = FastAPI(openapi_url=None, redirect_slashes=False, routes=[*health_routes(), metrics_route()])
-    app.include_router(report_routes(kubelet))
+    routes = [*health_routes(), metrics_route(), *report_routes(kubelet)]
     if kubelet.context.config.server.enable_debugging_handlers:
-        app.include_router(log_routes(kubelet))
-        app.routes.extend(stream_routes(kubelet))
+        routes += [log_route(kubelet), *stream_routes(kubelet)]
+    app = Starlette(routes=routes)
+    app.router.redirect_slashes = False
     app.add_middleware(_WithoutTrailingSlash)
     app.add_middleware(Guard, authenticate=authentication, authorize=authorizer, target_of=target_of)
     return app

@@ -2,8 +2,9 @@
 
 from collections.abc import AsyncIterator
 
-from fastapi import APIRouter, Request
+from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
+from starlette.routing import Route
 
 from kubekit.apimachinery.errors import BadRequest, NotFound
 from kubekit.apimachinery.objects import Object, dig
@@ -27,11 +28,9 @@ def worker_of(kubelet: Kubelet, namespace: str, pod: str, container: str = "") -
     return worker
 
 
-def log_routes(kubelet: Kubelet) -> APIRouter:
-    router = APIRouter()
-
-    @router.get("/containerLogs/{namespace}/{pod}/{container}")
-    async def container_logs(namespace: str, pod: str, container: str, request: Request) -> Response:
+def log_route(kubelet: Kubelet) -> Route:
+    async def container_logs(request: Request) -> Response:
+        namespace, pod, container = (request.path_params[name] for name in ("namespace", "pod", "container"))
         asked: ApiRequest = request.scope["request"]
         worker, wanted = (
             worker_of(kubelet, namespace, pod, container),
@@ -51,7 +50,7 @@ def log_routes(kubelet: Kubelet) -> APIRouter:
         lines: AsyncIterator[bytes] = read_log(path, wanted, is_running)
         return StreamingResponse(lines, headers={"content-type": "text/plain"})
 
-    return router
+    return Route("/containerLogs/{namespace}/{pod}/{container}", container_logs)
 
 
 def _instance(worker: PodWorker, container: str, previous: bool) -> Instance:
