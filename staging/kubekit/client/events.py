@@ -1,23 +1,29 @@
 """Recording Events: best effort, in the background, with repeats folded into a count."""
 
 import asyncio
+import itertools
 from collections import OrderedDict
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from kubekit.api.core_v1 import Event, ObjectReference
 from kubekit.api.resources import EVENTS
 from kubekit.apimachinery.clock import REAL_CLOCK, Clock
 from kubekit.apimachinery.errors import ApiError, NotFound
 from kubekit.apimachinery.klog import get_logger
-from kubekit.apimachinery.objects import AnyObject, clone
+from kubekit.apimachinery.objects import AnyObject
+from kubekit.apimachinery.times import format_time
 from kubekit.client.rest import Client
 
 log = get_logger(__name__)
 
 # Room for a burst such as the scheduler's, when it binds a large Deployment faster than we can write.
 _MAX_WAITING = 20_000
+# One at a time keeps their order. A backlog is written several at once, which costs etcd fewer syncs.
+_WAITING_PER_WRITE, _MAX_WRITES = 16, 32
 _MAX_REMEMBERED = 4096
+# As long as a server keeps an Event, unless it is told otherwise.
+_REMEMBERED_SECONDS = 3600
 _LONGEST_MESSAGE = 1024
 # One object gets a burst of events of a type and reason, and then one in a while.
 _BURST = 25
@@ -33,9 +39,13 @@ class _Subject(NamedTuple):
     message: str
 
 
-@dataclass
+@dataclass(slots=True)
 class _Series:
-    event: Event
+    """Small, and filed under its subject's hash alone, since most are of objects that are long gone."""
+
+    first_nanoseconds: int
+    last: float = 0
+    count: int = 0
     stored: bool = False
 
 
@@ -49,8 +59,9 @@ class EventRecorder:
         self, client: Client | None, component: str, host: str = "", clock: Clock = REAL_CLOCK
     ) -> None:
         self._client, self._component, self._host, self._clock = client, component, host, clock
-        self._series: OrderedDict[_Subject, _Series] = OrderedDict()
-        self._budgets: OrderedDict[_Subject, tuple[float, float]] = OrderedDict()
+        self._series: OrderedDict[int, _Series] = OrderedDict()
+        # When each budget will be whole again.
+        self._budgets: OrderedDict[int, float] = OrderedDict()
         self._waiting: dict[_Subject, _Series] = {}
         self._wake = asyncio.Event()
         self._last_stamp = 0
@@ -65,41 +76,55 @@ class EventRecorder:
         while True:
             await self._clock.wait(self._wake, None)
             while self._waiting:
-                series = self._waiting.pop(next(iter(self._waiting)))
-                try:
-                    await self._write(series)
-                except ApiError as error:
-                    log.v(2).info("Dropped an event", reason=series.event["reason"], err=str(error))
+                at_once = min(1 + len(self._waiting) // _WAITING_PER_WRITE, _MAX_WRITES)
+                oldest = list(itertools.islice(self._waiting, at_once))
+                await asyncio.gather(*(self._try(subject, self._waiting.pop(subject)) for subject in oldest))
+
+    async def _try(self, subject: _Subject, series: _Series) -> None:
+        try:
+            await self._write(subject, series)
+        except ApiError as error:
+            log.v(2).info("Dropped an event", reason=subject.reason, err=str(error))
 
     def _record(self, obj: AnyObject, event_type: str, reason: str, message: str, field_path: str) -> None:
         reference = _reference(obj, field_path)
         subject = _Subject(tuple(reference.items()), event_type, reason, message[:_LONGEST_MESSAGE])
         log.v(3).info("Event", kind=obj["kind"], name=reference["name"], reason=reason, message=message)
-        series = self._series.pop(subject, None) or _Series(self._first_event(reference, subject))
-        self._series[subject] = series
-        series.event["count"] += 1
-        series.event["lastTimestamp"] = self._clock.timestamp()
+        self._forget_the_old()
+        series = self._series.pop(hash(subject), None) or self._new_series()
+        self._series[hash(subject)] = series
+        series.count, series.last = series.count + 1, self._clock.now()
         if (
             self._client
             and len(self._waiting) < _MAX_WAITING
-            and self._within_budget(subject._replace(message=""))
+            and self._within_budget(hash(subject._replace(message="")))
         ):
             self._waiting[subject] = series
             self._wake.set()
-        for memory in self._series, self._budgets:
-            if len(memory) > _MAX_REMEMBERED:
-                memory.popitem(last=False)
 
-    def _within_budget(self, subject: _Subject) -> bool:
+    def _forget_the_old(self) -> None:
+        series, budgets = self._series, self._budgets
+        expired = self._clock.now() - _REMEMBERED_SECONDS
+        while series and (len(series) > _MAX_REMEMBERED or next(iter(series.values())).last < expired):
+            series.popitem(last=False)
         now = self._clock.monotonic()
-        tokens, since = self._budgets.pop(subject, (_BURST, now))
-        tokens = min(_BURST, tokens + (now - since) / _REFILL_SECONDS)
-        self._budgets[subject] = (tokens - 1 if tokens >= 1 else tokens), now
-        return tokens >= 1
+        while budgets and (len(budgets) > _MAX_REMEMBERED or next(iter(budgets.values())) <= now):
+            budgets.popitem(last=False)
 
-    def _first_event(self, reference: ObjectReference, subject: _Subject) -> Event:
+    def _within_budget(self, key: int) -> bool:
+        now = self._clock.monotonic()
+        whole_at = max(now, self._budgets.pop(key, now))
+        allowed = round(whole_at - now) <= (_BURST - 1) * _REFILL_SECONDS
+        self._budgets[key] = whole_at + _REFILL_SECONDS if allowed else whole_at
+        return allowed
+
+    def _new_series(self) -> _Series:
         self._last_stamp = max(self._last_stamp + 1, int(self._clock.now() * 1e9))
-        name = f"{reference['name'][:230].replace(':', '-').rstrip('-.')}.{self._last_stamp:x}"
+        return _Series(self._last_stamp)
+
+    def _event_of(self, subject: _Subject, series: _Series) -> Event:
+        reference = cast(ObjectReference, dict(subject.reference))
+        name = f"{reference['name'][:230].replace(':', '-').rstrip('-.')}.{series.first_nanoseconds:x}"
         return {
             "metadata": {"name": name, "namespace": reference.get("namespace", "default")},
             "involvedObject": reference,
@@ -109,13 +134,14 @@ class EventRecorder:
             "source": {"component": self._component, "host": self._host},
             "reportingComponent": self._component,
             "reportingInstance": self._host,
-            "firstTimestamp": self._clock.timestamp(),
-            "count": 0,
+            "firstTimestamp": format_time(series.first_nanoseconds // 10**9),
+            "lastTimestamp": format_time(series.last),
+            "count": series.count,
         }
 
-    async def _write(self, series: _Series) -> None:
+    async def _write(self, subject: _Subject, series: _Series) -> None:
         assert self._client
-        event = clone(series.event)
+        event = self._event_of(subject, series)
         if series.stored:
             change = {"count": event["count"], "lastTimestamp": event["lastTimestamp"]}
             try:
