@@ -65,6 +65,7 @@ class Dependents(Generic[T]):
         released: list[T] = []
         for obj in self.of(owner):
             (kept if matches(obj) else released).append(obj)
+        self._controller.space_out(owner, len(kept))
         if is_terminating(owner):
             return kept
         strays = [

@@ -22,6 +22,9 @@ from kubeling.controller.options import ControllerOptions
 
 Other = TypeVar("Other", bound=AnyObject)
 
+_FEW_OBJECTS = 200
+_SECONDS_PER_OBJECT = 0.0002
+
 
 @dataclass(frozen=True)
 class Context:
@@ -94,6 +97,11 @@ class Controller(Generic[T]):
     def revisit(self, obj: T, delay: float | None) -> None:
         if delay is not None:
             self.queue.add_after(key_of(obj), delay)
+
+    def space_out(self, obj: T, objects_read: int) -> None:
+        """A sync that reads many objects is done seldom. One for each change of each would be quadratic work."""
+        if objects_read > _FEW_OBJECTS:
+            self.queue.hold(key_of(obj), objects_read * _SECONDS_PER_OBJECT)
 
     async def write_status(self, obj: T, status: AnyObject) -> T:
         """Writes only what differs. Returns the object as it now is."""

@@ -34,6 +34,7 @@ class WorkQueue(Generic[K]):
         self._in_progress: set[K] = set()
         self._delayed: dict[K, tuple[float, Timer]] = {}
         self._failures: dict[K, int] = {}
+        self._held_until: dict[K, float] = {}
         _DEPTH.labels(name).set_function(self._ready.qsize)
 
     def add(self, key: K) -> None:
@@ -50,6 +51,11 @@ class WorkQueue(Generic[K]):
                 return
             earlier[1].cancel()
         self._delayed[key] = due, self._clock.call_later(delay, lambda: self._release(key))
+
+    def hold(self, key: K, seconds: float) -> None:
+        """Called from a key's sync: the next one begins no sooner than this, however often the key is added."""
+        if key in self._in_progress:
+            self._held_until[key] = self._clock.monotonic() + seconds
 
     def failures(self, key: K) -> int:
         """How many attempts in a row have failed."""
@@ -71,10 +77,17 @@ class WorkQueue(Generic[K]):
             else:
                 self._failures.pop(key, None)
             finally:
-                self._in_progress.discard(key)
-                if key in self._wanted:
-                    self._ready.put_nowait(key)
+                self._finish(key)
             await asyncio.sleep(0)  # a run of syncs that need no I/O must not hold up the loop
+
+    def _finish(self, key: K) -> None:
+        if key in self._held_until:
+            left = self._held_until.pop(key) - self._clock.monotonic()
+            self._clock.call_later(max(left, 0), lambda: self._finish(key))
+            return
+        self._in_progress.discard(key)
+        if key in self._wanted:
+            self._ready.put_nowait(key)
 
     def _retry(self, key: K, error: Exception) -> None:
         if isinstance(error, Conflict):  # routine: our cache was behind

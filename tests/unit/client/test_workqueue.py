@@ -48,3 +48,20 @@ async def test_of_several_delays_the_shortest_counts(clock):
             queue.add_after("a", delay)
         await clock.advance(20)
     assert times == [2]
+
+
+async def test_a_held_key_waits_out_its_time_and_holds_up_no_other(clock):
+    queue, syncs, start = WorkQueue("test", clock), [], clock.now()
+
+    async def sync(key):
+        syncs.append((key, clock.now() - start))
+        if key == "large":
+            queue.hold(key, 3)
+
+    async with background(queue.run(sync)):
+        for _ in range(2):
+            queue.add("large")
+            queue.add("small")
+            await clock.advance(1)
+        await clock.advance(10)
+    assert syncs == [("large", 0), ("small", 0), ("small", 1), ("large", 3)]

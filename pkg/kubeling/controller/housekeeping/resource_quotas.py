@@ -99,6 +99,7 @@ class ResourceQuotaController(Controller[ResourceQuota]):
                 continue
             accept = "application/json" if name in _READ_IN_FULL else METADATA_ONLY
             objects = (await self.client.list(resource, namespace_of(quota), accept=accept)).items
+            self.space_out(quota, len(objects))
             usages = [usage_of(name, obj, self.clock.now()) for obj in objects if in_scope(quota, name, obj)]
             for entry in (entry for entry in hard if resource_behind(entry) == name):
                 counted[entry] = sum((usage.get(entry, _ZERO) for usage in usages), _ZERO)

@@ -82,6 +82,7 @@ class Backends:
     """Queues a Service whenever one of its pods changes in a way that its endpoints show."""
 
     def __init__(self, controller: Controller[Service]) -> None:
+        self._controller = controller
         self._services = controller.cache.index(_service_by_label)
         self._pods = controller.follow(PODS, self.service_keys, only=_visible_state).index(
             _serving_pod_by_label
@@ -90,6 +91,7 @@ class Backends:
     def of(self, service: Service) -> list[Pod]:
         selector = service["spec"]["selector"]
         narrowest = min(map(self._pods.get, _label_keys(service, selector)), key=len)
+        self._controller.space_out(service, len(narrowest))
         return [pod for pod in narrowest if selector.items() <= labels_of(pod).items()]
 
     def service_keys(self, pod: Pod) -> Iterator[str]:

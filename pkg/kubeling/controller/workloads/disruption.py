@@ -61,6 +61,7 @@ class DisruptionController(Controller[PodDisruptionBudget]):
         pods = [
             pod for pod in self._pods.in_namespace(namespace_of(budget)) if selector.matches(labels_of(pod))
         ]
+        self.space_out(budget, len(pods))
         if not pods:
             self.events.normal(budget, "NoPods", "No matching pods found")
         try:
