@@ -4,8 +4,10 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 
 import pytest
+from cryptography import x509
 
 from kubekit.client.config import ClientConfig, load_kubeconfig, render_kubeconfig
 from kubekit.pki.requests import KUBELET_CLIENT_SIGNER, KUBELET_SERVING_SIGNER
@@ -13,6 +15,7 @@ from kubeling.lab import addresses
 from kubeling.testing import Cluster
 from tests.integration.trust.callers import account_token, binding, bootstrap_secret, role, rule
 from tests.manifests import pod
+from tests.polling import eventually
 
 REQUESTS = "certificatesigningrequests"
 ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
@@ -124,6 +127,24 @@ def test_two_rotations_of_both_certificates_disturb_no_pod(hurried):
     assert hurried.get("pods", "steady")["status"] == before["status"]
 
 
+def test_a_node_that_was_off_while_its_certificate_expired_joins_with_the_token_again(hurried):
+    def by_token():
+        return {
+            r["metadata"]["name"]
+            for r in hurried.list(REQUESTS)
+            if "system:bootstrappers" in r["spec"]["groups"] and "certificate" in r.get("status", {})
+        }
+
+    hurried.stop_node("node1")
+    held = hurried.directory / "hosts/node1/var-lib/kubelet/pki/kubelet-client-current.pem"
+    expiry = x509.load_pem_x509_certificate(held.read_bytes()).not_valid_after_utc
+    eventually(lambda: datetime.now(UTC) > expiry)
+    before = by_token()
+    hurried.start_node("node1")
+    assert by_token() > before
+    assert x509.load_pem_x509_certificate(held.read_bytes()).not_valid_after_utc > expiry
+
+
 def test_a_node_joins_by_hand(hurried):
     hurried.stop_node("node1")
     hurried.delete("nodes", "node1")
@@ -139,14 +160,20 @@ def test_a_node_joins_by_hand(hurried):
     joining = ClientConfig(server.server, server.ca_pem, token=token)
     (hurried.directory / "pki/bootstrap-kubelet.conf").write_text(render_kubeconfig(joining, "joining"))
 
+    def pending():
+        asked = [r for r in hurried.list(REQUESTS) if r["spec"]["username"] == user and not r.get("status")]
+        return asked and asked[0]["metadata"]["name"]
+
     with ThreadPoolExecutor() as pool:
         started = pool.submit(hurried.start_node, "node1")
-        requests = hurried.wait_all(REQUESTS, lambda found: any(r["spec"]["username"] == user for r in found))
-        request = next(r for r in requests if r["spec"]["username"] == user)
-        assert (
-            not request.get("status") and not hurried.list("nodes") and not (home / "kubelet.conf").exists()
+        denied = eventually(pending)
+        hurried.kubectl("certificate", "deny", denied)
+        eventually(
+            lambda: f"{denied} was denied" in (hurried.directory / "logs/node1-kubelet.log").read_text()
         )
-        hurried.kubectl("certificate", "approve", request["metadata"]["name"])
+        request = eventually(pending)
+        assert not hurried.list("nodes") and not (home / "kubelet.conf").exists()
+        hurried.kubectl("certificate", "approve", request)
         started.result()
     hurried.wait("nodes", "node1", "Ready")
     assert "/var/lib/kubelet/pki/kubelet-client-current.pem" in (home / "kubelet.conf").read_text()

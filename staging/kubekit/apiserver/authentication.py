@@ -36,9 +36,9 @@ async def client_certificate(request: Request) -> User | None:
     if certificate is None:
         return None
     user, expiry = _holder(certificate["subject"], certificate["notAfter"], certificate["sha256"])
-    if time.time() > expiry or not user.name:
+    if time.time() > expiry:
         raise Unauthorized("Unauthorized")
-    return user
+    return user if user.name else None
 
 
 @lru_cache(maxsize=4096)
@@ -111,10 +111,14 @@ class Authentication:
     allow_anonymous: bool
 
     async def __call__(self, request: Request) -> User:
-        """Raises Unauthorized. A token that nobody accepts is never taken as anonymous."""
+        """Raises Unauthorized. One good credential is enough, and a bad one is never taken as anonymous."""
+        refused = False
         for authenticator in self.authenticators:
-            if user := await authenticator(request):
-                return authenticated(user)
-        if self.allow_anonymous and not token_of(request):
+            try:
+                if user := await authenticator(request):
+                    return authenticated(user)
+            except Unauthorized:
+                refused = True
+        if self.allow_anonymous and not refused and not token_of(request):
             return ANONYMOUS
         raise Unauthorized("Unauthorized")

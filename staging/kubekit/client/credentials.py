@@ -5,7 +5,7 @@ import contextlib
 import math
 import os
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import orjson
@@ -135,6 +135,16 @@ class ExecPlugin:
             raise ValueError(f"its answer must have apiVersion {self.api_version}")
         if credential.certificate_pem or credential.key_pem:
             client_context(b"", credential.certificate_pem, credential.key_pem, verify=False)
-        elif not credential.token:
+            # A handshake that fails brings no 401, which would make us ask again.
+            return replace(credential, renew_at=min(credential.renew_at, _end_of(credential.certificate_pem)))
+        if not credential.token:
             raise ValueError("it gave neither a token nor a certificate")
         return credential
+
+
+def _end_of(certificate_pem: bytes) -> float:
+    from cryptography import x509  # slow to import
+
+    return min(
+        each.not_valid_after_utc.timestamp() for each in x509.load_pem_x509_certificates(certificate_pem)
+    )

@@ -1,4 +1,7 @@
 import base64
+import json
+from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
 
 import httpx
@@ -10,6 +13,8 @@ from tests.integration.trust.callers import account_token, bootstrap_secret, who
 from tests.manifests import core
 
 from kubekit.client.config import load_kubeconfig
+from kubekit.client.credentials import ExecPlugin
+from kubekit.client.rest import Client
 from kubekit.pki.certificates import KeyPair, issue, new_authority
 from kubekit.pki.tls import client_context
 
@@ -17,9 +22,37 @@ TOKENS = Path(__file__).parents[2] / "samples/token.csv"
 
 
 def test_a_certificate_of_another_authority_is_refused(callers):
-    forged = issue(new_authority("kubeling-ca"), "mallory", ["system:masters"], client=True)
-    with pytest.raises(httpx.TransportError):
+    forged = issue(new_authority("elsewhere"), "mallory", ["system:masters"], client=True)
+    with pytest.raises(httpx.TransportError, match="UNKNOWN_CA"):
         callers.with_certificate(forged).get("/version")
+    namesake = issue(new_authority("kubeling-ca"), "mallory", ["system:masters"], client=True)
+    with pytest.raises(httpx.TransportError, match="ALERT"):
+        callers.with_certificate(namesake).get("/version")
+
+
+def test_the_client_and_the_log_are_told_that_a_certificate_has_expired(cluster, callers):
+    expired = issue(callers.authority, "jane", client=True, lifetime=timedelta(seconds=-5))
+    with pytest.raises(httpx.TransportError, match="CERTIFICATE_EXPIRED"):
+        callers.with_certificate(expired).get("/version")
+    assert "certificate has expired" in (cluster.directory / "logs/kube-apiserver.log").read_text()
+
+
+async def test_an_exec_plugin_s_certificate_is_presented_and_replaced(cluster, callers, tmp_path):
+    answer, version = tmp_path / "answer", "client.authentication.k8s.io/v1"
+    source = ExecPlugin(["cat", str(answer)], version, {})
+    async with Client(
+        replace(load_kubeconfig(cluster.kubeconfig).anonymous(), source=source), "test"
+    ) as client:
+        for name in "jane", "joe":
+            pair = issue(callers.authority, name, client=True)
+            status = {
+                "clientCertificateData": pair.certificate_pem.decode(),
+                "clientKeyData": pair.key_pem.decode(),
+                "expirationTimestamp": "2001-01-01T00:00:00Z",
+            }
+            answer.write_text(json.dumps({"apiVersion": version, "status": status}))
+            review = await client.request("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", {})
+            assert review["status"]["userInfo"]["username"] == name
 
 
 def test_no_program_of_the_lab_is_a_master(cluster, callers):

@@ -1,8 +1,11 @@
+import time
+
 import pytest
 from tests.integration.apiserver.wire import Wire, ok, refused
 from tests.integration.trust.callers import binding, bootstrap_secret, role, rule, signing_request
 
 from kubekit.apimachinery.objects import condition_of
+from kubekit.apimachinery.times import format_time
 from kubekit.pki.requests import CLIENT_SIGNER, KUBELET_CLIENT_SIGNER, KUBELET_SERVING_SIGNER
 
 REQUESTS = "certificatesigningrequests"
@@ -45,6 +48,17 @@ def test_the_signer_refuses_an_approved_request_that_does_not_fit_it(
     failed = ns.wait(REQUESTS, ns.namespace, "Failed")
     assert complaint in condition_of(failed, "Failed")["message"]
     assert "certificate" not in failed["status"]
+
+
+def test_a_request_is_deleted_an_hour_after_its_denial(ns, api):
+    for name, minutes in ("recent", 50), ("old", 70):
+        csr = ns.create(signing_request(f"{ns.namespace}-{name}", "jane", [], CLIENT_SIGNER))
+        when = format_time(time.time() - minutes * 60)
+        denied = {"status": {"conditions": [{"type": "Denied", "status": "True", "lastUpdateTime": when}]}}
+        ok(api.put(f"{REQUESTS}/{ns.namespace}-{name}/approval", csr | denied))
+    ns.wait_gone(REQUESTS, f"{ns.namespace}-old")
+    assert condition_of(ns.get(REQUESTS, f"{ns.namespace}-recent"), "Denied")
+    ns.delete(REQUESTS, f"{ns.namespace}-recent")
 
 
 def test_nobody_can_ask_to_be_a_master(api):

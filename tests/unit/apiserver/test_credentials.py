@@ -8,12 +8,18 @@ from tests.unit.client.test_config import VARIATIONS
 from kubekit.apimachinery.clock import FakeClock
 from kubekit.apimachinery.config_files import ConfigError
 from kubekit.apimachinery.errors import InternalError, Unauthorized, Unreachable
-from kubekit.apiserver.authentication import client_certificate
+from kubekit.apiserver.authentication import (
+    Authentication,
+    BearerTokens,
+    client_certificate,
+    for_own_audiences,
+)
 from kubekit.apiserver.delegation import AccessReviews
-from kubekit.apiserver.request import Target, User
+from kubekit.apiserver.request import ANONYMOUS, Target, User
 from kubekit.apiserver.token_file import TokenFile
 
-SAMPLE = (Path(__file__).parents[2] / "samples/token.csv").read_bytes()
+SAMPLE_FILE = Path(__file__).parents[2] / "samples/token.csv"
+SAMPLE = SAMPLE_FILE.read_bytes()
 
 
 @pytest.mark.parametrize("vary", VARIATIONS)
@@ -47,6 +53,26 @@ async def test_a_certificate_expires_in_the_middle_of_its_connection(monkeypatch
     monkeypatch.setattr(time, "time", lambda: 61)
     with pytest.raises(Unauthorized):
         await client_certificate(request)
+
+
+async def test_a_token_makes_up_for_an_expired_or_nameless_certificate():
+    tokens = BearerTokens([for_own_audiences(TokenFile(SAMPLE_FILE).holder_of, ())])
+    authenticate = Authentication([client_certificate, tokens], allow_anonymous=True)
+    expired = {
+        "subject": ((("commonName", "jane"),),),
+        "notAfter": "Jan  1 00:01:00 1970 GMT",
+        "sha256": "00",
+    }
+    nameless = {"subject": (), "notAfter": "Jan  1 00:01:00 2999 GMT", "sha256": "01"}
+
+    def ask(peer, **headers):
+        return authenticate(SimpleNamespace(scope={"state": {"peer_certificate": peer}}, headers=headers))
+
+    for peer in expired, nameless:
+        assert (await ask(peer, authorization="Bearer sample-token-not-a-secret-3")).name == "viewer"
+    assert await ask(nameless) == ANONYMOUS
+    with pytest.raises(Unauthorized):
+        await ask(expired)
 
 
 async def test_a_yes_and_a_no_are_each_kept_for_their_time_and_silence_is_no_yes():

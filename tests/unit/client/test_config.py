@@ -3,6 +3,7 @@ import json
 import sys
 
 import pytest
+from cryptography import x509
 
 from kubekit.apimachinery import yaml_codec
 from kubekit.apimachinery.clock import FakeClock
@@ -127,6 +128,22 @@ token = os.environ["WHO"] + "@" + info["spec"]["cluster"]["server"]
 print(json.dumps(info | {"status": {"token": token, "expirationTimestamp": "1970-01-01T00:01:00Z"}}))
 """
     assert await plugin(load, script)() == Credential("jane@https://api:6443", renew_at=60)
+
+
+@pytest.mark.parametrize("stated", [None, "2999-01-01T00:00:00Z"])
+async def test_a_plugin_is_asked_again_when_its_certificate_ends(load, stated):
+    status = {
+        "clientCertificateData": PAIR.certificate_pem.decode(),
+        "clientKeyData": PAIR.key_pem.decode(),
+        "expirationTimestamp": stated,
+    }
+    credential = await plugin(
+        load, f"print({json.dumps({'apiVersion': EXEC_VERSION, 'status': status})!r})"
+    )()
+    assert (
+        credential.renew_at
+        == x509.load_pem_x509_certificate(PAIR.certificate_pem).not_valid_after_utc.timestamp()
+    )
 
 
 @pytest.mark.parametrize(

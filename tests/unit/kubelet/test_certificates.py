@@ -1,13 +1,11 @@
 import asyncio
 import base64
 import contextlib
-import re
-import shlex
 from dataclasses import replace
 from datetime import timedelta
-from pathlib import Path
 
 import pytest
+from tests.hand_installed import install_kubelet_files
 from tests.unit.client.memory_api import MemoryApi
 from tests.unit.controller.world import PatientClock
 
@@ -29,7 +27,6 @@ from kubeling.kubelet.server.settings import CertificateSettings
 
 CA = new_authority("test")
 CLUSTER = ClientConfig("https://api:6443", CA.certificate_pem)
-SAMPLES = Path(__file__).parents[2] / "samples"
 
 
 class SelectingApi(MemoryApi):
@@ -162,13 +159,8 @@ def test_a_self_signed_serving_certificate_is_made_once(tmp_path):
 
 
 def test_the_files_of_a_hand_installed_node_load(tmp_path):
-    def moved(name):
-        return re.sub("/etc/kubernetes(/pki)?", str(tmp_path), (SAMPLES / name).read_text())
-
     CA.write(tmp_path, "ca")
-    (tmp_path / "kubelet-config.yaml").write_text(moved("kubelet-config.yaml"))
-    flags = shlex.split(moved("kubelet.env").split('"')[1].replace("\\\n", ""))
-    options = parse_flags(KubeletOptions, "kubelet", "", flags)
+    options = parse_flags(KubeletOptions, "kubelet", "", install_kubelet_files(tmp_path))
     assert options.fields_without_effect == []
     assert options.certificates.rotate_certificates and options.certificates.bootstrap_kubeconfig
     assert (options.access.authorization_mode, options.access.authentication_token_webhook_cache_ttl) == (
