@@ -3,7 +3,9 @@
 import base64
 import io
 import json
+import os
 import random
+import signal
 import subprocess
 import tarfile
 
@@ -97,13 +99,17 @@ def test_a_full_image_disk_loses_unused_images_and_then_evicts(node, tmp_path):
 
     eventually(lambda: not node.ctr("containers", "list", "-q"))
     store = "/var/lib/containerd"
-    node.run(
-        "sh",
-        "-ec",
-        f"mkdir /run/small; mount -t tmpfs -o size=100m tmpfs /run/small;"
-        f" cp -a {store}/. /run/small; mount --bind /run/small {store}",
-    )
-    node.cluster.restart("containerd")
+    containerd = node.pid_of("node1/containerd")
+    os.kill(containerd, signal.SIGSTOP)  # or it may remove a snapshot in the middle of the copy
+    try:
+        node.run(
+            "sh",
+            "-ec",
+            f"mkdir /run/small; mount -t tmpfs -o size=100m tmpfs /run/small;"
+            f" cp -a {store}/. /run/small; mount --bind /run/small {store}",
+        )
+    finally:
+        os.kill(containerd, signal.SIGKILL)
     node.ns.create(pod("first"))  # which shows that containerd is back
     node.ns.wait("pods", "first", "Ready")
     for number in range(4):  # 16 MiB each, packed and unpacked

@@ -122,6 +122,27 @@ def test_a_killed_kubelet_restarts_no_container_even_without_the_api_server(node
     assert shell(ns, "steady", "cat /s/word") == "sesame"
 
 
+def test_a_kubelet_killed_in_the_middle_of_a_start_does_not_fail_it(node):
+    ns, runtime_log = node.ns, node.cluster.directory / "logs/node1-containerd.log"
+    ns.create(pod("host"))
+    host = ns.wait("pods", "host", "Ready")["metadata"]
+    before = node.containers_of("host")
+    # containerd opens the log during the start, and so waits there until the pipe has a reader.
+    folder = f"/var/log/pods/{host['namespace']}_host_{host['uid']}/late"
+    node.run("sh", "-c", 'mkdir "$0" && mkfifo "$0/0.log"', folder)
+
+    late = {"spec": {"ephemeralContainers": [container("late")]}}
+    ns.patch("pods", "host", late, subresource="ephemeralcontainers")
+    (started,) = eventually(lambda: node.containers_of("host") - before)
+    eventually(lambda: f'StartContainer for \\"{started}' in runtime_log.read_text())
+    os.kill(node.pid_of("node1/kubelet"), signal.SIGKILL)
+    eventually(lambda: f'RemoveContainer for \\"{started}' in runtime_log.read_text())
+    node.spawn("cat", f"{folder}/0.log")
+    after = ns.wait("pods", "host", lambda p: "waiting" not in container_status(p, "late")["state"])
+    assert list(container_status(after, "late")["state"]) == ["running"]
+    assert container_status(after, "late")["containerID"].endswith(started)
+
+
 def test_a_pod_deleted_while_the_kubelet_was_down_is_cleared_away(node):
     node.ns.create(pod("p"))
     uid = node.ns.wait("pods", "p", "Ready")["metadata"]["uid"]

@@ -1,5 +1,6 @@
 """The tree of cgroups above the containers': one for all pods, one for a QoS class, one for each pod."""
 
+import math
 import re
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import PurePosixPath
@@ -69,6 +70,8 @@ class Cgroups:
 
     async def weigh_burstable(self, pods: Iterable[Pod]) -> None:
         """The class competes for CPU with the weight of all its pods' requests."""
+        if not self._settings.cgroups_per_qos:
+            return
         requests = (
             pod_requests(pod["spec"]).get("cpu", Quantity())
             for pod in pods
@@ -123,9 +126,16 @@ class Cgroups:
 
 
 def _systemd_properties(limits: Limits) -> list[str]:
+    # systemd stores whole percents. Rounded down, a pod would have less than its container, which version 1 refuses.
+    quota = f"{math.ceil(limits.cpu_quota * 100 / CPU_PERIOD)}%" if limits.cpu_quota else ""
+    weight = (
+        [f"CPUWeight={cgroup_files.cpu_weight(limits.cpu_shares)}"]
+        if cgroup_files.is_version_2()
+        else ["CPUWeight=", f"CPUShares={limits.cpu_shares}"]  # a weight would outrank the shares
+    )
     return [
-        f"CPUWeight={cgroup_files.cpu_weight(limits.cpu_shares)}",
-        f"CPUQuota={limits.cpu_quota * 100 / CPU_PERIOD:.2f}%" if limits.cpu_quota else "CPUQuota=",
+        *weight,
+        f"CPUQuota={quota}",
         f"MemoryMax={limits.memory or 'infinity'}",
         f"TasksMax={limits.pids or 'infinity'}",
     ]
