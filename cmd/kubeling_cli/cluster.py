@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import signal
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 Command = TypeVar("Command", bound=Callable[..., Any])
 _COMPLETION_SECONDS = 2
+_ATTEMPTS = 3
 _COMMON_KINDS = ("pod", "deployment", "service", "node", "namespace", "job", "statefulset", "daemonset")
 
 
@@ -69,22 +71,36 @@ class Cluster:
     def run(self, job: Callable[[Reader], Awaitable[T]], seconds: float | None = None) -> T:
         import asyncio
 
+        from kubekit.apimachinery.clock import REAL_CLOCK
         from kubekit.apimachinery.config_files import ConfigError
-        from kubekit.apimachinery.errors import ApiError
+        from kubekit.apimachinery.errors import ApiError, StatusError
         from kubekit.client.config import load_kubeconfig
         from kubekit.client.rest import Client
         from kubekit.component_base.version import user_agent
         from kubeling.inside.reader import Reader
 
         async def connected() -> T:
-            async with (
-                Client(load_kubeconfig(self.kubeconfig), user_agent("kubeling")) as client,
-                asyncio.timeout(seconds),
-            ):
+            async with Client(load_kubeconfig(self.kubeconfig), user_agent("kubeling")) as client:
                 return await job(Reader(client))
 
+        async def patiently() -> T:
+            """As while etcd elects a leader. A new connection may reach another API server."""
+            if task := asyncio.current_task():  # as asyncio does for Ctrl-C, so that open pages end in order
+                task.get_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+            async with asyncio.timeout(seconds):
+                for _ in range(_ATTEMPTS - 1):
+                    try:
+                        return await connected()
+                    except StatusError as error:
+                        if error.code < 500 or "retryAfterSeconds" not in error.details:
+                            raise
+                    await REAL_CLOCK.sleep(1)
+                return await connected()
+
         try:
-            return asyncio.run(connected())
+            return asyncio.run(patiently())
+        except asyncio.CancelledError:
+            raise KeyboardInterrupt from None
         except (ApiError, ConfigError) as error:
             raise click.ClickException(printable(str(error))) from None
 
@@ -98,7 +114,12 @@ def cluster_options(command: Command) -> Command:
     for option in (
         click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text"),
         click.option(
-            "-n", "--namespace", default="", shell_complete=_complete_namespace, help="The namespace."
+            "-n",
+            "--namespace",
+            default="",
+            callback=_check_namespace,
+            shell_complete=_complete_namespace,
+            help="The namespace.",
         ),
         click.option(
             "--kubeconfig",
@@ -117,10 +138,16 @@ def cluster_options(command: Command) -> Command:
 
 
 def object_argument(command: Command) -> Command:
-    def split(_context: click.Context, _parameter: click.Parameter, words: tuple[str, ...]) -> list[str]:
-        parts = "/".join(words).split("/")
+    def split(context: click.Context, _parameter: click.Parameter, words: tuple[str, ...]) -> list[str]:
+        parts = [part for word in words for part in word.split("/")]
+        if context.resilient_parsing:  # the shell is completing them
+            return parts
         if len(parts) != 2 or not all(parts):
             raise click.UsageError("name one object as KIND/NAME, such as pod/web or deployment/web")
+        try:
+            parts[1].encode()
+        except UnicodeEncodeError:
+            raise click.UsageError(f"the name {printable(parts[1])} is not UTF-8") from None
         return parts
 
     argument = click.argument(
@@ -129,7 +156,18 @@ def object_argument(command: Command) -> Command:
     return argument(command)
 
 
+def _check_namespace(_context: click.Context, _parameter: click.Parameter, name: str) -> str:
+    from kubekit.apimachinery.names import dns_label
+
+    if name and (complaint := dns_label(name)):
+        raise click.BadParameter(f"{name!r} cannot name a namespace: {complaint}")
+    return name
+
+
 def _complete_object(context: click.Context, _parameter: click.Parameter, begun: str) -> list[str]:
+    if earlier := context.params.get("subject"):  # KIND NAME may be two words, as for kubectl
+        names = (word.partition("/")[2] for word in _objects(context, earlier if len(earlier) == 1 else []))
+        return [name for name in names if name.startswith(begun)]
     kind, slash, _ = begun.partition("/")
     # Whole KIND/NAME words, because shells put a space after a completed "pod/".
     kinds = [kind] if slash else [each for each in _COMMON_KINDS if each.startswith(begun)] or [kind]

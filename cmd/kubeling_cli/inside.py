@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -69,8 +70,12 @@ def history(
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="On 127.0.0.1. [default: a free one]")
 def ui(directory: Path | None, kubeconfig: Path | None, namespace: str, output: str, port: int) -> None:
     """Serve a live map of the cluster, or of one namespace, until Ctrl-C."""
+    from kubekit.component_base.logs import TextFormatter
     from kubeling.inside.ui.server import serve_map
 
+    warnings = logging.StreamHandler()
+    warnings.setFormatter(TextFormatter())  # the default leaves out a warning's cause
+    logging.basicConfig(handlers=[warnings])
     cluster = Cluster.chosen(directory, kubeconfig)
 
     def announce(url: str) -> None:

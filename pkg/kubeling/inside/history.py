@@ -35,7 +35,8 @@ async def history(client: Client, resource: Resource[Any], namespace: str, name:
     try:
         answer = await client.request("GET", resource.path(namespace, name), query={"view": "history"})
     except NotFound as error:
-        raise NotFound(f"{error.message}, and no recent change of it is remembered") from None
+        where = f" in the namespace {namespace}" if resource.namespaced else ""
+        raise NotFound(f"{error.message}{where}, and no recent change of it is remembered") from None
     if "metadata" in answer:
         return {"object": title, "changes": [], "note": _without_history(answer)}
     before, changes = answer["before"], list[Change]()

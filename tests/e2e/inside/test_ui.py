@@ -111,7 +111,7 @@ def test_a_class_watches_a_node_fail_and_return(cluster, here, page, tmp_path):
 
     page.click('[aria-label="Partition node2"]')
     page.wait('.broken .chip[data-tone="going"]')
-    page.wait_for_text("#timeline", "Node is not ready")
+    eventually(lambda: "Node is not ready" in page.all("#timeline")[0].get_attribute("textContent"))
     page.wait('.card:not(.broken) .chip[data-tone="good"][title$=": Ready"]', 4)
     page.click('#nodes .chip[data-tone="good"]')
     page.wait_for_text("#detail-body", "reported it Ready")
@@ -152,3 +152,35 @@ def test_it_reconnects_and_follows_a_thousand_pods(cluster, here, page, tmp_path
     here.delete("pods", gone := page.all("#nodes .chip")[0].get_attribute("data-name"))
     page.wait(f'#nodes [data-name="{gone}"]', 0)
     assert kept.get_attribute("title").endswith(": Pending")  # the others were not drawn anew
+
+
+def test_many_pods_are_signs_that_open_by_pointer_and_by_keyboard(here, page):
+    def create(numbers):
+        for number in numbers:
+            here.create(pod(f"p{number:02}", schedulerName="none"))
+
+    create(range(16))
+    page.wait("#nodes .chips .chip", 16)[0].send_keys(Keys.ARROW_RIGHT)
+    create(range(16, 40))
+    page.wait("#nodes .mosaic .chip", 40)
+    page.press(Keys.ARROW_RIGHT, Keys.ENTER)  # the focus has come along
+    page.wait_for_text("#detail-body", "pod/p02 is Pending")
+
+    (mosaic,) = page.wait('#nodes .mosaic[style*="height"]')
+    width, height = mosaic.size["width"], mosaic.size["height"]
+    second_row = 10 - width // 2, 30 - height // 2
+    ActionChains(page.browser).move_to_element_with_offset(mosaic, *second_row).click().perform()
+    page.wait_for_text("#detail-body", f"pod/p{width // 20} is Pending")
+    opacity = "return arguments[0].getContext('2d').getImageData(9, 29, 1, 1).data[3]"
+    assert page.browser.execute_script(opacity, mosaic) > 0
+
+
+def test_a_simulated_nodes_meters_show_what_its_pods_request(cluster, here, page):
+    node = cluster.add_node(hollow=True)
+    try:
+        for name in "one", "two":
+            here.create(pod(name, nodeName=node, main={"resources": {"requests": {"cpu": "250m"}}}))
+        page.wait(".simulated .chip", 2)
+        page.wait_for_text(".simulated", "500m requested")
+    finally:
+        cluster.remove_node(node)

@@ -46,6 +46,12 @@ def test_it_needs_the_right_to_read_the_object(here, pod_reader):
     assert "no recent change" in failure_of("history", "pod/never", *pod_reader)
 
 
+@pytest.mark.parametrize("command", [("history", "cm/x"), ("why", "cm/x"), ("ui",)])
+def test_an_impossible_namespace_is_named(cluster, command):
+    refusal = failure_of(*command, "--kubeconfig", cluster.kubeconfig, "-n", "../x")
+    assert "'../x' cannot name a namespace" in refusal
+
+
 def test_a_new_namespace_does_not_inherit_the_history_of_its_namesake(cluster):
     with cluster.temporary_namespace() as first:
         first.create(core("ConfigMap", "theirs"))

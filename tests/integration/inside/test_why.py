@@ -1,6 +1,8 @@
 import json
 import os
 
+import pytest
+
 from kubekit.apimachinery.objects import has_condition
 from tests.e2e.lab.command import failure_of, kubeling
 from tests.manifests import container, core, deployment, pod, pod_spec
@@ -137,12 +139,30 @@ def test_mistakes_are_named(flags):
     assert "KIND/NAME" in failure_of("why", "web", *flags)
     assert "no kind named 'pud'" in failure_of("why", "pud/web", *flags)
     assert 'pods "web" not found in the namespace' in failure_of("why", "pod/web", *flags)
+    assert "is not UTF-8" in failure_of("history", os.fsdecode(b"pod/\xff"), *flags)
     assert "/nowhere/kubeconfig" in failure_of("history", "pod/web", "--dir", "/nowhere")
 
 
-def test_the_shell_completes_objects(here, flags):
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [(["cm/se"], ["plain,cm/settings"]), (["cm", "se"], ["plain,settings"]), (["cm/settings", "n"], [])],
+)
+def test_the_shell_completes_objects(here, flags, typed, offered):
     here.create(core("ConfigMap", "settings"))
     assert "_KUBELING_COMPLETE" in kubeling("completion", "bash").stdout
-    words = ["kubeling", "why", *map(str, flags), "cm/se"]
-    asked = {"_KUBELING_COMPLETE": "bash_complete", "COMP_WORDS": " ".join(words), "COMP_CWORD": "6"}
-    assert kubeling(env=os.environ | asked).stdout == "plain,cm/settings\n"
+    words = ["kubeling", "why", *map(str, flags), *typed]
+    asked = {"COMP_WORDS": " ".join(words), "COMP_CWORD": str(len(words) - 1)}
+    assert (
+        kubeling(env=os.environ | asked | {"_KUBELING_COMPLETE": "bash_complete"}).stdout.split() == offered
+    )
+
+
+def test_a_service_is_not_said_to_have_endpoints_that_the_caller_cannot_check(here, pod_reader):
+    here.create(core("Service", "web", spec={"selector": {"app": "web"}, "ports": [{"port": 80}]}))
+    here.kubectl(
+        "patch",
+        "role/reader",
+        "--type=json",
+        '-p=[{"op":"add","path":"/rules/0/resources/-","value":"services"}]',
+    )
+    assert why("service/web", pod_reader).startswith("You may not see whether service/web has endpoints.")

@@ -1,5 +1,7 @@
 """The parts of why and history that need no cluster."""
 
+import pytest
+
 from kubekit.apimachinery.quantity import Quantity
 from kubekit.apiserver.storage.collection import Transition
 from kubeling.controlplane.history import recent
@@ -7,6 +9,7 @@ from kubeling.inside.history import diff
 from kubeling.inside.reader import first_seen
 from kubeling.inside.ui.picture import Picture
 from kubeling.inside.why.placement import lacks_by_node, lacks_of
+from kubeling.inside.why.services import near_misses
 from kubeling_cli.cluster import printable
 
 
@@ -83,3 +86,13 @@ def test_a_slow_page_gets_only_the_latest_state():
 
 def test_text_cannot_steer_the_terminal():
     assert printable("é\x1b[2J\r\u202e") == "é\\x1b[2J\\r\\u202e"
+
+
+@pytest.mark.parametrize(
+    ("labels", "difference"),
+    [({"app": "webb"}, "has app=webb, not app=web"), ({"run": "web"}, "lacks app=web")],
+)
+def test_the_likeliest_slip_comes_first_among_many_pods(labels, difference):
+    others = [{"metadata": {"name": name, "labels": {"app": name}}} for name in "acdfghij"]
+    bare, meant = {"metadata": {"name": "bare"}}, {"metadata": {"name": "meant", "labels": labels}}
+    assert near_misses({"app": "web"}, [*others, bare, meant])[0].text == f"meant: {difference}"

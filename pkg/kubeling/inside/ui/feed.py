@@ -20,6 +20,7 @@ from kubeling.lab.errors import LabError
 _NODE_METRICS = "/apis/metrics.k8s.io/v1beta1/nodes"
 _USAGE_SECONDS = 5
 _STATUS_SECONDS = 2
+_PATIENCE_SECONDS = 10
 
 
 class Feed:
@@ -50,8 +51,12 @@ class Feed:
         self.picture.put("hosts", hosts)
 
     async def _watch(self, resource: Resource[Any], handler: Callable[[Any, Any], None]) -> None:
+        path = resource.path(self._namespace)
         try:
-            await self._client.request("GET", resource.path(self._namespace), query={"limit": 1})
+            await self._client.request("GET", path, query={"limit": 1})
+            # With the right to list alone, the page would stand still and call itself live.
+            async with self._client.stream("GET", path, query={"watch": "true"}, timeout=_PATIENCE_SECONDS):
+                pass
         except Forbidden:
             self._forbidden = sorted([*self._forbidden, resource.plural])
             return

@@ -10,6 +10,8 @@ from kubekit.apimachinery.clock import REAL_CLOCK
 from kubekit.apimachinery.objects import Object, dig, has_condition, is_terminating, key_of
 from kubekit.apimachinery.quantity import Quantity
 from kubekit.component_helpers.hollow import is_hollow
+from kubekit.component_helpers.pod_resources import pod_requests
+from kubekit.component_helpers.pods import is_finished
 from kubeling.inside.reader import component_of, first_seen, last_seen, namespace_of
 from kubeling.inside.why.findings import counted
 from kubeling.inside.why.pods import state_of
@@ -76,7 +78,7 @@ class Picture:
         self.put(f"node/{key_of(new or old)}", new and _node_summary(new))
 
     def on_pod(self, old: Any, new: Any) -> None:
-        item = new and _reference(new) | {"node": new["spec"].get("nodeName", ""), "state": state_of(new)}
+        item = new and _pod_summary(new)
         self.put(f"pod/{key_of(new or old)}", item)
         if not new:
             self._tell(old, "kube-apiserver", "Removed the pod")
@@ -153,6 +155,15 @@ def amounts(resources: Object) -> dict[str, int]:
 
 def _reference(obj: Any) -> Object:
     return {"kind": obj["kind"].lower(), "namespace": namespace_of(obj), "name": obj["metadata"]["name"]}
+
+
+def _pod_summary(pod: Any) -> Object:
+    requests = {} if is_finished(pod) else pod_requests(pod["spec"])
+    return _reference(pod) | {
+        "node": pod["spec"].get("nodeName", ""),
+        "state": state_of(pod),
+        "requests": amounts({name: str(amount) for name, amount in requests.items()}),
+    }
 
 
 def _node_summary(node: Any) -> Object:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from difflib import SequenceMatcher
 
 from kubekit.api.resources import ENDPOINT_SLICES, PODS
 from kubekit.apimachinery.objects import AnyObject, Object, dig, labels_of
@@ -36,9 +37,8 @@ async def why_service(reader: Reader, service: Object) -> Finding:
         )
     )
     count = counted(ready, "ready endpoint") if ready else "no ready endpoints"
-    finding = Finding(
-        f"{title} has {'endpoints that you may not see' if slices is None else count}.", healthy=ready > 0
-    )
+    text = f"You may not see whether {title} has endpoints." if slices is None else f"{title} has {count}."
+    finding = Finding(text, healthy=ready > 0)
     if spec.get("type") == "LoadBalancer" and not dig(service, "status", "loadBalancer", "ingress"):
         finding.causes.append(Finding("It has no load balancer yet.", told(await reader.warning(service))))
         finding.healthy = False
@@ -62,7 +62,7 @@ async def why_service(reader: Reader, service: Object) -> Finding:
 
 def near_misses(selector: Mapping[str, str], pods: Iterable[Object]) -> list[Finding]:
     """The pods that come closest, and how their labels differ."""
-    groups: dict[tuple[int, int, str], list[str]] = defaultdict(list)
+    groups: dict[tuple[int, float, str], list[str]] = defaultdict(list)
     for pod in pods:
         labels = labels_of(pod)
         wrong = [key for key, value in selector.items() if labels.get(key) != value]
@@ -72,11 +72,17 @@ def near_misses(selector: Mapping[str, str], pods: Iterable[Object]) -> list[Fin
             else f"lacks {key}={selector[key]}"
             for key in wrong
         )
-        groups[len(wrong), sum(key not in labels for key in wrong), differences].append(
-            pod["metadata"]["name"]
-        )
+        likeness = sum(_likeness(key, selector[key], labels) for key in wrong)
+        groups[len(wrong), -likeness, differences].append(pod["metadata"]["name"])
     closest = [rank for rank in sorted(groups) if rank[0] == min(groups)[0]]
     return [Finding(f"{some(groups[rank])}: {rank[2]}") for rank in closest[:MOST_NAMED]]
+
+
+def _likeness(key: str, wanted: str, labels: Mapping[str, str]) -> float:
+    """From 0 to 1. A slip may be in the value, or in the key."""
+    if key in labels:
+        return SequenceMatcher(None, wanted, labels[key]).ratio()
+    return float(wanted in labels.values())
 
 
 def _unknown_ports(spec: Object, pods: list[Object]) -> list[Finding]:

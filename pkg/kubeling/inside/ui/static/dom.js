@@ -22,22 +22,29 @@ export function objectButton({ kind, namespace, name }, className, text = name) 
   return button;
 }
 
+// Whether what an element is drawn from has changed since the last call.
+export function differs(target, sources) {
+  const before = target.sources;
+  target.sources = sources;
+  return before?.length !== sources.length || sources.some((source, index) => source !== before[index]);
+}
+
 // Makes a parent's children follow a list of [key, value]. Those that stay are not moved, and so keep the focus.
 export function reconcile(parent, entries, create, update = () => {}) {
-  const wanted = new Set(entries.map(([key]) => key));
-  const kept = new Map();
-  for (const child of [...parent.children]) {
-    if (wanted.has(child.key)) kept.set(child.key, child);
-    else child.remove();
-  }
-  let next = parent.firstElementChild;
+  const [before, after] = [parent.byKey ?? new Map(), new Map()];
   for (const [key, value] of entries) {
-    const child = kept.get(key) ?? Object.assign(create(value), { key });
-    if (child === next) next = next.nextElementSibling;
-    else parent.insertBefore(child, next);
+    const child = before.get(key) ?? create(value);
     if (child.shown !== value) update(child, value);
     child.shown = value;
+    after.set(key, child);
   }
+  before.forEach((child, key) => after.has(key) || child.remove());
+  let next = parent.firstElementChild;
+  for (const child of after.values()) {
+    if (child === next) next = next.nextElementSibling;
+    else parent.insertBefore(child, next);
+  }
+  parent.byKey = after;
   if ("arrows" in parent.dataset) keepOneTabStop(parent);
 }
 

@@ -1,7 +1,7 @@
 // Holds the state that the server streams, and draws it at most once a frame.
 import { closeDetail, openDetail } from "./detail.js";
 import { byId, clockTime, element, objectButton, reconcile, setText } from "./dom.js";
-import { drawMap } from "./map.js";
+import { clearMap, drawMap, sortIn } from "./map.js";
 
 const TIMELINE_LENGTH = 200;
 const RETRY_MILLISECONDS = 2000;
@@ -14,6 +14,7 @@ function connect() {
   const source = new EventSource("updates");
   source.onopen = () => {
     items.clear();
+    clearMap();
     timeline = [];
   };
   source.onmessage = ({ data }) => {
@@ -21,6 +22,7 @@ function connect() {
     for (const [key, item] of Object.entries(update.items)) {
       if (item) items.set(key, item);
       else items.delete(key);
+      sortIn(key, item);
     }
     timeline = [...timeline, ...update.timeline].sort((a, b) => a.time - b.time).slice(-TIMELINE_LENGTH);
     lost = "";
@@ -71,4 +73,5 @@ document.addEventListener("keydown", (event) => {
   }
 });
 byId("filter").addEventListener("input", drawSoon);
+byId("timeline").addEventListener("scroll", ({ target }) => target.classList.toggle("scrolled", target.scrollTop > 0));
 connect();
