@@ -7,8 +7,10 @@ from collections.abc import Callable, Iterable, Iterator
 
 from kubekit.apimachinery.objects import dig
 from kubekit.apimachinery.quantity import Quantity
+from kubekit.apimachinery.times import parse_time
 
 from .history import History, Object, Value, Watch
+from .workloads import NODE_COUNT
 
 REGISTERS = "configmaps"
 State = dict[str, Object]
@@ -99,6 +101,17 @@ def watches_are_whole(history: History) -> Iterator[str]:
                 yield f"{watch.resource}: a watch never showed the end of {name}"
 
 
+def watches_agree(history: History) -> Iterator[str]:
+    """A missed change to an object leaves no trace in one watch, but another may have seen it."""
+    for watch, other in itertools.permutations(history.watches, 2):
+        if watch.resource == other.resource and watch.events:
+            seen = {_version(obj) for _, obj in watch.events}
+            last = max(seen)
+            for event, obj in other.events:
+                if watch.version < _version(obj) < last and _version(obj) not in seen:
+                    yield f"{watch.resource}: a watch missed {event} {_name(obj)} at {_version(obj)}"
+
+
 def nothing_is_given_twice(history: History) -> Iterator[str]:
     holdings: list[tuple[str, str, Callable[[Object], list[object]]]] = [
         ("services", "cluster IP", lambda spec: [spec.get("clusterIP")]),
@@ -145,19 +158,31 @@ def no_stateful_pod_runs_twice(history: History) -> Iterator[str]:
             yield f"{pod} still ran as {uid} when it had started as {incarnations[pod][-1]}"
 
 
+def _lost_its_exit_code(pod: Object, history: History) -> bool:
+    """containerd deletes an ended task before it saves the exit code. Killed in between, it reports 255."""
+    statuses = dig(pod, "status", "containerStatuses") or [{}]
+    match dig(statuses[0], "state", "terminated"):
+        case {"reason": "Unknown", "exitCode": 255, "startedAt": str(began), "finishedAt": str(ended)}:
+            # Both are whole seconds, and the end is when containerd came back.
+            return any(
+                kill.process == f"{pod['spec']['nodeName']}/containerd"
+                and parse_time(began) <= kill.at < parse_time(ended) + 1
+                for kill in history.kills
+            )
+    return False
+
+
 def jobs_count_exactly(history: History) -> Iterator[str]:
-    # containerd loses the exit code of a container that ends while containerd is dead, and that pod has failed.
-    code_lost = {
-        _name(pod)
-        for pod in _every_object(history, "pods")
-        for status in dig(pod, "status", "containerStatuses", default=())
-        if dig(status, "state", "terminated", "reason") == "Unknown"
-    }
-    runs = Counter(job for job, pod in history.job_runs if pod not in code_lost)
+    failed = [pod for pod in history.final.get("pods", ()) if dig(pod, "status", "phase") == "Failed"]
+    excused = {_name(pod) for pod in failed if _lost_its_exit_code(pod, history)}
+    runs = Counter(job for job, pod in history.job_runs if pod not in excused)
+    failures = Counter(dig(pod, "metadata", "labels", "job-name") for pod in failed)
     for job in history.final.get("jobs", ()):
-        counted, wanted = job["status"].get("succeeded", 0), job["spec"]["completions"]
-        if not counted == wanted == runs[_name(job)]:
-            yield f"{_name(job)} wanted {wanted} successes, had {runs[_name(job)]} and counted {counted}"
+        name, counted, wanted = _name(job), job["status"].get("succeeded", 0), job["spec"]["completions"]
+        if not counted == wanted == runs[name]:
+            yield f"{name} wanted {wanted} successes, had {runs[name]} and counted {counted}"
+        if (counted := job["status"].get("failed", 0)) != failures[name]:
+            yield f"{name} had {failures[name]} failures and counted {counted}"
 
 
 def no_container_restarts(history: History) -> Iterator[str]:
@@ -169,6 +194,21 @@ def no_container_restarts(history: History) -> Iterator[str]:
                 ran and first.setdefault((pod["metadata"]["uid"], status["name"]), ran) != ran
             ):
                 yield f"{_name(pod)}: the container {status['name']} was restarted"
+    # The containers' own word, which does not rest on what a kubelet reports.
+    starts = Counter(history.starts)
+    yield from (f"{pod}: its container started {n} times" for (pod, _), n in starts.items() if n > 1)
+    if len(witnesses := [pod for pod, _ in starts if pod.startswith("witness-")]) > NODE_COUNT:
+        yield f"a pod that nothing touched was replaced: {witnesses}"
+
+
+def no_container_is_ended(history: History) -> Iterator[str]:
+    """A Job's pod is replaced, not restarted."""
+    started = {uid for _, uid in history.starts}
+    for pod in history.final.get("pods", ()):
+        if dig(pod, "status", "phase") == "Failed" and pod["metadata"]["uid"] in started:
+            end = dig((dig(pod, "status", "containerStatuses") or [{}])[0], "state", "terminated", default={})
+            if not _lost_its_exit_code(pod, history):
+                yield f"{_name(pod)} ran, and then failed: {end or pod['status']}"
 
 
 def all_converges_and_rests(history: History) -> Iterator[str]:
@@ -186,12 +226,14 @@ CHECKS = (
     no_swap_is_won_twice,
     no_read_is_stale,
     watches_are_whole,
+    watches_agree,
     nothing_is_given_twice,
     no_quota_is_exceeded,
     no_node_is_overcommitted,
     no_stateful_pod_runs_twice,
     jobs_count_exactly,
     no_container_restarts,
+    no_container_is_ended,
     all_converges_and_rests,
     no_program_crashes,
 )

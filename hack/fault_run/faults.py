@@ -2,10 +2,13 @@
 
 import asyncio
 import contextlib
+import itertools
 import json
 import os
 import random
 import signal
+import time
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +21,8 @@ from kubeling.lab.control import Lab
 from kubeling.lab.members import members_of
 from kubeling.lab.snapshots import etcdctl_command
 from kubeling.lab.spec import NODE_PROGRAMS
+
+from .history import Kill
 
 ELECTED = ("kube-controller-manager", "kube-scheduler", "cloud-controller-manager")
 _VICTIMS = ("etcd", "etcd leader", "kube-apiserver", "kube-dns", *ELECTED, *NODE_PROGRAMS)
@@ -59,6 +64,7 @@ class Saboteur:
         self._lab, self._client = lab, client
         self._members = {member.name: member for member in members_of(lab.folder.load())}
         self._busy: dict[str, asyncio.Lock] = {}
+        self.kills: list[Kill] = []
 
     async def ask(self, action: str, **arguments: object) -> Any:
         return await asyncio.to_thread(lambda: self._lab.ask(action, **arguments))
@@ -76,6 +82,22 @@ class Saboteur:
             *arguments,
         )
         return json.loads(output) if output.startswith(("{", "[")) else None
+
+    async def kubectl(self, *arguments: str) -> str:
+        return await run_command("kubectl", f"--kubeconfig={self._lab.folder.kubeconfig}", *arguments)
+
+    async def unexplained_exits(self) -> list[str]:
+        """A leader exits when it loses its lease, and an API server when it starts without etcd."""
+        killed = Counter(kill.process for kill in self.kills)
+        return [
+            f"{it['name']}: restarted {it['restarts']} times, and killed {killed[it['name']]} times"
+            for it in (await self.ask("status"))["processes"]
+            if it["restarts"] > killed[it["name"]]
+            and (
+                it["name"].rpartition("/")[2] not in (*ELECTED, "kube-apiserver")
+                or (it["lastExit"] < 0 and -it["lastExit"] not in (signal.SIGKILL, signal.SIGTERM))
+            )
+        ]
 
     async def inflict(self, fault: Fault) -> str:
         """Returns what it did, once that is undone. A victim that is down already is waited for."""
@@ -100,6 +122,8 @@ class Saboteur:
         with contextlib.suppress(ProcessLookupError):
             process = os.pidfd_open(pid)  # the number alone could pass to a stranger
             try:
+                if fault.verb == "kill":
+                    self.kills.append(Kill(name, time.time()))
                 signal.pidfd_send_signal(process, signal.SIGKILL if fault.verb == "kill" else signal.SIGSTOP)
                 await asyncio.sleep(fault.seconds)
             finally:
@@ -108,11 +132,13 @@ class Saboteur:
                 os.close(process)
 
     async def _compact(self) -> None:
-        for host in self._members:
+        """Waits for a member that can."""
+        for host in itertools.cycle(self._members):
             with contextlib.suppress(CommandError):
                 revision = (await self.etcdctl(host, "get", "any-key"))["header"]["revision"]
                 await self.etcdctl(host, "compact", str(revision))
                 return
+            await asyncio.sleep(0.5)
 
     async def _host_of(self, fault: Fault) -> str:
         """The leader's, if there is one just now."""

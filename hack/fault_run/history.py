@@ -56,6 +56,14 @@ class Recovery:
 
 
 @dataclass
+class Kill:
+    """A SIGKILL. Its time is the wall clock's, as in a pod's status."""
+
+    process: str
+    at: float
+
+
+@dataclass
 class History:
     writes: list[Write] = field(default_factory=list)
     reads: list[Read] = field(default_factory=list)
@@ -66,6 +74,9 @@ class History:
     # Written by the containers themselves, in order: (pod, its UID) twice a second, and (Job, pod) on success.
     signs_of_life: list[tuple[str, str]] = field(default_factory=list)
     job_runs: list[tuple[str, str]] = field(default_factory=list)
+    # (pod, its UID), whenever a container starts.
+    starts: list[tuple[str, str]] = field(default_factory=list)
+    kills: list[Kill] = field(default_factory=list)
     # Programs that exited for no reason that the run gave them.
     crashes: list[str] = field(default_factory=list)
     secret_quota: int = 0

@@ -19,9 +19,11 @@ from .history import Recovery
 from .workloads import NAMESPACE
 
 LIMIT_SECONDS = 60
-_QUIET_SECONDS = 8
+# Longer than the 10 s at which a kubelet looks at its node's status.
+_QUIET_SECONDS = 12
 _HEARTBEATS = ("/registry/coordination.k8s.io/leases/", "/registry/kubeling/apiservers/")
 _REPLICAS = 3
+_ASK_WEB = "for _ in $(seq 20); do timeout 3 wget -qO- http://web; done"
 
 
 async def recover(client: Client, saboteur: Saboteur, healed: float) -> Recovery:
@@ -29,6 +31,7 @@ async def recover(client: Client, saboteur: Saboteur, healed: float) -> Recovery
     while True:
         try:
             problems = [problem async for problem in _problems(client, saboteur)]
+            problems = problems or [problem async for problem in _broken_paths(client, saboteur)]
         except ApiError as error:
             problems = [str(error)]
         recovery = Recovery(time.monotonic() - healed, problems)
@@ -53,6 +56,24 @@ async def _revisions(saboteur: Saboteur) -> set[tuple[str, int]]:
     stored = await saboteur.etcdctl("control1", "get", "--prefix", "--keys-only", "/registry/")
     revisions = {(base64.b64decode(each["key"]).decode(), each["mod_revision"]) for each in stored["kvs"]}
     return {(key, revision) for key, revision in revisions if not key.startswith(_HEARTBEATS)}
+
+
+async def _broken_paths(client: Client, saboteur: Saboteur) -> AsyncIterator[str]:
+    """From each node, the Service's name must lead to all of its pods, and to nothing else."""
+    serving = {
+        pod["metadata"]["name"] for pod in (await client.list(PODS, NAMESPACE, labels="app=web")).items
+    }
+    for witness in (await client.list(PODS, NAMESPACE, labels="app=witness")).items:
+        name, node = witness["metadata"]["name"], witness["spec"]["nodeName"]
+        try:
+            answers = await saboteur.kubectl(
+                "exec", f"--namespace={NAMESPACE}", name, "--", "sh", "-ec", _ASK_WEB
+            )
+        except CommandError as error:
+            yield f"{node} cannot reach the Service web: {str(error).splitlines()[-1]}"
+        else:
+            if (reached := set(answers.split())) != serving:
+                yield f"{node} reaches {sorted(reached)} in place of {sorted(serving)}"
 
 
 async def _problems(client: Client, saboteur: Saboteur) -> AsyncIterator[str]:

@@ -37,7 +37,7 @@ _FLAGS = {
 
 def run(seed: int, faults: int, logs: Path | None = None) -> History:
     history = History(secret_quota=workloads.SECRET_QUOTA)
-    with Cluster.start(nodes=2, control_planes=3, flags=_FLAGS) as cluster:
+    with Cluster.start(nodes=workloads.NODE_COUNT, control_planes=3, flags=_FLAGS) as cluster:
         shared = cluster.directory / "hosts" / "shared"
         shared.mkdir()
         _populate(cluster, shared)
@@ -48,7 +48,8 @@ def run(seed: int, faults: int, logs: Path | None = None) -> History:
             if logs:
                 shutil.copytree(cluster.directory / "logs", logs, dirs_exist_ok=True)
         history.signs_of_life, history.job_runs = _pairs_in(shared / "life"), _pairs_in(shared / "jobs")
-        for log in (cluster.directory / "logs").glob("*.log"):
+        history.starts = _pairs_in(shared / "starts")
+        for log in (cluster.directory / "logs").glob("*.log*"):
             if found := _CRASH.search(log.read_text(errors="replace")):
                 history.crashes.append(f"{log.stem}: {found[0]}")
     return history
@@ -60,7 +61,7 @@ def _populate(cluster: Cluster, shared: Path) -> None:
     room = Quantity.parse(cluster.get("nodes", "node1")["status"]["allocatable"]["cpu"])
     for obj in (*workloads.first_objects(shared, room.millis), workloads.job("job-first", shared)):
         objects.create(obj)
-    objects.wait("daemonsets", "witness", lambda it: it["status"]["numberReady"] == 2)
+    objects.wait("daemonsets", "witness", lambda it: it["status"]["numberReady"] == workloads.NODE_COUNT)
 
 
 async def _disturb(cluster: Cluster, shared: Path, history: History, seed: int, count: int) -> None:
@@ -82,6 +83,7 @@ async def _disturb(cluster: Cluster, shared: Path, history: History, seed: int, 
                 await acting
                 history.recoveries.append(await recover(client, saboteur, healed))
                 print(f"{time.strftime('%X')} {history.recoveries[-1]}", file=sys.stderr)
+            history.kills, history.crashes = saboteur.kills, await saboteur.unexplained_exits()
             history.final = {it.plural: (await list_watched(client, it)).items for it in WATCHED}
 
 

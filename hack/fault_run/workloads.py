@@ -9,7 +9,10 @@ from .history import Object
 NAMESPACE = "chaos"
 REGISTER_NAMES = ("a", "b", "c")
 SECRET_QUOTA = 3
+NODE_COUNT = 2
+_REPORT_START = 'echo "$NAME $UID" >>/shared/starts'
 _IDLE = "trap exit TERM; sleep 86400 & wait"
+_SERVE = f'mkdir -p /www; echo "$NAME" >/www/index.html; httpd -h /www; {_IDLE}'
 # It ignores SIGTERM, and so runs for the whole of its grace period.
 _REPORT_LIFE = 'while :; do echo "$NAME $UID" >>/shared/life; usleep 500000; done'
 _LEAVE_AT_ONCE = [
@@ -36,7 +39,7 @@ def _template(app: str, script: str, shared: Path, millis: int = 0, **spec: obje
     container = {
         "name": "main",
         "image": BUSYBOX,
-        "command": ["sh", "-c", script],
+        "command": ["sh", "-c", f"{_REPORT_START}; {script}"],
         "env": [
             {"name": name.upper(), "valueFrom": {"fieldRef": {"fieldPath": f"metadata.{name}"}}}
             for name in ("name", "uid")
@@ -69,7 +72,7 @@ def first_objects(shared: Path, node_millis: int) -> list[Object]:
         workload(
             "Deployment",
             "web",
-            _template("web", _IDLE, shared, node_millis * 2 // 5, tolerations=_LEAVE_AT_ONCE),
+            _template("web", _SERVE, shared, node_millis * 2 // 5, tolerations=_LEAVE_AT_ONCE),
             replicas=2,
         ),
         workload(

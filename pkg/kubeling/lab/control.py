@@ -51,7 +51,10 @@ class Lab:
         stored = _new_spec(nodes, settings.control_planes) if is_new else self.folder.load()
         spec = _changed(stored, nodes, settings)
         if restore:
+            from kubeling.lab.snapshots import require_whole  # heavy
+
             tools.require_etcdctl()
+            require_whole(restore)
             spec.restore_from = str(restore.resolve())
         tools.require_for(spec)
         if not is_new and _stores_as_upstream(spec) != _stores_as_upstream(stored):

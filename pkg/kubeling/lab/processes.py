@@ -21,6 +21,8 @@ from kubeling.lab.relay import connect_from
 _START_SECONDS = 120
 _STOP_SECONDS = 3
 _TAIL_LINES = 15
+# A busy machine can bring these about: a leader steps down, or upstream's kubelet is up before containerd.
+_HARMLESS_LAST_WORDS = ('"Leadership lost"', "validate CRI v1 runtime API")
 
 
 def log_tail(log: Path, lines: int = _TAIL_LINES) -> str:
@@ -82,8 +84,7 @@ class Process:
         while self._child and self._wanted:
             began = REAL_CLOCK.monotonic()
             self.last_exit = await exit_code_of(self._child)
-            # That is how a leader steps down, which a busy machine can bring about.
-            self._failed = '"Leadership lost"' not in log_tail(self.log, 1)
+            self._failed = not any(words in log_tail(self.log, 1) for words in _HARMLESS_LAST_WORDS)
             if REAL_CLOCK.monotonic() - began > backoff.longest:
                 backoff.reset()
             if self._wanted:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from kubekit.apimachinery.clock import REAL_CLOCK
-from kubekit.apimachinery.tasks import run_all
+from kubekit.apimachinery.tasks import gather_all, run_all
 from kubekit.component_base.start_up import quick_imports
 from kubeling.lab import addresses, cgroups, snapshots, tools
 from kubeling.lab.cloud import LabCloud
@@ -216,8 +216,7 @@ class RunningLab:
 
     async def _make_hollow_nodes(self) -> None:
         numbers = range(self.spec.hollow_nodes_made + 1, self.spec.settings.hollow_nodes + 1)
-        for number in numbers:
-            await create_hollow_node(self.view.client, NodeSpec(number=number))
+        await gather_all(create_hollow_node(self.view.client, NodeSpec(number=number)) for number in numbers)
         self.spec.hollow_nodes_made = self.spec.settings.hollow_nodes
         self.folder.save(self.spec)
         await self.wait_for_hollow_nodes(list(map(hollow_name, numbers)), 0)

@@ -1,6 +1,7 @@
 """Saving and restoring a lab's objects with etcd's own tools."""
 
 import asyncio
+import hashlib
 import json
 import shutil
 import subprocess
@@ -17,6 +18,7 @@ from kubeling.lab.members import Member, members_of
 from kubeling.lab.spec import LabSpec
 
 _COMMAND_SECONDS = 240
+_BLOCK_BYTES = 2**20
 
 
 def etcdctl_command(folder: LabFolder, member: Member) -> list[str]:
@@ -37,16 +39,39 @@ async def _etcdctl(plane: LabControlPlane, *arguments: str) -> str:
 
 async def save(planes: Sequence[LabControlPlane], file: str) -> None:
     """From the first member that is in touch with a leader, and so has every acknowledged write."""
-    failure = LabError("no control plane is running")
+    failures = []
     for plane in planes:
         try:
             await _etcdctl(plane, "get", "any-key")
             await _etcdctl(plane, "snapshot", "save", file)
         except LabError as error:
-            failure = error
+            failures.append(str(error))
         else:
             return
-    raise failure
+    raise LabError("\n  ".join(["no etcd member that has a majority gave a snapshot:", *failures]))
+
+
+def require_whole(snapshot: Path) -> None:
+    """etcd ends a snapshot with the SHA-256 of the rest. Its own words for a mismatch name no cause."""
+    digest = hashlib.sha256()
+    try:
+        if not snapshot.is_file():
+            raise _unfit(snapshot, "it is not a regular file")
+        if not (size := snapshot.stat().st_size):
+            raise _unfit(snapshot, "it is empty")
+        with snapshot.open("rb") as file:
+            for left in range(size - digest.digest_size, 0, -_BLOCK_BYTES):
+                digest.update(file.read(min(left, _BLOCK_BYTES)))
+            if file.read() != digest.digest():
+                raise _unfit(
+                    snapshot, "its checksum is wrong, so it is cut short, damaged, compressed or another file"
+                )
+    except OSError as error:
+        raise LabError(f"cannot read {snapshot}: {error.strerror}") from None
+
+
+def _unfit(snapshot: Path, cause: str) -> LabError:
+    return LabError(f"{snapshot} cannot be restored as a snapshot of etcd: {cause}")
 
 
 async def restore(planes: Sequence[LabControlPlane], tasks: asyncio.TaskGroup) -> None:
@@ -74,8 +99,9 @@ def _unpack(snapshot: Path, folder: LabFolder, spec: LabSpec) -> None:
         done = subprocess.run(command, capture_output=True, text=True, timeout=_COMMAND_SECONDS, check=False)
         if done.returncode:
             lines = [line for line in done.stderr.splitlines() if line.startswith(("Error", "panic"))]
-            cause = lines[0].partition(": ")[2] if lines else "it is damaged"
-            raise LabError(f"{snapshot} cannot be restored as a snapshot of etcd: {cause}")
+            for each in members_of(spec):
+                shutil.rmtree(folder.etcd_data(each.name).with_suffix(".restored"), ignore_errors=True)
+            raise _unfit(snapshot, lines[0].partition(": ")[2] if lines else "it is damaged")
     for member in members_of(spec):
         shutil.rmtree(folder.etcd_data(member.name).with_suffix(".replaced"), ignore_errors=True)
 
@@ -106,8 +132,10 @@ async def _raise_versions(plane: LabControlPlane) -> None:
     flags = dict(flag.partition("=")[::2] for flag in given)
     key = flags.get("--etcd-prefix", "/registry").rstrip("/") + "/format"
     stored = await _etcdctl(plane, "--command-timeout=60s", "get", "--print-value-only", key)
-    if not stored.strip():
-        raise LabError(f"the snapshot is not of a Kubeling cluster: it lacks the key {key}")
-    mark = json.loads(stored)
-    mark["versionOffset"] = max(time.time_ns() // 1000, mark.get("versionOffset", 0) + 10**6)
+    try:
+        mark = json.loads(stored)
+        mark["versionOffset"] = max(time.time_ns() // 1000, mark.get("versionOffset", 0) + 10**6)
+    except (ValueError, AttributeError, TypeError):
+        raise LabError(f"the snapshot is not of a Kubeling cluster: it has no format at {key}") from None
+    await _etcdctl(plane, "alarm", "disarm")  # the snapshot of a full etcd has its alarm too
     await _etcdctl(plane, "put", key, json.dumps(mark, separators=(",", ":")))

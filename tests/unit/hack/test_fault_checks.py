@@ -5,7 +5,9 @@ import itertools
 import pytest
 from hack.fault_run.checks import CHECKS, violations
 from hack.fault_run.faults import KINDS, plan
-from hack.fault_run.history import History, Read, Recovery, Value, Watch, Write
+from hack.fault_run.history import History, Kill, Read, Recovery, Value, Watch, Write
+
+from kubekit.apimachinery.times import format_time
 
 
 def obj(name, version, **content):
@@ -54,6 +56,7 @@ def sound():
         },
         signs_of_life=[("db-0", "old"), ("db-1", "other"), ("db-0", "old"), ("db-0", "new")],
         job_runs=[("j", "j-1"), ("j", "j-2")],
+        starts=[("db-0", "old"), ("db-0", "new"), ("witness-a", "a"), ("witness-b", "b")],
         secret_quota=1,
     )
 
@@ -74,7 +77,31 @@ def overcommitted(phase):
     return change
 
 
+def a_change_is_missed(history):
+    for versions in (2, 3), (3,):
+        seen("secrets", obj("x", 1), events=[("MODIFIED", obj("x", it)) for it in versions])(history)
+
+
+def a_jobs_pod_fails(reason, started=True):
+    def change(history):
+        failed = pod("j-3", 1, "Failed")
+        failed["status"]["containerStatuses"][0]["state"] = {"terminated": {"reason": reason}}
+        failed["metadata"]["labels"] = {"job-name": "j"}
+        history.final["jobs"][0]["status"]["failed"] = 1
+        history.final["pods"] = [failed]
+        history.starts += [("j-3", "j-3")] * started
+
+    return change
+
+
 BREAKS = [
+    ("no_container_is_ended", a_jobs_pod_fails("Error")),
+    ("no_container_is_ended", a_jobs_pod_fails("Unknown")),
+    ("no_container_is_ended", a_jobs_pod_fails("StartError")),
+    ("watches_agree", a_change_is_missed),
+    ("no_container_restarts", lambda h: h.starts.append(("db-0", "new"))),
+    ("no_container_restarts", lambda h: h.starts.append(("witness-c", "c"))),
+    ("jobs_count_exactly", lambda h: h.final["jobs"][0]["status"].update(failed=1)),
     ("no_acknowledged_write_is_lost", lambda h: h.writes.append(Write(Value("a", 4, "t4"), "won", 9))),
     (
         "no_acknowledged_write_is_lost",
@@ -122,6 +149,12 @@ def test_a_sound_history_passes():
     assert violations(history) == {}
 
 
+def test_a_pod_that_never_ran_may_fail():
+    history = sound()
+    a_jobs_pod_fails("Unknown", started=False)(history)
+    assert violations(history) == {}
+
+
 @pytest.mark.parametrize(("check", "damage"), BREAKS)
 def test_a_broken_history_fails_its_check(check, damage):
     history = sound()
@@ -129,12 +162,30 @@ def test_a_broken_history_fails_its_check(check, damage):
     assert check in violations(history)
 
 
-def test_a_run_whose_exit_code_containerd_lost_is_no_success():
+@pytest.mark.parametrize(
+    ("kill", "code", "failed", "excused"),
+    [
+        (Kill("n1/containerd", 11.5), 255, 1, True),
+        (Kill("n1/containerd", 11.5), 255, 0, False),
+        (Kill("n1/containerd", 11.5), 137, 1, False),
+        (Kill("n1/containerd", 9), 255, 1, False),
+        (Kill("n1/containerd", 14), 255, 1, False),
+        (Kill("n2/containerd", 11.5), 255, 1, False),
+        (Kill("n1/kubelet", 11.5), 255, 1, False),
+    ],
+)
+def test_a_lost_exit_code_is_excused_only_if_containerd_was_killed_under_it(kill, code, failed, excused):
     history, lost = sound(), pod("j-3", 1, "Failed")
-    lost["status"]["containerStatuses"][0]["state"] = {"terminated": {"exitCode": 255, "reason": "Unknown"}}
+    end = {"exitCode": code, "reason": "Unknown", "startedAt": format_time(10), "finishedAt": format_time(12)}
+    lost["status"]["containerStatuses"][0]["state"] = {"terminated": end}
+    lost["metadata"]["labels"] = {"job-name": "j"}
+    history.final["jobs"][0]["status"]["failed"] = failed
     history.job_runs.append(("j", "j-3"))
-    seen("pods", lost)(history)
-    assert violations(history) == {}
+    history.starts.append(("j-3", "j-3"))
+    history.kills.append(kill)
+    history.final["pods"] = [lost]
+    assert ("jobs_count_exactly" not in violations(history)) == excused
+    assert ("no_container_is_ended" not in violations(history)) == (excused or not failed)
 
 
 def test_every_check_is_shown_to_fail():
