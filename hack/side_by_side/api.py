@@ -6,6 +6,7 @@ import re
 import shlex
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import AsyncIterator, Awaitable, Iterator
 from typing import Any
@@ -20,7 +21,8 @@ from side_by_side.sides import Sample, Side, cpu_seconds, memory_mib, process_na
 CLIENTS, WATCHERS = 32, 100
 STORED_PODS, GETS, WATCHED_PODS, LISTS = 10_000, 20_000, 1_000, 7
 NODES, WAITING_PODS = 1_000, 5_000
-PODS = "/api/v1/namespaces/default/pods"
+PODS, EVENTS = "/api/v1/namespaces/default/pods", "/api/v1/namespaces/default/events"
+_QUIET_SECONDS = 2
 
 
 def pod(name: str) -> dict[str, Any]:
@@ -138,10 +140,10 @@ async def _watch(cluster: Cluster, watcher: Connection, events: int) -> asyncio.
 
 def scheduling(side: Side) -> Iterator[Sample]:
     with side.start(without=["kube-controller-manager", "kube-scheduler"]) as cluster:
-        yield uvloop.run(_scheduling(cluster, Server(cluster)))
+        yield from uvloop.run(_scheduling(cluster, Server(cluster)))
 
 
-async def _scheduling(cluster: Cluster, server: Server) -> Sample:
+async def _scheduling(cluster: Cluster, server: Server) -> list[Sample]:
     """From the first binding to the last, so that the scheduler's start does not count."""
     async with server.connections(CLIENTS) as clients:
         names = [f"n{number}" for number in range(NODES)]
@@ -151,13 +153,32 @@ async def _scheduling(cluster: Cluster, server: Server) -> Sample:
         await send_all(clients, (request("POST", PODS, pod(f"p{number}")) for number in range(WAITING_PODS)))
         watcher = clients[0]
         all_bound = await _watch(cluster, watcher, WAITING_PODS)  # nothing but a binding changes a pod here
+        events, arrivals = clients[1], list[float]()
+        events.on_lines = lambda: arrivals.append(time.perf_counter())
+        events.answering.clear()
+        watching = events.send(request("GET", f"{EVENTS}?watch=true&fieldSelector=reason=Scheduled"))
+        await events.answering.wait()
         command = shlex.split(process_named(cluster, "kube-scheduler")["command"])
         scheduler = await asyncio.create_subprocess_exec(*command, stderr=subprocess.DEVNULL)
         try:
             async with asyncio.timeout(120):
                 while not (watcher.lines or all_bound.done()):  # noqa: ASYNC110
                     await asyncio.sleep(0.005)
-                return await server.rate("bindings", WAITING_PODS - watcher.lines, all_bound)
+                left, began = WAITING_PODS - watcher.lines, time.perf_counter()
+                bindings = await server.rate("bindings", left, all_bound)
+                ended = max(time.perf_counter(), await _last_of(arrivals))
+                assert not watching.done(), "the watch of events ended early"
+                print(f"{events.lines} events were stored for {WAITING_PODS} pods", file=sys.stderr)
+                return [bindings, Sample("bindings and events", left / (ended - began))]
         finally:
             scheduler.kill()
             await scheduler.wait()
+
+
+async def _last_of(arrivals: list[float]) -> float:
+    """Upstream may drop events, so this waits for silence and not for a number."""
+    while True:
+        seen = len(arrivals)
+        await asyncio.sleep(_QUIET_SECONDS)
+        if len(arrivals) == seen:
+            return arrivals[-1]

@@ -60,6 +60,8 @@ class Connection(asyncio.Protocol):
             self.on_lines()
 
     def on_message_complete(self) -> None:
+        if self._answer.cancelled():
+            return
         if (code := self._parser.get_status_code()) < 300:
             self._answer.set_result(None)
         else:

@@ -17,7 +17,7 @@ from typing import Any
 from cri_api.v1 import api_pb2 as cri
 
 from kubeling.kubelet.runtime.client import Runtime
-from kubeling.kubelet.runtime.connection import GrpcConnection, open_channel
+from kubeling.kubelet.runtime.connection import CriConnection, open_channel
 from kubeling.lab.control import Lab
 from kubeling.testing import Cluster
 from side_by_side.sides import FIVE, Sample, Side, cpu_seconds, memory_mib
@@ -51,10 +51,13 @@ def two_nodes(side: Side) -> Iterator[Sample]:
             )
             yield Sample("up", time.perf_counter() - began)
             status = lab.ask("status")
-            yield from _idle({process["name"]: process["pid"] for process in status["processes"]}, lab)
+            pids = {process["name"]: process["pid"] for process in status["processes"]}
+            yield from _idle(pids, lab)
             with Cluster(lab.folder.kubeconfig) as cluster:
                 yield from _single_pods(cluster)
-                yield Sample("bare CRI", asyncio.run(_bare_pods(status["nodes"][0]["pid"])))
+                with _paused(pids["node1/kubelet"]):  # upstream's kills the pods that it does not know
+                    bare = asyncio.run(_bare_pods(status["nodes"][0]["pid"]))
+                yield Sample("bare CRI", bare)
                 yield _burst(cluster)
         finally:
             lab.down()
@@ -108,10 +111,19 @@ def _burst(cluster: Cluster) -> Sample:
     return Sample("burst", time.perf_counter() - began)
 
 
+@contextlib.contextmanager
+def _paused(pid: int) -> Iterator[None]:
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
 async def _bare_pods(node_pid: int) -> float:
-    """The three calls that start a pod, with no kubelet. Each pod is removed before a kubelet would mind it."""
-    async with open_channel(f"/proc/{node_pid}/root/run/containerd/containerd.sock") as channel:
-        runtime, times = Runtime(GrpcConnection(channel), 60), []
+    """The three calls that start a pod, with no kubelet."""
+    with contextlib.closing(open_channel(f"/proc/{node_pid}/root/run/containerd/containerd.sock")) as channel:
+        runtime, times = Runtime(CriConnection(channel), 60), []
         for number in range(SINGLE_PODS):
             sandbox = cri.PodSandboxConfig(
                 metadata={"name": "bare", "namespace": "bare", "uid": f"bare-{number}"}

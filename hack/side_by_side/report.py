@@ -28,6 +28,7 @@ WORKS = {
     "list": Work("LIST of 10,000 pods, from the cache", "s", 1 / 3),
     "deliveries": Work("Watch deliveries, 100 watchers", "/s", 1.2),
     "bindings": Work("Waiting pods bound, 1,000 nodes", "/s", 1.5),
+    "bindings and events": Work("The same, until their events are stored too", "/s", None),
     "idle memory": Work("Idle memory of the five programs", "MiB", 0.7),
     "peak memory": Work("API server's peak memory, 10,000 pods", "MiB", 0.4),
     "idle CPU": Work("An idle two-node lab's CPU", "% of a core", None),
@@ -57,10 +58,10 @@ def _verdict(name: str, results: Results) -> tuple[str, str]:
         target, met = "under 5%", median(ours) < 5
     elif name == "bare CRI":
         target, met = "one pod within 2 times this", median(results["one pod"][0]) <= 2 * median(ours)
-    elif not theirs:
-        return "", ""
-    elif work.target is None:
+    elif theirs and name == "harness":
         target, met = "upstream + 1 s", median(ours) <= median(theirs) + 1
+    elif not theirs or work.target is None:
+        return "", ""
     elif work.unit == "/s":
         target, met = f"≥ {work.target:.2g}", median(ours) >= work.target * median(theirs)
     else:
@@ -95,7 +96,8 @@ def chart(results: Results) -> str:
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 790 {height}" font-family="sans-serif" font-size="13">',
         f'<rect width="790" height="{height}" fill="white"/>',
-        '<text x="10" y="22" font-weight="bold">How many times better than upstream (a tick marks the target)</text>',
+        '<text x="10" y="22" font-weight="bold">How many times better than upstream'
+        " (logarithmic, from 1; a tick marks the target)</text>",
     ]
     for index, (work, ours, theirs) in enumerate(rows):
         power = 1 if work.unit == "/s" else -1
