@@ -1,4 +1,4 @@
-"""Several control planes, and snapshots. These labs have no real nodes; test_chaos.py has the rest."""
+"""Several control planes, and snapshots. test_chaos.py has their faults under load."""
 
 import gzip
 import hashlib
@@ -74,6 +74,32 @@ def test_a_restore_brings_back_the_objects_under_later_versions(directory, tmp_p
         before, version = version, ok(api().post("secrets", named("new")))["metadata"]["resourceVersion"]
         assert int(version) > int(before)
     assert "made with --control-planes 1" in failure_of("up", *lab, "--control-planes=3")
+
+
+def test_after_a_restore_a_node_runs_the_pods_of_the_snapshot_alone(directory, tmp_path):
+    lab, snapshot = ("--dir", directory), tmp_path / "snapshot"
+
+    def pod_folders():
+        return [folder.name for folder in directory.glob("hosts/node1/**/kubelet/pods/*")]
+
+    kubeling("up", *lab, "--nodes=1", "--isolated")
+    with Cluster(directory / "kubeconfig") as cluster:
+        kept = cluster.create(manifests.pod("kept"))["metadata"]["uid"]
+        cluster.wait("pods", "kept", "Ready")
+        kubeling("snapshot", "save", *lab, snapshot)
+        cluster.delete("pods", "kept")
+        cluster.wait_gone("pods", "kept")
+        later = cluster.create(manifests.pod("later"))["metadata"]["uid"]
+        cluster.wait("pods", "later", "Ready")
+        assert later in pod_folders()
+    kubeling("stop", *lab)
+
+    kubeling("up", *lab, "--restore", snapshot)
+    with Cluster(directory / "kubeconfig") as cluster:
+        # The snapshot says that it is Ready, so only the container itself can tell.
+        eventually(lambda: cluster.kubectl("exec", "kept", "--", "true", check=False).returncode == 0)
+        eventually(lambda: pod_folders() == [kept])
+        assert [pod["metadata"]["name"] for pod in cluster.list("pods")] == ["kept"]
 
 
 def sealed(content):
