@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from kubekit.apimachinery.clock import REAL_CLOCK, Clock
 from kubekit.apimachinery.errors import ApiError
@@ -32,14 +32,18 @@ async def run_until_first_ends(*jobs: Job) -> None:
 
 @contextlib.asynccontextmanager
 async def unwrapped_group() -> AsyncIterator[asyncio.TaskGroup]:
-    """A TaskGroup that raises its first failure itself, so that callers can use a plain `except`."""
+    """A TaskGroup that raises its first failure itself, so that callers can use a plain `except`.
+
+    Any further failures are logged.
+    """
     try:
         async with asyncio.TaskGroup() as group:
             yield group
     except BaseExceptionGroup as failures:
-        first = failures.exceptions[0]
+        first, *others = failures.exceptions
     else:
         return
+    _report_beside(first, others)
     raise first
 
 
@@ -55,12 +59,22 @@ async def background(*jobs: Job) -> AsyncIterator[None]:
 
 async def gather_all(jobs: Iterable[Awaitable[T]]) -> list[T]:
     """Lets every job finish, then raises the first failure, if any: no write is left in flight."""
-    results = []
-    for result in await asyncio.gather(*jobs, return_exceptions=True):
-        if isinstance(result, BaseException):
-            raise result
-        results.append(result)
-    return results
+    outcomes = await asyncio.gather(*jobs, return_exceptions=True)
+    failures = [each for each in outcomes if isinstance(each, BaseException)]
+    if failures:
+        _report_beside(failures[0], failures[1:])
+        raise failures[0]
+    return cast(list[T], outcomes)
+
+
+def _report_beside(raised: BaseException, others: Iterable[BaseException]) -> None:
+    """Logs the failures that are not raised. A caller may well swallow the one that is."""
+    told = {repr(raised)}
+    for failure in others:
+        if repr(failure) not in told and not isinstance(failure, asyncio.CancelledError):
+            told.add(repr(failure))
+            raised.add_note(f"Another task failed at the same time: {failure!r}")
+            log.error("Another task failed too", failure, trace=not isinstance(failure, ApiError | OSError))
 
 
 async def every(period: float, action: Callable[[], Awaitable[object]], clock: Clock = REAL_CLOCK) -> None:

@@ -9,9 +9,12 @@ from typing import Any, Literal
 
 from cri_api.v1 import api_pb2 as cri
 
+from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.objects import dig
 from kubeling.kubelet.runtime.connection import Connection, RuntimeFailure
 from kubeling.kubelet.runtime.state import POD_UID, Instance, PodState, Sandbox
+
+log = get_logger(__name__)
 
 _STATES: Mapping[int, Literal["created", "running", "exited", "unknown"]] = {
     cri.CONTAINER_CREATED: "created",
@@ -198,7 +201,10 @@ class Runtime:
         try:
             return await asyncio.shield(call)
         except asyncio.CancelledError:
-            await asyncio.gather(call, return_exceptions=True)
+            try:
+                await call
+            except RuntimeFailure as error:
+                log.error("A call that was no longer wanted failed", error, method=method)
             raise
 
 
