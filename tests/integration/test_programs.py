@@ -1,5 +1,9 @@
 """What every program has in common, seen from the outside."""
 
+import contextlib
+import os
+import re
+import resource
 import socket
 import subprocess
 import sys
@@ -9,6 +13,8 @@ from pathlib import Path
 import pytest
 
 from kubeling.testing import Cluster
+from tests.integration.apiserver.servers import eventually
+from tests.manifests import deployment, pod_spec
 
 PROGRAMS = sorted(set(tomllib.loads(Path("pyproject.toml").read_text())["project"]["scripts"]) - {"kubeling"})
 
@@ -49,3 +55,42 @@ def test_sigterm_ends_each_program_cleanly():
         assert {p["name"]: p["lastExit"] for p in cluster.status()["processes"][1:]} == dict.fromkeys(
             names, 0
         )
+
+
+@contextlib.contextmanager
+def low_limit_on_open_files():
+    """For the programs that are started meanwhile."""
+    before = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (512, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, before)
+
+
+def use_up_open_files(pid, port):
+    most = len(os.listdir(f"/proc/{pid}/fd")) + 10
+    before = resource.prlimit(pid, resource.RLIMIT_NOFILE)
+    assert before[0] > 512
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, (most, before[1]))
+    with contextlib.ExitStack() as idle:
+        for _ in range(60):
+            idle.enter_context(socket.create_connection(("127.0.0.1", port), timeout=30))
+        eventually(lambda: len(os.listdir(f"/proc/{pid}/fd")) >= most - 1)
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, before)
+
+
+def test_every_server_raises_its_limit_on_open_files_and_survives_reaching_it():
+    with low_limit_on_open_files():
+        cluster = Cluster.start(hollow_nodes=1, control_planes=3)
+    with cluster:
+        status = cluster.status()
+        use_up_open_files(
+            int((cluster.directory / "run/lock").read_text()), int(status["server"].split(":")[2])
+        )
+        for process in status["processes"]:
+            if port := re.search(r"--secure-port=(\d+)", process["command"]):
+                use_up_open_files(process["pid"], int(port[1]))
+        cluster.create(deployment("after", pod_spec()))
+        cluster.wait("deployments", "after", "Available")
+        assert [process["restarts"] for process in cluster.status()["processes"]] == [0] * 13

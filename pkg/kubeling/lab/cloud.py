@@ -8,7 +8,8 @@ from collections.abc import Awaitable, Callable
 from ipaddress import IPv4Network
 from typing import Any
 
-from kubekit.apimachinery.tasks import unwrapped_group
+from kubekit.apimachinery.tasks import run_all
+from kubekit.streaming.tcp import serve_connections
 from kubeling.lab import addresses
 from kubeling.lab.balancers import Balancer, Balancers
 from kubeling.lab.control import short_path
@@ -44,13 +45,7 @@ class LabCloud:
         return listener
 
     async def serve(self, listener: socket.socket) -> None:
-        with listener:
-            async with unwrapped_group() as tasks:
-                tasks.create_task(self.balancers.run())
-                while True:
-                    tasks.create_task(
-                        self._answer((await asyncio.get_running_loop().sock_accept(listener))[0])
-                    )
+        await run_all(self.balancers.run(), serve_connections(listener, self._answer))
 
     async def machines(self) -> list[dict[str, object]]:
         return [

@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from kubekit.apimachinery.clock import REAL_CLOCK
 from kubekit.apimachinery.errors import ApiError
 from kubekit.apimachinery.klog import get_logger
-from kubekit.apimachinery.tasks import gather_all, run_all, unwrapped_group
-from kubekit.streaming.tcp import join_sockets
+from kubekit.apimachinery.tasks import gather_all, run_all
+from kubekit.streaming.tcp import join_sockets, serve_connections
 from kubeling.lab.hosts import Host
 from kubeling.lab.relay import Address, connect_from
 
@@ -48,14 +48,8 @@ class ApiBalancer:
         self._check_streams: dict[Address, tuple[asyncio.StreamReader, asyncio.StreamWriter]] = {}
 
     async def run(self, listeners: Sequence[socket.socket]) -> None:
-        await run_all(*map(self._keep_checking, self._servers), *map(self._accept, listeners))
-
-    async def _accept(self, listener: socket.socket) -> None:
-        loop = asyncio.get_running_loop()
-        with listener:
-            async with unwrapped_group() as connections:
-                while True:
-                    connections.create_task(self._join((await loop.sock_accept(listener))[0]))
+        serving = [serve_connections(listener, self._join) for listener in listeners]
+        await run_all(*map(self._keep_checking, self._servers), *serving)
 
     async def _join(self, client: socket.socket) -> None:
         task = asyncio.current_task()

@@ -6,8 +6,7 @@ import socket
 from collections.abc import Callable, Sequence
 
 from kubekit.apimachinery.keepalive import CLIENT_SECONDS, SERVER_SECONDS, notice_lost_peer
-from kubekit.apimachinery.tasks import unwrapped_group
-from kubekit.streaming.tcp import join_sockets
+from kubekit.streaming.tcp import join_sockets, serve_connections
 from kubeling.lab.hosts import Host
 
 Address = tuple[str, int]
@@ -42,7 +41,6 @@ async def connect_from(host: Host, address: Address) -> socket.socket:
 
 async def relay(listener: socket.socket, far_side: Host, targets: Callable[[], Sequence[Address]]) -> None:
     """Joins each connection to the first target that accepts it, until cancelled."""
-    loop = asyncio.get_running_loop()
 
     async def join(client: socket.socket) -> None:
         for target in targets():
@@ -51,7 +49,4 @@ async def relay(listener: socket.socket, far_side: Host, targets: Callable[[], S
                 break
         client.close()
 
-    with listener:
-        async with unwrapped_group() as connections:
-            while True:
-                connections.create_task(join((await loop.sock_accept(listener))[0]))
+    await serve_connections(listener, join)

@@ -11,12 +11,15 @@ import os
 import signal
 import socket
 import sys
+from functools import partial
 
 import uvloop
 
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.tasks import unwrapped_group
 from kubekit.component_base.logs import LogOptions, init_logs
+from kubekit.component_base.open_files import raise_open_file_limit
+from kubekit.streaming.tcp import serve_connections
 from kubeling.lab.actions import ACTIONS
 from kubeling.lab.control import release_cgroups, short_path
 from kubeling.lab.errors import LabError
@@ -82,9 +85,7 @@ class Supervisor:
             loop = asyncio.get_running_loop()
             loop.remove_reader(self._starter)
             self._tell(ready=True)
-            async with unwrapped_group() as conversations:
-                while True:
-                    conversations.create_task(self._answer(lab, (await loop.sock_accept(listener))[0]))
+            await serve_connections(listener, partial(self._answer, lab))
 
     async def _answer(self, lab: RunningLab, connection: socket.socket) -> None:
         reader, writer = await asyncio.open_unix_connection(sock=connection)
@@ -120,6 +121,7 @@ def main() -> None:
     directory, lock, starter, owner = sys.argv[1:]
     os.write(int(lock), str(os.getpid()).encode())
     init_logs("kubeling", LogOptions())
+    raise_open_file_limit()
     supervisor = Supervisor(LabFolder(directory), socket.socket(fileno=int(starter)), int(owner))
     uvloop.new_event_loop().run_until_complete(supervisor.run())
     os._exit(0)

@@ -19,6 +19,7 @@ from kubekit.component_base.feature_gates import FeatureGateOptions
 from kubekit.component_base.flags import parse_flags
 from kubekit.component_base.garbage import keep_collecting_garbage, read_tls_in_small_blocks
 from kubekit.component_base.logs import LogOptions, flush_logs, init_logs
+from kubekit.component_base.open_files import raise_open_file_limit
 from kubekit.component_base.options import Options, group
 from kubekit.component_base.version import git_version
 
@@ -52,6 +53,7 @@ def run_program(name: str, summary: str, options_type: type[T], run: Run[T]) -> 
         gc.freeze()
         gc.set_threshold(20_000, 20, 100)
         read_tls_in_small_blocks()
+        raise_open_file_limit()
         # No runner: it would wait for tasks that outlast the shutdown period.
         uvloop.new_event_loop().run_until_complete(_run_until_signal(run, options))
         code = 0

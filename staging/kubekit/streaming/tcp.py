@@ -1,8 +1,32 @@
-"""Joining two TCP connections, so that each half-close and each slow reader is felt at the other end."""
+"""Accepting connections, and joining two so that each half-close and slow reader is felt at the other end."""
 
 import asyncio
 import socket
+from collections.abc import Callable
 from typing import cast
+
+from kubekit.apimachinery.clock import REAL_CLOCK
+from kubekit.apimachinery.klog import get_logger
+from kubekit.apimachinery.tasks import Job, unwrapped_group
+
+log = get_logger(__name__)
+
+_PAUSE_SECONDS = 0.5
+
+
+async def serve_connections(listener: socket.socket, handle: Callable[[socket.socket], Job]) -> None:
+    """Gives each connection a task of its own, until cancelled. Then it closes the listener."""
+    loop = asyncio.get_running_loop()
+    with listener:
+        async with unwrapped_group() as connections:
+            while True:
+                try:
+                    connection, _ = await loop.sock_accept(listener)
+                except OSError as error:  # out of descriptors: the clients wait in the backlog
+                    log.error("Could not accept a connection", error)
+                    await REAL_CLOCK.sleep(_PAUSE_SECONDS)
+                else:
+                    connections.create_task(handle(connection))
 
 
 class _Half(asyncio.Protocol):

@@ -17,6 +17,7 @@ from kubekit.apimachinery.objects import Object
 from kubekit.apimachinery.tasks import background
 from kubekit.client.rest import Client
 from kubekit.client.transport import Query
+from kubekit.component_base.open_files import raise_open_file_limit
 from kubekit.component_base.serving import listen, serve
 from kubekit.component_helpers.pods import containers_of
 from kubeling.inside.history import history
@@ -37,7 +38,9 @@ async def serve_map(
     client: Client, namespace: str, lab: Lab | None, port: int, announce: Callable[[str], None]
 ) -> None:
     await client.request("GET", "/version")  # a wrong cluster is an error now, and not an empty page
-    listener, feed = listen("127.0.0.1", port, "--port"), Feed(client, namespace, lab)
+    raise_open_file_limit()
+    listener = listen("127.0.0.1", port, "--port")
+    feed = Feed(client, namespace, lab)
 
     def announce_if_heard(url: str) -> None:
         with contextlib.suppress(BrokenPipeError):  # a script took the first link, and stopped reading

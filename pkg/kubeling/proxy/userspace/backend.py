@@ -1,7 +1,6 @@
 """A portal for each service port that has endpoints, and the iptables rules that lead to it."""
 
 import asyncio
-import resource
 
 from kubekit.apimachinery.clock import Clock
 from kubekit.apimachinery.klog import get_logger
@@ -52,8 +51,6 @@ class UserspaceBackend(Tables):
         return portal is not None and source.port == portal.number
 
     async def run(self) -> None:
-        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
         async with unwrapped_group() as connections:
             while True:
                 connections.create_task(await self._accepted.get())
