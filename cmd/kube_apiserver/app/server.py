@@ -19,7 +19,7 @@ from kubekit.apiserver.registry.api import Api
 from kubekit.apiserver.storage.cache import Cache
 from kubekit.apiserver.storage.encryption import Encryption
 from kubekit.apiserver.storage.etcd import Etcd
-from kubekit.apiserver.storage.store import Store
+from kubekit.apiserver.storage.store import Damaged, Store
 from kubekit.apiserver.storage.upkeep import keep_reclaiming_space, storage_problem
 from kubekit.component_base.serving import listen, serve
 from kubeling.controlplane.access import Access
@@ -97,6 +97,8 @@ async def run(options: ApiServerOptions) -> None:
         for prepare in presence.announce, *plane.preparations:
             try:
                 await prepare()
+            except Damaged as error:  # we must serve, so that it can be deleted
+                log.error("Starting without one of the server's own objects", error)
             except (ServiceUnavailable, Timeout) as error:
                 if not etcd.full:  # if it is, we must serve, so that objects can be deleted
                     raise _unreachable(options.etcd, error) from None

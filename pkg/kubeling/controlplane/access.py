@@ -42,7 +42,7 @@ class AccessOptions(Options):
     )
     api_audiences: list[str] = flag([], "A token must be for one of these; the issuers if unset.")
     authorization_mode: list[Literal["AlwaysAllow", "AlwaysDeny", "Node", "RBAC"]] = flag(
-        ["AlwaysAllow"],
+        ["Node", "RBAC"],
         "A request is allowed if one of these allows it: AlwaysAllow, AlwaysDeny, Node, RBAC.",
     )
 

@@ -8,7 +8,7 @@ import contextlib
 import itertools
 import random
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass
 
 from kubekit.apimachinery.clock import REAL_CLOCK
@@ -18,7 +18,7 @@ from kubekit.apiserver.admission import SERVER_ITSELF
 from kubekit.apiserver.storage.cache import Cache
 from kubekit.apiserver.storage.collection import Filter
 from kubekit.apiserver.storage.entry import Entry, Key, encode_body
-from kubekit.apiserver.storage.store import Stale
+from kubekit.apiserver.storage.store import Damaged, Stale
 
 # Longer than a write can take, so that a claim whose Service is on its way is left alone.
 _YOUNG_SECONDS = 60
@@ -45,7 +45,7 @@ class Pool:
             return await self.cache.read(key) is None
         try:
             await self.cache.store.put(key, encode_body(self._record(value, owner)), None, SERVER_ITSELF.name)
-        except Stale:
+        except (Stale, Damaged):
             return False
         return True
 
@@ -58,25 +58,33 @@ class Pool:
         return None
 
     async def release(self, value: str, owner: str) -> None:
-        entry = await self.cache.read(Key(self.collection, "", value))
-        if entry and _owner_of(entry.decode()) == owner:
-            await self._delete(entry)
+        with contextlib.suppress(Damaged):  # `repair` sees to it
+            entry = await self.cache.read(Key(self.collection, "", value))
+            if entry and _owner_of(entry.decode()) == owner:
+                await self._delete(entry)
 
-    async def repair(self, owners: Mapping[str, str]) -> None:
-        """Makes the claims match `owners`, which has the Service of each value in use."""
+    async def repair(self, owners: Mapping[str, str], spared: Container[str]) -> None:
+        """Makes the claims match `owners`, which has the Service of each value in use.
+
+        The claims of the Services in `spared` stay as they are.
+        """
+        for key in self.cache.store.damaged_in(self.collection):
+            await self.cache.store.delete_damaged(self.cache.store.damaged[key])
         claims = {entry.key.name: entry for entry in self.cache.collection(self.collection).select(Filter())}
         for value, entry in claims.items():
             record = entry.decode()
-            age = REAL_CLOCK.now() - parse_time(record["metadata"]["creationTimestamp"])
             ours = dig(record, "metadata", "labels", _MANAGED_BY) == _ALLOCATOR
-            if ours and owners.get(value) != _owner_of(record) and age > _YOUNG_SECONDS:
+            if not ours or _owner_of(record) == owners.get(value) or _owner_of(record) in spared:
+                continue
+            if REAL_CLOCK.now() - parse_time(record["metadata"]["creationTimestamp"]) > _YOUNG_SECONDS:
                 await self._delete(entry)
         for value in owners.keys() - claims.keys():
             await self.claim(value, owners[value])
 
     async def _delete(self, entry: Entry) -> None:
         with contextlib.suppress(Stale):
-            await self.cache.reach((await self.cache.store.delete(entry)).version)
+            deleted = await self.cache.store.delete(entry)
+            await self.cache.await_own_write(deleted.version)
 
     def _shuffled(self) -> Iterator[int]:
         for band in self.numbers[self.reserved :], self.numbers[: self.reserved]:

@@ -18,7 +18,8 @@ from kubekit.apimachinery.objects import Object, dig
 from kubekit.apiserver.registry.api import Api
 from kubekit.client.transport import Transport
 from kubekit.pki.tls import client_context
-from kubeling.controlplane.proxy import Proxy
+from kubeling.controlplane.service_endpoints import ServiceEndpoints
+from kubeling.controlplane.simulated import Simulated
 
 _LARGEST_ANSWER = 128 * 2**20
 _MAX_POOLS = 256
@@ -27,8 +28,9 @@ _MAX_POOLS = 256
 class Callouts:
     """A `config` is a webhook's `clientConfig`, or an APIService's spec. Failures are raised as Unreachable."""
 
-    def __init__(self, api: Api, proxy: Proxy) -> None:
-        self._api, self._proxy = api, proxy
+    def __init__(self, api: Api, endpoints: ServiceEndpoints) -> None:
+        self._api = api
+        self._endpoints = endpoints
         self._pools: dict[tuple[object, ...], Transport] = {}
 
     async def locate(
@@ -39,6 +41,8 @@ class Callouts:
             service = config.get("service")
             name = "{name}.{namespace}.svc".format(**service) if service else ""
             url = await self._url_of(service) if service else httpx.URL(config["url"])
+            if self._endpoints.hollow.has_address(url.host):
+                raise Simulated(f"the pod at {url.host}")
             verify = not config.get("insecureSkipTLSVerify")
             return await self._pool(config.get("caBundle", ""), name, verify, identity), url
         except (ApiError, ValueError, httpx.InvalidURL) as error:
@@ -67,7 +71,7 @@ class Callouts:
         if service["spec"]["type"] == "ExternalName":
             host, port = service["spec"]["externalName"], reference["port"]
         else:
-            host, port = self._proxy.pick_endpoint(service, str(reference["port"]))
+            host, port, _, _ = self._endpoints.pick(service, str(reference["port"]))
         return httpx.URL(scheme="https", host=host, port=port, path=quote(reference.get("path") or "/"))
 
     async def _pool(

@@ -13,6 +13,7 @@ from kubeling.controlplane.access import Access
 from kubeling.controlplane.callouts import Callouts
 from kubeling.controlplane.kubelet_client import KubeletClient
 from kubeling.controlplane.proxy import Proxy
+from kubeling.controlplane.service_endpoints import ServiceEndpoints
 
 Strategies = Mapping[Resource[Any], Strategy]
 
@@ -35,6 +36,7 @@ class ControlPlane:
     settings: Settings
     kubelets: KubeletClient
     access: Access
+    endpoints: ServiceEndpoints = field(init=False)
     proxy: Proxy = field(init=False)
     callouts: Callouts = field(init=False)
     # Run in order once the system namespaces exist, before the first request is served.
@@ -43,5 +45,6 @@ class ControlPlane:
     jobs: list[Callable[[], Job]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.proxy = Proxy(self.api, self.kubelets)
-        self.callouts = Callouts(self.api, self.proxy)
+        self.endpoints = ServiceEndpoints(self.api)
+        self.proxy = Proxy(self.api, self.kubelets, self.endpoints)
+        self.callouts = Callouts(self.api, self.endpoints)

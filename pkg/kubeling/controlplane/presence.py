@@ -17,7 +17,7 @@ from kubekit.apimachinery.objects import Object
 from kubekit.apiserver.admission import SERVER_ITSELF
 from kubekit.apiserver.storage.collection import Filter
 from kubekit.apiserver.storage.entry import Entry, Key, encode_body
-from kubekit.apiserver.storage.store import Stale
+from kubekit.apiserver.storage.store import Damaged, Stale
 from kubeling.controlplane.context import ControlPlane
 from kubeling.controlplane.system_objects import ensure_system_objects
 
@@ -41,10 +41,13 @@ class Presence:
     async def announce(self) -> None:
         await ensure_system_objects(self._plane)
         record = {"kind": "APIServer", "apiVersion": "kubeling/v1", "metadata": {"name": self._key.name}}
+        if damaged := self._cache.store.damaged.get(self._key):
+            await self._cache.store.delete_damaged(damaged)
         with contextlib.suppress(Stale):
             old = self._records.get("", self._key.name)
             renewed = await self._cache.store.put(self._key, encode_body(record), old, SERVER_ITSELF.name)
-            await self._cache.reach(renewed.version)
+            await self._cache.await_own_write(renewed.version)
+        await self._cache.catch_up_with_own_writes()  # or the others would seem silent
         for entry in self._records.select(Filter()):
             now = REAL_CLOCK.monotonic()
             if now - self._heard_at.get(entry.key, now) > _SILENCE_SECONDS:
@@ -77,7 +80,8 @@ class Presence:
 
     async def _drop(self, entry: Entry) -> None:
         with contextlib.suppress(Stale):
-            await self._cache.reach((await self._cache.store.delete(entry)).version)
+            deleted = await self._cache.store.delete(entry)
+            await self._cache.await_own_write(deleted.version)
 
     async def _publish(self) -> None:
         servers = [entry.key.name.rpartition(":") for entry in self._records.select(Filter())]
@@ -101,6 +105,8 @@ class Presence:
         api = self._plane.api
         try:
             await api.update(resource, "default", "kubernetes", lambda obj: obj.update(content))
+        except Damaged:
+            return  # the log has named it, and it is written anew once it is deleted
         except NotFound:
             metadata: Object = {"name": "kubernetes", "namespace": "default", "labels": labels}
             with contextlib.suppress(AlreadyExists):

@@ -1,30 +1,25 @@
 """The `proxy` subresource: where a pod, a Service or a node is, and whether the API server will go there."""
 
 import asyncio
-import random
-from collections.abc import Iterator
+import ssl
 from ipaddress import ip_address
 from typing import NamedTuple
-from urllib.parse import quote
 
 import httpx
 from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp
 
-from kubekit.api.core_v1 import Service
-from kubekit.api.resources import ENDPOINT_SLICES, ENDPOINTS, PODS, SERVICES
+from kubekit.api.resources import PODS, SERVICES
 from kubekit.apimachinery.errors import BadRequest, ServiceUnavailable
-from kubekit.apimachinery.objects import Object, dig
-from kubekit.apimachinery.selectors import Selector
+from kubekit.apiserver.paths import query_of, split_escaped_path
 from kubekit.apiserver.registry.api import Api
 from kubekit.apiserver.relay import Relay
 from kubekit.apiserver.request import Request
-from kubekit.apiserver.storage.collection import Filter
-from kubekit.client.transport import Transport
 from kubekit.pki.tls import client_context
+from kubekit.streaming.backend import Backend
 from kubeling.controlplane.kubelet_client import KubeletClient
-
-KEPT_IN_URL = "/%:@!$&'()*+,;=?[]"
+from kubeling.controlplane.service_endpoints import ServiceEndpoints
+from kubeling.controlplane.simulated import Simulated
 
 
 class Wanted(NamedTuple):
@@ -64,14 +59,19 @@ def is_proxyable(address: str) -> bool:
 
 
 class Proxy:
-    def __init__(self, api: Api, kubelets: KubeletClient) -> None:
-        self._api, self._kubelets = api, kubelets
+    def __init__(self, api: Api, kubelets: KubeletClient, endpoints: ServiceEndpoints) -> None:
+        self._api = api
+        self._kubelets = kubelets
+        self._endpoints = endpoints
+        self._hollow = endpoints.hollow
         # Workloads have certificates of their own making, and are shown none of ours.
-        self._anonymous = Transport(client_context(b"", b"", b"", verify=False))
+        self._anonymous = client_context(verify=False)
 
     async def to_pod(self, request: Request) -> ASGIApp:
         wanted = await self._admitted(request, "PodProxyOptions")
         pod = await self._api.get(PODS, request.target.namespace, wanted.name)
+        if self._hollow.has_pod(pod):
+            raise Simulated(f'pod "{wanted.name}"')
         declared = (
             port["containerPort"] for each in pod["spec"]["containers"] for port in each.get("ports", ())
         )
@@ -81,79 +81,43 @@ class Proxy:
     async def to_service(self, request: Request) -> ASGIApp:
         wanted = await self._admitted(request, "ServiceProxyOptions")
         service = await self._api.get(SERVICES, request.target.namespace, wanted.name)
-        return self._to_workload(request, wanted, *self.pick_endpoint(service, wanted.port))
+        # Whoever can write endpoints could otherwise send us to any host that we can reach.
+        endpoint = self._endpoints.pick(service, wanted.port, only_pods=True)
+        return self._to_workload(request, wanted, endpoint.address, endpoint.port)
 
     async def to_node(self, request: Request) -> ASGIApp:
         wanted = await self._admitted(request, "NodeProxyOptions")
         host, kubelet_port = await self._kubelets.address_of(wanted.name)
         port = wanted.port_number(kubelet_port)
         if port == kubelet_port:
-            return _relay(request, self._kubelets.transport, "https", host, port)
+            return _relay(request, self._kubelets.tls, "https", host, port)
+        if self._hollow.has_node(wanted.name):
+            raise Simulated(f'port {port} of node "{wanted.name}"')
         try:
             address = (await asyncio.get_running_loop().getaddrinfo(host, port))[0][4][0]
         except (OSError, ValueError) as error:
             raise ServiceUnavailable(f"cannot resolve the address of node {wanted.name}: {error}") from None
         return self._to_workload(request, wanted, str(address), port)
 
-    def pick_endpoint(self, service: Service, port: str) -> tuple[str, int]:
-        """One ready address behind a Service's port, which is given by its name or its number."""
-        name, port_name = service["metadata"]["name"], port
-        if port.isdigit():
-            names = [
-                each.get("name", "") for each in service["spec"].get("ports", ()) if str(each["port"]) == port
-            ]
-            if not names:
-                raise ServiceUnavailable(f'no service port {port} found for service "{name}"')
-            port_name = names[0]
-        if ready := sorted(set(self.ready_endpoints(service["metadata"]["namespace"], name, port_name))):
-            return random.choice(ready)
-        raise ServiceUnavailable(f'no endpoints available for service "{name}"')
-
     async def _admitted(self, request: Request, kind: str) -> Wanted:
         await self._api.admit_connection(request, kind, {"path": "/" + "/".join(request.target.rest)})
         return Wanted.of(request.target.name)
 
-    def ready_endpoints(self, namespace: str, name: str, port_name: str) -> Iterator[tuple[str, int]]:
-        def numbers(owner: Object) -> list[int]:
-            return [
-                p["port"] for p in owner.get("ports") or () if p.get("name", "") == port_name and "port" in p
-            ]
-
-        cache, kind_of = self._api.cache, self._api.kind_of
-        of_service = Filter(namespace, Selector.from_labels({"kubernetes.io/service-name": name}))
-        slices = [
-            entry.decode()
-            for entry in cache.collection(kind_of(ENDPOINT_SLICES).collection).select(of_service)
-        ]
-        for each in slices:
-            ready = [e for e in each["endpoints"] or () if dig(e, "conditions", "ready", default=True)]
-            yield from ((endpoint["addresses"][0], number) for endpoint in ready for number in numbers(each))
-        if not slices and (entry := cache.collection(kind_of(ENDPOINTS).collection).get(namespace, name)):
-            for subset in entry.decode().get("subsets", ()):
-                yield from (
-                    (a["ip"], number) for a in subset.get("addresses", ()) for number in numbers(subset)
-                )
-
     def _to_workload(self, request: Request, wanted: Wanted, address: str, port: int) -> ASGIApp:
         if not is_proxyable(address):
             raise BadRequest(f"address not allowed: {address or 'it has none yet'}")
+        if self._hollow.has_address(address):
+            raise Simulated(f"the pod at {address}")
         return _relay(request, self._anonymous, wanted.scheme or "http", address, port)
 
 
-def _relay(request: Request, transport: Transport, scheme: str, host: str, port: int) -> ASGIApp:
-    target, query = request.target, quote(request.scope["query_string"], safe=KEPT_IN_URL)
-    segments = quote(request.scope["raw_path"], safe=KEPT_IN_URL).split("/")
-    # Both spellings have the same number of segments before the target's own path.
-    own = 8 if target.namespace else 6
-    prefix, suffix = "/".join(segments[:own]), f"?{query}" if query else ""
-    if len(segments) <= own and request.method in ("GET", "HEAD"):
-        return RedirectResponse(f"{prefix}/{suffix}", 301)  # so that relative links stay under the prefix
-    if "%2f" in prefix.lower():
-        raise BadRequest("the path has an escaped slash before the proxied part")
+def _relay(request: Request, tls: ssl.SSLContext, scheme: str, host: str, port: int) -> ASGIApp:
+    prefix, rest = split_escaped_path(request)
+    query = query_of(request)
+    if not rest and request.method in ("GET", "HEAD"):
+        return RedirectResponse(f"{prefix}/{query}", 301)  # so that relative links stay under the prefix
     try:
-        url = httpx.URL(
-            scheme=scheme, host=host, port=port, raw_path=f"/{'/'.join(segments[own:])}{suffix}".encode()
-        )
+        url = httpx.URL(scheme=scheme, host=host, port=port, raw_path=f"{rest or '/'}{query}".encode())
     except httpx.InvalidURL as error:
         raise BadRequest(f"cannot proxy to {host}:{port}: {error}") from None
-    return Relay(request, transport, url, prefix)
+    return Relay(request, Backend(url, tls), prefix)

@@ -43,4 +43,4 @@ async def _schedulers(plane: ControlPlane) -> list[tuple[str, int]]:
     spec = (await plane.api.get(SERVICES, *_SERVICE))["spec"]
     if spec["type"] == "ExternalName":
         return [(spec["externalName"], port["port"]) for port in spec.get("ports", ())]
-    return sorted(set(plane.proxy.ready_endpoints(*_SERVICE, "https")))
+    return sorted({(each.address, each.port) for each in plane.endpoints.ready(*_SERVICE, "https")})

@@ -9,6 +9,7 @@ from kubekit.api.resources import NAMESPACES, PRIORITY_CLASSES, SERVICE_CIDRS, S
 from kubekit.apimachinery.errors import AlreadyExists, Invalid
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.objects import Object
+from kubekit.apiserver.storage.store import Damaged
 from kubeling.controlplane.context import ControlPlane, Settings
 
 log = get_logger(__name__)
@@ -33,7 +34,7 @@ async def ensure_system_objects(plane: ControlPlane) -> None:
 async def _ensure(plane: ControlPlane, resource: Resource[Any], obj: Object) -> None:
     key = plane.api.kind_of(resource).key(obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
     if not plane.api.cache.collection(key.collection).get(key.namespace, key.name):
-        with contextlib.suppress(AlreadyExists):
+        with contextlib.suppress(AlreadyExists, Damaged):
             await plane.api.create(resource, obj)
 
 

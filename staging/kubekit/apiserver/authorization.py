@@ -16,7 +16,7 @@ class Decision(NamedTuple):
 Authorizer = Callable[[User, Target], Awaitable[Decision]]
 
 ALLOWED, NO_OPINION = Decision(True), Decision(False)
-PUBLIC_PATHS = frozenset({"/healthz", "/livez", "/readyz", "/version", "/version/"})
+PUBLIC_PATHS = frozenset({"/healthz", "/livez", "/readyz", "/version"})
 
 
 async def allow_authenticated(user: User, target: Target) -> Decision:

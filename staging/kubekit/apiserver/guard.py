@@ -58,6 +58,7 @@ class Guard:
             decision = request.decision = await self.authorize(request.user, request.target)
             if not decision.allowed:
                 raise refusal(request.user, request.target, decision.reason)
+            scope["path"] = request.target.path  # so that a router goes by the very path that was allowed
             await self.app(scope, receive, send_with_headers)
         except Exception as error:
             if not isinstance(error, StatusError):

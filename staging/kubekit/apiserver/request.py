@@ -10,10 +10,9 @@ from urllib.parse import parse_qsl
 from starlette.types import ASGIApp, Receive, Scope
 
 from kubekit.apimachinery.errors import BadRequest, RequestEntityTooLarge
-from kubekit.apimachinery.selectors import parse_field_selector
 
 MAX_BODY_BYTES = 3 * 2**20
-_VERBS = {
+VERBS = {
     "GET": "get",
     "HEAD": "get",
     "POST": "create",
@@ -50,15 +49,17 @@ class Target:
 
     verb: str
     path: str = ""
-    # The rest is empty when the path names no resource.
     group: str = ""
     version: str = ""
+    # The rest is empty when the path names no resource.
     resource: str = ""
     subresource: str = ""
     namespace: str = ""
     name: str = ""
     rest: tuple[str, ...] = ()  # the segments after the subresource
     field_selector: str = ""
+    # Whether the path has `namespaces/NAMESPACE/` before the resource, which a Namespace's own path has not.
+    below_namespace: bool = False
 
 
 class Request:
@@ -95,7 +96,8 @@ class Request:
         self.decision: tuple[bool, str] | None = None
         self.annotations: dict[str, str] = {}
         self.body_type = ""  # in the schema table, once a protobuf body has been read
-        self.target = Target(self.method.lower(), scope["path"])
+        # Slashes at either end mean nothing.
+        self.target = Target(self.method.lower(), "/" + scope["path"].strip("/"))
         # Sent back as Warning headers.
         self.warnings: list[str] = []
 
@@ -133,45 +135,3 @@ class Request:
 
 # Returns the response, which is any ASGI application, or raises a StatusError.
 Handler = Callable[[Request], Awaitable[ASGIApp]]
-
-
-def api_target(request: Request) -> Target:
-    """Reads /api/VERSION/... or /apis/GROUP/VERSION/..., then [namespaces/NS/]RESOURCE[/NAME[/SUBRESOURCE]]."""
-    path = request.target.path
-    match path.strip("/").split("/"):
-        case ["api", version, *parts] if parts:
-            group = ""
-        case ["apis", group, version, *parts] if parts and group:
-            pass
-        case _:
-            return request.target
-    target = Target(_VERBS.get(request.method, ""), path, group, version)
-    if parts[0] in ("watch", "proxy") and len(parts) > 1:  # the older spelling, with the verb in front
-        target.verb = parts.pop(0) if request.method == "GET" or parts[0] == "proxy" else ""
-    if parts[0] == "namespaces" and len(parts) > 1:
-        target.namespace = parts[1]
-        if len(parts) > 2 and parts[2] not in ("status", "finalize"):
-            parts = parts[2:]
-    if target.verb == "proxy":
-        target.verb, parts = _VERBS.get(request.method, ""), [*parts[:2], "proxy", *parts[2:]]
-    if not all(parts[:3]) or "/namespaces//" in path.partition("/proxy/")[0]:
-        raise BadRequest("the path has an empty segment")
-    target.resource, target.name, target.subresource = [*parts, "", ""][:3]
-    target.rest = tuple(parts[3:])
-    if not target.name:
-        _aim_at_collection(request, target)
-    return target
-
-
-def _aim_at_collection(request: Request, target: Target) -> None:
-    if target.verb == "delete":
-        target.verb = "deletecollection"
-    elif target.verb == "get":
-        target.verb = "watch" if request.switch("watch") else "list"
-    target.field_selector = request.query.get("fieldSelector", "")
-    if target.field_selector and target.verb in ("list", "watch"):
-        try:
-            # A list of one name needs only the right to that name.
-            target.name = parse_field_selector(target.field_selector).exact("metadata.name") or ""
-        except ValueError as error:
-            raise BadRequest(str(error)) from None

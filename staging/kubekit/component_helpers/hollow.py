@@ -8,6 +8,9 @@ SIMULATED = "kubeling.io/simulated"
 WANTED_STATE = "kubeling.io/wanted-state"
 STATE = "kubeling.io/state"
 
+# The scheme of the container IDs of their pods.
+RUNTIME_NAME = "hollow"
+
 # On a pod: its containers exit with this code, once they have run for that duration.
 EXIT_CODE = "kubeling.io/exit-code"
 EXIT_AFTER = "kubeling.io/exit-after"

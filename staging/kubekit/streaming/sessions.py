@@ -16,9 +16,10 @@ from starlette.types import Receive, Scope, Send
 
 from kubekit.apimachinery.errors import BadRequest
 from kubekit.apimachinery.tasks import run_all, run_until_first_ends
+from kubekit.streaming.backend import Backend
 from kubekit.streaming.pipes import SocketPipe, splice
 from kubekit.streaming.spdy import SpdyClient, Stream
-from kubekit.streaming.upgrades import Backend, accept_upgrade, offered, upgrade_of
+from kubekit.streaming.upgrades import accept_upgrade, offered, upgrade_of
 from kubekit.streaming.websocket import WebSocket, accept_websocket
 
 _STDIN, _STDOUT, _STDERR, _STATUS, _RESIZE, _CLOSE = 0, 1, 2, 3, 4, 255

@@ -18,6 +18,8 @@ class Backend(BaseHTTPRequestHandler):
         self.send_response(302 if self.path == "/moved" else 200)
         self.send_header("Location", "/there")
         self.send_header("Content-Type", "text/html" if self.path == "/page" else "application/json")
+        for value in self.headers.get_all("X-Echo", ()):
+            self.send_header("X-Echoed", value)
         self.end_headers()
         seen = {"path": self.path, "headers": {name.lower(): value for name, value in self.headers.items()}}
         self.wfile.write(b'<a href="/x">/y</a>' if self.path == "/page" else json.dumps(seen).encode())
@@ -66,6 +68,12 @@ def test_both_spellings_pass_on_the_path_but_no_credentials(node):
         assert node.http.get(f"{root}/page").text == f'<a href="{root}/x">/y</a>'
 
 
+def test_headers_pass_byte_for_byte_and_repeated(node):
+    values = [b"one", b"two, three", "grüße".encode(), "grüße".encode("latin-1")]
+    response = node.http.get("/api/v1/nodes/x/proxy/", headers=[(b"X-Echo", value) for value in values])
+    assert [value for name, value in response.headers.raw if name.lower() == b"x-echoed"] == values
+
+
 def test_the_answer_streams_while_the_request_still_does(node):
     with socket.create_connection(("127.0.0.1", node.port), timeout=30) as client:
         client.sendall(
@@ -88,7 +96,7 @@ def test_loopback_pods_and_other_node_ports_are_refused(node):
         "address not allowed" in refused(node.get(f"pods/https:x:{node.backend_port}/proxy/"), 400)["message"]
     )
     refused(node.get(f"nodes/x:{free_port()}/proxy/"), 400)
-    refused(node.get("services/https:kubernetes:443/proxy/"), 400)
+    assert "no endpoints" in refused(node.get("services/https:kubernetes:443/proxy/"), 503)["message"]
 
 
 def test_a_service_without_endpoints_is_unavailable(api):

@@ -46,7 +46,7 @@ PLUGINS: dict[str, Callable[[ControlPlane], Plugin]] = {
     # Stays last: what it has charged must not be refused afterwards.
     "ResourceQuota": resource_quota.plugin,
 }
-OFF_BY_DEFAULT = frozenset({"AlwaysPullImages", "NodeRestriction"})
+OFF_BY_DEFAULT = frozenset({"AlwaysPullImages"})
 
 
 def install_admission(plane: ControlPlane, enabled: Collection[str], disabled: Collection[str]) -> None:

@@ -110,11 +110,12 @@ class Review:
 
     @property
     def _is_the_object(self) -> bool:
-        """And not a Scale, a Binding, an Eviction or the options of a connection."""
+        """And not a Scale, a Binding, an Eviction, a TokenRequest or the options of a connection."""
         return self.write.operation != "CONNECT" and self.write.subresource not in (
             "scale",
             "binding",
             "eviction",
+            "token",
         )
 
     async def _shown(self, own: Kind, obj: Object | None) -> Any:

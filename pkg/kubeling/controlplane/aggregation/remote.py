@@ -3,25 +3,25 @@
 import contextlib
 from functools import partial
 from typing import Any
-from urllib.parse import quote
 
 from starlette.types import ASGIApp
 
 from kubekit.api.resources import API_SERVICES, ENDPOINT_SLICES, ENDPOINTS, SERVICES
 from kubekit.api.schema import schema_of
 from kubekit.apimachinery.decoding import DecodeError, Decoder
-from kubekit.apimachinery.errors import BadRequest, NotFound, ServiceUnavailable, Unreachable
+from kubekit.apimachinery.errors import NotFound, ServiceUnavailable, Unreachable
 from kubekit.apimachinery.objects import Object, clone, dig
+from kubekit.apiserver.paths import query_of, split_escaped_path
 from kubekit.apiserver.registry.api import Delegate
 from kubekit.apiserver.relay import Relay
 from kubekit.apiserver.request import Request
 from kubekit.apiserver.storage.entry import Entry
 from kubekit.client.workqueue import WorkQueue
+from kubekit.streaming.backend import Backend
 from kubeling.controlplane.aggregation.front_proxy import FrontProxyOptions, headers_for
 from kubeling.controlplane.callouts import fetch_json
 from kubeling.controlplane.context import ControlPlane
 from kubeling.controlplane.kinds.api_services import set_availability
-from kubeling.controlplane.proxy import KEPT_IN_URL
 
 _PROBE_SECONDS = 5
 _RECHECK_SECONDS = {True: 10, False: 1}  # by whether it is available
@@ -66,19 +66,19 @@ class RemoteServices:
                     self._queue.add(each["metadata"]["name"])
 
     async def _proxy(self, spec: Object, request: Request) -> ASGIApp:
-        if {".", ".."} & set(request.scope["path"].split("/")):  # it would lead out of what was authorized
-            raise BadRequest("the path has a . or .. segment")
         try:
             if self._api.delegates[_key(spec)].resources is None:
                 raise Unreachable("its APIService is not available")
             transport, url = await self._callouts.locate(spec, self._identity)
         except Unreachable as error:
             raise ServiceUnavailable(f"service unavailable: {error}") from None
-        path = b"?".join(filter(None, (request.scope["raw_path"], request.scope["query_string"])))
-        url = url.copy_with(raw_path=quote(path, safe=KEPT_IN_URL).encode())
-        for name in [name for name in request.headers if name.startswith(self._identity_headers)]:
-            del request.headers[name]  # the other server would believe it, as coming from us
-        return Relay(request, transport, url, "", headers_for(request.user))
+        backend = Backend(
+            url.copy_with(raw_path=("".join(split_escaped_path(request)) + query_of(request)).encode()),
+            transport.tls,
+            transport.server_name,
+        )
+        # The other server would believe the caller's own identity headers, as coming from us.
+        return Relay(request, backend, "", added=headers_for(request.user), withheld=self._identity_headers)
 
     async def _check(self, name: str) -> None:
         api_service = self._services.get("", name)

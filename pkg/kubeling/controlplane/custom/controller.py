@@ -123,7 +123,9 @@ class _Controller:
                 if not is_terminating(entry.decode()):
                     with contextlib.suppress(NotFound):
                         await unadmitted.delete(kind, Write(kind.resource, "DELETE", *entry.key[1:]))
-            await cache.reach(await cache.latest_version())
+            await cache.catch_up()
+            for key in cache.store.damaged_in(kind.collection):
+                await cache.store.delete_damaged(cache.store.damaged[key])
             if collection.select(Filter()):  # their own finalizers keep them
                 self.queue.add_after(name, _RECHECK_SECONDS)
                 return

@@ -10,8 +10,8 @@ from kubekit.api.resources import PODS
 from kubekit.apimachinery.errors import BadRequest, InternalError
 from kubekit.apiserver.request import Request
 from kubekit.component_helpers.pods import is_finished
+from kubekit.streaming.backend import Backend
 from kubekit.streaming.sessions import PortForward, RemoteCommand, Wiring, parse_ports, require_upgrade
-from kubekit.streaming.upgrades import Backend
 from kubeling.controlplane.context import ControlPlane
 from kubeling.controlplane.kinds.pod_logs import container_name
 

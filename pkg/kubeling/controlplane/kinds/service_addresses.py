@@ -90,14 +90,23 @@ class ServiceAddresses:
         await self._release(attempt, [held for held in self._held_by(write.old) if held not in kept])
 
     async def repair(self) -> None:
-        entries = self._cache.collection(collection_name("", SERVICES.plural)).select(Filter())
-        services = [entry.decode() for entry in entries]
+        collection = collection_name("", SERVICES.plural)
+        services = [entry.decode() for entry in self._cache.collection(collection).select(Filter())]
+        # We cannot tell what these hold, and they may be mended: their claims stay.
+        store = self._cache.store
+        unknown = {
+            join_key(key.namespace, key.name)
+            for key in (*store.damaged, *store.unreadable)
+            if key.collection == collection
+        }
         for pool in self._ips, self._ports:
             held = ((service, *claim) for service in services for claim in self._held_by(service))
-            await pool.repair({value: key_of(service) for service, its, value in held if its is pool})
+            await pool.repair(
+                {value: key_of(service) for service, its, value in held if its is pool}, unknown
+            )
 
     def _held_by(self, service: AnyObject | None) -> Iterator[tuple[Pool, str]]:
-        spec = service["spec"] if service else {}
+        spec = service.get("spec", {}) if service else {}
         if spec.get("clusterIP", "None") != "None":
             yield self._ips, spec["clusterIP"]
         numbers = {port.get("nodePort") for port in spec.get("ports", ())} | {spec.get("healthCheckNodePort")}

@@ -17,7 +17,10 @@ from kubekit.apiserver.request import Request
 from kubeling.controlplane.context import ControlPlane
 
 _BINDABLE: dict[str, Resource[Any]] = {"Pod": PODS, "Secret": SECRETS, "Node": NODES}
-_SHORTEST, _LONGEST = 600, 2**32
+# How long a token lasts, in seconds.
+_SHORTEST = 600
+_USUAL = 3600
+_LONGEST = 2**32
 
 
 async def request_token(plane: ControlPlane, request: Request) -> ASGIApp:
@@ -25,20 +28,20 @@ async def request_token(plane: ControlPlane, request: Request) -> ASGIApp:
     if issuer is None or issuer.signing_key is None:
         raise NotFound("this server issues no tokens: it has no --service-account-signing-key-file")
     write = write_of(request, api.kind_of(SERVICE_ACCOUNTS))
-    asked = write.new = await read_object(
-        request, "authentication.v1.TokenRequest", "authentication.k8s.io/v1"
-    )
+    write.new = await read_object(request, "authentication.v1.TokenRequest", "authentication.k8s.io/v1")
+    write.new["spec"].setdefault("expirationSeconds", _USUAL)
+    await api.admission.mutate(write)
+    asked = write.new
     spec = asked["spec"]
     for key, own in ("name", write.name), ("namespace", write.namespace):
         if asked["metadata"].setdefault(key, own) != own:
             raise BadRequest(f"the {key} of the TokenRequest does not match the service account's")
     account = await api.get(SERVICE_ACCOUNTS, write.namespace, write.name)
-    seconds = spec.setdefault("expirationSeconds", 3600)
+    seconds = spec.setdefault("expirationSeconds", _USUAL)
     if not _SHORTEST <= seconds <= _LONGEST:
         limit = "less than 10 minutes" if seconds < _SHORTEST else "larger than 2^32 seconds"
         error = invalid("spec.expirationSeconds", seconds, f"may not specify a duration {limit}")
         raise Invalid.of("authentication.k8s.io", "TokenRequest", "", [error])
-    await api.admission.mutate(write)
     await api.admission.validate(write)
     spec["audiences"] = spec.get("audiences") or list(plane.access.tokens.own_audiences)
     if issuer.longest and seconds > issuer.longest:

@@ -10,11 +10,12 @@ from kubekit.apimachinery.quantity import Quantity
 from kubekit.apimachinery.tasks import every, run_all
 from kubekit.client.rest import Client
 from kubekit.component_base.version import architecture, git_version
+from kubekit.component_helpers.hollow import RUNTIME_NAME
 from kubekit.component_helpers.pod_resources import amounts_of
 from kubeling.kubelet.config import KubeletConfig
 from kubeling.kubelet.gc.containers import ContainerCollector
 from kubeling.kubelet.hollow.parts import HollowChecker, HollowVolumes
-from kubeling.kubelet.hollow.runtime import NAME, HollowRuntime
+from kubeling.kubelet.hollow.runtime import HollowRuntime
 from kubeling.kubelet.housekeeping import Housekeeper
 from kubeling.kubelet.kubelet import Environment, Kubelet
 from kubeling.kubelet.node.identity import NodeIdentity
@@ -42,7 +43,7 @@ class HollowKubelet(Kubelet):
         environment = Environment(
             NodeIdentity(config, _machine_of(capacity), str(config.node_ip)),
             Runtime(runtime, config.pods.runtime_request_timeout),
-            RuntimeInfo(NAME, git_version().removeprefix("v"), "", None),
+            RuntimeInfo(RUNTIME_NAME, git_version().removeprefix("v"), "", None),
             containerd=None,
             client=client,
             clock=clock,

@@ -17,7 +17,6 @@ from kubeling.kubelet.hollow.turns import Turns
 from kubeling.kubelet.runtime.connection import RuntimeFailure
 from kubeling.kubelet.runtime.state import POD_UID
 
-NAME = "hollow"
 # So that a pod with runAsNonRoot starts.
 _IMAGE_USER = 65532
 _POWER_CUT = Ending(255, message="the node lost its power")

@@ -1,38 +1,19 @@
 """The kubelet's HTTP application. Starlette alone serves it: FastAPI would cost every node 7 MiB."""
 
-from dataclasses import dataclass
-
 from starlette.applications import Starlette
-from starlette.types import ASGIApp, Receive, Scope, Send
 
 from kubekit.apiserver.authentication import Authentication
 from kubekit.apiserver.authorization import Authorizer
 from kubekit.apiserver.guard import Guard
-from kubekit.apiserver.request import Request, Target
+from kubekit.apiserver.request import VERBS, Request, Target
 from kubekit.component_base.health import health_routes, metrics_route
 from kubeling.kubelet.kubelet import Kubelet
 from kubeling.kubelet.server.logs import log_route
 from kubeling.kubelet.server.reports import report_routes
 from kubeling.kubelet.server.streams import stream_routes
 
-_VERBS = {
-    "GET": "get",
-    "HEAD": "get",
-    "POST": "create",
-    "PUT": "update",
-    "PATCH": "patch",
-    "DELETE": "delete",
-}
 # By the path's first segment: the subresource of the Node that a caller needs. For the rest it is `proxy`.
 _SUBRESOURCES = {"stats": "stats", "metrics": "metrics", "logs": "log"}
-
-
-@dataclass
-class _WithoutTrailingSlash:
-    app: ASGIApp
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await self.app({**scope, "path": scope["path"].rstrip("/") or "/"}, receive, send)
 
 
 def create_app(kubelet: Kubelet, authentication: Authentication, authorizer: Authorizer) -> Starlette:
@@ -40,7 +21,7 @@ def create_app(kubelet: Kubelet, authentication: Authentication, authorizer: Aut
         path = request.target.path
         subresource = _SUBRESOURCES.get(path.strip("/").partition("/")[0], "proxy")
         return Target(
-            _VERBS.get(request.method, ""),
+            VERBS.get(request.method, ""),
             path,
             "",
             "v1",
@@ -54,6 +35,5 @@ def create_app(kubelet: Kubelet, authentication: Authentication, authorizer: Aut
         routes += [log_route(kubelet), *stream_routes(kubelet)]
     app = Starlette(routes=routes)
     app.router.redirect_slashes = False
-    app.add_middleware(_WithoutTrailingSlash)
     app.add_middleware(Guard, authenticate=authentication, authorize=authorizer, target_of=target_of)
     return app

@@ -8,8 +8,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from kubekit.apimachinery.errors import BadRequest, InternalError, NotFound
 from kubekit.apiserver.request import Request
 from kubekit.pki.tls import client_context
+from kubekit.streaming.backend import Backend
 from kubekit.streaming.sessions import PortForward, RemoteCommand, Wiring, parse_ports, require_upgrade
-from kubekit.streaming.upgrades import Backend
 from kubeling.kubelet.kubelet import Kubelet
 from kubeling.kubelet.runtime.connection import RuntimeFailure
 from kubeling.kubelet.server.logs import worker_of

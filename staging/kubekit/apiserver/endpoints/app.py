@@ -17,10 +17,13 @@ from kubekit.apiserver.endpoints.verbs import NO_SUCH_METHOD, NO_SUCH_PATH, hand
 from kubekit.apiserver.faults import Faults
 from kubekit.apiserver.guard import Guard
 from kubekit.apiserver.limits import Limits
+from kubekit.apiserver.paths import read_api_path
 from kubekit.apiserver.registry.api import Api
-from kubekit.apiserver.request import api_target
+from kubekit.apiserver.request import Request, User
 from kubekit.component_base.health import Check, health_routes, metrics_route
 from kubekit.component_base.version import version_info
+
+_HEALTH_PATHS = ("/healthz", "/livez", "/readyz")
 
 
 @dataclass
@@ -33,21 +36,16 @@ class _ResourcePaths:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = scope["request"]
-        if self.api.delegates and (delegate := self.api.delegates.get(_group_version(scope["path"]))):
-            await (await delegate.handler(request))(scope, receive, send)
-        elif request.target.resource:
-            async with self.limits.room_for(request.target):
+        target = request.target
+        if delegate := self.api.delegates.get((target.group, target.version)):
+            response = await delegate.handler(request)
+            await response(scope, receive, send)
+        elif target.resource:
+            async with self.limits.room_for(target):
                 response = await handle_resource(self.api, request)
                 await response(scope, receive, send)
         else:
-            await self.app({**scope, "path": scope["path"].rstrip("/") or "/"}, receive, send)
-
-
-def _group_version(path: str) -> tuple[str, str]:
-    match path.removeprefix("/openapi/v3").split("/", 4):
-        case ["", "apis", group, version, *_]:
-            return group, version
-    return "", ""
+            await self.app(scope, receive, send)
 
 
 def create_app(
@@ -89,4 +87,11 @@ def create_app(
     if faults:
         app.include_router(faults.routes())
         routed = faults.middleware(routed)
-    return Guard(routed, authentication, authorizer, api_target)
+
+    async def authenticate(request: Request) -> User:
+        # Tokens, roles and admission are all read from the cache. It must hold what we have acknowledged.
+        if not request.target.path.startswith(_HEALTH_PATHS):
+            await api.cache.catch_up_with_own_writes()
+        return await authentication(request)
+
+    return Guard(routed, authenticate, authorizer, read_api_path)

@@ -5,6 +5,7 @@ import dataclasses
 
 from starlette.types import ASGIApp
 
+from kubekit.api.resources import NAMESPACES
 from kubekit.apimachinery import names
 from kubekit.apimachinery.errors import BadRequest, Conflict, MethodNotAllowed, NotFound
 from kubekit.apimachinery.objects import Object, clone
@@ -60,7 +61,11 @@ def _check_target(kind: Kind, target: Target) -> None:
     subresource = kind.subresources.get(target.subresource)
     if (target.subresource and not subresource) or (target.rest and target.subresource != "proxy"):
         raise NotFound(NO_SUCH_PATH)
-    if not kind.resource.namespaced and target.namespace and target.resource != "namespaces":
+    # The caller was authorized in that namespace, which says nothing about what lies outside it.
+    is_namespace_itself = kind.resource == NAMESPACES and not target.below_namespace
+    if target.namespace and not kind.resource.namespaced and not is_namespace_itself:
+        raise NotFound(NO_SUCH_PATH)
+    if target.verb == "proxy" or (target.verb == "watch" and target.subresource):
         raise NotFound(NO_SUCH_PATH)
     across_namespaces = (
         kind.resource.namespaced and not target.namespace and target.verb not in ("list", "watch")
@@ -150,6 +155,11 @@ async def _patch(api: Api, kind: Kind, request: Request) -> ASGIApp:
 
 async def _delete(api: Api, kind: Kind, request: Request) -> ASGIApp:
     write = write_of(request, kind, await read_delete_options(request))
+    if await api.writer.delete_if_damaged(kind, write):
+        resource = kind.resource
+        return await respond_with_value(
+            request, success(name=write.name, group=resource.group, kind=resource.plural)
+        )
     deleted = await api.writer.delete(kind, write)
     if deleted.gone and not kind.strategy.returns_deleted_object:
         resource, uid = kind.resource, write.old["metadata"]["uid"]
@@ -161,7 +171,11 @@ async def _delete(api: Api, kind: Kind, request: Request) -> ASGIApp:
 
 async def _delete_collection(api: Api, kind: Kind, request: Request) -> ASGIApp:
     write = write_of(request, kind, await read_delete_options(request))
-    page = await list_entries(api.cache, kind, filter_of(request, kind), limit=request.number("limit") or 0)
+    wanted = filter_of(request, kind)
+    page = await list_entries(api.cache, kind, wanted, limit=request.number("limit") or 0)
+    if not wanted.labels and not wanted.fields:  # everything is to go, also what no list can show
+        for key in api.cache.store.damaged_in(kind.collection, wanted.namespace):
+            await api.writer.delete_if_damaged(kind, dataclasses.replace(write, name=key.name))
     remaining = iter(page.entries)
 
     async def delete_remaining() -> None:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import orjson
 
-from kubekit.apimachinery.errors import BadRequest, Expired, NotFound, Timeout
+from kubekit.apimachinery.errors import BadRequest, Expired, NotFound
 from kubekit.apiserver.registry.kind import Kind
-from kubekit.apiserver.storage.cache import Cache
+from kubekit.apiserver.storage.cache import Cache, CacheBehind
 from kubekit.apiserver.storage.collection import Filter
 from kubekit.apiserver.storage.entry import Entry, Key
 
@@ -51,7 +51,10 @@ async def list_entries(
         return await _next_page(cache, kind, wanted, limit, continue_token)
     if version is None:
         version = await cache.latest_version()
-        exact = not await cache.reach(version)
+        try:
+            await cache.reach(version)
+        except CacheBehind:
+            exact = True  # which makes etcd answer
     else:
         await wait_for_version(cache, version)
     if exact and version != cache.version:
@@ -86,12 +89,7 @@ async def _next_page(cache: Cache, kind: Kind, wanted: Filter, limit: int, token
 
 
 async def wait_for_version(cache: Cache, version: int) -> None:
-    if not await cache.reach(version, patience=3):
-        raise Timeout(
-            f"Timeout: Too large resource version: {version}, current: {cache.version}",
-            causes=[{"reason": "ResourceVersionTooLarge", "message": "Too large resource version"}],
-            retryAfterSeconds=1,
-        )
+    await cache.reach(version, patience=3)
 
 
 async def _from_etcd(

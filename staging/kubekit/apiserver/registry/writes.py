@@ -21,7 +21,7 @@ from kubekit.apiserver.registry import deletion, metadata
 from kubekit.apiserver.registry.kind import Kind
 from kubekit.apiserver.storage.cache import Cache
 from kubekit.apiserver.storage.entry import Entry
-from kubekit.apiserver.storage.store import Stale
+from kubekit.apiserver.storage.store import Damaged, Stale
 
 T = TypeVar("T")
 # Makes the wanted object from the stored one, which it must leave alone. It may be called again.
@@ -70,6 +70,20 @@ class Writer:
     async def delete(self, kind: Kind, write: Write) -> Deleted:
         write.operation = "DELETE"
         return await self._with_current(kind, write, lambda current: self._delete(kind, write, current))
+
+    async def delete_if_damaged(self, kind: Kind, write: Write) -> bool:
+        """Removes a stored value that is no object. It has no finalizers, and admission has nothing to see."""
+        key = kind.key(write.namespace, write.name)
+        cached = self.cache.collection(key.collection).get(key.namespace, key.name)
+        if cached or write.options.get("preconditions"):  # those are about an object
+            return False
+        try:
+            await self.cache.read(key)
+        except Damaged as damaged:
+            if not write.dry_run:
+                await self.cache.await_own_write(await self.cache.store.delete_damaged(damaged))
+            return True
+        return False
 
     def ownership(self, kind: Kind, write: Write, operation: str) -> Ownership:
         manager = Manager(write.manager, operation, kind.resource.api_version, write.subresource)
@@ -179,7 +193,8 @@ class Writer:
             await self._confirm(kind, write, current)
             return Entry.of(key, current.version, body) if current else Entry(key, 0, body)
         entry = await self.cache.store.put(key, body, current, write.user.name)
-        await self.cache.reach(entry.version)  # so that the writer's next request sees it everywhere
+        # So that the writer's next request sees it everywhere.
+        await self.cache.await_own_write(entry.version)
         return entry
 
     def _is_outdated(self, kind: Kind, entry: Entry) -> bool:
@@ -194,7 +209,7 @@ class Writer:
             return current
         async with self._claims(kind, write):
             entry = await self.cache.store.delete(current, write.user.name)
-        await self.cache.reach(entry.version)
+        await self.cache.await_own_write(entry.version)
         self.cache.collection(entry.key.collection).name_deleter(entry.version, write.user.name)
         return entry
 

@@ -12,7 +12,7 @@ from collections import defaultdict
 
 from kubekit.apimachinery.backoff import Backoff
 from kubekit.apimachinery.clock import REAL_CLOCK
-from kubekit.apimachinery.errors import Expired, StatusError
+from kubekit.apimachinery.errors import Expired, StatusError, Timeout
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.tasks import run_all
 from kubekit.apiserver.storage.collection import Collection
@@ -22,11 +22,25 @@ from kubekit.apiserver.storage.store import Store
 log = get_logger(__name__)
 
 
+class CacheBehind(Timeout):
+    """The cache did not reach a version in time. Whatever it says now may be out of date."""
+
+    def __init__(self, wanted: int, current: int) -> None:
+        super().__init__(
+            f"Timeout: Too large resource version: {wanted}, current: {current}",
+            causes=[{"reason": "ResourceVersionTooLarge", "message": "Too large resource version"}],
+            retryAfterSeconds=1,
+        )
+        self.reason = Timeout.reason
+
+
 class Cache:
     def __init__(self, store: Store) -> None:
         self.store = store
         self.version = 0
         self._loaded_version = 0
+        # Our newest write that was answered before the cache had it.
+        self._owed_version = 0
         self._collections: dict[str, Collection] = {}
         self._waiters: list[tuple[int, int, asyncio.Future[bool]]] = []
         self._sequence = itertools.count()
@@ -41,7 +55,7 @@ class Cache:
     async def load(self) -> None:
         version = await self.store.version()
         found: dict[str, dict[Key, Entry]] = defaultdict(dict)
-        async for entry in self.store.scan(version):
+        async for entry in self.store.scan_everything(version):
             found[entry.key.collection][entry.key] = entry
         self._loaded_version = version
         for name in self._collections.keys() | found.keys():
@@ -63,29 +77,51 @@ class Cache:
         self._version_wanted.set()
         return int(await reader)
 
-    async def reach(self, version: int, patience: float = 1) -> bool:
-        """Waits for the cache to include a version. Returns False if that takes too long."""
+    async def reach(self, version: int, patience: float = 1) -> None:
+        """Waits for the cache to include a version. Raises CacheBehind if that takes too long."""
         if self.version >= version:
-            return True
+            return
         loop = asyncio.get_running_loop()
         reached: asyncio.Future[bool] = loop.create_future()
         waiter = version, next(self._sequence), reached
         heapq.heappush(self._waiters, waiter)
         timer = loop.call_later(patience, lambda: None if reached.done() else reached.set_result(False))
         try:
-            return await reached
+            if not await reached:
+                raise CacheBehind(version, self.version)
         finally:
             timer.cancel()
             if self.version < version:
                 self._waiters.remove(waiter)
                 heapq.heapify(self._waiters)
 
+    async def catch_up(self) -> None:
+        """Waits until the cache has all that etcd had when this was called. Raises CacheBehind."""
+        await self.reach(await self.latest_version())
+
+    async def await_own_write(self, version: int) -> None:
+        """Waits for a write that etcd has committed to come back through the watch.
+
+        The write has happened, so a slow cache is no reason to report a failure. It becomes a debt instead:
+        `catch_up_with_own_writes` holds later requests back until it is paid.
+        """
+        try:
+            await self.reach(version)
+        except CacheBehind:
+            self._owed_version = max(self._owed_version, version)
+
+    async def catch_up_with_own_writes(self) -> None:
+        """Raises CacheBehind while the cache lacks a write that this server has acknowledged."""
+        await self.reach(self._owed_version, patience=3)
+
     async def read(self, key: Key) -> Entry | None:
         """The current entry, never a stale one."""
-        if await self.reach(await self.latest_version()):
-            self.store.require_readable(*key)
-            return self.collection(key.collection).get(key.namespace, key.name)
-        return await self.store.get(key)
+        try:
+            await self.catch_up()
+        except CacheBehind:
+            return await self.store.get(key)
+        self.store.require_readable(*key)
+        return self.collection(key.collection).get(key.namespace, key.name)
 
     async def compact_periodically(self, interval: float) -> None:
         """Keeps between one and two intervals of history in etcd."""
@@ -112,7 +148,8 @@ class Cache:
                     await self.load()
                     must_load = False
                 async for version, key, entry, deleter in self.store.follow(self.version):
-                    if key:
+                    # A damaged value comes with no entry, and perhaps never had one.
+                    if key and (entry or self.collection(key.collection).get(key.namespace, key.name)):
                         self.collection(key.collection).apply(version, key, entry, deleter)
                     self._advance(version)
                     backoff.reset()

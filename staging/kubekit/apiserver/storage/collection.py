@@ -124,7 +124,7 @@ class Collection:
         """Calls it with (old, new) for what is there now, and from then on within each change."""
         self._listeners.append(listener)
         for entry in list(self._all()):
-            listener(None, entry)
+            _tell(listener, entry.key, None, entry)
 
     def watch(self, wanted: Filter, after: int) -> Watcher:
         """Raises Expired. The caller must `unwatch`."""
@@ -202,10 +202,7 @@ class Collection:
         if not entries:
             del self._entries[key.namespace]
         for listener in self._listeners:
-            try:
-                listener(old, new)
-            except Exception as error:
-                log.error("A cache listener failed", error, trace=True, key="/".join(key))
+            _tell(listener, key, old, new)
         return old
 
     def _attributes(self, entry: Entry) -> tuple[Mapping[str, str], Mapping[str, str]]:
@@ -213,7 +210,11 @@ class Collection:
             obj = entry.decode()
             entry.labels = obj["metadata"].get("labels") or {}
             identity = {"metadata.name": entry.key.name, "metadata.namespace": entry.key.namespace}
-            entry.fields = {**identity, **self._fields_of(obj)}
+            try:
+                entry.fields = {**self._fields_of(obj), **identity}
+            except Exception as error:  # someone has put an object of another shape into etcd
+                log.error("Could not read an object's fields", error, key="/".join(entry.key))
+                entry.fields = identity
         return entry.labels, entry.fields
 
     def _interested(self, transition: Transition) -> set[Watcher]:
@@ -253,3 +254,11 @@ def _pin_of(wanted: Filter) -> tuple[str, str]:
 def _size(transition: Transition) -> int:
     entry = transition.new or transition.old
     return len(entry.data) if entry else 0
+
+
+def _tell(listener: Listener, key: Key, old: Entry | None, new: Entry | None) -> None:
+    """One odd object must not end the cache that all the others are served from."""
+    try:
+        listener(old, new)
+    except Exception as error:
+        log.error("A cache listener failed", error, trace=True, key="/".join(key))

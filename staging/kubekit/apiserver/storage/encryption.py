@@ -21,7 +21,7 @@ from kubekit.apiserver.storage.ciphers import CIPHERS, Cipher
 _PREFIX = re.compile(rb"k8s:enc:([a-z]+):v1:([^:]+):")
 _PLAIN = b'{"kind":'
 # The server's own records. No user could have them written anew under another key.
-_OWN_GROUP = "kubeling"
+OWN_GROUP = "kubeling"
 
 
 class Unreadable(InternalError):
@@ -97,10 +97,12 @@ class Encryption:
         return prefix + cipher.encrypt(body, place) if cipher else body
 
     def unseal(self, collection: str, place: bytes, stored: bytes) -> tuple[bytes, bytes]:
-        """The body, and the prefix that it had. Raises Unreadable."""
+        """The body, and the prefix that it had. Raises Unreadable, or ValueError for what no key could open."""
         seals, named = self._seals(collection), _PREFIX.match(stored)
         if not named and _IDENTITY in seals:
             return stored, b""
+        if not named and not stored.startswith(_PLAIN):
+            raise ValueError("it is neither an object nor encrypted")
         for prefix, cipher in seals:
             if cipher and stored.startswith(prefix):
                 with contextlib.suppress(ValueError):
@@ -123,7 +125,7 @@ class Encryption:
             for section, seals in self._sections
             if section.covers("" if group == "core" else group, plural)
         ]
-        return [seal for seals in fitting if group != _OWN_GROUP for seal in seals] or [_IDENTITY]
+        return [seal for seals in fitting if group != OWN_GROUP for seal in seals] or [_IDENTITY]
 
 
 def _seals_in(section: _Section) -> Iterator[_Seal]:

@@ -4,8 +4,11 @@ from collections.abc import Callable
 from typing import Generic, cast
 
 from kubekit.api.resource import Resource, T
+from kubekit.apimachinery.klog import get_logger
 from kubekit.apiserver.storage.cache import Cache
 from kubekit.apiserver.storage.entry import Entry, Key
+
+log = get_logger(__name__)
 
 
 def collection_name(group: str, plural: str) -> str:
@@ -42,7 +45,7 @@ class Mirror(Generic[T]):
         """Called with (old, new), for what is there already too."""
         self._handlers.append(handler)
         for obj in self.all():
-            handler(None, obj)
+            self._tell(handler, None, obj)
 
     def _update(self, old_entry: Entry | None, new_entry: Entry | None) -> None:
         entry = new_entry or old_entry
@@ -56,4 +59,10 @@ class Mirror(Generic[T]):
         elif not objects:
             del self._objects[namespace]
         for handler in self._handlers:
-            handler(old, objects.get(name))
+            self._tell(handler, old, objects.get(name))
+
+    def _tell(self, handler: Callable[[T | None, T | None], object], old: T | None, new: T | None) -> None:
+        try:
+            handler(old, new)
+        except Exception as error:  # one odd object must not keep the others from their handlers
+            log.error("A handler of changes failed", error, trace=True, collection=self._collection)

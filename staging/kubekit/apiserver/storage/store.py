@@ -1,6 +1,7 @@
 """How objects lie in etcd. docs/storage.md describes the format, which every later release must read."""
 
 import contextlib
+import re
 import sys
 from collections.abc import AsyncGenerator
 from functools import lru_cache
@@ -9,9 +10,9 @@ from typing import NamedTuple
 import orjson
 
 from kubekit.apimachinery.config_files import ConfigError
-from kubekit.apimachinery.errors import Expired
+from kubekit.apimachinery.errors import Expired, InternalError
 from kubekit.apimachinery.klog import get_logger
-from kubekit.apiserver.storage.encryption import Encryption, Unreadable
+from kubekit.apiserver.storage.encryption import OWN_GROUP, Encryption, Unreadable
 from kubekit.apiserver.storage.entry import Entry, Key
 from kubekit.apiserver.storage.etcd import Etcd, KeyValue
 
@@ -20,6 +21,11 @@ log = get_logger(__name__)
 FORMAT = 1
 _UNREADABLE_LOGGED = 10
 _PAGE = 500
+# How every stored object begins. `Entry` relies on it.
+_OPENING = re.compile(rb'\{"kind":"[^"]*","apiVersion":"[^"]*","metadata":\{"')
+# How upstream's values begin, plain and encrypted, and a key that its every cluster has.
+_UPSTREAM_VALUES = (b"k8s\0", b"k8s:enc:")
+_UPSTREAM_KEY = b"namespaces/kube-system"
 
 
 class Mutation(NamedTuple):
@@ -38,6 +44,17 @@ class Stale(Exception):
         self.current = current
 
 
+class Damaged(InternalError):
+    """A stored value is not an object. Lists leave it out, and it can be deleted."""
+
+    def __init__(self, stored: KeyValue, why: str) -> None:
+        self.path = stored.key
+        self.revision = stored.mod_revision
+        place = stored.key.decode(errors="replace")
+        super().__init__(f"the value of {place} in etcd is damaged ({why}): delete the object, or restore it")
+        self.reason = InternalError.reason
+
+
 class Store:
     """Speaks in versions, which are etcd's revisions plus an offset that a restore raises."""
 
@@ -50,6 +67,7 @@ class Store:
         self.shared = False
         # What the cache lacks because we cannot decrypt it, and why. Asking for it is an error, not an absence.
         self.unreadable: dict[Key, str] = {}
+        self.damaged: dict[Key, Damaged] = {}
 
     async def open(self) -> None:
         """Marks an empty store with our format, or checks the mark. Raises ConfigError."""
@@ -57,6 +75,7 @@ class Store:
         key = self._prefix + b"format"
         # Read first: an etcd that is full refuses even a write that would lose.
         stored = next(iter((await self._etcd.range(key)).values), None)
+        await self._refuse_upstreams_data(is_marked=stored is not None)
         stored = stored or (await self._etcd.swap(key, 0, mark)).current
         found = None
         with contextlib.suppress(orjson.JSONDecodeError):
@@ -80,9 +99,29 @@ class Store:
         return self._entry(key, found.values[0]) if found.values else None
 
     async def scan(
-        self, version: int, collection: str = "", namespace: str = "", after: Key | None = None
+        self, version: int, collection: str, namespace: str = "", after: Key | None = None
     ) -> AsyncGenerator[Entry]:
-        """The entries as they were at a version, in key order. Raises Expired."""
+        """A collection's entries as they were at a version, in key order. Raises Expired."""
+        async for key, stored in self._values(version, collection, namespace, after):
+            try:
+                entry = self._entry(key, stored)
+            except Damaged:
+                continue
+            yield entry
+
+    async def scan_everything(self, version: int) -> AsyncGenerator[Entry]:
+        """Every entry, for filling the cache. What cannot be read is noted afresh. Raises Expired."""
+        gone = self.unreadable.keys() | self.damaged.keys()
+        async for key, stored in self._values(version):
+            gone.discard(key)
+            if entry := self._entry_for_cache(key, stored):
+                yield entry
+        for key in gone:
+            self._forget_trouble(key)
+
+    async def _values(
+        self, version: int, collection: str = "", namespace: str = "", after: Key | None = None
+    ) -> AsyncGenerator[tuple[Key, KeyValue]]:
         if version <= self._offset:
             raise Expired("the resourceVersion is from before the store was restored")
         start = self._prefix + "".join(f"{part}/" for part in (collection, namespace) if part).encode()
@@ -91,9 +130,8 @@ class Store:
         while True:
             page = await self._etcd.range(start, end, revision=version - self._offset, limit=_PAGE)
             for stored in page.values:
-                key = self._key(stored.key)
-                if key and (entry := (self._entry if collection else self._entry_for_cache)(key, stored)):
-                    yield entry
+                if key := self._key(stored.key):
+                    yield key, stored
             if not page.more:
                 return
             start = page.values[-1].key + b"\0"
@@ -115,6 +153,16 @@ class Store:
         note = (self._deleter_path, deleter.encode()) if deleter and self.shared else None
         return old.at(await self._swap(old.key, old, None, note))
 
+    async def delete_damaged(self, damaged: Damaged) -> int:
+        """Returns a version at which that value is gone, whether by this call or by someone else's write."""
+        outcome = await self._etcd.swap(damaged.path, damaged.revision, None)
+        return outcome.revision + self._offset
+
+    def damaged_in(self, collection: str, namespace: str = "") -> list[Key]:
+        return [
+            key for key in self.damaged if key.collection == collection and namespace in ("", key.namespace)
+        ]
+
     async def compact(self, version: int) -> None:
         await self._etcd.compact(version - self._offset)
 
@@ -129,15 +177,32 @@ class Store:
                 key = self._key(change.kv.key)
                 entry = None
                 if key and change.type:
-                    self.unreadable.pop(key, None)
-                elif key and not (entry := self._entry_for_cache(key, change.kv)):
+                    self._forget_trouble(key)
+                elif key:
+                    entry = self._entry_for_cache(key, change.kv)
+                if key in self.unreadable:  # it is still there, so watchers must not hear that it has gone
                     key = None
                 yield Mutation(revision + self._offset, key, entry, deleter if revision == noted_at else "")
 
     def require_readable(self, collection: str, namespace: str = "", name: str | None = None) -> None:
+        """Raises what keeps an object out of the cache. Without a name, it is about a whole list."""
+        if name is not None and (damaged := self.damaged.get(Key(collection, namespace, name))):
+            raise damaged.with_traceback(None)
         for key, reason in self.unreadable.items():
             if key.collection == collection and namespace in ("", key.namespace) and name in (None, key.name):
                 raise Unreadable(reason)
+
+    async def _refuse_upstreams_data(self, is_marked: bool) -> None:
+        """Before anything is written. In a store of ours, a stray value of upstream's is merely damaged."""
+        found = list((await self._etcd.range(self._prefix + _UPSTREAM_KEY)).values)
+        if not is_marked:
+            page = await self._etcd.range(self._prefix, self._prefix[:-1] + b"0", limit=_PAGE)
+            found += [stored for stored in page.values if stored.value.startswith(_UPSTREAM_VALUES)]
+        if found:
+            raise ConfigError(
+                f"etcd holds the data of upstream Kubernetes, such as {found[0].key.decode(errors='replace')},"
+                " which Kubeling cannot read and has not changed: use another etcd, or another --etcd-prefix"
+            )
 
     async def _swap(
         self, key: Key, old: Entry | None, value: bytes | None, note: tuple[bytes, bytes] | None = None
@@ -160,21 +225,57 @@ class Store:
         return Key(sys.intern(f"{parts[0]}/{parts[1]}"), namespace, parts[-1])
 
     def _entry_for_cache(self, key: Key, stored: KeyValue) -> Entry | None:
-        self.unreadable.pop(key, None)
+        self._forget_trouble(key)
         try:
             return self._entry(key, stored)
+        except Damaged as error:
+            log.error("Skipping a stored value", error)
+            self.damaged[key] = error
+            return None
         except Unreadable as error:
             if len(self.unreadable) < _UNREADABLE_LOGGED:
                 log.error("A stored object cannot be decrypted", error)
             self.unreadable[key] = error.message
             return None
 
+    def _forget_trouble(self, key: Key) -> None:
+        self.unreadable.pop(key, None)
+        self.damaged.pop(key, None)
+
     def _entry(self, key: Key, stored: KeyValue) -> Entry:
+        """Raises Damaged, or Unreadable if we lack its encryption key."""
         header, _, sealed = stored.value.partition(b"\n")
-        body, seal = self._encryption.unseal(key.collection, stored.key, sealed)
-        return Entry.of(key, stored.mod_revision + self._offset, body, seal, _writer_in(header))
+        try:
+            writer = _writer_in(header)
+            body, seal = self._encryption.unseal(key.collection, stored.key, sealed)
+            _check_object(key, body)
+        except ValueError as error:
+            raise Damaged(stored, str(error)) from None
+        return Entry.of(key, stored.mod_revision + self._offset, body, seal, writer)
 
 
 @lru_cache(maxsize=1024)
 def _writer_in(header: bytes) -> str:
-    return sys.intern(orjson.loads(header).get("writer", ""))
+    with contextlib.suppress(orjson.JSONDecodeError):
+        match orjson.loads(header):
+            case {"format": int(), "writer": str(writer)}:
+                return sys.intern(writer)
+            case {"format": int()}:
+                return ""
+    raise ValueError("its first line is not a header")
+
+
+def _check_object(key: Key, body: bytes) -> None:
+    """Clients are sent these bytes unread, so one bad value would spoil every list. Raises ValueError."""
+    if not _OPENING.match(body):
+        raise ValueError("it does not begin with kind, apiVersion and metadata")
+    metadata = orjson.loads(body)["metadata"]
+    if not isinstance(metadata, dict) or metadata.get("name") != key.name:
+        raise ValueError("it does not have the name that its key has")
+    if metadata.get("namespace", "") != key.namespace:
+        raise ValueError("it is not in the namespace that its key names")
+    if "creationTimestamp" not in metadata and not key.collection.startswith(f"{OWN_GROUP}/"):
+        raise ValueError("it has no creationTimestamp, so no API server has checked it")
+    labels = metadata.get("labels") or {}
+    if not isinstance(labels, dict) or not all(isinstance(value, str) for value in labels.values()):
+        raise ValueError("its labels are not a map of strings")

@@ -5,7 +5,7 @@ import asyncio
 from kubekit.apimachinery.clock import REAL_CLOCK
 from kubekit.apimachinery.errors import StatusError
 from kubekit.apimachinery.klog import get_logger
-from kubekit.apiserver.storage.cache import Cache
+from kubekit.apiserver.storage.cache import Cache, CacheBehind
 from kubekit.apiserver.storage.etcd import FULL, Etcd
 
 log = get_logger(__name__)
@@ -17,9 +17,10 @@ _RECLAIM_SECONDS = 10
 async def storage_problem(etcd: Etcd, cache: Cache) -> str | None:
     try:
         async with asyncio.timeout(_CHECK_SECONDS):
-            if not await cache.reach(await cache.latest_version()):
-                return "the cache is behind etcd"
+            await cache.catch_up()
             return FULL if etcd.full and await etcd.space_alarms() else None
+    except CacheBehind:
+        return "the cache is behind etcd"
     except StatusError as error:
         return error.message
     except TimeoutError:

@@ -163,6 +163,18 @@ def test_subresources_are_shown_as_their_own_kinds(api, register):
     assert seen[0]["object"]["target"]["name"] == "far"
 
 
+def test_a_token_request_is_admitted_like_a_write(api, register):
+    tokens = [rule("serviceaccounts/token")]
+    register("mutating", adding("/spec/expirationSeconds", 600), rules=tokens)
+    seen = register(
+        "validating", lambda r: DENY if r["object"]["spec"].get("audiences") else ALLOW, rules=tokens
+    )
+    path = "serviceaccounts/default/token"
+    assert ok(api.post(path, {"spec": {"audiences": []}}))["spec"]["expirationSeconds"] == 600
+    refused(api.post(path, {"spec": {"audiences": ["vault"]}}), 400)
+    assert seen[0]["kind"]["kind"] == "TokenRequest"
+
+
 def test_a_proxied_request_is_a_connection(api, register):
     seen = register("validating", DENY, rules=[rule("pods/proxy", operations=["CONNECT"])])
     assert "not today" in refused(api.get("pods/x/proxy/a/b"), 400)["message"]
