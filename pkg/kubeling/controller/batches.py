@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
 from kubekit.apimachinery.errors import ApiError
-from kubekit.apimachinery.tasks import gather_all
+from kubekit.apimachinery.tasks import gather_all, raise_first
 
 Item = TypeVar("Item")
 
@@ -23,11 +23,10 @@ async def in_batches(
     action: Callable[[Item], Awaitable[object]], items: Sequence[Item], width: int = _WIDEST_BATCH
 ) -> None:
     """Tries every item, a bounded number at a time, and then raises the first failure."""
-    failure = None
+    failures = []
     for start in range(0, len(items), width):
         try:
             await gather_all(map(action, items[start : start + width]))
         except ApiError as error:
-            failure = failure or error
-    if failure:
-        raise failure
+            failures.append(error)
+    raise_first(failures)

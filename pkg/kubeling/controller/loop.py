@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 from kubekit.api.resource import Resource, T
 from kubekit.apimachinery.clock import Clock
 from kubekit.apimachinery.errors import Forbidden, NotFound
-from kubekit.apimachinery.objects import AnyObject, key_of
+from kubekit.apimachinery.objects import MAX_INT32, AnyObject, key_of
 from kubekit.apimachinery.tasks import run_all
 from kubekit.client.events import EventRecorder
 from kubekit.client.informer import Informer, Informers
@@ -105,6 +105,9 @@ class Controller(Generic[T]):
 
     async def write_status(self, obj: T, status: AnyObject) -> T:
         """Writes only what differs. Returns the object as it now is."""
+        # Counts are often sums of what others have reported, which may be as large as they like.
+        too_large = [key for key, value in status.items() if type(value) is int and value > MAX_INT32]
+        status = {**status, **{key: MAX_INT32 for key in too_large if key != "observedGeneration"}}
         if not same_content(obj.get("status", {}), status):
             changed: Any = {**obj, "status": status}
             with contextlib.suppress(NotFound):

@@ -1,6 +1,5 @@
 """Clearing away what belongs to no pod, and keeping logs within their size."""
 
-import asyncio
 import contextlib
 from functools import partial
 
@@ -14,7 +13,7 @@ from kubeling.kubelet.loop import SyncLoop
 from kubeling.kubelet.runtime.logs import rotate_log
 from kubeling.kubelet.runtime.state import GRACE_PERIOD, POD_UID
 from kubeling.kubelet.sources.merge import PodSources
-from kubeling.kubelet.volumes.host import remove_tree
+from kubeling.kubelet.volumes.host import unmount_and_remove
 
 log = get_logger(__name__)
 
@@ -63,12 +62,16 @@ class Housekeeper:
             for s in await kubelet.runtime.sandboxes()
             if POD_UID in s.labels and s.state == cri.SANDBOX_READY
         ]
-        await gather_all(
-            self._stop(sandbox) for sandbox in sandboxes if self.is_orphan(sandbox.labels[POD_UID])
-        )
-        for home in list((kubelet.config.root_dir / "pods").iterdir()):
-            if self.is_orphan(home.name):
-                await asyncio.to_thread(remove_tree, home)
+        homes = {home.name: home for home in (kubelet.config.root_dir / "pods").iterdir()}
+
+        async def clear(uid: str) -> None:
+            await gather_all(self._stop(sandbox) for sandbox in sandboxes if sandbox.labels[POD_UID] == uid)
+            if uid in homes and self.is_orphan(uid):
+                await unmount_and_remove(homes[uid])
+
+        # Side by side, so that a pod that cannot be cleared away holds up no other.
+        uids = homes.keys() | {sandbox.labels[POD_UID] for sandbox in sandboxes}
+        await gather_all(map(clear, filter(self.is_orphan, uids)))
         if self._sources.all_heard and self._loop.is_idle:
             kubelet.allocator.release_unknown()
             await kubelet.cgroups.remove_unknown(self._loop.workers)

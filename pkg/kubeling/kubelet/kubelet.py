@@ -35,6 +35,7 @@ from kubeling.kubelet.resources.allocator import Allocator
 from kubeling.kubelet.resources.cgroups import Cgroups
 from kubeling.kubelet.resources.cpus import CpuManager
 from kubeling.kubelet.resources.devices import DeviceManager
+from kubeling.kubelet.resources.disk_usage import DiskUsage
 from kubeling.kubelet.resources.eviction import EvictionManager
 from kubeling.kubelet.resources.stats import Stats
 from kubeling.kubelet.runtime.client import Runtime, RuntimeInfo
@@ -101,7 +102,7 @@ class Kubelet:
         self.sources = PodSources(names, self._events.put_nowait)
         self._mirrors = Mirrors(client, environment.node, lambda: self.sources.all_heard) if client else None
         self.loop = SyncLoop(self.context, self._events, self._mirrors)
-        self.stats = Stats(self.context, self.loop.active_workers)
+        self.stats = Stats(self.context, self.loop.active_workers, DiskUsage(tasks))
 
     async def prepare(self) -> None:
         """Raises ConfigError."""

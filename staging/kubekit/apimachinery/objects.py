@@ -18,6 +18,9 @@ C = TypeVar("C", bound=AnyObject)
 
 # No vowels, so that a random suffix never spells a word.
 NAME_ALPHABET = "bcdfghjklmnpqrstvwxz2456789"
+# Python's numbers never overflow, but a field refuses what is larger than its type.
+MAX_INT32 = 2**31 - 1
+MAX_INT64 = 2**63 - 1
 
 
 def clone(value: T) -> T:

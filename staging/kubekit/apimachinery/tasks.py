@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Sequence
 from typing import Any, TypeVar, cast
 
 from kubekit.apimachinery.clock import REAL_CLOCK, Clock
@@ -60,11 +60,15 @@ async def background(*jobs: Job) -> AsyncIterator[None]:
 async def gather_all(jobs: Iterable[Awaitable[T]]) -> list[T]:
     """Lets every job finish, then raises the first failure, if any: no write is left in flight."""
     outcomes = await asyncio.gather(*jobs, return_exceptions=True)
-    failures = [each for each in outcomes if isinstance(each, BaseException)]
+    raise_first([each for each in outcomes if isinstance(each, BaseException)])
+    return cast(list[T], outcomes)
+
+
+def raise_first(failures: Sequence[BaseException]) -> None:
+    """If there is one. The others are logged."""
     if failures:
         _report_beside(failures[0], failures[1:])
         raise failures[0]
-    return cast(list[T], outcomes)
 
 
 def _report_beside(raised: BaseException, others: Iterable[BaseException]) -> None:

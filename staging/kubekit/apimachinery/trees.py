@@ -18,12 +18,15 @@ import errno
 import itertools
 import os
 import stat
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-_FOLDER_HANDLE = os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW
+# Elsewhere there are no pods, and the trees are only our own.
+_ONLY_A_HANDLE = os.O_PATH if sys.platform == "linux" else os.O_RDONLY
+_FOLDER_HANDLE = _ONLY_A_HANDLE | os.O_DIRECTORY | os.O_NOFOLLOW
 _STEPS_PER_TURN = 2000
 _BYTES_PER_BLOCK = 512
 
@@ -59,14 +62,14 @@ def disk_usage(path: Path) -> Usage:
     return max(counting(path), default=Usage())
 
 
-async def in_turns(steps: Iterator[object]) -> None:
+async def in_turns(steps: Iterator[object], between_turns: Callable[[], None] = lambda: None) -> None:
     """Runs a long walk in a thread, a little at a time, so that it can be cancelled and others get their turn."""
 
     def take_turn() -> int:
         return sum(1 for _ in itertools.islice(steps, _STEPS_PER_TURN))
 
     while await asyncio.to_thread(take_turn) == _STEPS_PER_TURN:
-        pass
+        between_turns()
 
 
 def removing(path: Path) -> Iterator[None]:
@@ -118,7 +121,7 @@ def walk(
         raise ValueError(f"the path {top} does not end in a name")
     with contextlib.ExitStack() as opened:
         try:
-            above = os.open(top.parent, os.O_PATH | os.O_DIRECTORY)
+            above = os.open(top.parent, _ONLY_A_HANDLE | os.O_DIRECTORY)
             opened.callback(os.close, above)
             is_folder = stat.S_ISDIR(os.stat(top.name, dir_fd=above, follow_symlinks=False).st_mode)
         except OSError as error:
@@ -134,6 +137,8 @@ def walk(
 
 def mount_id(descriptor: int) -> int:
     """Tells two mounts of one disk apart, which a device number cannot."""
+    if sys.platform != "linux":
+        return os.fstat(descriptor).st_dev
     with open(f"/proc/self/fdinfo/{descriptor}", "rb", buffering=0) as facts:
         return int(facts.read().partition(b"mnt_id:")[2].split()[0])
 

@@ -1,10 +1,12 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from tests.unit.controller.world import NOW, meta, names, pod, running
 
 from kubekit.api.resources import CRON_JOBS, JOBS, PODS
 from kubekit.apimachinery.times import format_time, parse_time
 from kubekit.component_helpers.cron import Schedule
-from kubeling.controller.workloads.job.indexes import FAILURE_COUNT, INDEX, format_indexes, parse_indexes
+from kubeling.controller.workloads.job.indexes import FAILURE_COUNT, INDEX, Indexes
 from kubeling.controller.workloads.job.plan import plan_for
 from kubeling.controller.workloads.job.tally import TRACKING
 
@@ -104,8 +106,18 @@ def test_a_success_policy_ends_the_other_pods_without_failing_them():
 
 
 def test_index_text():
-    assert format_indexes({0, 1, 2, 4, 6, 7}) == "0-2,4,6,7"
-    assert parse_indexes("0-2,4,x,6-9", completions=8) == {0, 1, 2, 4, 6, 7}
+    assert str(Indexes.parse("7,0-1,2,4,x,6-9", completions=8)) == "0-2,4,6,7"
+
+
+@given(st.lists(st.integers(0, 20)), st.lists(st.integers(0, 20)))
+def test_intervals_behave_as_sets(ones, others):
+    first, second = Indexes(), Indexes.parse(",".join(map(str, others)), 21)
+    for index in ones:
+        first.add(index)
+    assert [index for index in range(21) if index in first] == sorted(set(ones))
+    assert first.count_shared_with(second) == len(set(ones) & set(others))
+    assert list((first | second).missing_below(15)) == sorted(set(range(15)) - {*ones, *others})
+    assert str(Indexes.parse(str(first), 21)) == str(first)
 
 
 @pytest.mark.parametrize(

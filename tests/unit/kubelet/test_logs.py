@@ -36,3 +36,16 @@ async def test_parts_are_joined_and_limits_kept(tmp_path, asked, expected):
 
     (tmp_path / "0.log").write_bytes(LOG)
     assert b"".join([chunk async for chunk in read_log(tmp_path / "0.log", asked, is_running)]) == expected
+
+
+@pytest.mark.parametrize(("tail", "count"), [(5, 5), (None, 10)])
+async def test_what_a_busy_container_writes_meanwhile_is_left_out(tmp_path, tail, count):
+    line = b"2030-01-01T00:00:00Z stdout F x\n"
+    (tmp_path / "0.log").write_bytes(line * 10)
+    text = b""
+    async for chunk in read_log(tmp_path / "0.log", LogRequest(tail_lines=tail), None):
+        text += chunk
+        if len(text) < 1000:
+            with (tmp_path / "0.log").open("ab") as log:
+                log.write(line * 10)
+    assert text == b"x\n" * count

@@ -1,6 +1,8 @@
 """Which pods stand behind a Service, and at which addresses and ports."""
 
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from ipaddress import ip_address
 from typing import Any, NamedTuple
 
 from kubekit.api.core_v1 import Pod, Service, ServicePort
@@ -48,7 +50,17 @@ def family_of(address: str) -> str:
 def address_of(pod: Pod, family: str) -> str | None:
     status = pod.get("status", {})
     addresses = [each["ip"] for each in status.get("podIPs", ())] or [status.get("podIP", "")]
-    return next((address for address in addresses if address and family_of(address) == family), None)
+    return next((each for each in addresses if _may_be_listed(each) and family_of(each) == family), None)
+
+
+@lru_cache(maxsize=65536)
+def _may_be_listed(address: str) -> bool:
+    """The API server refuses these in endpoints, and with one of them all the Service's other pods."""
+    try:
+        parsed = ip_address(address)
+    except ValueError:
+        return False
+    return not (parsed.is_loopback or parsed.is_unspecified or parsed.is_link_local or parsed.is_multicast)
 
 
 def hostname_in(service: Service, pod: Pod) -> str | None:

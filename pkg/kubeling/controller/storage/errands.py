@@ -14,11 +14,26 @@ from kubeling.controller.metadata import delete, uid_of
 
 _NAMESPACE = "kube-system"
 _RETRY_SECONDS = 15
+# `rm` gives up on a folder that is deeper than a path can name. Then each round lifts whatever lies twelve
+# levels down to the top, and removes what was above it.
+_EMPTY = """empty() {
+  test -d "$1" -a ! -L "$1" || return 0
+  cd "$1" || exit
+  find . -mindepth 1 -maxdepth 1 -exec rm -rf {} + 2>/dev/null
+  while test -n "`ls -A | head -c 1`"; do
+    lifted=`mktemp -d ./.XXXXXX` || exit
+    find . -mindepth 12 -maxdepth 12 -type d -exec sh -c 'mv "$1" "`mktemp -d $0/XXXXXX`/d"' $lifted {} ';'
+    find . -mindepth 1 -maxdepth 1 ! -path $lifted -exec rm -rf {} + || exit
+    rmdir $lifted 2>/dev/null
+  done
+  cd /
+}
+"""
 # Each gets the folder as $1. Any user's pod may write to a new one, but nobody on the node can get at it.
 _SCRIPTS = {
     "create": 'chmod 700 /parent && mkdir -p "$1" && chmod 777 "$1"',
-    "delete": 'rm -rf "$1"',
-    "recycle": 'test ! -d "$1" || rm -rf "$1"/* "$1"/.[!.]* "$1"/..?*',
+    "delete": _EMPTY + 'empty "$1" && rm -rf "$1"',
+    "recycle": _EMPTY + 'empty "$1"',
 }
 
 

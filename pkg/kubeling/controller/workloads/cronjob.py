@@ -39,8 +39,8 @@ class CronJobController(Controller[CronJob]):
         status, by_uid = clone(cron.get("status", {})), {uid_of(job): job for job in jobs}
         started, status["active"] = status.get("active", []), []
         for reference in started:
-            name = reference["name"]
-            if (job := by_uid.get(reference["uid"])) is None:
+            name = reference.get("name", "")
+            if (job := by_uid.get(reference.get("uid", ""))) is None:
                 self.events.normal(cron, "MissingJob", f"Active job went missing: {name}")
             elif ending := ending_of(job):
                 self.events.normal(

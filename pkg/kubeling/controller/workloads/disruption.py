@@ -77,7 +77,7 @@ class DisruptionController(Controller[PodDisruptionBudget]):
         waits = {
             name: parse_time(time) + _DELETION_SECONDS - now
             for name, time in granted.items()
-            if name in living
+            if name in living and time
         }
         doomed = {name: granted[name] for name, wait in waits.items() if wait > 0}
         for name in waits.keys() - doomed.keys():
@@ -112,7 +112,8 @@ class DisruptionController(Controller[PodDisruptionBudget]):
         workload: AnyObject | None
         if cache := self._workloads.get((owner["apiVersion"], owner["kind"])):
             workload = cache.get(namespace, owner["name"])
-            if workload and (parent := controller_of(workload)) and parent["kind"] == DEPLOYMENTS.kind:
+            parent = controller_of(workload) if workload and owner["kind"] == REPLICA_SETS.kind else None
+            if parent and parent["kind"] == DEPLOYMENTS.kind:
                 return await self._size_of(namespace, parent)
         else:
             _, workload = await self._scales.get(owner["apiVersion"], owner["kind"], namespace, owner["name"])

@@ -8,7 +8,7 @@ from typing import Any, cast
 from kubekit.api.apps_v1 import ControllerRevision
 from kubekit.api.core_v1 import PodTemplateSpec
 from kubekit.api.resources import CONTROLLER_REVISIONS
-from kubekit.apimachinery.objects import AnyObject, annotations_of, controller_reference, dig
+from kubekit.apimachinery.objects import MAX_INT64, AnyObject, annotations_of, controller_reference, dig
 from kubeling.controller.dependents import Dependents
 from kubeling.controller.loop import Controller
 from kubeling.controller.metadata import delete, name_of, namespace_of
@@ -43,7 +43,7 @@ class History:
             (each for each in reversed(known) if template_of(each) == owner["spec"]["template"]), None
         )
         older = [each for each in known if each is not newest]
-        number = older[-1]["revision"] + 1 if older else 1
+        number = min(older[-1]["revision"] + 1, MAX_INT64) if older else 1
         collisions = dig(owner, "status", "collisionCount", default=0)
         if newest is None:
             for collisions in itertools.count(collisions):  # noqa: B020 - it goes on from the stored count

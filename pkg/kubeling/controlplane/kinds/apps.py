@@ -163,9 +163,12 @@ def _with_claim_volumes(stateful_set: Object) -> Object:
     """Containers may mount the claim templates, each of which replaces the volume of its name."""
     checked = clone(stateful_set)
     pod = checked["spec"]["template"]["spec"]
-    claims = {dig(claim, "metadata", "name") for claim in checked["spec"].get("volumeClaimTemplates", ())}
+    claims = {
+        dig(claim, "metadata", "name", default="")
+        for claim in checked["spec"].get("volumeClaimTemplates", ())
+    }
     volumes = pod.setdefault("volumes", [])
-    for name in sorted(filter(None, claims - {volume.get("name") for volume in volumes})):
+    for name in sorted(claims - {volume.get("name") for volume in volumes}):
         volumes.append({"name": name, "persistentVolumeClaim": {"claimName": name}})
     return checked
 

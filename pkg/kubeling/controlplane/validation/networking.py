@@ -3,7 +3,15 @@
 from kubekit.api.core_v1 import Endpoints, ServiceSpec
 from kubekit.api.discovery_v1 import EndpointSlice
 from kubekit.apimachinery import names
-from kubekit.apimachinery.field_errors import Errors, duplicate, forbidden, invalid, required, too_many
+from kubekit.apimachinery.field_errors import (
+    Errors,
+    duplicate,
+    forbidden,
+    invalid,
+    required,
+    too_many,
+    unsupported,
+)
 from kubekit.apimachinery.objects import AnyObject
 from kubekit.apiserver.registry.metadata import validate_labels
 from kubeling.controlplane.kinds.service_addresses import needs_health_check_port, needs_node_ports
@@ -76,8 +84,11 @@ def _cluster_address(spec: ServiceSpec, path: str) -> Errors:
             )
     elif address and (complaint := names.ip_address(address)):
         yield invalid(f"{path}.clusterIPs[0]", address, complaint)
+    for index, family in enumerate(spec["ipFamilies"]):
+        if family not in ("IPv4", "IPv6"):
+            yield unsupported(f"{path}.ipFamilies[{index}]", family, ["IPv4", "IPv6"])
     if address == "None":
-        return  # nothing is allocated, so any family will do
+        return  # nothing is allocated, so either family will do
     if spec["ipFamilyPolicy"] == "RequireDualStack":
         yield invalid(
             f"{path}.ipFamilyPolicy",

@@ -115,8 +115,10 @@ async def _trouble_of_containers(reader: Reader, pod: Object) -> list[Finding]:
             if event.get("type") == "Warning"
             and f"{{{status['name']}}}" in event["involvedObject"].get("fieldPath", "")
         ]
-        if not status.get("ready") and (
-            finding := _trouble_of_container(specs[status["name"]], status, warnings)
+        if (
+            status["name"] in specs
+            and not status.get("ready")
+            and (finding := _trouble_of_container(specs[status["name"]], status, warnings))
         ):
             findings.append(finding)
     return findings

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from kubekit.apimachinery.klog import get_logger
 from kubeling.kubelet.config import CollectionSettings
 from kubeling.kubelet.context import KubeletContext
 from kubeling.kubelet.runtime.state import CONTAINER_NAME, POD_NAME, POD_NAMESPACE, POD_UID
-from kubeling.kubelet.volumes.host import remove_tree
+from kubeling.kubelet.volumes.host import unmount_and_remove
 
 log = get_logger(__name__)
 
@@ -67,8 +67,9 @@ class ContainerCollector:
             dead, self.kubelet.config.collection, self.is_orphan, self.kubelet.clock.now()
         ):
             log.v(2).info("Removing a dead container", container=container.name, id=container.id)
-            await runtime.remove_container(container.id)
-            self._remove_files(ours[container.id])
+            with _despite_failure(container.id):
+                await runtime.remove_container(container.id)
+                self._remove_files(ours[container.id])
         await self._remove_sandboxes()
         await self._remove_logs()
 
@@ -98,7 +99,8 @@ class ContainerCollector:
             uid = sandbox.labels[POD_UID]
             wanted = sandbox.state == cri.SANDBOX_READY or sandbox.id in in_use
             if not wanted and (uid in newest_seen or self.is_orphan(uid)):
-                await runtime.remove_sandbox(sandbox.id)
+                with _despite_failure(sandbox.id):
+                    await runtime.remove_sandbox(sandbox.id)
             newest_seen.add(uid)
 
     async def _remove_logs(self) -> None:
@@ -107,8 +109,18 @@ class ContainerCollector:
         for folder in logs.glob("*_*_*"):
             uid = folder.name.rpartition("_")[2]
             if self.is_orphan(uid) and uid not in present:
-                remove_tree(folder)
+                with _despite_failure(folder.name):
+                    await unmount_and_remove(folder)
         for link in (logs.parent / "containers").glob("*.log"):
             with contextlib.suppress(OSError):
                 if link.readlink().is_relative_to(logs) and not link.exists():
                     link.unlink()
+
+
+@contextlib.contextmanager
+def _despite_failure(subject: str) -> Iterator[None]:
+    """What cannot be removed now must not keep the rest from being collected."""
+    try:
+        yield
+    except OSError as error:
+        log.error("Could not collect garbage", error, subject=subject)

@@ -29,7 +29,7 @@ class HollowChecker:
 class HollowVolumes(PodVolumes):
     """A pod still waits for the ConfigMaps, Secrets and claims that it names. Nothing is written or mounted."""
 
-    def mounts_of(self, container: Container, environment: Mapping[str, str]) -> list[cri.Mount]:
+    async def mounts_of(self, container: Container, environment: Mapping[str, str]) -> list[cri.Mount]:
         return []
 
     async def tear_down(self) -> None:

@@ -11,7 +11,7 @@ from cri_api.v1 import api_pb2 as cri
 from kubekit.api.core_v1 import Container, Pod, Secret
 from kubekit.api.resources import RUNTIME_CLASSES, SECRETS
 from kubekit.apimachinery.errors import ApiError
-from kubekit.apimachinery.objects import AnyObject, dig
+from kubekit.apimachinery.objects import MAX_INT32, AnyObject, dig
 from kubekit.apimachinery.tasks import gather_all
 from kubekit.component_helpers.pods import is_sidecar
 from kubeling.kubelet.context import KubeletContext
@@ -80,7 +80,7 @@ class PodActions:
         image = await kubelet.images.ensure(container, partial(self._pull_secrets, pod), self._pulls, report)
         environment = await environment_of(pod, container, kubelet.objects, kubelet.node.allocatable)
         config = specs.container_config(kubelet, pod, container, state, image, environment)
-        config.mounts.extend(self._volumes.mounts_of(container, environment))
+        config.mounts.extend(await self._volumes.mounts_of(container, environment))
         await kubelet.devices.grant(pod, container, config)
         try:
             self._add_own_files(pod, container, config, sandbox.addresses)
@@ -138,12 +138,11 @@ class PodActions:
         self.normal(pod, instance.name, "Killing", why)
         for container in all_containers(pod):
             if container["name"] == instance.name and grace > 0:
-                await self._run_hook(pod, container, instance.id, "preStop", math.ceil(grace))
+                await self._run_hook(pod, container, instance.id, "preStop", math.ceil(min(grace, MAX_INT32)))
 
     async def _signal(self, instance: Instance, deadline: float) -> None:
-        await self._runtime.stop_container(
-            instance.id, max(MINIMUM_GRACE, round(deadline - self._kubelet.clock.monotonic()))
-        )
+        left = min(deadline - self._kubelet.clock.monotonic(), MAX_INT32)  # the runtime counts in nanoseconds
+        await self._runtime.stop_container(instance.id, max(MINIMUM_GRACE, round(left)))
         self._pre_stop_begun.discard(instance.id)
 
     async def _run_hook(

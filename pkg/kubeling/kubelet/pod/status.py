@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, cast
 
 from kubekit.api.core_v1 import Container, ContainerState, ContainerStatus, Pod, PodCondition, PodStatus
-from kubekit.apimachinery.objects import Object, dig, with_condition
+from kubekit.apimachinery.objects import MAX_INT32, Object, dig, with_condition
 from kubekit.apimachinery.times import format_time, parse_time
 from kubekit.component_helpers.pod_resources import qos_class
 from kubekit.component_helpers.pods import is_sidecar
@@ -178,7 +178,7 @@ def _container_status(
             "image": instance.image or container["image"],
             "imageID": instance.image_ref,
             "containerID": container_id,
-            "restartCount": instance.attempt,
+            "restartCount": min(instance.attempt, MAX_INT32),
             "state": _state_of(instance, seen.runtime_name),
             "lastState": _state_of(earlier, seen.runtime_name)
             if earlier
@@ -249,7 +249,7 @@ def instances_in(status: PodStatus, now: float) -> Iterator[Instance]:
             id=entry["containerID"].partition("://")[2],
             name=entry["name"],
             sandbox_id="",
-            attempt=entry["restartCount"],
+            attempt=max(entry["restartCount"], 0),
             state="exited",
             image=entry["image"],
             image_ref=entry["imageID"],

@@ -24,7 +24,7 @@ from kubeling.kubelet.probes.prober import Prober
 from kubeling.kubelet.problems import Problem
 from kubeling.kubelet.sources.api import load_checkpoint, save_checkpoint
 from kubeling.kubelet.sources.origin import is_static
-from kubeling.kubelet.volumes.host import remove_tree
+from kubeling.kubelet.volumes.host import unmount_and_remove
 
 log = get_logger(__name__)
 _DEADLINE_EXCEEDED = Verdict(
@@ -325,7 +325,7 @@ class PodWorker:
         for sandbox in await self._kubelet.runtime.sandboxes(self.uid):
             await self._kubelet.runtime.remove_sandbox(sandbox.id)
         for folder in self.paths.logs, self.paths.home:
-            await asyncio.to_thread(remove_tree, folder)
+            await unmount_and_remove(folder)
 
     async def _until_done(self, step: Callable[[], Awaitable[None]]) -> None:
         backoff = Backoff(0.1, 10)

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from kubekit.apimachinery import trees
+
 ROOT = Path("/sys/fs/cgroup")
 CPU_PERIOD = 100_000
 _LIMITED = ("cpu", "memory", "pids")
@@ -72,9 +74,10 @@ def set_limits(name: str, limits: Limits) -> None:
 def remove(name: str) -> None:
     """With those below it, from every hierarchy. Raises OSError while one still holds a process."""
     for hierarchy in [ROOT] if is_version_2() else ROOT.iterdir():
-        for folder, _, _ in os.walk(hierarchy / name.lstrip("/"), topdown=False):
-            with contextlib.suppress(FileNotFoundError):
-                os.rmdir(folder)
+        for entry in trees.walk(hierarchy / name.lstrip("/")):
+            if entry.step is trees.Step.LEAVE:
+                with contextlib.suppress(FileNotFoundError):
+                    os.rmdir(entry.name, dir_fd=entry.parent)
 
 
 def children_of(name: str) -> list[str]:

@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from kubekit.api.core_v1 import Pod
+from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.objects import AnyObject, dig
 from kubekit.apimachinery.quantity import Quantity
+from kubekit.apimachinery.tasks import gather_all
 from kubekit.component_helpers.pod_resources import pod_limits, pod_requests
 from kubekit.component_helpers.pods import containers_of
 from kubeling.kubelet.config import ResourceSettings
@@ -18,6 +20,8 @@ from kubeling.kubelet.pod.worker import PodWorker
 from kubeling.kubelet.resources.stats import Stats
 from kubeling.kubelet.resources.thresholds import SIGNALS, parse_threshold
 from kubeling.kubelet.sources.origin import is_critical
+
+log = get_logger(__name__)
 
 _STOP_PATIENCE = 30
 _USAGE_PATHS = {
@@ -142,10 +146,15 @@ class EvictionManager:
 
     async def check(self) -> None:
         """Evicts one pod at a time, and measures again before the next."""
-        await self._enforce_disk_limits()
+        await gather_all([self._enforce_disk_limits(), self._relieve_pressure()])
+
+    async def _relieve_pressure(self) -> None:
         breaches = await self._read()
         if any(SIGNALS[breach.signal][0] == "DiskPressure" for breach in breaches):
-            await self._reclaim_disk()
+            try:
+                await self._reclaim_disk()
+            except OSError as error:  # then a pod has to go
+                log.error("Could not reclaim disk space", error)
             breaches = await self._read()
         if breaches:
             await self._evict_for(breaches[0])
@@ -165,8 +174,11 @@ class EvictionManager:
 
     async def _enforce_disk_limits(self) -> None:
         if limited := [worker for worker in self._candidates() if any(_disk_limits(worker.pod))]:
-            for worker, stats in zip(limited, await self._stats.pods(limited, with_disk=True), strict=True):
-                if message := exceeded_disk_limit(worker.pod, stats):
+            measured = await self._stats.pods(limited, with_disk=True)
+            for worker in limited:
+                if worker.uid in measured and (
+                    message := exceeded_disk_limit(worker.pod, measured[worker.uid])
+                ):
                     worker.fail(Verdict("Evicted", message), 0)
 
     async def _evict_for(self, breach: Breach) -> None:
@@ -176,10 +188,10 @@ class EvictionManager:
         )
         if not workers:
             return
-        measured = zip(
-            workers, await self._stats.pods(workers, with_disk=condition == "DiskPressure"), strict=True
+        measured = await self._stats.pods(workers, with_disk=condition == "DiskPressure")
+        victim = min(
+            workers, key=lambda worker: eviction_rank(worker.pod, measured.get(worker.uid, {}), resource)
         )
-        victim, _ = min(measured, key=lambda pair: eviction_rank(pair[0].pod, pair[1], resource))
         threshold, available = (
             Quantity.of(amount, "binary") for amount in (breach.threshold, breach.available)
         )

@@ -1,21 +1,25 @@
 """What the node and its pods use, in the form of the Summary API."""
 
-import asyncio
+import contextlib
 import os
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
 from cri_api.v1 import api_pb2 as cri
 
+from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.objects import Object
 from kubekit.apimachinery.quantity import Quantity
 from kubekit.apimachinery.times import format_time
+from kubekit.apimachinery.trees import Usage
 from kubeling.kubelet.context import KubeletContext
 from kubeling.kubelet.node.machine import task_count
 from kubeling.kubelet.pod.worker import PodWorker
 from kubeling.kubelet.resources import cgroup_files
+from kubeling.kubelet.resources.disk_usage import DiskUsage
 from kubeling.kubelet.runtime.state import Instance
-from kubeling.kubelet.volumes.host import disk_usage
+
+log = get_logger(__name__)
 
 # A CPU rate is taken over at least this long, and over the time since the last question if that is longer.
 _SHORTEST_WINDOW = 2
@@ -38,8 +42,13 @@ def file_system_stats(path: str | Path, now: str) -> Object:
 class Stats:
     """Measures only when asked."""
 
-    def __init__(self, kubelet: KubeletContext, workers: Callable[[], Collection[PodWorker]]) -> None:
-        self._kubelet, self._workers, self._clock = kubelet, workers, kubelet.clock
+    def __init__(
+        self, kubelet: KubeletContext, workers: Callable[[], Collection[PodWorker]], disk_usage: DiskUsage
+    ) -> None:
+        self._kubelet = kubelet
+        self._workers = workers
+        self._disk_usage = disk_usage
+        self._clock = kubelet.clock
         self._started = kubelet.clock.now()
         # By cgroup or container: a time, the CPU nanoseconds used by then, and the rate up to then.
         self._samples: dict[str, tuple[float, int, int]] = {}
@@ -76,43 +85,54 @@ class Stats:
             }
         return node
 
-    async def pods(self, workers: Collection[PodWorker], *, with_disk: bool) -> list[Object]:
+    async def pods(self, workers: Collection[PodWorker], *, with_disk: bool) -> dict[str, Object]:
+        """By uid. A pod that cannot be measured is left out."""
         measured = {stats.attributes.id: stats for stats in await self._kubelet.runtime.container_stats()}
-        return [await self._pod(worker, measured, with_disk) for worker in workers]
+        folders = {worker.uid: _folders_of(worker) for worker in workers} if with_disk else {}
+        usage = await self._disk_usage.of([folder for each in folders.values() for folder in each])
+        pods = {}
+        for worker in workers:
+            try:
+                running = [instance for instance in worker.seen.state.alive if instance.id in measured]
+                pod = self._pod(worker, [self._container(each, measured[each.id]) for each in running])
+                if with_disk:
+                    own = {folder: usage[folder] for folder in folders[worker.uid]}
+                    _add_disk_usage(
+                        pod,
+                        worker.paths.logs,
+                        [measured[each.id] for each in running],
+                        own,
+                        self._clock.timestamp(),
+                    )
+                pods[worker.uid] = pod
+            except Exception as error:
+                log.error(
+                    "Could not measure a pod", error, trace=not isinstance(error, OSError), uid=worker.uid
+                )
+        return pods
 
     async def _measure(self, with_disk: bool) -> Object:
         workers = [worker for worker in self._workers() if worker.seen.state.live_sandbox]
         summary = {
             "node": await self.node(with_disk=with_disk),
-            "pods": await self.pods(workers, with_disk=with_disk),
+            "pods": list((await self.pods(workers, with_disk=with_disk)).values()),
         }
         horizon = self._clock.now() - _LONGEST_WINDOW
         self._samples = {key: sample for key, sample in self._samples.items() if sample[0] > horizon}
         return summary
 
-    async def _pod(
-        self, worker: PodWorker, measured: dict[str, cri.ContainerStats], with_disk: bool
-    ) -> Object:
-        meta, now, cgroup = (
-            worker.pod["metadata"],
-            self._clock.timestamp(),
-            self._kubelet.cgroups.name_of(worker.pod),
-        )
-        running = [instance for instance in worker.seen.state.alive if instance.id in measured]
-        containers = [self._container(instance, measured[instance.id]) for instance in running]
+    def _pod(self, worker: PodWorker, containers: list[Object]) -> Object:
+        meta = worker.pod["metadata"]
+        cgroup = self._kubelet.cgroups.name_of(worker.pod)
         pod: Object = {
             "podRef": {"name": meta["name"], "namespace": meta["namespace"], "uid": meta["uid"]},
-            "startTime": worker.status.get("startTime", now),
+            "startTime": worker.status.get("startTime", self._clock.timestamp()),
             "containers": containers,
         }
         if cgroup:
             pod |= self._cgroup(cgroup, None) | {
                 "process_stats": {"process_count": cgroup_files.process_count(cgroup)}
             }
-        if with_disk:
-            await asyncio.to_thread(
-                _add_disk_usage, pod, worker, [measured[instance.id] for instance in running], now
-            )
         return pod
 
     def _container(self, instance: Instance, stats: cri.ContainerStats) -> Object:
@@ -151,21 +171,32 @@ class Stats:
         return {"time": format_time(now), "usageNanoCores": rate, "usageCoreNanoSeconds": used}
 
 
-def _add_disk_usage(pod: Object, worker: PodWorker, measured: list[cri.ContainerStats], now: str) -> None:
+def _folders_of(worker: PodWorker) -> list[Path]:
+    logs = [worker.paths.logs / instance.name for instance in worker.seen.state.alive]
+    with contextlib.suppress(OSError):  # the pod is being cleared away
+        return logs + sorted(worker.paths.home.glob("volumes/*/*"))
+    return logs
+
+
+def _add_disk_usage(
+    pod: Object, logs: Path, measured: list[cri.ContainerStats], folders: Mapping[Path, Usage], now: str
+) -> None:
     def usage(used: int, inodes: int) -> Object:
         return {"time": now, "usedBytes": used, "inodesUsed": inodes}
 
     local = []
     for container, stats in zip(pod["containers"], measured, strict=True):
-        container["rootfs"] = usage(
-            stats.writable_layer.used_bytes.value, stats.writable_layer.inodes_used.value
-        )
-        container["logs"] = usage(*disk_usage(worker.paths.logs / container["name"]))
+        layer = stats.writable_layer
+        container["rootfs"] = usage(layer.used_bytes.value, layer.inodes_used.value)
+        container["logs"] = usage(*folders.get(logs / container["name"], Usage()))
         local += [container["rootfs"], container["logs"]]
     pod["volume"] = []
-    for folder in sorted(worker.paths.home.glob("volumes/*/*")):
-        pod["volume"].append({"name": folder.name, **usage(*disk_usage(folder))})
-        local += [] if folder.is_mount() else pod["volume"][-1:]
+    for folder in folders:
+        if folder.parent != logs:
+            volume = {"name": folder.name, **usage(*folders[folder])}
+            pod["volume"].append(volume)
+            if not folder.is_mount():  # that one is memory
+                local.append(volume)
     pod["ephemeral-storage"] = usage(
         sum(part["usedBytes"] for part in local), sum(part["inodesUsed"] for part in local)
     )

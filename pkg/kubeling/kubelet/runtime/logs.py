@@ -69,37 +69,56 @@ async def read_log(
 
 def log_tail(path: Path, lines: int, limit: int) -> str:
     with path.open("rb") as file:
-        file.seek(_start_of_last_lines(file, lines))
+        file.seek(_start_of_last_lines(file, file.seek(0, os.SEEK_END), lines))
         return _Decoder(LogRequest()).feed(file.read())[-limit:].decode(errors="replace")
 
 
 async def _blocks(
     path: Path, request: LogRequest, is_running: Callable[[], Awaitable[bool]]
 ) -> AsyncIterator[bytes]:
-    following, tail, idle_looks = request.follow, request.tail_lines, 0
-    while True:
-        with path.open("rb", buffering=0) as file:
-            if tail is not None:
-                file.seek(await asyncio.to_thread(_start_of_last_lines, file, tail))
-            tail, rotated = None, False
-            while True:
-                if block := file.read(_BLOCK):
-                    yield block
-                    await asyncio.sleep(0)
-                elif rotated:
-                    break
-                elif not following:
-                    return
-                else:
-                    # Each of these is followed by one more read, for what was written meanwhile.
-                    rotated = path.exists() and not os.path.samestat(path.stat(), os.fstat(file.fileno()))
-                    following = idle_looks % _LOOKS_PER_CHECK != 0 or await is_running()
-                    idle_looks += 1
-                    await asyncio.sleep(_FOLLOW_SECONDS)
+    with path.open("rb", buffering=0) as file:
+        # The log as it is at this moment. A busy container writes on, and may be faster than we read.
+        end = file.seek(0, os.SEEK_END)
+        start = 0
+        if request.tail_lines is not None:
+            start = await asyncio.to_thread(_start_of_last_lines, file, end, request.tail_lines)
+        file.seek(start)
+        while block := file.read(min(_BLOCK, end - file.tell())):
+            yield block
+            await asyncio.sleep(0)
+        if request.follow:
+            async for block in _later_blocks(path, file, is_running):
+                yield block
 
 
-def _start_of_last_lines(file: BinaryIO, count: int) -> int:
-    end = file.seek(0, os.SEEK_END)
+async def _later_blocks(
+    path: Path, file: BinaryIO, is_running: Callable[[], Awaitable[bool]]
+) -> AsyncIterator[bytes]:
+    following = True
+    rotated = False
+    idle_looks = 0
+    try:
+        while True:
+            if block := file.read(_BLOCK):
+                yield block
+                await asyncio.sleep(0)
+            elif rotated:
+                file.close()
+                file = path.open("rb", buffering=0)
+                rotated = False
+            elif not following:
+                return
+            else:
+                # Each of these is followed by one more read, for what was written meanwhile.
+                rotated = path.exists() and not os.path.samestat(path.stat(), os.fstat(file.fileno()))
+                following = idle_looks % _LOOKS_PER_CHECK != 0 or await is_running()
+                idle_looks += 1
+                await asyncio.sleep(_FOLLOW_SECONDS)
+    finally:
+        file.close()
+
+
+def _start_of_last_lines(file: BinaryIO, end: int, count: int) -> int:
     while end > 0:
         start = file.seek(max(0, end - _BLOCK))
         block = file.read(end - start)

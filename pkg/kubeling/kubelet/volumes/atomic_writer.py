@@ -5,12 +5,14 @@ content. An update fills a new folder and turns that one link.
 """
 
 import os
-import shutil
 import tempfile
 import time
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
+
+from kubekit.apimachinery.trees import remove_tree
+from kubeling.kubelet.volumes.host import LONGEST_PATH
 
 _CURRENT = "..data"
 
@@ -29,6 +31,8 @@ def write_files(volume: Path, files: Mapping[str, File], group: int | None = Non
     """Raises OSError, or ValueError for a path that would leave the volume."""
     paths = {PurePosixPath(name): file for name, file in files.items()}
     for path in paths:
+        if len(str(path)) > LONGEST_PATH:
+            raise ValueError(f"a path must be no longer than {LONGEST_PATH} characters")
         if not path.parts or path.is_absolute() or ".." in path.parts or path.parts[0].startswith(".."):
             raise ValueError(f"the path {str(path)!r} must be relative and must not contain '..'")
     fresh = Path(tempfile.mkdtemp(prefix=time.strftime("..%Y_%m_%d_%H_%M_%S."), dir=volume))
@@ -39,12 +43,12 @@ def write_files(volume: Path, files: Mapping[str, File], group: int | None = Non
         turning.symlink_to(fresh.name)
         turning.replace(volume / _CURRENT)
     except OSError:
-        shutil.rmtree(fresh)
+        remove_tree(fresh)
         raise
     visible = {path.parts[0] for path in paths}
     for entry in volume.iterdir():
         if entry.name.startswith("..") and entry.name not in (_CURRENT, fresh.name):
-            shutil.rmtree(entry)
+            remove_tree(entry)
         elif entry.is_symlink() and entry.name not in (_CURRENT, *visible):
             entry.unlink()
     for name in visible:
@@ -54,11 +58,18 @@ def write_files(volume: Path, files: Mapping[str, File], group: int | None = Non
 
 def _fill(folder: Path, files: Mapping[PurePosixPath, File], group: int | None) -> None:
     gid = -1 if group is None else group
-    for directory in sorted({folder, *(folder / parent for path in files for parent in path.parents)}):
-        directory.mkdir(exist_ok=True)
-        os.chown(directory, -1, gid)
-        directory.chmod(0o755 if group is None else 0o2755)
+    _open_up(folder, group)
     for path, file in files.items():
+        directory = folder
+        for name in path.parts[:-1]:
+            directory /= name
+            directory.mkdir(exist_ok=True)
+            _open_up(directory, group)
         (folder / path).write_bytes(file.content)
         os.chown(folder / path, file.owner, gid)
         (folder / path).chmod(file.mode if group is None else file.mode | 0o440)
+
+
+def _open_up(directory: Path, group: int | None) -> None:
+    os.chown(directory, -1, -1 if group is None else group)
+    directory.chmod(0o755 if group is None else 0o2755)

@@ -1,12 +1,13 @@
 """Work on the node's own file system that must not be fooled by what a container left there."""
 
+import asyncio
 import contextlib
 import os
-import shutil
 import stat
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 
+from kubekit.apimachinery import trees
 from kubekit.component_helpers import linux
 
 _HOST_PATH_TYPES: dict[str, tuple[Callable[[int], bool], str]] = {
@@ -16,12 +17,16 @@ _HOST_PATH_TYPES: dict[str, tuple[Callable[[int], bool], str]] = {
     "CharDevice": (stat.S_ISCHR, "character device"),
     "BlockDevice": (stat.S_ISBLK, "block device"),
 }
+_FOR_A_FOLDER = 0o2770
+_FOR_A_FILE = 0o660
+LONGEST_PATH = 4096
 
 
 def check_host_path(path: Path, path_type: str) -> None:
     """Makes it first, for the types that end in OrCreate. Raises ValueError or OSError."""
     if path_type == "DirectoryOrCreate" and not path.exists():
-        path.mkdir(0o755, parents=True, exist_ok=True)
+        for folder in *reversed(path.parents), path:  # `parents=True` would recurse
+            folder.mkdir(0o755, exist_ok=True)
     elif path_type == "FileOrCreate" and not path.exists():
         path.touch(0o644)
     if path_type:
@@ -30,20 +35,25 @@ def check_host_path(path: Path, path_type: str) -> None:
             raise ValueError(f"hostPath type check failed: {path} is not a {word}")
 
 
-def give_to_group(root: Path, group: int, *, unless_root_matches: bool = False) -> None:
-    """A pod's fsGroup: the group may read and write everything, and new files get it too."""
+def belongs_to_group(root: Path, group: int) -> bool:
     top = root.stat()
-    if unless_root_matches and top.st_gid == group and top.st_mode & 0o2770 == 0o2770:
-        return
-    for _, _, files, directory in os.fwalk(root):
-        os.fchown(directory, -1, group)
-        os.fchmod(directory, stat.S_IMODE(os.fstat(directory).st_mode) | 0o2770)
-        for name in files:
-            with contextlib.suppress(FileNotFoundError), _handle(name, directory) as file:
+    return top.st_gid == group and top.st_mode & _FOR_A_FOLDER == _FOR_A_FOLDER
+
+
+def giving_to_group(root: Path, group: int) -> Iterator[None]:
+    """A pod's fsGroup, one entry at a time: the group may read and write everything, and new files get it too.
+
+    A folder comes after what is in it, so a root that belongs to the group shows that the work was finished.
+    """
+    for entry in trees.walk(root.resolve(), top_may_be_mounted=True):
+        if entry.step is not trees.Step.ENTER:
+            with contextlib.suppress(FileNotFoundError), _handle(entry.name, entry.parent) as file:
                 mode = os.fstat(file).st_mode
                 if not stat.S_ISLNK(mode):
+                    added = _FOR_A_FOLDER if stat.S_ISDIR(mode) else _FOR_A_FILE
                     os.chown(f"/proc/self/fd/{file}", -1, group)
-                    os.chmod(f"/proc/self/fd/{file}", stat.S_IMODE(mode) | 0o660)
+                    os.chmod(f"/proc/self/fd/{file}", stat.S_IMODE(mode) | added)
+        yield
 
 
 def bind_sub_path(volume: Path, sub_path: str, target: Path) -> None:
@@ -54,8 +64,13 @@ def bind_sub_path(volume: Path, sub_path: str, target: Path) -> None:
     """
     if PurePosixPath(sub_path).is_absolute() or ".." in PurePosixPath(sub_path).parts:
         raise ValueError(f"subPath {sub_path!r} must be relative and must not contain '..'")
+    if len(sub_path) > LONGEST_PATH:
+        raise ValueError(f"subPath must be no longer than {LONGEST_PATH} characters")
     root = volume.resolve()
-    resolved = Path(os.path.realpath(root / sub_path))
+    try:
+        resolved = Path(os.path.realpath(root / sub_path))
+    except RecursionError:
+        raise ValueError(f"subPath {sub_path!r} leads through too many links") from None
     if not resolved.is_relative_to(root):
         raise ValueError(f"subPath {sub_path!r} leads out of its volume")
     with contextlib.ExitStack() as opened:
@@ -71,41 +86,26 @@ def bind_sub_path(volume: Path, sub_path: str, target: Path) -> None:
                 raise ValueError(f"subPath {sub_path!r} changed while it was being mounted")
             if made:
                 os.chmod(f"/proc/self/fd/{current}", mode)
-        remove_tree(target)  # of an earlier run of the container
+        _unmount_below(target)  # of an earlier run of the container
+        trees.remove_tree(target)
         target.parent.mkdir(parents=True, exist_ok=True)
         target.mkdir() if stat.S_ISDIR(os.fstat(current).st_mode) else target.touch()
         linux.bind(f"/proc/self/fd/{current}", target)
 
 
-def remove_tree(path: Path) -> None:
-    """Unmounts whatever is at or below the path first, and never deletes through a mount."""
-    if not os.path.lexists(path):
-        return
+async def unmount_and_remove(path: Path) -> None:
+    """Never deletes through a mount. Raises OSError."""
+    if os.path.lexists(path):
+        await asyncio.to_thread(_unmount_below, path)
+        await trees.in_turns(trees.removing(path))
+
+
+def _unmount_below(path: Path) -> None:
     real = path.parent.resolve() / path.name
     while points := [mount.point for mount in linux.mounts() if mount.point.is_relative_to(real)]:
         # A lazy unmount of the outermost takes those inside it along, unless they are shared.
         linux.mount("", outermost := min(points), flags=linux.MS_SLAVE | linux.MS_REC)
         linux.unmount(outermost)
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
-        path.unlink()
-
-
-def disk_usage(path: Path) -> tuple[int, int]:
-    """The bytes and inodes below a path, on its own file system."""
-    used = inodes = 0
-    with contextlib.suppress(OSError):
-        device = path.stat().st_dev
-        for _, folders, files, directory in os.fwalk(path):
-            if os.fstat(directory).st_dev != device:
-                folders.clear()
-                continue
-            for name in (".", *files):
-                with contextlib.suppress(OSError):
-                    used += os.stat(name, dir_fd=directory, follow_symlinks=False).st_blocks * 512
-                    inodes += 1
-    return used, inodes
 
 
 @contextlib.contextmanager

@@ -10,6 +10,7 @@ from cri_api.v1 import api_pb2 as cri
 
 from kubekit.api.core_v1 import Container, EmptyDirVolumeSource, PersistentVolume, Pod, Volume
 from kubekit.api.resources import PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES
+from kubekit.apimachinery import trees
 from kubekit.apimachinery.errors import ApiError
 from kubekit.apimachinery.objects import controller_of, dig
 from kubekit.apimachinery.quantity import Quantity
@@ -69,7 +70,7 @@ class PodVolumes:
             mount["name"] in self._ready for c in all_containers(pod) for mount in c.get("volumeMounts", ())
         )
 
-    def mounts_of(self, container: Container, environment: Mapping[str, str]) -> list[cri.Mount]:
+    async def mounts_of(self, container: Container, environment: Mapping[str, str]) -> list[cri.Mount]:
         """Raises Problem."""
         mounts = []
         for index, mount in enumerate(container.get("volumeMounts", ())):
@@ -80,7 +81,7 @@ class PodVolumes:
                 try:
                     if "subPathExpr" in mount and ("$(" in sub_path or sub_path != sub_path.strip("/")):
                         raise ValueError(f"a variable in {mount['subPathExpr']!r} has no value")
-                    host.bind_sub_path(volume.path, sub_path, source)
+                    await asyncio.to_thread(host.bind_sub_path, volume.path, sub_path, source)
                 except (OSError, ValueError) as error:
                     raise config_error(
                         f'failed to prepare subPath for volumeMount "{mount["name"]}": {error}'
@@ -100,7 +101,7 @@ class PodVolumes:
         self._ready.clear()
         self._written.clear()
         for folder in "volume-subpaths", "volumes":
-            await asyncio.to_thread(host.remove_tree, self._paths.home / folder)
+            await host.unmount_and_remove(self._paths.home / folder)
 
     async def _set_up(self, pod: Pod, volume: Volume) -> None:
         name = volume["name"]
@@ -129,7 +130,8 @@ class PodVolumes:
         if files != self._written.get(name):
             # All but ConfigMaps may hold secrets, which must not reach the disk.
             self._folder(pod, path, "" if volume_type == "configMap" else f"size={self._memory_limit(pod)}")
-            atomic_writer.write_files(path, files, dig(pod, "spec", "securityContext", "fsGroup"))
+            group = dig(pod, "spec", "securityContext", "fsGroup")
+            await asyncio.to_thread(atomic_writer.write_files, path, files, group)
             self._written[name], self._ready[name] = files, ReadyVolume(path, read_only=True)
 
     def _empty_dir(self, pod: Pod, name: str, source: EmptyDirVolumeSource) -> Path:
@@ -150,9 +152,10 @@ class PodVolumes:
         path.mkdir(parents=True, exist_ok=True)
         if tmpfs_options:
             linux.mount("tmpfs", path, "tmpfs", options=tmpfs_options)
-        path.chmod(0o777)
-        if (group := dig(pod, "spec", "securityContext", "fsGroup")) is not None:
-            host.give_to_group(path, group)
+        group = dig(pod, "spec", "securityContext", "fsGroup")
+        if group is not None:
+            os.chown(path, -1, group)
+        path.chmod(0o777 if group is None else 0o2777)
 
     async def _bound_volume(self, pod: Pod, volume: Volume) -> PersistentVolume:
         meta, client = pod["metadata"], self._objects.client
@@ -185,5 +188,6 @@ class PodVolumes:
         context = pod["spec"].get("securityContext", {})
         if "local" in spec and "fsGroup" in context and not read_only:
             lazily = context.get("fsGroupChangePolicy") == "OnRootMismatch"
-            await asyncio.to_thread(host.give_to_group, path, context["fsGroup"], unless_root_matches=lazily)
+            if not (lazily and host.belongs_to_group(path, context["fsGroup"])):
+                await trees.in_turns(host.giving_to_group(path, context["fsGroup"]))
         return ReadyVolume(path, read_only, own=False)

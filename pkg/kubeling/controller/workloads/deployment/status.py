@@ -38,8 +38,9 @@ class Report:
         progress = self._condition("Progressing")
         if not progress or progress.get("reason") in (_COMPLETE, _TIMED_OUT, _PAUSED):
             return None
+        since = progress.get("lastUpdateTime") or self._deployment["metadata"]["creationTimestamp"]
         # The time is stored without its fraction of a second.
-        return parse_time(progress["lastUpdateTime"]) + 1 + self._deadline - self._now
+        return parse_time(since) + 1 + self._deadline - self._now
 
     def created(self, new: ReplicaSet) -> None:
         self._progress(

@@ -7,7 +7,7 @@ from kubekit.api.core_v1 import Pod
 from kubekit.apimachinery.objects import dig
 from kubekit.component_helpers.pods import is_active
 from kubeling.controller.workloads.job.failures import restarts_exhausted
-from kubeling.controller.workloads.job.indexes import parse_indexes
+from kubeling.controller.workloads.job.indexes import Indexes
 from kubeling.controller.workloads.job.tally import Tally
 
 WILL_SUCCEED, WILL_FAIL = "SuccessCriteriaMet", "FailureTarget"
@@ -65,8 +65,8 @@ def _success(job: Job, pods: Sequence[Pod], tally: Tally) -> tuple[str, str] | N
     return None
 
 
-def _is_met(rule: SuccessPolicyRule, completed: set[int], completions: int) -> bool:
+def _is_met(rule: SuccessPolicyRule, completed: Indexes, completions: int) -> bool:
     if "succeededIndexes" not in rule:
         return len(completed) >= rule["succeededCount"]
-    named = parse_indexes(rule["succeededIndexes"], completions)
-    return bool(named) and len(named & completed) >= rule.get("succeededCount", len(named))
+    named = Indexes.parse(rule["succeededIndexes"], completions)
+    return bool(named) and named.count_shared_with(completed) >= rule.get("succeededCount", len(named))

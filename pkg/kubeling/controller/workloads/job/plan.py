@@ -120,13 +120,14 @@ def _replenish(job: Job, plan: Plan, present: list[Pod], tally: Tally, now: floa
     elif not is_indexed(job):
         plan.create = [_pod_of(job)] * missing
     else:
-        taken = {index_of(job, pod) for pod in present} | tally.completed_indexes | tally.failed_indexes
+        taken = {index_of(job, pod) for pod in present}
         counts = {index: failures_including(job, pod) for index, pod in tally.to_retry.items()}
         for index, pod in tally.to_retry.items():
             if now < (due := failures.finished_at(pod) + failures.RETRY.delay_after(max(counts[index], 1))):
                 plan.alarms.append(due)
                 taken.add(index)
-        free = (index for index in range(job["spec"]["completions"]) if index not in taken)
+        finished = tally.completed_indexes | tally.failed_indexes
+        free = (index for index in finished.missing_below(job["spec"]["completions"]) if index not in taken)
         plan.create = [
             _indexed_pod(job, index, counts.get(index, 0)) for index in itertools.islice(free, missing)
         ]

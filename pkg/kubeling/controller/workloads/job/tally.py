@@ -12,11 +12,10 @@ from kubekit.apimachinery.objects import dig
 from kubeling.controller.metadata import finalizers_of, oldest_first, uid_of
 from kubeling.controller.workloads.job.failures import has_failed, phase_of, verdict_on
 from kubeling.controller.workloads.job.indexes import (
+    Indexes,
     earlier_failures,
-    format_indexes,
     index_of,
     is_indexed,
-    parse_indexes,
 )
 
 TRACKING = "batch.kubernetes.io/job-tracking"
@@ -39,12 +38,11 @@ class Tally:
         for outcome in "succeeded", "failed":
             noted = dig(status, "uncountedTerminatedPods", outcome, default=[])
             self._uncounted[outcome] = [uid for uid in noted if uid in self._tracked]
-            self._counted[outcome] = (
-                dig(status, outcome, default=0) + len(noted) - len(self._uncounted[outcome])
-            )
+            released = len(noted) - len(self._uncounted[outcome])
+            self._counted[outcome] = dig(status, outcome, default=0) + released
         completions = dig(job, "spec", "completions", default=0)
-        self.completed_indexes = parse_indexes(status.get("completedIndexes", ""), completions)
-        self.failed_indexes = parse_indexes(status.get("failedIndexes", ""), completions)
+        self.completed_indexes = Indexes.parse(status.get("completedIndexes", ""), completions)
+        self.failed_indexes = Indexes.parse(status.get("failedIndexes", ""), completions)
         # Pods whose finalizer can go as soon as the status is stored.
         self.settled = [self._tracked.pop(uid) for uids in self._uncounted.values() for uid in uids]
         # By index: a failed pod that is kept until its successor has taken over its count of failures.
@@ -79,10 +77,10 @@ class Tally:
                 "succeeded": self._uncounted["succeeded"],
                 "failed": self._uncounted["failed"],
             },
-            "completedIndexes": format_indexes(self.completed_indexes),
+            "completedIndexes": str(self.completed_indexes),
         }
         if "backoffLimitPerIndex" in self._job["spec"]:
-            status["failedIndexes"] = format_indexes(self.failed_indexes)
+            status["failedIndexes"] = str(self.failed_indexes)
         return status
 
     def _succession(self, pod: Pod) -> tuple[bool, int]:
