@@ -13,6 +13,7 @@ from rich.text import Text
 
 from kubeling.lab.control import DEFAULT_NODES, Lab
 from kubeling.lab.folder import default_directory
+from kubeling.lab.mounts import parse_mounts
 from kubeling.lab.spec import ProxyMode, Settings, flags_by_program
 from kubeling.lab.swaps import swaps_by_program
 from kubeling_cli.shared import lab_option
@@ -61,8 +62,23 @@ from kubeling_cli.shared import lab_option
     callback=lambda _context, _parameter, given: swaps_by_program(given),
     help="Run upstream's binary in place of a program; all=FOLDER takes all five. Repeatable.",
 )
-def up(lab: Lab, nodes: int | None, restore: Path | None, **options: Any) -> None:
+@click.option(
+    "--mount",
+    "mounts",
+    multiple=True,
+    metavar="HOST:NODE[:ro]",
+    help="Share a folder of this machine with every node. Repeatable; '' shares none.",
+)
+@click.option("--max-memory", metavar="SIZE", help="For the whole lab. [default: 3/4 of the machine's]")
+@click.option(
+    "--max-processes",
+    type=int,
+    help="For the whole lab, with threads. [default: 3/4 of the machine's, up to 32768]",
+)
+def up(lab: Lab, nodes: int | None, restore: Path | None, mounts: tuple[str, ...], **options: Any) -> None:
     """Start a lab, or resume a stopped one, and wait until it is usable."""
+    if mounts:
+        options["mounts"] = parse_mounts(mounts)
     settings = Settings(**{name: value for name, value in options.items() if value not in (None, (), {})})
     console, began = Console(highlight=False, soft_wrap=True), time.monotonic()
 

@@ -17,14 +17,20 @@ def node() -> None:
 @node.command()
 @lab_option
 @click.option("--cpu", default="", metavar="N", help="Its CPUs, such as 1 or 500m. [default: the machine's]")
-@click.option(
-    "--memory", default="", metavar="SIZE", help="Its memory, such as 2Gi. [default: the machine's]"
-)
+@click.option("--memory", default="", metavar="SIZE", help="Its memory, such as 2Gi. [default: the lab's]")
 @click.option("--zone", default="", help="Its zone, for topology.kubernetes.io/zone.")
 @click.option("--hollow", is_flag=True, help="A simulated node, as all are in a lab made with --nodes 0.")
-def add(lab: Lab, hollow: bool, **size: str) -> None:
+@click.option(
+    "--mount",
+    "mounts",
+    multiple=True,
+    metavar="HOST:NODE[:ro]",
+    help="Share a folder of this machine with it, besides the lab's. Repeatable.",
+)
+def add(lab: Lab, cpu: str, memory: str, zone: str, hollow: bool, mounts: tuple[str, ...]) -> None:
     """Add a node, and wait until it is ready."""
-    click.echo(f"{lab.ask('add_node', size=size, hollow=hollow)} is ready.")
+    name = lab.add_node(cpu=cpu, memory=memory, zone=zone, hollow=hollow, mounts=mounts)
+    click.echo(f"{name} is ready.")
 
 
 def _add_command(verb: str, summary: str, outcome: str) -> None:

@@ -7,6 +7,7 @@ import random
 import re
 import shutil
 import sys
+import tempfile
 import time
 from collections.abc import Iterable
 from pathlib import Path
@@ -37,9 +38,13 @@ _FLAGS = {
 
 def run(seed: int, faults: int, logs: Path | None = None) -> History:
     history = History(secret_quota=workloads.SECRET_QUOTA)
-    with Cluster.start(nodes=workloads.NODE_COUNT, control_planes=3, flags=_FLAGS) as cluster:
-        shared = cluster.directory / "hosts" / "shared"
-        shared.mkdir()
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Cluster.start(
+            nodes=workloads.NODE_COUNT, control_planes=3, flags=_FLAGS, mounts=[f"{folder}:{folder}"]
+        ) as cluster,
+    ):
+        shared = Path(folder)
         _populate(cluster, shared)
         limit = faults * _SECONDS_FOR_A_FAULT + (faults // _ROUND + 1) * _SECONDS_FOR_A_RECOVERY
         try:

@@ -1,7 +1,6 @@
 """What the controllers do that takes real nodes to see."""
 
-import tempfile
-from pathlib import Path
+import subprocess
 
 from kubekit.apimachinery.objects import has_condition, is_terminating
 from kubeling.testing import Cluster
@@ -64,7 +63,7 @@ def test_a_stateful_set_keeps_its_data_until_its_claim_is_deleted(ns):
     ns.wait_for_log("witness", "removed")
 
 
-def test_a_hand_made_folder_is_emptied_by_recycle_and_removed_by_delete(ns):
+def test_a_hand_made_folder_is_emptied_by_recycle_and_removed_by_delete(cluster, ns):
     common = {"accessModes": ["ReadWriteOnce"], "storageClassName": ns.namespace}
 
     def claim_and_release(policy):
@@ -78,18 +77,24 @@ def test_a_hand_made_folder_is_emptied_by_recycle_and_removed_by_delete(ns):
         ns.delete("pvc", "data")
         ns.wait_gone("pvc", "data")
 
-    with tempfile.TemporaryDirectory(dir="/tmp") as parent:  # the nodes share the machine's /tmp
-        folder = Path(parent, "odd $(name); x")
-        (folder / ".hidden").mkdir(parents=True)
-        (neighbour := Path(parent, "odd")).touch()
-        spec = {**common, "capacity": {"storage": "1"}, "hostPath": {"path": str(folder)}}
-        ns.create(core("PersistentVolume", ns.namespace, spec=spec))
-        claim_and_release("Recycle")
-        ns.wait("pv", ns.namespace, lambda volume: volume["status"]["phase"] == "Available")
-        assert list(folder.iterdir()) == []
-        claim_and_release("Delete")
-        ns.wait_gone("pv", ns.namespace)
-        assert list(Path(parent).iterdir()) == [neighbour]
+    def on_node(script):
+        argv = cluster.command_on("node1", "bash", "-ec", script, parent, folder)
+        return subprocess.check_output(argv, text=True).splitlines()
+
+    parent = f"/tmp/{ns.namespace}"
+    folder = f"{parent}/odd $(name); x"
+    # Deeper than a path can name, and with a link to its neighbour at the bottom.
+    fill = 'mkdir -p "$1/.hidden"; cd "$1/.hidden"; d=$(printf "%0250d"); for _ in {1..70}; do mkdir $d; cd $d; done'
+    on_node(f'{fill}; mkdir "$0/odd"; touch "$0/odd/kept"; ln -s "$0/odd" link')
+    spec = {**common, "capacity": {"storage": "1"}, "hostPath": {"path": folder}}
+    ns.create(core("PersistentVolume", ns.namespace, spec=spec))
+    claim_and_release("Recycle")
+    ns.wait("pv", ns.namespace, lambda volume: volume["status"]["phase"] == "Available")
+    assert on_node('ls -A "$1"') == []
+    on_node(fill)
+    claim_and_release("Delete")
+    ns.wait_gone("pv", ns.namespace)
+    assert on_node('cd "$0"; find . -mindepth 1') == ["./odd", "./odd/kept"]
 
 
 def test_an_autoscaler_adds_replicas_for_real_cpu_and_memory_use():

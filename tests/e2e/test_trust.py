@@ -153,7 +153,7 @@ def test_a_node_joins_by_hand(hurried):
         load_kubeconfig(hurried.directory / "pki/bootstrap-kubelet.conf"),
     )
     shutil.rmtree(home / "var-lib/kubelet/pki")
-    (home / "kubelet.conf").unlink()
+    (home / "var-lib/kubelet/kubeconfig").unlink()
     token, user, secret = bootstrap_secret()
     hurried.within("kube-system").create(secret)
     hurried.create(binding("join", "system:node-bootstrapper", user, "ClusterRoleBinding"))
@@ -172,10 +172,12 @@ def test_a_node_joins_by_hand(hurried):
             lambda: f"{denied} was denied" in (hurried.directory / "logs/node1-kubelet.log").read_text()
         )
         request = eventually(pending)
-        assert not hurried.list("nodes") and not (home / "kubelet.conf").exists()
+        assert not hurried.list("nodes") and not (home / "var-lib/kubelet/kubeconfig").exists()
         hurried.kubectl("certificate", "approve", request)
         started.result()
     hurried.wait("nodes", "node1", "Ready")
-    assert "/var/lib/kubelet/pki/kubelet-client-current.pem" in (home / "kubelet.conf").read_text()
+    assert (
+        "/var/lib/kubelet/pki/kubelet-client-current.pem" in (home / "var-lib/kubelet/kubeconfig").read_text()
+    )
     assert (home / "var-lib/kubelet/pki/kubelet-client-current.pem").stat().st_mode & 0o777 == 0o600
     assert not any(token[7:] in log.read_text() for log in (hurried.directory / "logs").iterdir())

@@ -35,7 +35,9 @@ class AccessOptions(Options):
     token_auth_file: ReadableFile | None = flag(None, 'A file of lines token,user,uid,"group,group".')
     enable_bootstrap_token_auth: bool = flag(False, "Accept the bootstrap tokens in kube-system's Secrets.")
     service_account_issuer: list[str] = flag([], "The issuers of accepted tokens; new ones name the first.")
-    service_account_key_file: list[ReadableFile] = flag([], "The keys that verify service-account tokens.")
+    service_account_key_file: list[ReadableFile] = flag(
+        [], "A key that verifies service-account tokens. Repeatable."
+    )
     service_account_signing_key_file: ReadableFile | None = flag(None, "The key that signs them.")
     service_account_max_token_expiration: Duration = flag(
         "0s", "The longest life of a token; 0 sets no limit."

@@ -73,8 +73,9 @@ async def restart(lab: RunningLab, component: str, flags: list[str] | None = Non
         await process.restart(flags)
 
 
-async def add_node(lab: RunningLab, size: dict[str, str], hollow: bool) -> str:
-    wanted = NodeSpec(number=0, **size)
+async def add_node(lab: RunningLab, node: dict[str, Any], hollow: bool) -> str:
+    """`node` has the fields of a NodeSpec, but for its number."""
+    wanted = NodeSpec(number=0, **node)
     wanted.check()
     add = membership.add_real_node if lab.spec.namespaced and not hollow else membership.add_hollow_node
     return await add(lab, wanted)
@@ -128,7 +129,6 @@ async def load_images(lab: RunningLab, archive: str, name: str) -> list[str]:
     if not running:
         raise LabError("the lab has no real node running, and hollow nodes need no images")
     new = ImageArchive(file=f"{secrets.token_hex(8)}.tar", names=names)
-    lab.folder.user_images.mkdir(exist_ok=True)
     Path(archive).rename(lab.folder.user_images / new.file)
     try:
         for node in running:

@@ -1,4 +1,4 @@
-"""Each node's own cgroup, in version 1 or 2, which its cgroup namespace then shows as the root."""
+"""A lab's cgroup, in version 1 or 2, and in it each node's, which its cgroup namespace shows as the root."""
 
 import contextlib
 import os
@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from kubekit.apimachinery import trees
 from kubekit.component_helpers import linux
 from kubeling.lab.errors import LabError
 
@@ -40,10 +41,31 @@ def create(cgroup: Path) -> None:
 def limit(cgroup: Path, cpu_millis: int, memory_bytes: int) -> None:
     """Sets those of the two that are not 0 and that this hierarchy has. The kubelet takes them for its size."""
     quota = cpu_millis * 100  # microseconds in each period of 100 ms
-    files = {"cpu.max": quota, "cpu.cfs_quota_us": quota}
-    for name, value in (files | dict.fromkeys(["memory.max", "memory.limit_in_bytes"], memory_bytes)).items():
-        if value and (cgroup / name).exists():
-            (cgroup / name).write_text(str(value))
+    if quota:
+        _write(cgroup, quota, "cpu.max", "cpu.cfs_quota_us")
+    if memory_bytes:
+        _write(cgroup, memory_bytes, "memory.max", "memory.limit_in_bytes")
+
+
+def limit_lab(cgroup: Path, memory_bytes: int, processes: int) -> bool:
+    """Returns whether this hierarchy has either limit. There is no swap: it would stall the whole machine."""
+    has_memory = _write(
+        cgroup, memory_bytes, "memory.max", "memory.limit_in_bytes", "memory.memsw.limit_in_bytes"
+    )
+    _write(cgroup, 0, "memory.swap.max")
+    has_processes = _write(cgroup, processes, "pids.max")
+    return has_memory or has_processes
+
+
+def own_limits(*names: str) -> Iterator[int]:
+    """What these files say in this process's cgroups, and in those above."""
+    if is_version_2():
+        own = [ROOT / Path("/proc/self/cgroup").read_text().strip().rpartition("0::")[2].lstrip("/")]
+    else:
+        own = [cgroup for _, cgroup in _version_1_hierarchies()]
+    for file in (folder / name for cgroup in own for folder in (cgroup, *cgroup.parents) for name in names):
+        with contextlib.suppress(OSError, ValueError):  # it is absent, or says "max"
+            yield int(file.read_text())
 
 
 def join(cgroups: list[Path]) -> None:
@@ -86,13 +108,22 @@ def remove(cgroups: list[Path], patience: float = 20) -> None:
     deadline = time.monotonic() + patience
     for cgroup in cgroups:
         while cgroup.exists():
-            for directory, _, _ in os.walk(cgroup, topdown=False):
-                with contextlib.suppress(OSError):
-                    os.rmdir(directory)
+            for entry in trees.walk(cgroup):
+                if entry.step is trees.Step.LEAVE:
+                    with contextlib.suppress(OSError):
+                        os.rmdir(entry.name, dir_fd=entry.parent)
             if cgroup.exists():
                 if time.monotonic() > deadline:
                     raise LabError(f"the cgroup {cgroup} still holds processes; run `kubeling down` again")
                 time.sleep(0.02)
+
+
+def _write(cgroup: Path, value: int, *names: str) -> bool:
+    """To those of the files that this version and hierarchy have. Returns whether there was one."""
+    files = [cgroup / name for name in names if (cgroup / name).exists()]
+    for file in files:
+        file.write_text(str(value))
+    return bool(files)
 
 
 def _version_1_hierarchies() -> Iterator[tuple[str, Path]]:

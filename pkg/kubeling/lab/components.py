@@ -115,6 +115,7 @@ class Components:
                 "kubelet-preferred-address-types": "InternalIP",
                 "service-cluster-ip-range": addresses.SERVICE_RANGE,
                 "allow-privileged": True,
+                # Our defaults, but not those of upstream's binary.
                 "authorization-mode": "Node,RBAC",
                 "enable-admission-plugins": "NodeRestriction",
                 "enable-bootstrap-token-auth": True,
@@ -183,7 +184,7 @@ class Components:
         flags = {
             "config": self.folder.hosts / node.name / "kubelet.yaml",
             "bootstrap-kubeconfig": pki / "bootstrap-kubelet.conf",
-            "kubeconfig": self.folder.hosts / node.name / "kubelet.conf",
+            "kubeconfig": "/var/lib/kubelet/kubeconfig",
             "node-ip": node.address,
             "cloud-provider": "external",
             "provider-id": node.provider_id,

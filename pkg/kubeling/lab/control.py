@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,10 +17,12 @@ from kubeling.lab import addresses, cgroups, tools
 from kubeling.lab.archives import copy_unpacked
 from kubeling.lab.errors import LabError
 from kubeling.lab.folder import LabFolder, hand_to_user
+from kubeling.lab.mounts import parse_mounts
 from kubeling.lab.spec import LabSpec, NodeSpec, Settings
 
 DEFAULT_NODES = 2
 _STOP_SECONDS = 30
+_SUPERVISOR = "kubeling.lab.supervisor"
 
 
 class NotRunning(LabError):
@@ -87,11 +89,12 @@ class Lab:
             self._follow_start(progress, report)
         except BaseException:
             self.stop()
-            # A flag that broke the start is not kept, but the lab never gains a way out by failing.
+            # A flag that broke the start is not kept, but the lab never regains a way out or a mount by failing.
             safe = stored.settings.model_copy(update={"isolated": spec.settings.isolated})
             left = self.folder.load()
             if _stores_as_upstream(spec):
                 safe.swaps = spec.settings.swaps
+            safe.mounts = [mount for mount in safe.mounts if mount in spec.settings.mounts]
             safe.hollow_nodes = left.hollow_nodes_made
             if left.restoring:
                 from kubeling.lab.snapshots import take_back  # heavy
@@ -123,6 +126,11 @@ class Lab:
         if "error" in answer:
             raise LabError(answer["error"])
         return answer["result"]
+
+    def add_node(self, *, cpu: str, memory: str, zone: str, hollow: bool, mounts: Iterable[str]) -> str:
+        parsed = [mount.model_dump(mode="json") for mount in parse_mounts(mounts)]
+        node = {"cpu": cpu, "memory": memory, "zone": zone, "mounts": parsed}
+        return str(self.ask("add_node", node=node, hollow=hollow))
 
     def load_images(self, archive: IO[bytes], name: str = "") -> list[str]:
         self.ask("status")
@@ -169,22 +177,31 @@ class Lab:
             waited = time.monotonic() - began
             if waited > 2 * _STOP_SECONDS:
                 raise LabError(f"another command is holding {self.folder.lock_file}")
-            # While the lock is held, the process ID in it is the supervisor's.
-            if pid := self.folder.lock_file.read_text():
+            if pid := self._supervisors_pid():
                 with contextlib.suppress(ProcessLookupError):
-                    os.kill(int(pid), signal.SIGTERM if waited < _STOP_SECONDS else signal.SIGKILL)
+                    os.kill(pid, signal.SIGTERM if waited < _STOP_SECONDS else signal.SIGKILL)
             time.sleep(0.03)
         if self._supervisor:
             self._supervisor.wait()
         release_cgroups(self.folder)
         return lock
 
+    def _supervisors_pid(self) -> int | None:
+        """From the lock file. A number from an earlier run, or from another PID namespace, is a stranger's."""
+        with contextlib.suppress(OSError, ValueError):
+            pid = int(self.folder.lock_file.read_text())
+            if sys.platform != "linux":
+                return pid if pid > 1 else None
+            if _SUPERVISOR.encode() in Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0"):
+                return pid
+        return None
+
     def _spawn_supervisor(self, lock: int, owner: int) -> socket.socket:
         ours, theirs = socket.socketpair()
         arguments = [str(self.folder.path), str(lock), str(theirs.fileno()), str(owner)]
         with theirs, self.folder.log_of("lab").open("ab") as log:
             self._supervisor = subprocess.Popen(
-                [sys.executable, "-Pm", "kubeling.lab.supervisor", *arguments],
+                [sys.executable, "-Pm", _SUPERVISOR, *arguments],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

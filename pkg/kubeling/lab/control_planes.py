@@ -36,15 +36,15 @@ class LabControlPlane:
             raise LabError(f"{name} is stopped; start it with `kubeling node start {name}`")
         return self.host
 
-    async def power_on(self, network: Network | None) -> None:
+    async def power_on(self, network: Network | None, machine: Host) -> None:
         self._network, self.processes = network, []
         if network:
-            host = self.host = NamespaceHost(self.member.name, {})
+            host = self.host = NamespaceHost(self.member.name, {}, network.cgroups)
             await network.attach(host, self.member.address)
             if not self.member.alone:
                 await host.run_on_network("iptables-restore", "-w", stdin=self._etcd_firewall())
         else:
-            self.host = Host()
+            self.host = machine
 
     def _etcd_firewall(self) -> str:
         """Among several, etcd listens on the lab's network, where pods are too."""

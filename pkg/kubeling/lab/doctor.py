@@ -1,6 +1,8 @@
 """What this machine lacks for each kind of lab, and how to get it."""
 
 import os
+import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -53,12 +55,12 @@ def _for_real_nodes(*, isolated: bool) -> Iterator[Lack]:
         return
     if os.geteuid() != 0 and not shutil.which("sudo"):
         yield Lack("root", "log in as root, or use hollow nodes")
-    elif os.geteuid() == 0 and not tools.has_capability(_CAP_SYS_ADMIN):
+    elif os.geteuid() == 0 and not _has_capability(_CAP_SYS_ADMIN):
         yield Lack("the right to make namespaces", "if this is a container, run it with --privileged")
     elif os.geteuid() == 0 and not all(os.access(c.parent, os.W_OK) for c in cgroups.lab_cgroups("")):
         yield Lack("writable cgroups", "if this is a container, run it with --privileged")
-    if not Path("/proc/self/ns/cgroup").exists():
-        yield Lack("cgroup namespaces", "use Linux 4.6 or later")
+    if tuple(map(int, re.findall(r"\d+", platform.release())[:2])) < (5, 12):
+        yield Lack("the system calls for a node's mounts", "use Linux 5.12 or later")
     if Path(tools.find("etcd") or "/").is_relative_to(
         Path.home() / tools.PERSONAL
     ):  # where root does not look
@@ -72,6 +74,11 @@ def _for_compose() -> Iterator[Lack]:
         yield Lack("Docker", "install Docker Engine or Docker Desktop")
     elif not shutil.which("docker-compose") and not _succeeds("docker", "compose", "version"):
         yield Lack("Docker Compose", "install Docker's compose plugin")
+
+
+def _has_capability(number: int) -> bool:
+    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+    return bool(int(status["CapEff"], 16) >> number & 1)
 
 
 def _succeeds(*argv: str) -> bool:

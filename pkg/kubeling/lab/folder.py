@@ -5,10 +5,10 @@ import fcntl
 import json
 import os
 import pwd
-import shutil
 from pathlib import Path
 
 from kubekit.apimachinery.files import write_atomically
+from kubekit.apimachinery.trees import remove_tree
 from kubeling.lab.errors import LabError
 from kubeling.lab.spec import FORMAT, LabSpec
 
@@ -49,6 +49,7 @@ class LabFolder:
         self.cgroup_list = self.run / "cgroups"
         self.images = self.run / "images.tar"
         self.user_images = self.hosts / "images"
+        self.common_etc = self.hosts / "common-etc"
 
     @property
     def _entries(self) -> list[Path]:
@@ -119,10 +120,10 @@ class LabFolder:
     def remove(self) -> None:
         made_folder = self.load().made_folder
         for entry in self._entries:
-            if entry.is_dir() and not entry.is_symlink():
-                shutil.rmtree(entry)
-            else:
-                entry.unlink(missing_ok=True)
+            try:
+                remove_tree(entry)
+            except OSError as error:
+                raise LabError(f"{error.strerror}; see to that, and run `kubeling down` again") from None
         if made_folder:
             with contextlib.suppress(OSError):  # the user has put something of their own in it
                 self.path.rmdir()

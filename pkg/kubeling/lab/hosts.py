@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import resource
 import signal
 import socket
 import subprocess
@@ -49,6 +50,11 @@ class Host:
 
     name = "machine"
 
+    def __init__(self, own_cgroups: Sequence[Path] = (), memory_bytes: int = 0) -> None:
+        """Its programs join those cgroups. Where there are none, each is held to `memory_bytes` by itself."""
+        self._cgroups = list(own_cgroups)
+        self._memory_bytes = memory_bytes
+
     def spawn(
         self,
         argv: Sequence[str],
@@ -67,6 +73,8 @@ class Host:
             env={"PATH": tools.search_path(), "LANG": "C.UTF-8", **inherited, **(environment or {})},
             pass_fds=descriptors,
             preexec_fn=self._enter,
+            # A signal to a process group crosses namespaces, and would reach the supervisor and every other host.
+            start_new_session=True,
         )
 
     def socket(self, kind: int = socket.SOCK_STREAM) -> socket.socket:
@@ -80,6 +88,10 @@ class Host:
     def _enter(self) -> None:
         if sys.platform == "linux":
             linux.signal_on_parent_death(signal.SIGKILL)
+            cgroups.join(self._cgroups)
+            if self._memory_bytes and not self._cgroups:
+                with contextlib.suppress(ValueError):  # its limit is lower already
+                    resource.setrlimit(resource.RLIMIT_DATA, (self._memory_bytes, self._memory_bytes))
 
 
 class NamespaceHost(Host):
@@ -95,8 +107,8 @@ class NamespaceHost(Host):
         own_cgroups: Sequence[Path] = (),
         set_up: Callable[[], None] | None = None,
     ) -> None:
+        super().__init__(own_cgroups)
         self.name = name
-        self._cgroups = list(own_cgroups)
         complaints, complain = os.pipe()
 
         def become_host() -> None:
@@ -113,14 +125,20 @@ class NamespaceHost(Host):
             with _restored("pid"):
                 linux.unshare("pid")
                 self._init = subprocess.Popen(
-                    ["cat"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, cwd="/", preexec_fn=become_host
+                    ["cat"],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                    cwd="/",
+                    env={"PATH": tools.search_path()},  # a pod can read it, and the user's holds secrets
+                    preexec_fn=become_host,
+                    start_new_session=True,
                 )
         except (OSError, subprocess.SubprocessError) as error:
             os.write(complain, b" ")
             cause = os.read(complaints, 4096).decode().strip() or error
-            raise LabError(
-                f"cannot make the host {name}: {cause}; a container must be privileged for this"
-            ) from None
+            advice = "; a container must be privileged for this" if "not permitted" in str(cause) else ""
+            raise LabError(f"cannot make the host {name}: {cause}{advice}") from None
         finally:
             os.close(complaints)
             os.close(complain)

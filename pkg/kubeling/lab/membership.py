@@ -1,16 +1,16 @@
 """Adding a node to a running lab, and taking one away."""
 
-import asyncio
 import itertools
 import os
-import shutil
 
 from kubekit.api.resources import NODES
+from kubekit.apimachinery import trees
 from kubekit.apimachinery.clock import REAL_CLOCK
 from kubekit.apimachinery.quantity import Quantity
 from kubeling.lab import addresses
 from kubeling.lab.errors import LabError
 from kubeling.lab.hollow import create_hollow_node, hollow_name
+from kubeling.lab.limits import LabLimits
 from kubeling.lab.running import RunningLab
 from kubeling.lab.spec import NodeSpec
 
@@ -19,7 +19,7 @@ _LEAST_MEMORY = "384Mi"
 
 
 async def add_real_node(lab: RunningLab, wanted: NodeSpec) -> str:
-    _check_fit(wanted)
+    _check_fit(wanted, lab.limits)
     taken = {node.number for node in lab.spec.nodes}
     spec = wanted.model_copy(update={"number": next(n for n in itertools.count(1) if n not in taken)})
     if spec.number > addresses.MAX_NODES:
@@ -35,6 +35,8 @@ async def add_real_node(lab: RunningLab, wanted: NodeSpec) -> str:
 
 
 async def add_hollow_node(lab: RunningLab, wanted: NodeSpec) -> str:
+    if wanted.mounts:
+        raise LabError("--mount needs a real node: a hollow one has no disk")
     spec, number = lab.spec, lab.spec.hollow_nodes_made + 1
     grown = spec.model_copy(update={"settings": spec.settings.model_copy(update={"hollow_nodes": number})})
     grown.check()
@@ -52,16 +54,21 @@ async def remove_real_node(lab: RunningLab, name: str) -> None:
     del lab.nodes[name]
     lab.spec.nodes = [node for node in lab.spec.nodes if node.name != name]
     lab.folder.save(lab.spec)
-    await asyncio.to_thread(shutil.rmtree, lab.folder.hosts / name, ignore_errors=True)
-    await lab.view.client.delete(NODES, "", name)
+    try:
+        await trees.in_turns(trees.removing(lab.folder.hosts / name))
+    finally:
+        await lab.view.client.delete(NODES, "", name)
 
 
-def _check_fit(node: NodeSpec) -> None:
-    cpus, memory = len(os.sched_getaffinity(0)), os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+def _check_fit(node: NodeSpec, limits: LabLimits) -> None:
+    cpus = len(os.sched_getaffinity(0))
+    memory = limits.memory_bytes
     if node.cpu and Quantity.parse(node.cpu).millis > cpus * 1000:
         raise LabError(f"--cpu: this machine has {cpus} CPUs; a --hollow node can have any size")
     if node.memory and Quantity.parse(node.memory).value > memory:
-        raise LabError(f"--memory: this machine has {memory // 2**20}Mi; a --hollow node can have any size")
+        raise LabError(
+            f"--memory: this lab may use {memory // 2**20}Mi (--max-memory); a --hollow node can have any size"
+        )
     if node.cpu and Quantity.parse(node.cpu).millis < 100:
         raise LabError("--cpu: a node needs at least 100m")
     if node.memory and Quantity.parse(node.memory) < Quantity.parse(_LEAST_MEMORY):

@@ -7,7 +7,8 @@ which turns the lab's packets into ordinary sockets of an ordinary process.
 import asyncio
 import ipaddress
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import IO
 from urllib.parse import urlsplit
 
@@ -24,8 +25,9 @@ _FIRST_PROXY_PORT = 3128
 
 
 class Network:
-    def __init__(self) -> None:
-        self.gateway = NamespaceHost("gateway", _GATEWAY_SYSCTLS)
+    def __init__(self, own_cgroups: Sequence[Path]) -> None:
+        self.cgroups = own_cgroups
+        self.gateway = NamespaceHost("gateway", _GATEWAY_SYSCTLS, own_cgroups)
 
     async def start(self) -> None:
         await self.gateway.ip(
@@ -64,7 +66,7 @@ class Network:
             f"--cidr={addresses.UPLINK_RANGE}",
             f"--ready-fd={signal_ready}",
         ]
-        slirp = Host().spawn(
+        slirp = Host(self.cgroups).spawn(
             ["slirp4netns", *options, str(self.gateway.pid), _UPLINK], log, descriptors=[signal_ready]
         )
         os.close(signal_ready)

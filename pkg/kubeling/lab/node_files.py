@@ -4,11 +4,10 @@ import json
 from pathlib import Path
 
 from kubekit.apimachinery import yaml_codec
-from kubekit.component_helpers import linux
-from kubeling.lab import addresses, images, tools
+from kubeling.lab import addresses, images
+from kubeling.lab.disk.layers import is_on_overlay
 
 FAST_LEASE_SECONDS = 4
-_CAP_SYS_RESOURCE = 24
 # Point to point: every packet is routed through the node, so its firewall rules see them all
 # without the br_netfilter module. containerd fills in the range once the kubelet has one.
 _CNI_TEMPLATE = {
@@ -30,7 +29,12 @@ _CNI_TEMPLATE = {
 
 
 def write_node_files(
-    home: Path, cni_plugins: Path, ca_file: Path, nameserver: str | None, fast: bool = False
+    home: Path,
+    cni_plugins: Path,
+    ca_file: Path,
+    nameserver: str | None,
+    processes_of_a_pod: int,
+    fast: bool = False,
 ) -> None:
     for name in "manifests", "registries":
         (home / name).mkdir(parents=True, exist_ok=True)
@@ -38,22 +42,24 @@ def write_node_files(
     (home / "cni.template").write_text(json.dumps(_CNI_TEMPLATE, indent=2))
     (home / "containerd.toml").write_text(_containerd_config(home, cni_plugins))
     heartbeat = {"nodeLeaseDurationSeconds": FAST_LEASE_SECONDS} if fast else {}
-    (home / "kubelet.yaml").write_text(yaml_codec.dump(_kubelet_config(home, ca_file) | heartbeat))
+    kubelet = _kubelet_config(home, ca_file) | heartbeat | {"podPidsLimit": processes_of_a_pod}
+    (home / "kubelet.yaml").write_text(yaml_codec.dump(kubelet))
 
 
 def _containerd_config(home: Path, cni_plugins: Path) -> str:
     settings = {
         "sandbox_image": images.PAUSE,
-        "restrict_oom_score_adj": not tools.has_capability(_CAP_SYS_RESOURCE),
+        # Or a machine that runs out of memory would kill the user's own programs before any Guaranteed pod.
+        "restrict_oom_score_adj": True,
+        "disable_apparmor": True,  # a profile would be loaded for the whole machine
         "cni.bin_dir": str(cni_plugins),
         "cni.conf_dir": "/run/cni/net.d",
         "cni.conf_template": str(home / "cni.template"),
         "registry.config_path": str(home / "registries"),
-        "containerd.snapshotter": "native" if _is_on_overlay(home) else "overlayfs",
+        "containerd.snapshotter": "native" if is_on_overlay(home) else "overlayfs",
     }
     lines = [
         "version = 2",
-        'disabled_plugins = ["io.containerd.internal.v1.opt"]',  # it would write to the machine's /opt
         '[plugins."io.containerd.grpc.v1.cri"]',
         *(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in settings.items()),
     ]
@@ -77,9 +83,3 @@ def _kubelet_config(home: Path, ca_file: Path) -> dict[str, object]:
         "evictionHard": {"memory.available": "100Mi"},
         "oomScoreAdj": 0,
     }
-
-
-def _is_on_overlay(path: Path) -> bool:
-    """An overlay cannot hold another one's upper folder."""
-    holding = [mount for mount in linux.mounts() if path.is_relative_to(mount.point)]
-    return max(reversed(holding), key=lambda mount: len(mount.point.parts)).type == "overlay"

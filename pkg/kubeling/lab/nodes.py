@@ -9,22 +9,27 @@ from functools import partial
 from pathlib import Path
 
 from kubekit.apimachinery.clock import REAL_CLOCK
+from kubekit.apimachinery.commands import CommandError
+from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.quantity import Quantity
+from kubekit.apimachinery.tasks import every
 from kubeling.lab import addresses, cgroups, images, tools
 from kubeling.lab.components import Components
+from kubeling.lab.disk.layers import WRITE_BACK_SECONDS
+from kubeling.lab.disk.node_disk import NodeDisk
 from kubeling.lab.errors import LabError
 from kubeling.lab.hosts import NamespaceHost, exit_code_of
+from kubeling.lab.limits import LabLimits
 from kubeling.lab.network import FORWARDING, Network
 from kubeling.lab.node_files import write_node_files
-from kubeling.lab.node_mounts import make_node_directories, set_up_node_mounts
 from kubeling.lab.processes import Process
 from kubeling.lab.spec import ImageArchive, NodeSpec
 
+log = get_logger(__name__)
+
 
 class LabNode:
-    def __init__(
-        self, spec: NodeSpec, components: Components, network: Network, lab_cgroups: list[Path]
-    ) -> None:
+    def __init__(self, spec: NodeSpec, components: Components, network: Network, limits: LabLimits) -> None:
         self.spec = spec
         self.host: NamespaceHost | None = None
         self.processes: list[Process] = []
@@ -32,7 +37,10 @@ class LabNode:
         self._components, self._network = components, network
         self._folder = components.folder
         self._home = self._folder.hosts / spec.name
-        self._cgroups = [cgroup / spec.name for cgroup in lab_cgroups]
+        self._limits = limits
+        self._cgroups = [cgroup / spec.name for cgroup in cgroups.lab_cgroups(components.spec.id)]
+        self._disk: NodeDisk | None = None
+        self._writing_back: asyncio.Task[None] | None = None
 
     @property
     def state(self) -> str:
@@ -48,26 +56,34 @@ class LabNode:
     async def power_on(self, tasks: asyncio.TaskGroup, proxy_environment: Mapping[str, str]) -> None:
         settings, cni_plugins = self._components.spec.settings, tools.cni_folder()
         assert cni_plugins
-        make_node_directories(self._home)
         nameserver = None if settings.isolated else addresses.UPLINK_DNS
-        write_node_files(self._home, cni_plugins, self._folder.pki / "ca.crt", nameserver, settings.fast)
-        cpu, memory = (Quantity.parse(amount or "0") for amount in (self.spec.cpu, self.spec.memory))
-        for cgroup in self._cgroups:
-            cgroups.create(cgroup)
-            cgroups.limit(cgroup, cpu.millis, memory.value)
-        folders = [self._folder.path, *(Path(twin).parent for twin in settings.swaps.values() if twin)]
-        set_up = partial(set_up_node_mounts, self._home, folders, cgroups.version_1_names())
-        host = self.host = NamespaceHost(self.spec.name, FORWARDING, self._cgroups, set_up)
+        ca_file = self._folder.pki / "ca.crt"
+        write_node_files(
+            self._home, cni_plugins, ca_file, nameserver, self._limits.processes_of_a_pod, settings.fast
+        )
+        self._make_cgroups()
+        disk = self._disk = NodeDisk(self._folder, self._components.spec, self.spec)
+        await disk.prepare()
+        host = self.host = NamespaceHost(self.spec.name, FORWARDING, self._cgroups, disk.enter)
+        self._writing_back = tasks.create_task(every(WRITE_BACK_SECONDS, disk.layers.write_back))
         await self._network.attach(host, self.spec.address)
         self.processes = []
         for command in self._components.node(self.spec, proxy_environment):
             name = f"{self.spec.name}/{command.program}"
+            left_out = command.program in settings.without
             process = Process(
-                name, host, command, self._folder.log_of(name), command.program in settings.without
+                name, host, command, self._folder.log_of(name), left_out, partial(disk.show, host.pid)
             )
             self.processes.append(process)
             process.start()
             tasks.create_task(process.supervise())
+
+    def _make_cgroups(self) -> None:
+        cpu = Quantity.parse(self.spec.cpu or "0").millis
+        memory = Quantity.parse(self.spec.memory or "0").value
+        for cgroup in self._cgroups:
+            cgroups.create(cgroup)
+            cgroups.limit(cgroup, cpu, memory or self._limits.memory_of_a_node)
 
     async def load_lab_images(self) -> None:
         if "containerd" not in self._components.spec.settings.without:
@@ -116,13 +132,25 @@ class LabNode:
     async def power_off(self) -> None:
         """As a power cut: nothing gets to say goodbye, and only the disk is kept."""
         host, self.host, self.partitioned = self.host, None, False
-        if host is None:
-            return
-        for process in self.processes:
-            process.abandon()
-        await self._network.detach(host)
-        host.cut_power()
-        for process in self.processes:
-            await process.stop()
-        await host.wait_until_gone()
+        if host:
+            for process in self.processes:
+                process.abandon()
+            await self._network.detach(host)
+            host.cut_power()
+            for process in self.processes:
+                await process.stop()
+            await host.wait_until_gone()
+        await self.close_disk()
         await asyncio.to_thread(cgroups.remove, self._cgroups)
+
+    async def close_disk(self) -> None:
+        """Once its processes have ended."""
+        if self._writing_back:
+            self._writing_back.cancel()
+        if self._disk:
+            try:
+                await self._disk.layers.close()
+            except (OSError, CommandError) as error:
+                log.error(
+                    "Could not save the node's changes to its system folders", error, node=self.spec.name
+                )

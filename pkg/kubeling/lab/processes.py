@@ -47,6 +47,8 @@ class Process:
     command: Command
     log: Path
     left_out: bool = False
+    # Called with the command line before each start. Raises LabError.
+    prepare: Callable[[Sequence[str]], None] = lambda argv: None
     restarts: int = 0
     last_exit: int | None = None
     # After the command's own, for as long as a test wants them.
@@ -73,9 +75,10 @@ class Process:
         }
 
     def start(self) -> None:
+        argv = [*self.command.argv, *self._more_flags]
+        self.prepare(argv)
         if not self.left_out:
             with _opened(self.log) as output:
-                argv = [*self.command.argv, *self._more_flags]
                 self._child = self.host.spawn(argv, output, self.command.environment)
 
     async def supervise(self) -> None:
@@ -91,9 +94,12 @@ class Process:
                 await REAL_CLOCK.wait(self._wake, backoff.next_delay())
             if self._wanted:
                 self.restarts += 1
-                # On a machine that is short of memory or processes, the next round tries again.
-                with contextlib.suppress(OSError, subprocess.SubprocessError):
+                try:
                     self.start()
+                except (OSError, subprocess.SubprocessError, LabError) as error:
+                    # The machine may be short of memory or processes. The next round tries again.
+                    with contextlib.suppress(OSError), _opened(self.log) as output:
+                        output.write(f"Could not start {self.name}: {error}\n".encode(errors="replace"))
 
     def require_no_exit(self) -> None:
         """While the lab starts, an exit is a failure and not something to ride out."""

@@ -10,17 +10,19 @@ from typing import TYPE_CHECKING
 from kubekit.apimachinery.clock import REAL_CLOCK
 from kubekit.apimachinery.tasks import gather_all, run_all
 from kubekit.component_base.start_up import quick_imports
-from kubeling.lab import addresses, cgroups, snapshots, tools
+from kubeling.lab import addresses, snapshots, tools
 from kubeling.lab.cloud import LabCloud
 from kubeling.lab.cluster_dns import dns_objects
 from kubeling.lab.components import Components
 from kubeling.lab.control_planes import LabControlPlane
 from kubeling.lab.credentials import Credentials
+from kubeling.lab.disk.etc import write_common_etc
 from kubeling.lab.failover import ApiBalancer, list_live_name_servers
 from kubeling.lab.folder import LabFolder, hand_to_user
 from kubeling.lab.hollow import create_hollow_node, hollow_name
 from kubeling.lab.hosts import Child, Host, NamespaceHost, exit_code_of
 from kubeling.lab.images import build_lab_images
+from kubeling.lab.limits import LabLimits, confine
 from kubeling.lab.logs import keep_rotating
 from kubeling.lab.members import STANDARD_PORTS, members_of
 from kubeling.lab.network import Network, ProxySettings
@@ -29,13 +31,11 @@ from kubeling.lab.ports import take_ports
 from kubeling.lab.processes import Process, starting
 from kubeling.lab.relay import Address, listen_on, relay
 from kubeling.lab.scheduler_service import scheduler_objects
-from kubeling.lab.spec import PROGRAMS, NodeSpec
+from kubeling.lab.spec import FORMAT, PROGRAMS, NodeSpec
 
 if TYPE_CHECKING:
     from kubekit.client.config import ClientConfig
     from kubeling.lab.cluster_view import ClusterView
-
-_MACHINE = Host()
 
 
 class RunningLab:
@@ -45,6 +45,9 @@ class RunningLab:
         self.folder, self.spec = folder, folder.load()
         self.nodes: dict[str, LabNode] = {}
         self.components = Components(self.spec, folder)
+        self.limits = LabLimits.of(self.spec.settings)
+        self._cgroups = confine(folder, self.spec, self.limits)
+        self._machine = Host(self._cgroups, self.limits.memory_bytes)
         self._tasks = tasks
         self._credentials = Credentials(folder.pki)
         self.control_planes = [
@@ -80,7 +83,7 @@ class RunningLab:
             await self._start_network()
             report("network")
         for plane in self.control_planes:
-            await plane.power_on(self._network)
+            await plane.power_on(self._network, self._machine)
         self._open_api(listener, admin)
         self._tasks.create_task(keep_rotating(self.folder))
         async with starting(lambda: self.processes, self.folder.logs):
@@ -96,6 +99,7 @@ class RunningLab:
                 await self.view.grant_access(self._credentials.bootstrap_token)
                 await self.view.client.close()
             self.start_control_plane()
+            await self._upgrade_folder(admin)
             await self._create_nodes()
             self.view = _new_view(admin)
             await run_all(
@@ -118,7 +122,7 @@ class RunningLab:
             plane.start(self._tasks, only)
         name, first = "hollow-nodes", self.control_planes[0]
         if name in only and self.spec.settings.hollow_nodes and not self._hollow_nodes:
-            neutral = self._network.gateway if self._network else _MACHINE
+            neutral = self._network.gateway if self._network else self._machine
             host, left_out = (
                 first.running_host() if first.member.alone else neutral,
                 name in self.spec.settings.without,
@@ -131,16 +135,14 @@ class RunningLab:
     async def start_host(self, plane: LabControlPlane) -> None:
         """Waits only for its etcd, since its API server needs a majority of the others."""
         if not plane.host:
-            await plane.power_on(self._network)
+            await plane.power_on(self._network, self._machine)
             plane.start(self._tasks)
             async with starting(lambda: plane.processes[:1], self.folder.logs):
                 await plane.processes[0].wait_until_listening()
 
     def make_node(self, spec: NodeSpec) -> LabNode:
         assert self._network
-        self.nodes[spec.name] = LabNode(
-            spec, self.components, self._network, cgroups.lab_cgroups(self.spec.id)
-        )
+        self.nodes[spec.name] = LabNode(spec, self.components, self._network, self.limits)
         return self.nodes[spec.name]
 
     async def wait_for_hollow_nodes(self, names: Sequence[str], since: float) -> None:
@@ -151,7 +153,7 @@ class RunningLab:
         if not self._network:
             return "127.0.0.1", port
         listener = listen_on(self._network.gateway, (addresses.GATEWAY, 0))
-        self._tasks.create_task(relay(listener, _MACHINE, [("127.0.0.1", port)].copy))
+        self._tasks.create_task(relay(listener, self._machine, [("127.0.0.1", port)].copy))
         return addresses.GATEWAY, listener.getsockname()[1]
 
     async def start_node(self, node: LabNode) -> None:
@@ -185,9 +187,10 @@ class RunningLab:
         for host in hosts:
             host.cut_power()
         await run_all(*(host.wait_until_gone() for host in hosts))
+        await run_all(*(node.close_disk() for node in self.nodes.values()))
 
     def _open_api(self, listener: socket.socket, admin: ClientConfig) -> None:
-        side = self._network.gateway if self._network else _MACHINE
+        side = self._network.gateway if self._network else self._machine
         servers = [(member.address, member.port("kube-apiserver")) for member in members_of(self.spec)]
         if len(servers) > 1:
             for_nodes = addresses.GATEWAY, STANDARD_PORTS["kube-apiserver"]
@@ -199,7 +202,7 @@ class RunningLab:
             listener.close()
 
     async def _start_network(self) -> None:
-        network = self._network = Network()
+        network = self._network = Network(self._cgroups)
         await network.start()
         self._cloud = LabCloud(network.gateway, lambda: self.spec.nodes, self._is_running)
         self._tasks.create_task(self._cloud.serve(self._cloud.open(self.folder)))
@@ -211,7 +214,7 @@ class RunningLab:
         self._proxy_environment = proxies.environment
         for on_machine, on_gateway in proxies.relays.items():
             self._tasks.create_task(
-                relay(listen_on(network.gateway, on_gateway), _MACHINE, [on_machine].copy)
+                relay(listen_on(network.gateway, on_gateway), self._machine, [on_machine].copy)
             )
 
     async def _make_hollow_nodes(self) -> None:
@@ -221,12 +224,26 @@ class RunningLab:
         self.folder.save(self.spec)
         await self.wait_for_hollow_nodes(list(map(hollow_name, numbers)), 0)
 
+    async def _upgrade_folder(self, admin: ClientConfig) -> None:
+        """It takes the API server, so with that left out it waits for a later start."""
+        if self.spec.format == FORMAT or not self._runs():
+            return
+        if self.spec.namespaced:
+            from kubeling.lab.disk.inherited import paths_in_use  # heavy
+
+            view = _new_view(admin)
+            await view.wait_for_api()
+            self.spec.inherited_paths = await paths_in_use(view.client, self.folder.path)
+            await view.client.close()
+        self.spec.format = FORMAT
+        self.folder.save(self.spec)
+
     async def _create_nodes(self) -> None:
         if not self._network:
             return
-        busybox, lab_cgroups = tools.static_busybox(), cgroups.lab_cgroups(self.spec.id)
+        busybox = tools.static_busybox()
         assert busybox
-        self.folder.cgroup_list.write_text("".join(f"{cgroup}\n" for cgroup in lab_cgroups))
+        write_common_etc(self.folder.common_etc)
         build_lab_images(busybox, self.folder.images)
         for spec in self.spec.nodes:
             await self._power_on(self.make_node(spec))

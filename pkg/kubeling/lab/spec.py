@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -10,15 +11,18 @@ from kubekit.apimachinery import names
 from kubekit.apimachinery.quantity import Quantity
 from kubeling.lab import addresses
 from kubeling.lab.errors import LabError
+from kubeling.lab.mounts import Mount
 from kubeling.lab.swaps import check_swaps
 
-FORMAT = 1
+FORMAT = 2
 ProxyMode = Literal["iptables", "nftables", "userspace"]
 CONTROL_PLANE_PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
 NODE_PROGRAMS = ("containerd", "kubelet", "kube-proxy")
 # Beside the control plane of a lab that has real nodes.
 NETWORK_PROGRAMS = ("cloud-controller-manager", "kube-dns")
 PROGRAMS = (*CONTROL_PLANE_PROGRAMS, *NETWORK_PROGRAMS, *NODE_PROGRAMS, "hollow-nodes")
+_LEAST_MEMORY = "512Mi"
+_PROCESS_LIMITS = range(512, 2**22 + 1)
 
 
 def flags_by_program(texts: Iterable[str]) -> dict[str, list[str]]:
@@ -33,10 +37,12 @@ def flags_by_program(texts: Iterable[str]) -> dict[str, list[str]]:
 
 class NodeSpec(BaseModel):
     number: int
-    # Quantities. Empty means as much as the machine has.
+    # Quantities. Empty means as much as the lab has.
     cpu: str = ""
     memory: str = ""
     zone: str = ""
+    # Besides those of the whole lab.
+    mounts: list[Mount] = []
 
     def check(self) -> None:
         for option, amount in ("--cpu", self.cpu), ("--memory", self.memory):
@@ -86,6 +92,11 @@ class Settings(BaseModel):
     without: list[str] = []
     # By program name: the path of upstream's binary, which runs in its place.
     swaps: dict[str, str] = {}
+    # What every real node sees of the machine, on purpose.
+    mounts: list[Mount] = []
+    # For all its programs and pods together. Unset, they are three quarters of the machine's.
+    max_memory: str = ""
+    max_processes: int = 0
 
     def check(self) -> None:
         if unknown := sorted({*self.flags, *self.without} - set(PROGRAMS)):
@@ -93,6 +104,13 @@ class Settings(BaseModel):
         if self.control_planes not in (1, 3, 5):
             raise LabError("--control-planes must be 1, 3 or 5: etcd needs a majority of its members")
         check_swaps(self.swaps, self.proxy_mode)
+        try:
+            if self.max_memory and Quantity.parse(self.max_memory) < Quantity.parse(_LEAST_MEMORY):
+                raise ValueError(f"a lab needs at least {_LEAST_MEMORY}")
+        except ValueError as error:
+            raise LabError(f"--max-memory: {error}") from None
+        if self.max_processes and self.max_processes not in _PROCESS_LIMITS:
+            raise LabError(f"--max-processes must be between {_PROCESS_LIMITS[0]} and {_PROCESS_LIMITS[-1]}")
 
 
 class LabSpec(BaseModel):
@@ -113,6 +131,8 @@ class LabSpec(BaseModel):
     # The two steps of a restore: the snapshot that is to be unpacked, and then that the lab has yet to start on it.
     restore_from: str = ""
     restoring: bool = False
+    # The machine's folders that held volumes of this lab in format 1. Its nodes see them copy-on-write.
+    inherited_paths: list[Path] = []
 
     @property
     def pod_range(self) -> str:
@@ -120,6 +140,10 @@ class LabSpec(BaseModel):
 
     def check(self) -> None:
         self.settings.check()
+        if self.settings.mounts and not self.namespaced:
+            raise LabError("--mount needs real nodes: a lab made with --nodes 0 has no disks")
+        for mount in self.settings.mounts:
+            mount.require_source()
         most = 2 ** (24 - int(self.pod_range.partition("/")[2])) - len(self.nodes)
         if not self.hollow_nodes_made <= self.settings.hollow_nodes <= most:
             raise LabError(f"--hollow-nodes must be between {self.hollow_nodes_made} and {most} in this lab")

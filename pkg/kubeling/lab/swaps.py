@@ -40,8 +40,6 @@ def check_swaps(swaps: Mapping[str, str], proxy_mode: str) -> None:
 
 def flags_of_twin(program: str, home: Path) -> dict[str, object]:
     """They keep it from creating folders on the machine."""
-    flags: dict[str, dict[str, object]] = {
-        "kube-controller-manager": {"flex-volume-plugin-dir": home / "control" / "volume-plugins"},
-        "kubelet": {"volume-plugin-dir": "/var/lib/kubelet/volume-plugins"},
-    }
-    return flags.get(program, {})
+    if program == "kube-controller-manager":
+        return {"flex-volume-plugin-dir": home / "control" / "volume-plugins"}
+    return {}

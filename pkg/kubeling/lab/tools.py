@@ -37,13 +37,14 @@ def search_path() -> str:
     return os.pathsep.join(map(str, folders))
 
 
-def has_capability(number: int) -> bool:
-    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
-    return bool(int(status["CapEff"], 16) >> number & 1)
-
-
 def find(program: str) -> str | None:
     return shutil.which(program, path=search_path())
+
+
+def node_programs() -> list[Path]:
+    """Those that the machine has, of the programs that run inside a node."""
+    names = [*_FOR_NODES, "iptables", "iptables-save", "nft", "mount", "umount"]
+    return [Path(found).absolute() for found in map(find, names) if found]
 
 
 def own_program(name: str) -> list[str]:

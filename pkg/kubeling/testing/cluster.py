@@ -16,6 +16,7 @@ from kubekit.apimachinery.objects import Object, random_suffix
 from kubeling.lab.control import Lab
 from kubeling.lab.credentials import Credentials
 from kubeling.lab.errors import LabError
+from kubeling.lab.mounts import parse_mounts
 from kubeling.lab.spec import ProxyMode, Settings
 from kubeling.lab.swaps import swaps_by_program
 from kubeling.testing import webhooks
@@ -53,13 +54,17 @@ class Cluster(Objects):
         flags: Mapping[str, Sequence[str]] | None = None,
         without: Sequence[str] = (),
         swap: Mapping[str, str | os.PathLike[str]] | None = None,
+        mounts: Sequence[str] = (),
+        max_memory: str = "",
+        max_processes: int = 0,
         isolated: bool = True,
         proxy_mode: ProxyMode = "iptables",
     ) -> Self:
         """Starts a lab, which goes away on `close` or when this process ends, however that happens.
 
-        The options are those of `kubeling up`; `flags`, `without` and `swap` are by component name. Real nodes
-        need root. With `faults`, a `user` can be shown errors, delays and stale watches. Raises LabError.
+        The options are those of `kubeling up`; `flags`, `without` and `swap` are by component name, and
+        each of `mounts` is "HOST:NODE" or "HOST:NODE:ro". Real nodes need root.
+        With `faults`, a `user` can be shown errors, delays and stale watches. Raises LabError.
         """
         lab = Lab(Path(tempfile.gettempdir(), f"kubeling-{random_suffix(10)}"))
         given = {name: list(added) for name, added in (flags or {}).items()}
@@ -70,6 +75,9 @@ class Cluster(Objects):
             flags=fault_injection(given) if faults else given,
             without=list(without),
             swaps=swaps_by_program(f"{program}={path}" for program, path in (swap or {}).items()),
+            mounts=parse_mounts(mounts),
+            max_memory=max_memory,
+            max_processes=max_processes,
             isolated=isolated,
             proxy_mode=proxy_mode,
         )
@@ -183,10 +191,17 @@ class Cluster(Objects):
                 return ["nsenter", "--target", str(described["pid"]), "--all", *argv]
         raise LabError(f"the lab has no running node named {node}")
 
-    def add_node(self, *, cpu: str = "", memory: str = "", zone: str = "", hollow: bool = False) -> str:
+    def add_node(
+        self,
+        *,
+        cpu: str = "",
+        memory: str = "",
+        zone: str = "",
+        hollow: bool = False,
+        mounts: Sequence[str] = (),
+    ) -> str:
         """Returns its name once it is ready. In a cluster without real nodes, it is hollow."""
-        size = {"cpu": cpu, "memory": memory, "zone": zone}
-        return str(self._own_lab().ask("add_node", size=size, hollow=hollow))
+        return self._own_lab().add_node(cpu=cpu, memory=memory, zone=zone, hollow=hollow, mounts=mounts)
 
     def remove_node(self, name: str) -> None:
         self._own_lab().ask("remove_node", name=name)

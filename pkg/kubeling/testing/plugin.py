@@ -39,6 +39,13 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="COMPONENT:--NAME=VALUE",
         help="Pass a flag to a component. Repeatable.",
     )
+    add(
+        "--kubeling-mount",
+        action="append",
+        default=[],
+        metavar="HOST:NODE[:ro]",
+        help="Share a folder of this machine with the real nodes. Repeatable.",
+    )
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -100,6 +107,7 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestR
 
 
 def _open_cluster(config: pytest.Config) -> Cluster:
+    from kubeling.lab.mounts import parse_mounts
     from kubeling.lab.spec import Settings, flags_by_program
     from kubeling.testing.cluster import Cluster, fault_injection
 
@@ -114,6 +122,7 @@ def _open_cluster(config: pytest.Config) -> Cluster:
         if option.kubeling_nodes
         else _DEFAULT_HOLLOW_NODES,
         fast=option.kubeling_fast,
+        mounts=parse_mounts(option.kubeling_mount),
         flags=fault_injection(flags_by_program(option.kubeling_flag)),
     )
     directory, owner = config.stash[_RUN]

@@ -21,7 +21,7 @@ class Flag:
     name: str
     path: tuple[str, ...]  # of fields, from the outermost Options
     section: str
-    shape: str  # "bool", "list", "map", or a word for one value
+    shape: str  # "bool", "list", "paths", "map", or a word for one value
     default: Any
     description: str
 
@@ -46,6 +46,8 @@ class Flag:
 
     def value_of(self, given: Sequence[str]) -> Any:
         """A repeated list or map flag adds up. For any other, the last one counts."""
+        if self.shape == "paths":  # a comma may be part of one
+            return list(filter(None, given))
         if self.shape not in ("list", "map"):
             return given[-1]
         items = [item.strip() for text in given for item in text.split(",") if item.strip()]
@@ -78,6 +80,8 @@ def _shape_of(annotation: Any) -> str:
         return "duration"
     if origin in (Annotated, UnionType, typing.Union):
         return _shape_of(arguments[0])
+    if origin is list and _shape_of(arguments[0]) == "path":
+        return "paths"
     if origin is Literal:
         return "|".join(map(str, arguments))
     words = {"bool": "bool", "list": "list", "dict": "map", "int": "int", "float": "float", "Path": "path"}

@@ -3,10 +3,12 @@
 import ctypes
 import os
 import re
+import struct
 from pathlib import Path
 from typing import NamedTuple
 
 NAMESPACE_FLAGS = {
+    "fs": 0x00000200,  # no namespace, but a thread needs its own root before it can enter one for mounts
     "mnt": 0x00020000,
     "cgroup": 0x02000000,
     "uts": 0x04000000,
@@ -17,6 +19,14 @@ NAMESPACE_FLAGS = {
 MS_RDONLY, MS_REMOUNT, MS_BIND, MS_REC, MS_SLAVE, MS_SHARED = 1, 32, 4096, 16384, 1 << 19, 1 << 20
 _MNT_DETACH, _UMOUNT_NOFOLLOW = 2, 8
 _PR_SET_PDEATHSIG = 1
+# Calls that older C libraries do not wrap. They have the same numbers on every architecture.
+_OPEN_TREE, _MOVE_MOUNT, _FSOPEN, _FSCONFIG, _FSMOUNT, _MOUNT_SETATTR = 428, 429, 430, 431, 432, 442
+_AT_FDCWD, _AT_EMPTY_PATH, _AT_RECURSIVE = -100, 0x1000, 0x8000
+_OPEN_TREE_CLONE = 1
+_FROM_DESCRIPTOR, _TO_LINK_TARGET = 0x4, 0x10
+_FSCONFIG_CREATE = 6
+_CLOSE_ON_EXEC = 1
+_MS_PRIVATE = 1 << 18
 
 _libc = ctypes.CDLL(None, use_errno=True)
 AnyPath = str | os.PathLike[str]
@@ -60,6 +70,43 @@ def unmount(target: AnyPath) -> None:
     _check(_libc.umount2(os.fsencode(target), _MNT_DETACH | _UMOUNT_NOFOLLOW), f"unmount {target}")
 
 
+def detached_copy(source: AnyPath, *, read_only: bool = False) -> int:
+    """A bind mount that is nowhere yet, as a descriptor. It can be attached in any mount namespace."""
+    flags = _OPEN_TREE_CLONE | _AT_RECURSIVE | os.O_CLOEXEC
+    tree = _system_call(f"open {source}", _OPEN_TREE, _AT_FDCWD, os.fsencode(source), flags)
+    # Private, or what is mounted in the copy would show in the original too.
+    attributes = struct.pack("4Q", MS_RDONLY if read_only else 0, 0, _MS_PRIVATE, 0)
+    whole_tree = _AT_EMPTY_PATH | _AT_RECURSIVE
+    action = f"mount {source}, which needs Linux 5.12"
+    _system_call(action, _MOUNT_SETATTR, tree, b"", whole_tree, attributes, len(attributes))
+    return tree
+
+
+def detached_tmpfs() -> int:
+    """A new file system in memory, which lasts while the descriptor is open or it is attached somewhere."""
+    action = "make a tmpfs"
+    context = _system_call(action, _FSOPEN, b"tmpfs", _CLOSE_ON_EXEC)
+    try:
+        _system_call(action, _FSCONFIG, context, _FSCONFIG_CREATE, 0, 0, 0)
+        return _system_call(action, _FSMOUNT, context, _CLOSE_ON_EXEC, 0)
+    finally:
+        os.close(context)
+
+
+def attach(tree: int, target: AnyPath) -> None:
+    flags = _FROM_DESCRIPTOR | _TO_LINK_TARGET
+    _system_call(f"mount on {target}", _MOVE_MOUNT, tree, b"", _AT_FDCWD, os.fsencode(target), flags)
+
+
+def change_root(folder: AnyPath) -> None:
+    """For the whole mount namespace, and unlike chroot with no way back: the old root is unmounted."""
+    bind(folder, folder)  # it must be a mount point
+    os.chdir(folder)
+    _check(_libc.pivot_root(b".", b"."), f"pivot_root to {folder}")
+    unmount(".")  # the old root, which now lies on top of the new one
+    os.chdir("/")
+
+
 def unshare(*namespaces: str) -> None:
     _check(
         _libc.unshare(sum(NAMESPACE_FLAGS[name] for name in namespaces)), f"unshare {', '.join(namespaces)}"
@@ -74,7 +121,13 @@ def signal_on_parent_death(number: int) -> None:
     _check(_libc.prctl(_PR_SET_PDEATHSIG, number, 0, 0, 0), "prctl")
 
 
+def _system_call(action: str, *arguments: int | bytes) -> int:
+    result: int = _libc.syscall(*(ctypes.c_long(it) if isinstance(it, int) else it for it in arguments))
+    _check(result, action)
+    return result
+
+
 def _check(result: int, action: str) -> None:
-    if result != 0:
+    if result < 0:
         code = ctypes.get_errno()
         raise OSError(code, f"{action}: {os.strerror(code)}")

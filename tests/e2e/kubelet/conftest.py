@@ -5,10 +5,10 @@ from tests.e2e.kubelet.node import Node
 
 
 @pytest.fixture(scope="package")
-def own_node():
+def own_node(mounts):
     """A one-node cluster for tests that reconfigure or kill its kubelet."""
     flags = ["--container-gc-period=2s", "--image-gc-period=2s", "--eviction-check-period=1s"]
-    with Cluster.start(nodes=1, flags={"kubelet": flags}) as cluster:
+    with Cluster.start(nodes=1, flags={"kubelet": flags}, mounts=mounts) as cluster:
         yield Node(cluster)
 
 

@@ -40,8 +40,8 @@ def test_a_kill_for_want_of_the_machines_memory_is_reported(node, tmp_path):
             node.cluster.restart("kubelet")
 
 
-def test_a_hand_installed_node_joins_with_its_labels_and_taints(tmp_path):
-    with Cluster.start(nodes=1, without=["kubelet", "kube-proxy"]) as cluster:
+def test_a_hand_installed_node_joins_with_its_labels_and_taints(tmp_path, mounts):
+    with Cluster.start(nodes=1, without=["kubelet", "kube-proxy"], mounts=mounts) as cluster:
         node = Node(cluster)
         for name in "ca.crt", "bootstrap-kubelet.conf":
             shutil.copy(cluster.directory / "pki" / name, tmp_path)

@@ -62,16 +62,19 @@ def test_a_shortage_of_process_ids_evicts(node):
 
 
 def test_an_empty_dir_over_its_size_limit_evicts_its_pod(node):
-    volumes = [{"name": "v", "emptyDir": {"sizeLimit": "1Mi"}}]
+    deep = "p=/v; for i in $(seq 1200); do p=$p/d; done; mkdir -p $p"
+    volumes = [{"name": "v", "emptyDir": {"sizeLimit": "7Mi"}}]
     node.ns.create(
         pod(
             "p",
-            f"dd if=/dev/urandom of=/v/f bs=1M count=2; {IDLE}",
+            f"{deep}; dd if=/dev/urandom of=$p/f bs=1M count=8; {IDLE}",
             {"volumeMounts": [{"name": "v", "mountPath": "/v"}]},
             volumes=volumes,
         )
     )
     assert 'EmptyDir volume "v" exceeds' in node.ns.wait("pods", "p", in_phase("Failed"))["status"]["message"]
+    home = node.home / "var-lib/kubelet/pods" / node.ns.get("pods", "p")["metadata"]["uid"]
+    eventually(lambda: not home.exists())
 
 
 def test_the_static_policy_takes_a_whole_cpu_from_the_shared_pool_and_gives_it_back(node):

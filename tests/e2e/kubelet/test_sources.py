@@ -197,9 +197,11 @@ def test_pods_outlast_a_restart_of_containerd(node):
 
 
 @pytest.fixture(scope="module")
-def bare_node():
+def bare_node(mounts):
     """A node with a runtime and no kubelet."""
-    with Cluster.start(nodes=1, without=["kubelet", "kube-proxy", "kube-scheduler"]) as cluster:
+    with Cluster.start(
+        nodes=1, without=["kubelet", "kube-proxy", "kube-scheduler"], mounts=mounts
+    ) as cluster:
         yield Node(cluster)
 
 

@@ -17,8 +17,8 @@ from kubeling.testing import Cluster
 
 
 @pytest.fixture(scope="module")
-def cluster():
-    with Cluster.start(nodes=1, fast=True) as started:
+def cluster(mounts):
+    with Cluster.start(nodes=1, fast=True, mounts=mounts) as started:
         yield started
 
 

@@ -33,11 +33,11 @@ def run_on(hosts, name, folder, script):
     return (folder / "output").read_text()
 
 
-def test_the_page_builds_a_cluster_of_two_machines(tmp_path):
+def test_the_page_builds_a_cluster_of_two_machines(tmp_path, mounts):
     first, second = tmp_path / "first", tmp_path / "second"
     (second / "pki").mkdir(parents=True)
     first.mkdir()
-    with Cluster.start(nodes=2, without=PROGRAMS) as hosts:
+    with Cluster.start(nodes=2, without=PROGRAMS, mounts=mounts) as hosts:
         output = run_on(hosts, "node1", first, "".join(code for kind, code in BLOCKS if kind != "routes"))
         assert re.search(r"^web-\w+-\w+\n\Z", output, re.MULTILINE)
 

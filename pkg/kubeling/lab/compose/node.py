@@ -15,11 +15,13 @@ from kubeling.lab.cluster_view import ClusterView
 from kubeling.lab.components import Command
 from kubeling.lab.compose import places
 from kubeling.lab.compose.routes import keep_routes
+from kubeling.lab.disk.node_disk import PERSISTENT
 from kubeling.lab.errors import LabError
 from kubeling.lab.hosts import Host
+from kubeling.lab.limits import LabLimits
 from kubeling.lab.node_files import write_node_files
-from kubeling.lab.node_mounts import bind_node_directories, make_node_directories
 from kubeling.lab.processes import Process
+from kubeling.lab.spec import Settings
 
 _OUTPUT = Path("/proc/self/fd/2")
 _NAME_PATIENCE_SECONDS = 10
@@ -33,7 +35,8 @@ async def run_node() -> None:
     cni_plugins, busybox = tools.cni_folder(), tools.static_busybox()
     assert cni_plugins and busybox
     # Docker's resolver is on the container's loopback, which pods do not share. kube-dns asks it for them.
-    write_node_files(home, cni_plugins, places.JOIN / "ca.crt", addresses.CLUSTER_DNS)
+    processes_of_a_pod = LabLimits.of(Settings()).processes_of_a_pod
+    write_node_files(home, cni_plugins, places.JOIN / "ca.crt", addresses.CLUSTER_DNS, processes_of_a_pod)
     pods = addresses.POD_RANGE
     await run_command(
         "iptables", "-t", "nat", "-A", "POSTROUTING", "-s", pods, "!", "-d", pods, "-j", "MASQUERADE"
@@ -81,8 +84,10 @@ def _prepare_container(name: str, home: Path) -> None:
                 linux.mount("", mount.point, flags=linux.MS_REMOUNT | linux.MS_BIND)  # Docker's are read-only
         if cgroups.is_version_2():
             cgroups.vacate_root()
-        make_node_directories(home)
-        bind_node_directories(home)
+        for place, folder in PERSISTENT.items():
+            (home / folder).mkdir(parents=True, exist_ok=True)
+            linux.bind(home / folder, place)
+        linux.mount("", "/", flags=linux.MS_SHARED | linux.MS_REC)  # for volumes with mount propagation
     except OSError as error:
         raise LabError(
             f"this container lacks the rights that docker-compose.yml gives a node: {error}"

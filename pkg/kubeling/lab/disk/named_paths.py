@@ -1,0 +1,58 @@
+"""The machine's files that a program's command line names. Its node is shown those, and not their neighbours."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from kubekit.apimachinery import yaml_codec
+from kubekit.apimachinery.objects import dig
+from kubeling.lab.disk.contents import is_nodes_own
+from kubeling.lab.mounts import Mount
+
+# The flags of the kubelet, kube-proxy and containerd that name a folder to write in.
+_WRITTEN = frozenset({"cert-dir", "log-dir", "root-dir", "root", "state", "volume-plugin-dir"})
+# The fields of their --config files that name a path.
+_FIELDS = {
+    "authentication.x509.clientCAFile": "",
+    "clientConnection.kubeconfig": "",
+    "podLogsDir": "log-dir",
+    "resolvConf": "",
+    "staticPodPath": "",
+    "tlsCertFile": "",
+    "tlsPrivateKeyFile": "",
+}
+
+
+def named_paths(argv: Sequence[str], lab_folder: Path) -> Iterator[Mount]:
+    """Makes the folders that are to be written in."""
+    for flag, path in _flags_and_paths(argv):
+        if "cgroup" in flag or (is_nodes_own(path) and not path.is_relative_to(lab_folder)):
+            continue
+        if flag in _WRITTEN:
+            path.mkdir(parents=True, exist_ok=True)
+        if path.is_dir() or path.is_file():
+            yield Mount(host=path, node=path, read_only=flag not in _WRITTEN)
+
+
+def _flags_and_paths(argv: Sequence[str]) -> Iterator[tuple[str, Path]]:
+    flag = ""
+    for word in argv:
+        value = word
+        if word.startswith("-"):
+            name, _, value = word.lstrip("-").partition("=")
+            flag = name.replace("_", "-")
+        if value.startswith("/"):
+            path = Path(os.path.normpath(value))
+            yield flag, path
+            if flag == "config" and path.is_file():
+                yield from _in_config_file(path)
+
+
+def _in_config_file(file: Path) -> Iterator[tuple[str, Path]]:
+    with contextlib.suppress(OSError, ValueError):  # the program will say what is wrong with it
+        config = yaml_codec.load(file.read_bytes())
+        for field, flag in _FIELDS.items():
+            value = dig(config, *field.split("."))
+            if value and isinstance(value, str):
+                yield flag, Path(os.path.normpath(file.parent / value))
