@@ -5,10 +5,12 @@ They are the versions that the watch cache keeps anyway, so a write stores nothi
 
 from collections.abc import Sequence
 
+import orjson
 from starlette.types import ASGIApp
 
 from kubekit.api.resources import NAMESPACES, SECRETS
 from kubekit.apimachinery.clock import REAL_CLOCK
+from kubekit.apimachinery.costly import HEAVY, compute
 from kubekit.apimachinery.errors import NotFound
 from kubekit.apimachinery.objects import Object, dig
 from kubekit.apimachinery.times import format_micro_time, parse_time
@@ -45,7 +47,8 @@ async def serve_history(api: Api, ttl: float, request: Request) -> ASGIApp:
         for change in changes
     ]
     start = {"user": before.writer, "object": objects[before]} if before else None
-    return json_response({"kind": "History", "before": start, "changes": described})
+    encoded = await compute(HEAVY, lambda: [orjson.Fragment(orjson.dumps(change)) for change in described])
+    return json_response({"kind": "History", "before": start, "changes": encoded})
 
 
 def recent(changes: Sequence[Transition], since: float) -> list[Transition]:

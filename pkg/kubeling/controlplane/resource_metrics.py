@@ -47,7 +47,7 @@ def install_resource_metrics(plane: ControlPlane) -> None:
 async def _serve(
     plane: ControlPlane, resource: Resource[Object], subject: Kind, measure: Measure, request: Request
 ) -> ASGIApp:
-    entries = plane.api.cache.collection(subject.collection).select(filter_of(request, subject))
+    entries = await plane.api.cache.collection(subject.collection).select_aside(filter_of(request, subject))
     typed = {"kind": resource.kind, "apiVersion": resource.api_version}
     items = [typed | item for item in await measure([entry.decode() for entry in entries])]
     if request.target.verb == "get" and not items:

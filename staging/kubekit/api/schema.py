@@ -7,6 +7,8 @@ resources get a `Schema` from their definition, and from there on take the same 
 from __future__ import annotations
 
 import dataclasses
+import threading
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -20,7 +22,7 @@ class Schema:
     # "struct", "map", "list", "any", "custom", a scalar ("string", "int32", ...) or a special ("Quantity", ...).
     kind: str
     name: str = ""
-    fields: dict[str, Field] = field(default_factory=dict)
+    fields: Mapping[str, Field] = field(default_factory=dict)
     # The fields that appear in the wire form even when the client left them out.
     always_present: list[Field] = field(default_factory=list)
     # The fields whose default is a constant.
@@ -66,6 +68,9 @@ _MAY_BE_EMPTY = {
     "storage.v1.CSINodeSpec.drivers",
 }
 _schemas: dict[str, Schema] = {}
+# Those too whose fields are still being filled in, which no other thread may see.
+_begun: dict[str, Schema] = {}
+_building = threading.Lock()
 
 
 @cache
@@ -78,27 +83,39 @@ def schema_of(type_name: str) -> Schema:
     """The schema of a type in the table, such as `core.v1.Pod` or `[]string`."""
     if known := _schemas.get(type_name):
         return known
-    definition = facts()["types"].get(type_name)
-    if type_name.startswith(("[]", "{}")):
-        return Schema("list" if type_name[0] == "[" else "map", element=schema_of(type_name[2:]))
-    if definition is None or "special" in definition:
-        schema = _schemas[type_name] = Schema(definition["special"] if definition else type_name, type_name)
-        return schema
-    # Registered before its fields are filled in, because some types contain themselves.
-    schema = _schemas[type_name] = Schema("struct", type_name, atomic=definition.get("mapType") == "atomic")
-    _add_fields(schema, definition)
+    with _building:
+        schema = _build(type_name)
+        _schemas.update(_begun)
     return schema
 
 
-def _add_fields(struct: Schema, definition: dict[str, Any]) -> None:
+def _build(type_name: str) -> Schema:
+    if known := _begun.get(type_name):
+        return known
+    definition = facts()["types"].get(type_name)
+    if type_name.startswith(("[]", "{}")):
+        return Schema("list" if type_name[0] == "[" else "map", element=_build(type_name[2:]))
+    if definition is None or "special" in definition:
+        schema = _begun[type_name] = Schema(definition["special"] if definition else type_name, type_name)
+        return schema
+    # Registered before its fields are filled in, because some types contain themselves.
+    fields: dict[str, Field] = {}
+    schema = _begun[type_name] = Schema(
+        "struct", type_name, fields, atomic=definition.get("mapType") == "atomic"
+    )
+    _add_fields(schema, fields, definition)
+    return schema
+
+
+def _add_fields(struct: Schema, fields: dict[str, Field], definition: dict[str, Any]) -> None:
     for row in definition["fields"]:
         if row.get("inline"):
-            _add_fields(struct, facts()["types"][row["type"]])
+            _add_fields(struct, fields, facts()["types"][row["type"]])
             continue
         schema = _field_schema(row)
         optional, pointer = bool(row.get("omitempty")), bool(row.get("ptr"))
         struct_like = schema.kind in _NEVER_OMITTED
-        entry = struct.fields[row["name"]] = Field(
+        entry = fields[row["name"]] = Field(
             row["name"],
             schema,
             drops_zero=optional and not pointer and not struct_like,
@@ -113,7 +130,7 @@ def _add_fields(struct: Schema, definition: dict[str, Any]) -> None:
 
 
 def _field_schema(row: dict[str, Any]) -> Schema:
-    schema = schema_of(row["type"])
+    schema = _build(row["type"])
     if schema.kind == "list":
         schema.merges = "merge" in row.get("patchStrategy", "")
         schema.merge_key = row.get("patchMergeKey", "")

@@ -81,12 +81,11 @@ class Decoder:
             raise DecodeError(path, _mismatch(value, "array" if kind == "list" else "object"))
         if kind == "list":
             return [self.decode(element, item, f"{path}[{i}]", depth + 1) for i, item in enumerate(value)]
-        items = {
-            key: item
-            if type(item) is str and element.kind == "string"
-            else self.decode(element, item, f"{path}.{key}", depth + 1)
-            for key, item in sorted(value.items())
-        }
+        items = {}
+        for key in sorted(value):
+            item = value[key]
+            is_as_wanted = type(item) is str and element.kind == "string"
+            items[key] = item if is_as_wanted else self.decode(element, item, f"{path}.{key}", depth + 1)
         if element.kind == "Quantity":
             return {key: _rounded_to_millis(item) for key, item in items.items()}
         return items
@@ -105,7 +104,12 @@ class Decoder:
         pruner = Pruner(
             self.unknown, self._defaults is not None, partial(self.decode, schema.child("metadata"))
         )
-        return pruner.prune(schema.openapi, {"metadata": {}} | value, path, is_resource=True)
+        try:
+            return pruner.prune(schema.openapi, {"metadata": {}} | value, path, is_resource=True)
+        except DecodeError:
+            raise
+        except ValueError as error:
+            raise DecodeError(path, str(error)) from None
 
     def _struct(self, schema: Schema, value: Any, path: str, depth: int) -> Object:
         if type(value) is not dict:

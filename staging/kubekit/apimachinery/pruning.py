@@ -4,10 +4,12 @@ A value of the wrong type is left as it is, for validation to report.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from kubekit.apimachinery.objects import Object, clone
+import orjson
+
+from kubekit.apimachinery.objects import Object
 
 PRESERVE = "x-kubernetes-preserve-unknown-fields"
 EMBEDDED = "x-kubernetes-embedded-resource"
@@ -16,6 +18,7 @@ LIST_TYPE = "x-kubernetes-list-type"
 LIST_KEYS = "x-kubernetes-list-map-keys"
 MAP_TYPE = "x-kubernetes-map-type"
 RULES = "x-kubernetes-validations"
+MAX_DEFAULTED_BYTES = 3 * 2**20
 
 
 def property_of(schema: Object, name: str) -> Object | None:
@@ -31,9 +34,12 @@ class Pruner:
     with_defaults: bool
     # Of a value and its path.
     decode_metadata: Callable[[Any, str], Object]
+    _defaulted_bytes: int = 0
+    # By the identity of a schema's `properties`: those of them that have a default.
+    _defaulted: dict[int, list[str]] = field(default_factory=dict)
 
     def prune(self, schema: Object, value: Any, path: str = "", is_resource: bool = False) -> Any:
-        """The result may share parts with `value`."""
+        """The result may share parts with `value`. Raises ValueError if the defaults make it too large."""
         if type(value) is dict:
             return self._object(schema, value, path, is_resource or EMBEDDED in schema)
         if type(value) is list and "items" in schema:
@@ -45,13 +51,16 @@ class Pruner:
         return int(value) if type(value) is float and value.is_integer() and abs(value) < 2**53 else value
 
     def _object(self, schema: Object, value: Object, path: str, is_resource: bool) -> Object:
-        if self.with_defaults:
-            properties = schema.get("properties", {}).items()
-            value = {
-                name: clone(inner["default"]) for name, inner in properties if "default" in inner
-            } | value
+        if self.with_defaults and (properties := schema.get("properties")):
+            if id(properties) not in self._defaulted:
+                self._defaulted[id(properties)] = [
+                    name for name, inner in properties.items() if "default" in inner
+                ]
+            absent = (name for name in self._defaulted[id(properties)] if name not in value)
+            value = {name: self._default_of(properties[name], name) for name in absent} | value
         result = {}
-        for name, item in sorted(value.items()):
+        for name in sorted(value):
+            item = value[name]
             if is_resource and name in ("apiVersion", "kind", "metadata"):
                 result[name] = self.decode_metadata(item, f"{path}.{name}") if name == "metadata" else item
             elif (inner := property_of(schema, name)) is not None:
@@ -66,4 +75,12 @@ class Pruner:
 
     def _or_default(self, schema: Object, value: Any) -> Any:
         is_absent = value is None and not schema.get("nullable")
-        return clone(schema.get("default")) if is_absent and self.with_defaults else value
+        return self._default_of(schema) if is_absent and self.with_defaults and "default" in schema else value
+
+    def _default_of(self, schema: Object, name: str = "") -> Any:
+        """A copy. A long list of empty objects could multiply one default until the memory is full."""
+        text = orjson.dumps(schema["default"])
+        self._defaulted_bytes += len(name) + len(text)
+        if self._defaulted_bytes > MAX_DEFAULTED_BYTES:
+            raise ValueError(f"the schema's defaults add more than {MAX_DEFAULTED_BYTES} bytes to it")
+        return orjson.loads(text)

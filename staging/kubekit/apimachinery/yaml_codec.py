@@ -38,10 +38,10 @@ _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_number)
 _Loader.add_constructor("tag:yaml.org,2002:float", _Loader.construct_number)
 
 
-def load_all(text: str | bytes) -> list[Any]:
+def load_all(text: str | bytes, max_values: float = math.inf) -> list[Any]:
     """The documents of a stream, without the empty ones. Raises ValueError, which names the line."""
     try:
-        _check_bounds(text)
+        _check_bounds(text, max_values)
         documents = [document for document in yaml.load_all(text, _Loader) if document is not None]
         # Through JSON: keys become strings, and aliases become copies.
         plain: list[Any] = orjson.loads(orjson.dumps(documents, option=orjson.OPT_NON_STR_KEYS))
@@ -53,12 +53,12 @@ def load_all(text: str | bytes) -> list[Any]:
     return plain
 
 
-def load(text: str | bytes) -> Any:
-    """The first document, or None. JSON is accepted too. Raises ValueError."""
+def load(text: str | bytes, max_values: float = math.inf) -> Any:
+    """The first document, or None. JSON is accepted too, with any number of values. Raises ValueError."""
     try:
         return orjson.loads(text.removeprefix(codecs.BOM_UTF8) if isinstance(text, bytes) else text)
     except orjson.JSONDecodeError:
-        return next(iter(load_all(text)), None)
+        return next(iter(load_all(text, max_values)), None)
 
 
 def load_file(path: Path) -> Any:
@@ -91,25 +91,32 @@ def dump(value: Any) -> str:
     return yaml.dump(orjson.loads(orjson.dumps(value)), Dumper=yaml.CSafeDumper, allow_unicode=True)
 
 
-def _check_bounds(text: str | bytes) -> None:
+def _check_bounds(text: str | bytes, max_values: float) -> None:
     """Measures nesting and alias expansion on the event stream, before anything is built."""
-    size_of_anchor: dict[str | None, int] = {}
-    open_collections: list[tuple[str | None, int]] = []
-    size = aliased = 0
+    size = values = aliased = 0
+    # The size and the number of values that each anchor stands for.
+    of_anchor: dict[str | None, tuple[int, int]] = {}
+    open_collections: list[tuple[str | None, int, int]] = []
     for event in yaml.parse(text, _Loader):
         if isinstance(event, yaml.ScalarEvent):
-            size_of_anchor[event.anchor] = len(event.value) + 1
+            of_anchor[event.anchor] = len(event.value) + 1, 1
             size += len(event.value) + 1
+            values += 1
         elif isinstance(event, yaml.CollectionStartEvent):
-            open_collections.append((event.anchor, size))
+            open_collections.append((event.anchor, size, values))
             size += 1
+            values += 1
             if len(open_collections) > MAX_DEPTH:
                 raise ValueError(f"nested more than {MAX_DEPTH} levels deep")
         elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, start = open_collections.pop()
-            size_of_anchor[anchor] = size - start
+            anchor, size_before, values_before = open_collections.pop()
+            of_anchor[anchor] = size - size_before, values - values_before
         elif isinstance(event, yaml.AliasEvent):
-            size += size_of_anchor.get(event.anchor, 0)
-            aliased += size_of_anchor.get(event.anchor, 0)
-            if aliased > MAX_ALIASED_SIZE:
+            its_size, its_values = of_anchor.get(event.anchor, (0, 0))
+            size += its_size
+            values += its_values
+            aliased += its_size
+            if aliased > MAX_ALIASED_SIZE or values > max_values:
                 raise ValueError("document contains excessive aliasing")
+        if values > max_values:  # the library takes 500 bytes for each
+            raise ValueError(f"more than {max_values} keys and values; send it as JSON")

@@ -34,6 +34,8 @@ class Write:
     old: Any = None
     # A step of a request that was admitted as something else, like the deletion that an eviction leads to.
     is_consequence: bool = False
+    # Of the old and the new object, for `costly.compute`.
+    weight: int = 0
 
     @property
     def dry_run(self) -> bool:

@@ -65,7 +65,7 @@ class Target:
 class Request:
     __slots__ = (
         "annotations",
-        "body_type",
+        "content",
         "decision",
         "headers",
         "impersonator",
@@ -95,7 +95,7 @@ class Request:
         self.impersonator: User | None = None
         self.decision: tuple[bool, str] | None = None
         self.annotations: dict[str, str] = {}
-        self.body_type = ""  # in the schema table, once a protobuf body has been read
+        self.content: Any = None  # the body, once it has been parsed
         # Slashes at either end mean nothing.
         self.target = Target(self.method.lower(), "/" + scope["path"].strip("/"))
         # Sent back as Warning headers.
@@ -120,7 +120,8 @@ class Request:
     async def body(self) -> bytes:
         """Can be read once."""
         too_large = int(self.headers.get("content-length", 0)) > MAX_BODY_BYTES
-        content, more = b"", not too_large
+        content = bytearray()
+        more = not too_large
         while more:
             message = await self.receive()
             if message["type"] != "http.request":
@@ -130,7 +131,7 @@ class Request:
             more = message.get("more_body", False) and not too_large
         if too_large:
             raise RequestEntityTooLarge(f"Request entity too large: limit is {MAX_BODY_BYTES}")
-        return content
+        return bytes(content)
 
 
 # Returns the response, which is any ASGI application, or raises a StatusError.

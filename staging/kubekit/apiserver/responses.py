@@ -1,5 +1,6 @@
 """Plain responses, as ASGI applications."""
 
+import asyncio
 import json
 from collections.abc import Iterable
 
@@ -10,6 +11,7 @@ from kubekit.apimachinery.errors import StatusError
 
 JSON = "application/json"
 _PIECE_BYTES = 128 * 1024
+_BYTES_PER_TURN = 8 * _PIECE_BYTES
 _MAX_WARNINGS = 32
 _LONGEST_WARNING = 1024
 
@@ -36,6 +38,8 @@ class Response:
                     "more_body": end < len(self.body),
                 }
             )
+            if end % _BYTES_PER_TURN == 0:  # `send` waits only for a client that is slow
+                await asyncio.sleep(0)
 
 
 def json_response(value: object, code: int = 200) -> Response:

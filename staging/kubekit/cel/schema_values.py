@@ -51,9 +51,9 @@ def value_of(schema: Object, value: Any) -> Any:
             name: item for name, item in value.items() if name not in declared and schema.get(PRESERVE)
         }
         return preserved | {
-            spelling: value_of(inner, value[name])
-            for name, inner in declared.items()
-            if value.get(name) is not None
+            spelling: value_of(declared[name], item)
+            for name, item in value.items()
+            if item is not None and name in declared
             for spelling in spellings(name)
         }
     if type(value) is str and schema.get("format") in _TYPED_FORMATS and schema.get("type") == "string":

@@ -19,6 +19,7 @@ log = get_logger(__name__)
 
 _IDLE_SECONDS = 120
 _DRAIN_SECONDS = 0.5
+_MAX_HEAD_BYTES = 2**20
 # uvloop takes one connection from a descriptor in each turn of the loop, and a busy server has few turns.
 _ACCEPTS_PER_TURN = 16
 
@@ -29,6 +30,24 @@ class _Protocol(HttpToolsProtocol):
     `transport` is the connection, and `peer_certificate` the verified client certificate or None.
     `take_over` hands the connection to a request that upgrades it.
     """
+
+    # Of the request whose head is being read; None while a body is. uvicorn would keep any amount.
+    _head_bytes: int | None = 0
+
+    def data_received(self, data: bytes) -> None:
+        if self._head_bytes is not None:
+            self._head_bytes += len(data)
+        super().data_received(data)
+        if (self._head_bytes or 0) > _MAX_HEAD_BYTES and not self.transport.is_closing():
+            self.send_400_response(f"The request's headers are longer than {_MAX_HEAD_BYTES} bytes.")
+
+    def on_headers_complete(self) -> None:
+        self._head_bytes = None
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        self._head_bytes = 0
+        super().on_message_complete()
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)

@@ -34,3 +34,12 @@ def test_a_crowd_of_connections_is_accepted_in_few_turns_of_the_loop():
                 return await turns_to_serve(100, listener.getsockname(), clients)
 
     assert uvloop.run(main()) < 25
+
+
+async def test_endless_headers_are_refused():
+    listener = listen("127.0.0.1", 0, "--port")
+    async with background(serve(None, listener)):
+        reader, writer = await asyncio.open_connection(*listener.getsockname())
+        writer.write(b"GET / HTTP/1.1\r\nX: ".ljust(2**20 + 1, b"x"))
+        assert b"headers are longer than" in await reader.read()
+        writer.close()

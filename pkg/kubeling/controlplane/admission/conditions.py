@@ -1,9 +1,9 @@
 """The CEL expressions of webhooks and policies: what they can read, and how they are checked and run."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from typing import Any, TypeVar
 
+from kubekit.apimachinery.costly import HEAVY, compute
 from kubekit.apimachinery.field_errors import Errors, invalid
 from kubekit.apimachinery.objects import Object
 from kubekit.apiserver.request import Target, User
@@ -46,7 +46,7 @@ class Evaluation:
             "authorizer": {"requestResource": about | {"namespace": write.namespace, "name": write.name}},
             **(more or {}),
         }
-        self._scope = Scope(self._values)
+        self._converted: Scope | None = None
         self._answers: dict[Question, tuple[bool, str] | None] = {}
         self._failed_variables: dict[str, CelError] = {}
 
@@ -55,25 +55,25 @@ class Evaluation:
         defined = self._values["variables"] = {}
         for variable in variables:
             if "variables" in variable["expression"]:
-                self._scope = Scope(self._values)
+                self._converted = None
             try:
                 defined[variable["name"]] = await self.value(variable["expression"])
             except CelError as error:
                 self._failed_variables[f"no such key: {variable['name']}"] = error
-        self._scope = Scope(self._values)
+        self._converted = None
 
     async def value(self, text: str) -> Any:
-        return await self._run(partial(self._scope.evaluate, text))
+        return await self._run(lambda: self._scope().evaluate(text))
 
     async def holds(self, text: str) -> bool:
         try:
-            return await self._run(partial(self._scope.holds, text))
+            return await self._run(lambda: self._scope().holds(text))
         except CelError as error:
             cause = self._failed_variables.get(str(error), error)
             raise CelError(f"expression '{text}' resulted in error: {cause}") from None
 
-    def message(self, text: str | None) -> str:
-        return self._scope.message(text)
+    async def message(self, text: str | None) -> str:
+        return await compute(HEAVY, lambda: self._scope().message(text)) if text else ""
 
     async def all_hold(self, conditions: Sequence[Object]) -> bool:
         """For `matchConditions`: one that is false outweighs any that fail. Raises CelError."""
@@ -88,11 +88,16 @@ class Evaluation:
             raise failure
         return True
 
+    def _scope(self) -> Scope:
+        if self._converted is None:
+            self._converted = Scope(self._values)
+        return self._converted
+
     async def _run(self, evaluate: Callable[[], T]) -> T:
         ANSWERS.set(self._answers)
         while True:
             try:
-                return evaluate()
+                return await compute(HEAVY, evaluate)
             except CelError:
                 open_questions = [question for question, answer in self._answers.items() if answer is None]
                 if not open_questions or len(self._answers) > _MAX_AUTHORIZATION_CHECKS:

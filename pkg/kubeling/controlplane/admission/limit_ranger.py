@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from kubekit.api.core_v1 import LimitRangeItem
 from kubekit.api.resources import LIMIT_RANGES, PERSISTENT_VOLUME_CLAIMS, PODS
+from kubekit.apimachinery.costly import compute, weight_of
 from kubekit.apimachinery.objects import AnyObject, Object, dig, is_terminating
 from kubekit.apiserver.admission import Plugin, Write
 from kubekit.component_helpers.pod_resources import Amounts, amounts_of, pod_limits, pod_requests
@@ -19,7 +20,8 @@ def plugin(plane: ControlPlane) -> Plugin:
 
     async def fill_in(write: Write) -> None:
         if write.creates(PODS) and (items := items_in(write.namespace)):
-            _fill_in(write.new, [item for item in items if item["type"] == "Container"])
+            of_containers = [item for item in items if item["type"] == "Container"]
+            await compute(write.weight + weight_of(items), _fill_in, write.new, of_containers)
 
     async def bound(write: Write) -> None:
         claims = PERSISTENT_VOLUME_CLAIMS
@@ -29,7 +31,9 @@ def plugin(plane: ControlPlane) -> Plugin:
             breaches = _breaches_of_claim
         else:
             return
-        if found := [text for item in items_in(write.namespace) for text in breaches(write.new, item)]:
+        items = items_in(write.namespace)
+        each_breach = (text for item in items for text in breaches(write.new, item))
+        if items and (found := await compute(write.weight + weight_of(items), lambda: list(each_breach))):
             raise write.refusal(found[0] if len(found) == 1 else f"[{', '.join(found)}]")
 
     return Plugin(fill_in, bound)

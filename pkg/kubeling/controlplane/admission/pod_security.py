@@ -5,11 +5,13 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from kubekit.api.resources import NAMESPACES, PODS
+from kubekit.apimachinery.costly import compute
 from kubekit.apimachinery.errors import Invalid
 from kubekit.apimachinery.field_errors import Errors, invalid
 from kubekit.apimachinery.objects import Object, dig, labels_of
 from kubekit.apiserver.admission import Plugin, Write
 from kubekit.apiserver.storage.collection import Filter
+from kubekit.apiserver.storage.entry import Entry, size_of
 from kubeling.controlplane.admission.pod_standards import LATEST, Violation, violations
 from kubeling.controlplane.context import ControlPlane
 
@@ -78,9 +80,9 @@ def plugin(plane: ControlPlane) -> Plugin:
         if (path := _TEMPLATES.get(write.resource.qualified_name)) is not None:
             labels = labels_of(await namespaces.find("", write.namespace) or {"metadata": {}})
             if any(key.startswith(_PREFIX) for key in labels) and (pod := dig(write.new, *path)):
-                _judge(write, labels, pod)
+                await compute(write.weight, _judge, write, labels, pod)
         elif write.resource == NAMESPACES:
-            _check_namespace(plane, write)
+            await _check_namespace(plane, write)
 
     return Plugin(validate=validate)
 
@@ -101,6 +103,16 @@ def _judge(write: Write, labels: Mapping[str, str], pod: Object) -> None:
         write.warnings.append(f"would violate {warned}")
 
 
+def _violators(standard: _Standard, pods: list[Entry]) -> dict[str, list[str]]:
+    """Their names, by what they break."""
+    by_reasons: dict[str, list[str]] = {}
+    for entry in pods:
+        if broken := standard.broken_by(entry.decode()):
+            reasons = ", ".join(violation.reason for violation in broken)
+            by_reasons.setdefault(reasons, []).append(entry.key.name)
+    return by_reasons
+
+
 def _images(pod: Object) -> list[object]:
     return [
         each.get("image")
@@ -109,7 +121,7 @@ def _images(pod: Object) -> list[object]:
     ]
 
 
-def _check_namespace(plane: ControlPlane, write: Write) -> None:
+async def _check_namespace(plane: ControlPlane, write: Write) -> None:
     labels, before = labels_of(write.new), labels_of(write.old) if write.old else {}
     errors = list(_label_faults(labels))
     if errors and errors != list(_label_faults(before)):
@@ -117,13 +129,8 @@ def _check_namespace(plane: ControlPlane, write: Write) -> None:
     enforced = _Standard.of(labels, "enforce")
     if enforced.level == "privileged" or enforced == _Standard.of(before, "enforce"):
         return
-    by_reasons: dict[str, list[str]] = {}
     pods = plane.api.cache.collection(plane.api.kind_of(PODS).collection).select(Filter(write.name))
-    for entry in pods[:_MAX_EXISTING_PODS]:
-        if broken := enforced.broken_by(entry.decode()):
-            by_reasons.setdefault(", ".join(violation.reason for violation in broken), []).append(
-                entry.key.name
-            )
+    by_reasons = await compute(size_of(pods), _violators, enforced, pods[:_MAX_EXISTING_PODS])
     if by_reasons:
         write.warnings.append(
             f'existing pods in namespace "{write.name}" violate the new PodSecurity enforce level "{enforced}"'

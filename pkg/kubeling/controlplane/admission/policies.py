@@ -87,7 +87,7 @@ async def _validations(evaluation: Evaluation, spec: Object) -> AsyncIterator[_F
         try:
             if not await evaluation.holds(text):
                 message = (
-                    evaluation.message(validation.get("messageExpression"))
+                    await evaluation.message(validation.get("messageExpression"))
                     or validation.get("message", "").strip()
                 )
                 yield _Failure(

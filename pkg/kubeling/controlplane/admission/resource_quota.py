@@ -11,6 +11,7 @@ from weakref import WeakValueDictionary
 
 from kubekit.api.core_v1 import ResourceQuota
 from kubekit.api.resources import PODS, RESOURCE_QUOTAS
+from kubekit.apimachinery.costly import compute
 from kubekit.apimachinery.errors import NotFound
 from kubekit.apimachinery.objects import AnyObject, clone, dig
 from kubekit.apimachinery.quantity import Quantity
@@ -33,11 +34,10 @@ def plugin(plane: ControlPlane) -> Plugin:
         if write.operation not in ("CREATE", "UPDATE") or write.subresource not in ("", "resize"):
             return
         now = api.writer.clock.now()
-        due = {
-            quota["metadata"]["name"]: growth
-            for quota in quotas.in_namespace(write.namespace)
-            if (growth := _growth(write, quota, now))
-        }
+        due = {}
+        for quota in quotas.in_namespace(write.namespace):
+            if growth := await compute(write.weight, _growth, write, quota, now):
+                due[quota["metadata"]["name"]] = growth
         if not due:
             return
         async with turns.setdefault(write.namespace, asyncio.Lock()):

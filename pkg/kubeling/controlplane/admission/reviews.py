@@ -7,6 +7,7 @@ from typing import Any
 from kubekit.api.resource import Resource
 from kubekit.api.resources import NAMESPACES
 from kubekit.api.schema import facts, schema_of
+from kubekit.apimachinery.costly import compute, weight_of
 from kubekit.apimachinery.decoding import Decoder
 from kubekit.apimachinery.objects import Object, clone, dig, labels_of
 from kubekit.apimachinery.selectors import Selector
@@ -93,7 +94,9 @@ class Review:
         """Makes a changed `object` the one to write. Raises DecodeError."""
         write, own = self.write, self.api.kinds.get(_identity(self.write.resource), self.kind)
         if self._is_the_object:
-            write.new = own.normalized(await _converted(self.kind.normalized(changed), self.kind, own))
+            write.weight = max(write.weight, weight_of(changed))
+            changed = await compute(write.weight, self.kind.normalized, changed)
+            write.new = await compute(write.weight, own.normalized, await _converted(changed, self.kind, own))
             return
         gvk = list(_kind_of(changed).values())
         type_name = next((name for name, each in facts()["types"].items() if each.get("gvk") == gvk), "any")

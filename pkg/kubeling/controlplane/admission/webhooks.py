@@ -8,6 +8,7 @@ import orjson
 from kubekit.api.resource import Resource
 from kubekit.api.resources import MUTATING_WEBHOOK_CONFIGURATIONS, VALIDATING_WEBHOOK_CONFIGURATIONS
 from kubekit.api.schema import schema_of
+from kubekit.apimachinery.costly import compute, weight_of
 from kubekit.apimachinery.decoding import DecodeError, Decoder
 from kubekit.apimachinery.errors import InternalError, StatusError, Unreachable
 from kubekit.apimachinery.klog import get_logger
@@ -140,7 +141,7 @@ async def _apply(name: str, review: Review, shown: Object | None, patch: Any) ->
     try:
         if shown is None:
             raise PatchError("this operation has no object")
-        patched = apply_json_patch(shown, patch)
+        patched = await compute(weight_of([shown, patch]), apply_json_patch, shown, patch)
         if any(dig(patched, key) != shown[key] for key in ("apiVersion", "kind")):
             raise PatchError("it changes the kind")
         await review.take(patched)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from kubekit.api.schema import Schema
+from kubekit.apimachinery.costly import compute, weight_of
 from kubekit.apimachinery.decoding import DecodeError, Decoder
 from kubekit.apimachinery.errors import InternalError, Unreachable
 from kubekit.apimachinery.objects import Object, dig
@@ -22,22 +23,28 @@ class Converter:
 
     async def from_storage(self, wanted: str, objects: list[Object]) -> list[Object]:
         """Defaults are filled in on the way, since the definition may be newer than the objects."""
-        return await self.convert(wanted, [self._decoded(obj, with_defaults=True) for obj in objects])
+        defaulted = await compute(
+            weight_of(objects), lambda: [self._decoded(obj, with_defaults=True) for obj in objects]
+        )
+        return await self.convert(wanted, defaulted)
 
     async def to_storage(self, wanted: str, objects: list[Object]) -> list[Object]:
         return await self.convert(wanted, objects, with_defaults=True)
 
     async def convert(self, wanted: str, objects: list[Object], with_defaults: bool = False) -> list[Object]:
         others = [obj for obj in objects if obj["apiVersion"] != wanted]
+        if not others:
+            return objects
         try:
-            if others and self.webhook:
+            if self.webhook:
                 converted = iter(await self._ask(self.webhook, wanted, others))
             else:
                 converted = (obj | {"apiVersion": wanted} for obj in others)
-            return [
+            in_order = (
                 obj if obj["apiVersion"] == wanted else self._decoded(next(converted), with_defaults)
                 for obj in objects
-            ]
+            )
+            return await compute(weight_of(others), lambda: list(in_order))
         except (Unreachable, DecodeError) as error:
             subject = "{apiVersion}, Kind={kind}".format(**others[0])
             raise InternalError(f"conversion webhook for {subject} failed: {error}") from None

@@ -217,6 +217,7 @@ def strategies(_: ControlPlane) -> Strategies:
     return {
         CUSTOM_RESOURCE_DEFINITIONS: Strategy(
             prepare=_note_storage_version,
+            is_costly=True,
             validate_creation=_validate,
             validate_update=_validate_update,
             generation_of=spec_of,

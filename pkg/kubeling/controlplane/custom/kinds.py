@@ -1,6 +1,6 @@
 """The `Kind` of each version of a definition: its schema, rules, subresources and columns."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -8,10 +8,11 @@ import orjson
 
 from kubekit.api.resource import Resource
 from kubekit.api.schema import ANY, Field, Schema, schema_of
+from kubekit.apimachinery.costly import HEAVY
 from kubekit.apimachinery.field_errors import Errors, invalid
 from kubekit.apimachinery.json_path import field_names, parse_path
 from kubekit.apimachinery.objects import Object, dig, is_terminating
-from kubekit.apimachinery.pruning import EMBEDDED, LIST_KEYS, LIST_TYPE, MAP_TYPE
+from kubekit.apimachinery.pruning import EMBEDDED, LIST_KEYS, LIST_TYPE, MAP_TYPE, RULES
 from kubekit.apiserver.admission import Write
 from kubekit.apiserver.endpoints.discovery import version_rank
 from kubekit.apiserver.endpoints.tables import NAME, age_of
@@ -34,6 +35,7 @@ from kubeling.controlplane.custom.values import ABSENT, is_same
 
 _VERBS = ("delete", "deletecollection", "get", "list", "patch", "create", "update", "watch")
 _SUBRESOURCE_VERBS = ("get", "patch", "update")
+_COSTLY_KEYWORDS = (RULES, "allOf", "anyOf", "oneOf", "default", "enum", "pattern", "required")
 _AGE = {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}
 
 
@@ -66,6 +68,7 @@ def _kind(definition: Object, version: Object, converter: Converter) -> Kind:
         validate_creation=validate,
         validate_update=validate,
         generation_of=lambda obj: {key: value for key, value in obj.items() if key not in uncounted},
+        is_costly=_is_costly(version["schema"]["openAPIV3Schema"]),
         update_needs_version=True,
         deprecation=_deprecation(spec, version, resource),
         selectable=dict(map(_selectable, version.get("selectableFields", ()))),
@@ -87,6 +90,12 @@ def _kind(definition: Object, version: Object, converter: Converter) -> Kind:
     )
 
 
+def _is_costly(openapi: Object) -> bool:
+    """With these keywords, the work on an object is no longer in proportion to its size."""
+    text = orjson.dumps(openapi)
+    return len(text) > HEAVY or any(f'"{keyword}":'.encode() in text for keyword in _COSTLY_KEYWORDS)
+
+
 def _root(openapi: Object) -> Schema:
     schema = _structure(openapi | {"type": "object", EMBEDDED: True})
     return Schema("custom", fields=schema.fields, openapi=openapi)
@@ -106,14 +115,32 @@ def _structure(openapi: Object) -> Schema:
         )
     if openapi.get("type") != "object":
         return ANY
-    schema = Schema("map", atomic=openapi.get(MAP_TYPE) == "atomic")
-    for name, inner in openapi.get("properties", {}).items():
-        schema.fields[name] = Field(name, _structure(inner), default=inner.get("default"))
-    if openapi.get(EMBEDDED):
-        schema.fields["metadata"] = Field("metadata", schema_of("meta.v1.ObjectMeta"))
+    schema = Schema("map", fields=_Fields(openapi), atomic=openapi.get(MAP_TYPE) == "atomic")
     if type(values := openapi.get("additionalProperties")) is dict:
         schema.element = _structure(values)
     return schema
+
+
+class _Fields(Mapping[str, Field]):
+    """Each is made when it is first asked for. A definition may have tens of thousands, of which objects use few."""
+
+    def __init__(self, openapi: Object) -> None:
+        self._properties: Object = openapi.get("properties", {})
+        self._made: dict[str, Field] = {}
+        if openapi.get(EMBEDDED):
+            self._made["metadata"] = Field("metadata", schema_of("meta.v1.ObjectMeta"))
+
+    def __getitem__(self, name: str) -> Field:
+        if name not in self._made:
+            inner = self._properties[name]
+            self._made[name] = Field(name, _structure(inner), default=inner.get("default"))
+        return self._made[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._properties | self._made)
+
+    def __len__(self) -> int:
+        return len(self._properties | self._made)
 
 
 def _conversion(definition: Object, resource: Resource[Object], converter: Converter) -> Conversion:

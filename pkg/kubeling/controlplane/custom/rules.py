@@ -4,6 +4,7 @@ import itertools
 import re
 import time
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 from kubekit.apimachinery.field_errors import Errors, FieldError, at, duplicate, forbidden, invalid, required
@@ -88,8 +89,13 @@ class Validator:
     def __init__(self, schema: Object, is_resource: bool = True) -> None:
         self._schema = schema
         self._root = schema | {EMBEDDED: True} if is_resource else schema
-        self._lead_to_rules: set[int] = set()
-        self._mark(self._root)
+
+    @cached_property
+    def _lead_to_rules(self) -> set[int]:
+        """The identities of the schemas that have a rule, or one below them."""
+        found: set[int] = set()
+        _mark(self._root, found)
+        return found
 
     def __call__(self, value: Any, old: Any = ABSENT, path: str = "") -> Errors:
         errors = list(itertools.islice(check_value(self._schema, value, old, path), _MAX_ERRORS))
@@ -114,17 +120,6 @@ class Validator:
                 )
                 return
 
-    def _mark(self, schema: Object) -> bool:
-        inner = [
-            *schema.get("properties", {}).values(),
-            schema.get("items"),
-            schema.get("additionalProperties"),
-        ]
-        marked = [self._mark(each) for each in inner if type(each) is dict]
-        if RULES in schema or any(marked):
-            self._lead_to_rules.add(id(schema))
-        return id(schema) in self._lead_to_rules
-
     def _nodes(
         self, schema: Object, value: Any, old: Any, path: str
     ) -> Iterator[tuple[Object, Any, Any, str]]:
@@ -133,6 +128,14 @@ class Validator:
                 yield schema, value, old, path
             for child in children(schema, value, old, path):
                 yield from self._nodes(*child)
+
+
+def _mark(schema: Object, found: set[int]) -> bool:
+    inner = [*schema.get("properties", {}).values(), schema.get("items"), schema.get("additionalProperties")]
+    marked = [_mark(each, found) for each in inner if type(each) is dict]
+    if RULES in schema or any(marked):
+        found.add(id(schema))
+    return id(schema) in found
 
 
 def _run_rules(schema: Object, value: Any, old: Any, path: str) -> Errors:

@@ -10,6 +10,7 @@ from typing import Any
 import orjson
 
 from kubekit.apimachinery import field_errors, names
+from kubekit.apimachinery.costly import stop_if_abandoned
 from kubekit.apimachinery.field_errors import (
     Errors,
     at,
@@ -151,6 +152,7 @@ def _check_alternatives(schema: Object, value: Any, old: Any, path: str) -> Erro
     def fits(alternative: Object) -> bool:
         return next(check_value(alternative, value, path=path), None) is None
 
+    stop_if_abandoned()  # each of many values may meet many alternatives
     for each in schema.get("allOf", ()):
         yield from check_value(each, value, old, path)
     if "anyOf" in schema and not any(map(fits, schema["anyOf"])):

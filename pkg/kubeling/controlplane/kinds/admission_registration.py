@@ -163,6 +163,7 @@ def _joined(name: str, field: str, *keys: str) -> Column:
 
 def strategies(_: ControlPlane) -> Strategies:
     configuration = Strategy(
+        is_costly=True,
         validate=_validate_configuration,
         generation_of=lambda obj: obj.get("webhooks"),
         update_needs_version=True,
@@ -172,6 +173,7 @@ def strategies(_: ControlPlane) -> Strategies:
         resources.MUTATING_WEBHOOK_CONFIGURATIONS: configuration,
         resources.VALIDATING_WEBHOOK_CONFIGURATIONS: configuration,
         resources.VALIDATING_ADMISSION_POLICIES: Strategy(
+            is_costly=True,
             validate=_validate_policy,
             generation_of=spec_of,
             update_needs_version=True,

@@ -9,6 +9,7 @@ import orjson
 
 from kubekit.api.rbac_v1 import PolicyRule
 from kubekit.api.resources import CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES, ROLE_BINDINGS, ROLES
+from kubekit.apimachinery.costly import HEAVY, compute
 from kubekit.apimachinery.errors import NotFound
 from kubekit.apimachinery.objects import Object
 from kubekit.apiserver.admission import Plugin, Write
@@ -39,7 +40,7 @@ def plugin(api: Api, rbac: Rbac) -> Plugin:
             return
         if write.resource in (ROLES, CLUSTER_ROLES):
             if not await may(write, "escalate", write.resource.plural, write.name if write.old else ""):
-                _require_held(write, rbac, write.new.get("rules") or ())
+                await _require_held(write, rbac, write.new.get("rules") or ())
                 aggregates = "aggregationRule" in write.new or "aggregationRule" in (write.old or {})
                 if aggregates and any(not_covered(_EVERYTHING, rbac.rules_of(write.user, ""))):
                     raise write.refusal("must have cluster-admin privileges to use the aggregationRule")
@@ -49,7 +50,7 @@ def plugin(api: Api, rbac: Rbac) -> Plugin:
             if not await may(write, "bind", roles.plural, role["name"]):
                 if (rules := rbac.rules_in(role, write.namespace)) is None:
                     raise NotFound.of(roles, role["name"])
-                _require_held(write, rbac, rules)
+                await _require_held(write, rbac, rules)
 
     return Plugin(validate=check)
 
@@ -60,7 +61,7 @@ def _substance(obj: Object) -> Object:
     }
 
 
-def _require_held(write: Write, rbac: Rbac, rules: Sequence[PolicyRule]) -> None:
+async def _require_held(write: Write, rbac: Rbac, rules: Sequence[PolicyRule]) -> None:
     # A small role can spell out billions of permissions, and each would be looked at.
     count = sum(
         math.prod(len(values) or 1 for values in rule.values()) for rule in cast(Sequence[Object], rules)
@@ -70,9 +71,8 @@ def _require_held(write: Write, rbac: Rbac, rules: Sequence[PolicyRule]) -> None
             f"a role of more than {_MAX_PERMISSIONS} permissions needs the right to escalate or bind"
         )
     user = write.user
-    if missing := list(
-        itertools.islice(not_covered(rules, rbac.rules_of(user, write.namespace)), _MAX_SHOWN)
-    ):
+    lacking = not_covered(rules, rbac.rules_of(user, write.namespace))
+    if missing := await compute(HEAVY, lambda: list(itertools.islice(lacking, _MAX_SHOWN))):
         raise write.refusal(
             f"user {_quoted(user.name)} (groups={_quoted(user.groups)}) is attempting to grant RBAC permissions"
             " not currently held:\n" + "\n".join(map(_described, missing))

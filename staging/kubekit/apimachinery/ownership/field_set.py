@@ -55,7 +55,8 @@ def is_well_formed(node: object) -> bool:
 
 def paths(fields: FieldSet) -> Iterator[str]:
     """The members as people read them: `.spec.containers[name="web"].image`."""
-    for step, node in sorted(fields.items()):
+    for step in sorted(fields):
+        node = fields[step]
         if step != ".":
             head = _spelled(step)
             yield from [head] if is_member(node) else []

@@ -23,6 +23,7 @@ from kubekit.apimachinery.ownership.structure import compare, merge, prune, stat
 
 _OWNABLE_METADATA = ("labels", "annotations", "finalizers", "ownerReferences", "generateName")
 _MAX_UPDATERS = 10
+_MAX_CONFLICTS_SHOWN = 1000
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
@@ -189,6 +190,8 @@ def _as_last_applied(config: Object) -> str:
 def _refuse_conflicts(others: list[Object], taken: FieldSet) -> None:
     overlaps = ((_describe(entry), list(paths(intersection(taken, entry["fieldsV1"])))) for entry in others)
     conflicts = sorted((owner, fields) for owner, fields in overlaps if fields)
+    count = sum(len(fields) for _, fields in conflicts)
+    conflicts = [(owner, fields[:_MAX_CONFLICTS_SHOWN]) for owner, fields in conflicts]
     causes = [
         {"reason": "FieldManagerConflict", "message": f"conflict with {owner}", "field": path}
         for owner, fields in conflicts
@@ -200,7 +203,7 @@ def _refuse_conflicts(others: list[Object], taken: FieldSet) -> None:
         )
     if causes:
         listing = "\n".join("\n- ".join([f"conflicts with {owner}:", *fields]) for owner, fields in conflicts)
-        raise Conflict(f"Apply failed with {len(causes)} conflicts: {listing}", causes=causes)
+        raise Conflict(f"Apply failed with {count} conflicts: {listing}", causes=causes)
 
 
 def _describe(entry: Object) -> str:

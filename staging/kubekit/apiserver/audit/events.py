@@ -11,7 +11,6 @@ from typing import Any
 import orjson
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from kubekit.apimachinery import protobuf, yaml_codec
 from kubekit.apimachinery.objects import Object, dig
 from kubekit.apiserver.audit.policy import Policy, Rule, Stage
 from kubekit.apiserver.limits import is_stream
@@ -33,9 +32,9 @@ class Audit:
     write: Callable[[bytes], object]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        exchange = _Exchange(self, scope, receive, send)
+        exchange = _Exchange(self, scope, send)
         try:
-            await self.app(scope, exchange.receive, exchange.send)
+            await self.app(scope, receive, exchange.send)
         finally:
             exchange.complete()
 
@@ -43,23 +42,21 @@ class Audit:
 class _Exchange:
     """One request and its answer. Who sent it is known, and so the rule, only once the answer begins."""
 
-    def __init__(self, audit: Audit, scope: Scope, receive: Receive, send: Send) -> None:
-        self._audit, self._scope, self._receive, self._send = audit, scope, receive, send
-        self._id, self._received = str(uuid.uuid4()), time.time()
-        self._sent, self._answer = bytearray(), bytearray()
-        self._code, self._begun = 0, False
+    def __init__(self, audit: Audit, scope: Scope, send: Send) -> None:
+        self._audit = audit
+        self._scope = scope
+        self._send = send
+        self._id = str(uuid.uuid4())
+        self._received = time.time()
+        self._answer = bytearray()
+        self._code = 0
+        self._begun = False
         self._rule: Rule | None = None
 
     @property
     def _request(self) -> Request:
         request: Request = self._scope["request"]
         return request
-
-    async def receive(self) -> Message:
-        message = await self._receive()
-        if len(self._sent) <= MAX_BODY_BYTES:
-            self._sent += message.get("body", b"")
-        return message
 
     async def send(self, message: Message) -> None:
         if message["type"] == "http.response.start":
@@ -126,8 +123,8 @@ class _Exchange:
 
     def _reference(self) -> Object:
         target, name = self._request.target, self._request.target.name
-        if not name and target.verb == "create" and self._code != 413:
-            name = dig(self._decoded(self._sent), "metadata", "name")
+        if not name and target.verb == "create":
+            name = dig(self._request.content, "metadata", "name")
         parts = {
             "resource": target.resource,
             "namespace": target.namespace,
@@ -146,29 +143,27 @@ class _Exchange:
                 "authorization.k8s.io/reason": decision[1],
             }
         if self._level() != "Metadata":
-            outcome["requestObject"] = self._trimmed(self._decoded(self._sent))
-            outcome["responseObject"] = self._trimmed(self._decoded(self._answer))
+            outcome["requestObject"] = self._recorded(self._request.content)
+            with contextlib.suppress(orjson.JSONDecodeError):  # it is YAML, compressed, or too long
+                outcome["responseObject"] = self._recorded(orjson.loads(self._answer))
         return outcome
 
-    def _decoded(self, body: bytearray) -> Any:
-        with contextlib.suppress(ValueError, RecursionError, orjson.JSONEncodeError):
-            if body.startswith(protobuf.MAGIC) and self._request.body_type:
-                return protobuf.decode_body(bytes(body), self._request.body_type)
-            if body and len(body) <= MAX_BODY_BYTES:
-                content = yaml_codec.load(bytes(body))
-                orjson.dumps([content])  # refuses what is nested too deeply to be written
-                return content
-        return None
-
-    def _trimmed(self, content: Any) -> Any:
+    def _recorded(self, content: Any) -> orjson.Fragment | None:
         assert self._rule
         own = self._rule.omit_managed_fields
-        if (self._audit.policy.omit_managed_fields if own is None else own) and isinstance(content, dict):
-            items = content.get("items")
-            for obj in content, *(items if isinstance(items, list) else ()):
-                if isinstance(metadata := dig(obj, "metadata"), dict):
-                    metadata.pop("managedFields", None)
-        return content
+        if self._audit.policy.omit_managed_fields if own is None else own:
+            content = _without_managed_fields(content)
+            if isinstance(items := dig(content, "items"), list):
+                content = content | {"items": list(map(_without_managed_fields, items))}
+        with contextlib.suppress(orjson.JSONEncodeError):  # it is nested too deeply
+            return None if content is None else orjson.Fragment(orjson.dumps(content))
+        return None
+
+
+def _without_managed_fields(obj: Any) -> Any:
+    if not isinstance(metadata := dig(obj, "metadata"), dict):
+        return obj
+    return obj | {"metadata": {key: value for key, value in metadata.items() if key != "managedFields"}}
 
 
 def _timestamp(moment: float) -> str:

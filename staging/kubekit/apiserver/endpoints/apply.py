@@ -4,13 +4,13 @@ import contextlib
 from typing import Any
 
 from kubekit.api.schema import Schema
-from kubekit.apimachinery import yaml_codec
+from kubekit.apimachinery.costly import compute, weight_of
 from kubekit.apimachinery.decoding import DecodeError, Decoder
 from kubekit.apimachinery.errors import AlreadyExists, BadRequest, Conflict, Invalid, NotFound
 from kubekit.apimachinery.field_errors import required
 from kubekit.apimachinery.objects import Object
 from kubekit.apimachinery.patch import PatchError
-from kubekit.apiserver.endpoints.bodies import decode_kind, write_of
+from kubekit.apiserver.endpoints.bodies import decode_kind, load_yaml, weight_of_body, write_of
 from kubekit.apiserver.registry.api import Api
 from kubekit.apiserver.registry.kind import Kind
 from kubekit.apiserver.request import Request
@@ -25,8 +25,10 @@ async def read_configuration(request: Request, schema: Schema, api_version: str,
         )
     decoder = Decoder()
     try:
-        config: Any = yaml_codec.load(await request.body())
-        decoder.decode(schema, config)
+        body = await request.body()
+        config: Any = await compute(weight_of_body(request, body), load_yaml, body)
+        request.content = config
+        await compute(weight_of(config), decoder.decode, schema, config)
     except DecodeError as error:
         raise BadRequest(f"failed to create typed patch object: {error}") from None
     except ValueError as error:
@@ -49,11 +51,14 @@ async def apply(api: Api, kind: Kind, request: Request, config: Object) -> tuple
     ownership = api.writer.ownership(kind, write, "Apply")
     write.manager = ""  # the entries are worked out here, and not from the difference
 
+    def normalize(obj: Object) -> Object:
+        return decode_kind(request, obj, kind)
+
     async def applied(live: Object) -> Object:
         try:
-            force = request.switch("force")
-            return ownership.apply(
-                live, kind.blank, config, force, lambda obj: decode_kind(request, obj, kind)
+            weight = kind.weight + weight_of(config) + weight_of(live)
+            return await compute(
+                weight, ownership.apply, live, kind.blank, config, request.switch("force"), normalize
             )
         except PatchError as error:
             raise BadRequest(f"failed to create typed patch object: {error}") from None

@@ -1,15 +1,11 @@
 """Reading a request: its body in any of the three encodings, and its options."""
 
 import itertools
-import json
-from collections import Counter
-from collections.abc import Iterator
 from typing import Any
 
-import orjson
-
 from kubekit.api.schema import Schema, schema_of
-from kubekit.apimachinery import protobuf, yaml_codec
+from kubekit.apimachinery import json_codec, protobuf, yaml_codec
+from kubekit.apimachinery.costly import HEAVY, compute, weight_of
 from kubekit.apimachinery.decoding import DecodeError, Decoder, Defaults
 from kubekit.apimachinery.errors import BadRequest, Invalid, UnsupportedMediaType
 from kubekit.apimachinery.field_errors import FieldError, invalid, too_long, unsupported
@@ -20,6 +16,7 @@ from kubekit.apiserver.registry.kind import Kind
 from kubekit.apiserver.request import Request
 
 PROTOBUF = "application/vnd.kubernetes.protobuf"
+_MAX_YAML_VALUES = 200_000
 _FIELD_VALIDATION = ("", "Ignore", "Strict", "Warn")
 _OPTIONS_KIND = {"create": "CreateOptions", "update": "UpdateOptions", "patch": "PatchOptions"}
 
@@ -34,41 +31,47 @@ def unsupported_media_type(*accepted: str) -> UnsupportedMediaType:
     )
 
 
-def parse_body(request: Request, body: bytes, schema: Schema) -> Any:
+async def parse_body(request: Request, body: bytes, schema: Schema) -> Any:
+    request.content = await compute(weight_of_body(request, body), _parse, request, body, schema)
+    return request.content
+
+
+def load_yaml(body: bytes) -> Any:
+    """Raises ValueError."""
+    if body.lstrip().startswith((b"{", b"[")):  # it is probably JSON, and then read as that
+        json_codec.require_few_parts(body)
+    return yaml_codec.load(body, _MAX_YAML_VALUES)
+
+
+def weight_of_body(request: Request, body: bytes) -> int:
+    """YAML is slow to read, and its aliases can make much of little."""
+    is_yaml = media_type(request).endswith("yaml") and not (body.startswith(b"{") and b"*" not in body)
+    return HEAVY if is_yaml else len(body)
+
+
+def _parse(request: Request, body: bytes, schema: Schema) -> Any:
     content_type = media_type(request) or "application/json"
     try:
         if content_type == "application/json":
-            content = orjson.loads(body)
+            content = json_codec.load(body)
             if request.query.get("fieldValidation") in ("Strict", "Warn"):
-                _report_duplicates(request, body)
+                _report_duplicates(request, body, content)
             return content
         if content_type == "application/yaml":
-            return yaml_codec.load(body)
+            return load_yaml(body)
         if content_type == PROTOBUF and schema.name:
-            request.body_type = schema.name
             return protobuf.decode_body(body, schema.name)
     except (ValueError, RecursionError) as error:
         raise BadRequest(f"the body cannot be read as {content_type}: {error}") from None
     raise unsupported_media_type("application/json", "application/yaml", *([PROTOBUF] if schema.name else []))
 
 
-def _report_duplicates(request: Request, body: bytes) -> None:
-    """A second, slower reading, because orjson silently keeps the last of two equal keys."""
-    found = itertools.islice(_duplicates(json.loads(body, object_pairs_hook=tuple), ""), 100)
-    duplicates = [f'duplicate field "{path[1:]}"' for path in found]
+def _report_duplicates(request: Request, body: bytes, content: Any) -> None:
+    found = itertools.islice(json_codec.duplicate_keys(body, content), 100)
+    duplicates = [f'duplicate field "{path}"' for path in found]
     if duplicates and request.query["fieldValidation"] == "Strict":
         raise BadRequest(f"strict decoding error: {', '.join(duplicates)}")
     request.warnings += duplicates
-
-
-def _duplicates(value: Any, path: str) -> Iterator[str]:
-    if type(value) is list:
-        for index, item in enumerate(value):
-            yield from _duplicates(item, f"{path}[{index}]")
-    elif type(value) is tuple:
-        yield from (f"{path}.{key}" for key, count in Counter(key for key, _ in value).items() if count > 1)
-        for key, item in value:
-            yield from _duplicates(item, f"{path}.{key}")
 
 
 def decode_object(
@@ -111,10 +114,16 @@ def decode_kind(request: Request, content: Any, kind: Kind) -> Object:
 async def read_object(request: Request, type_name: str, api_version: str, older_version: str = "") -> Object:
     """The body of a subresource or review, whose type is in the schema table."""
     schema = schema_of(type_name)
-    content = parse_body(request, await request.body(), schema)
+    content = await parse_body(request, await request.body(), schema)
     if older_version and dig(content, "apiVersion") == older_version:
         api_version = older_version
-    return decode_object(request, content, schema, api_version, type_name.rpartition(".")[2])
+    kind = type_name.rpartition(".")[2]
+    return await compute(weight_of(content), decode_object, request, content, schema, api_version, kind)
+
+
+async def read_kind(request: Request, kind: Kind) -> Object:
+    content = await parse_body(request, await request.body(), kind.schema)
+    return await compute(kind.weight + weight_of(content), decode_kind, request, content, kind)
 
 
 def write_of(request: Request, kind: Kind, options: Object | None = None) -> Write:
@@ -157,7 +166,7 @@ def _write_options(request: Request) -> Object:
 async def read_delete_options(request: Request) -> Object:
     schema = schema_of("meta.v1.DeleteOptions")
     if body := await request.body():
-        content = parse_body(request, body, schema)
+        content = await parse_body(request, body, schema)
     else:
         content = {
             "gracePeriodSeconds": request.number("gracePeriodSeconds"),
@@ -167,7 +176,7 @@ async def read_delete_options(request: Request) -> Object:
             else None,
         }
     try:
-        options: Object = Decoder().decode(schema, content)
+        options: Object = await compute(weight_of(content), Decoder().decode, schema, content)
     except DecodeError as error:
         raise BadRequest(f"the body cannot be handled as DeleteOptions: {error}") from None
     return checked_delete_options(request, options)

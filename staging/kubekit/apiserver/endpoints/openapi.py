@@ -12,6 +12,7 @@ from starlette.responses import Response
 
 from kubekit.api.schema import facts
 from kubekit.apimachinery import yaml_codec
+from kubekit.apimachinery.costly import HEAVY, compute
 from kubekit.apimachinery.errors import NotFound
 from kubekit.apimachinery.objects import Object
 from kubekit.apiserver.endpoints.discovery import served_groups
@@ -74,7 +75,7 @@ def openapi_routes(api: Api) -> APIRouter:
         kinds = kinds_by_path().get(path)
         if not kinds:
             raise NotFound(NO_SUCH_PATH)
-        body, tag = _document(kinds)
+        body, tag = await compute(HEAVY, _document, kinds)
         if request.headers.get("if-none-match") == tag:
             return Response(status_code=304, headers={"etag": tag})
         return Response(body, media_type="application/json", headers={"etag": tag})
@@ -99,6 +100,8 @@ def _info() -> Object:
 def _document(kinds: Sequence[Kind]) -> tuple[bytes, str]:
     schemas: Object = {}
     paths = {path: item for kind in kinds for path, item in _paths(kind, _of_kind(kind, schemas))}
+    # One at a time: a single call would not let the loop have a turn.
+    schemas = {name: orjson.Fragment(orjson.dumps(schema)) for name, schema in schemas.items()}
     body = orjson.dumps(
         {"openapi": "3.0.0", "info": _info(), "paths": paths, "components": {"schemas": schemas}}
     )

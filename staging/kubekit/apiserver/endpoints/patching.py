@@ -7,14 +7,17 @@ from typing import Any
 import orjson
 
 from kubekit.api.schema import Schema
+from kubekit.apimachinery import json_codec
+from kubekit.apimachinery.costly import HEAVY, compute, weight_of
 from kubekit.apimachinery.errors import BadRequest, Invalid, RequestEntityTooLarge
 from kubekit.apimachinery.field_errors import forbidden, invalid
-from kubekit.apimachinery.objects import Object
+from kubekit.apimachinery.objects import Object, dig
 from kubekit.apimachinery.patch import PatchDoesNotApply, PatchError, PatchTooLarge
 from kubekit.apimachinery.patch.json_patch import apply_json_patch
 from kubekit.apimachinery.patch.merge import apply_merge_patch
 from kubekit.apimachinery.patch.strategic import apply_strategic_patch
 from kubekit.apiserver.endpoints.bodies import media_type, unsupported_media_type
+from kubekit.apiserver.registry.writes import Edit
 from kubekit.apiserver.request import Request
 
 APPLY = "application/apply-patch+yaml"
@@ -31,8 +34,9 @@ def patch_formats(schema: Schema) -> dict[str, Callable[[Any, Any], Any]]:
 
 
 async def read_patch(
-    request: Request, schema: Schema, decode: Callable[[Any], Object]
-) -> Callable[[Object], Object]:
+    request: Request, schema: Schema, decode: Callable[[Any], Object], weight: int = 0
+) -> Edit:
+    """`weight` is that of `decode` by itself."""
     formats = patch_formats(schema)
     apply = formats.get(media_type(request))
     if apply is None:
@@ -44,13 +48,18 @@ async def read_patch(
             "",
             [forbidden("force", "may not be specified for non-apply patch")],
         )
+    body = await request.body()
     try:
-        patch = orjson.loads(await request.body())
-    except orjson.JSONDecodeError as error:
-        raise BadRequest(f"the patch is not JSON: {error}") from None
+        patch = request.content = await compute(len(body), json_codec.load, body)
+    except ValueError as error:
+        raise BadRequest(f"the patch cannot be read as JSON: {error}") from None
 
     if not isinstance(patch, dict) and apply is apply_merge_patch:
         raise BadRequest("a merge patch must be an object")
+
+    # Each copy can double the object.
+    copies = isinstance(patch, list) and any(dig(operation, "op") == "copy" for operation in patch[:HEAVY])
+    weight += HEAVY if copies else len(body)
 
     def patched(old: Object) -> Object:
         try:
@@ -66,4 +75,7 @@ async def read_patch(
         except (RecursionError, orjson.JSONEncodeError):
             raise BadRequest("the patch is nested too deeply") from None
 
-    return patched
+    async def edit(old: Object) -> Object:
+        return await compute(weight + weight_of(old), patched, old)
+
+    return edit

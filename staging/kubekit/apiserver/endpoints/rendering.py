@@ -2,25 +2,27 @@
 
 import asyncio
 import gzip
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import orjson
 
-from kubekit.apimachinery import yaml_codec
+from kubekit.apimachinery.costly import HEAVY, compute
 from kubekit.apimachinery.errors import BadRequest, NotAcceptable
 from kubekit.apimachinery.objects import Object
+from kubekit.apiserver.endpoints import styles
 from kubekit.apiserver.endpoints.tables import metadata_only, table_of
 from kubekit.apiserver.registry.kind import Kind
 from kubekit.apiserver.registry.reads import Page
 from kubekit.apiserver.request import Request
 from kubekit.apiserver.responses import JSON, Response
-from kubekit.apiserver.storage.entry import Entry, without_type
+from kubekit.apiserver.storage.entry import Entry, size_of, without_type
 
 YAML = "application/yaml"
 _FORMS = ("Table", "PartialObjectMetadata", "PartialObjectMetadataList")
 _GZIP_FROM_BYTES = 128 * 1024
+_BATCH_BYTES = 512 * 1024
 
 
 class Accepted(NamedTuple):
@@ -47,30 +49,62 @@ def _negotiate(accept: str) -> Accepted:
     raise NotAcceptable(f"only the following media types are accepted: {JSON}, {YAML}")
 
 
+async def in_batches(entries: Sequence[Entry]) -> AsyncIterator[Sequence[Entry]]:
+    """So that a long list is never decoded all at once, and other requests get their turn in between."""
+    start = 0
+    size = 0
+    for end, entry in enumerate(entries, start=1):
+        size += len(entry.data)
+        if size >= _BATCH_BYTES:
+            yield entries[start:end]
+            await asyncio.sleep(0)
+            start = end
+            size = 0
+    if start < len(entries):
+        yield entries[start:]
+
+
 async def render_each(request: Request, kind: Kind, entries: Sequence[Entry]) -> list[bytes]:
     """Each entry by itself, as JSON."""
     form = accepted_by(request).form
     if not form:
         return await kind.json_of(entries)
+
+    def render(obj: Object) -> bytes:
+        if form != "Table":
+            return orjson.dumps(metadata_only(obj))
+        version = {"resourceVersion": obj["metadata"].get("resourceVersion", "")}
+        return orjson.dumps(_table(request, kind, [obj], version))
+
     objects = await kind.objects_of(entries)
-    if form != "Table":
-        return [orjson.dumps(metadata_only(obj)) for obj in objects]
-    versions = ({"resourceVersion": obj["metadata"].get("resourceVersion", "")} for obj in objects)
-    return [
-        orjson.dumps(_table(request, kind, [obj], meta)) for obj, meta in zip(objects, versions, strict=True)
-    ]
+    return await compute(size_of(entries), lambda: list(map(render, objects)))
 
 
 async def respond_with_entry(request: Request, kind: Kind, entry: Entry, code: int = 200) -> Response:
     [data] = await render_each(request, kind, [entry])
-    return await _respond(request, data, code)
+    return await _respond(request, await _styled(request, data), code)
 
 
 async def respond_with_value(request: Request, value: object, code: int = 200) -> Response:
-    return await _respond(request, orjson.dumps(value), code)
+    return await _respond(request, await _styled(request, orjson.dumps(value)), code)
 
 
 async def respond_with_page(request: Request, kind: Kind, page: Page) -> Response:
+    """The list's own fields, and then its items, a batch at a time."""
+    style = _style_of(request)
+    head, key = _head_of(request, kind, page)
+    if not page.entries:
+        return await respond_with_value(request, head | {key: []})
+    pieces = [style.opening(head, key)]
+    async for entries in in_batches(page.entries):
+        items = await _items_of(request, kind, entries)
+        pieces += [await compute(style.weight_of(items), style.items, items), style.separator]
+    pieces[-1] = style.closing
+    return await _respond(request, await compute(len(pieces) // 16 * HEAVY, b"".join, pieces), 200)
+
+
+def _head_of(request: Request, kind: Kind, page: Page) -> tuple[Object, str]:
+    """A list without its items, and the key that they go under."""
     metadata: Object = {"resourceVersion": str(page.version)}
     if page.continue_token:
         metadata["continue"] = page.continue_token
@@ -78,9 +112,9 @@ async def respond_with_page(request: Request, kind: Kind, page: Page) -> Respons
         metadata["remainingItemCount"] = page.remaining
     form = accepted_by(request).form
     if form == "Table":
-        return await respond_with_value(
-            request, _table(request, kind, await kind.objects_of(page.entries), metadata)
-        )
+        table = _table(request, kind, [], metadata)
+        del table["rows"]
+        return table, "rows"
     head = {
         "kind": kind.list_kind or f"{kind.resource.kind}List",
         "apiVersion": kind.resource.api_version,
@@ -88,11 +122,19 @@ async def respond_with_page(request: Request, kind: Kind, page: Page) -> Respons
     }
     if form:
         head |= {"kind": "PartialObjectMetadataList", "apiVersion": "meta.k8s.io/v1"}
-    if form or kind.strategy.conversion or not page.entries:
-        items = b",".join(await render_each(request, kind, page.entries))
-    else:
-        items = b"{" + b",{".join([without_type(entry.data) for entry in page.entries])
-    return await _respond(request, b"".join([orjson.dumps(head)[:-1], b',"items":[', items, b"]}"]), 200)
+    return head, "items"
+
+
+async def _items_of(request: Request, kind: Kind, entries: Sequence[Entry]) -> bytes:
+    """As JSON, with commas between them."""
+    form = accepted_by(request).form
+    if form == "Table":
+        objects = await kind.objects_of(entries)
+        table = await compute(size_of(entries), _table, request, kind, objects, {})
+        return orjson.dumps(table["rows"])[1:-1]
+    if form or kind.strategy.conversion:
+        return b",".join(await render_each(request, kind, entries))
+    return b"{" + b",{".join([without_type(entry.data) for entry in entries])
 
 
 def success(code: int | None = None, **details: str) -> Object:
@@ -108,19 +150,23 @@ def _table(request: Request, kind: Kind, objects: Sequence[Object], metadata: Ob
     return table_of(kind.strategy.columns, objects, metadata, include)
 
 
-def _wants_indentation(request: Request) -> bool:
+def _style_of(request: Request) -> styles.Style:
+    if accepted_by(request).media_type == YAML:
+        return styles.YAML
     if "pretty" in request.query:
-        return request.switch("pretty")
-    return request.headers.get("user-agent", "").startswith(("curl", "Wget", "Mozilla"))
+        is_for_a_person = request.switch("pretty")
+    else:
+        is_for_a_person = request.headers.get("user-agent", "").startswith(("curl", "Wget", "Mozilla"))
+    return styles.INDENTED if is_for_a_person else styles.COMPACT
+
+
+async def _styled(request: Request, data: bytes) -> bytes:
+    style = _style_of(request)
+    return await compute(style.weight_of(data), style.whole, data)
 
 
 async def _respond(request: Request, data: bytes, code: int) -> Response:
-    media_type = accepted_by(request).media_type
-    if media_type == YAML:
-        data = yaml_codec.dump(orjson.loads(data)).encode()
-    elif _wants_indentation(request):
-        data = orjson.dumps(orjson.loads(data), option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
-    response = Response(data, code, media_type)
+    response = Response(data, code, accepted_by(request).media_type)
     if len(data) >= _GZIP_FROM_BYTES and "gzip" in request.headers.get("accept-encoding", ""):
         response.body = await asyncio.to_thread(gzip.compress, data, 1)
         response.headers += [(b"content-encoding", b"gzip"), (b"vary", b"Accept-Encoding")]

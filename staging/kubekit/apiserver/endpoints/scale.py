@@ -9,7 +9,7 @@ from kubekit.apimachinery.errors import Invalid
 from kubekit.apimachinery.field_errors import invalid
 from kubekit.apimachinery.objects import Object, clone, dig
 from kubekit.apiserver.endpoints.apply import apply, read_configuration
-from kubekit.apiserver.endpoints.bodies import decode_object, media_type, parse_body, write_of
+from kubekit.apiserver.endpoints.bodies import decode_object, media_type, read_object, write_of
 from kubekit.apiserver.endpoints.patching import APPLY, read_patch
 from kubekit.apiserver.endpoints.rendering import respond_with_value
 from kubekit.apiserver.registry.api import Api
@@ -32,10 +32,10 @@ async def scale(api: Api, kind: Kind, request: Request) -> ASGIApp:
     else:
         decode = partial(decode_object, request, schema=schema, api_version="autoscaling/v1", kind="Scale")
         patched = await read_patch(request, schema, decode) if target.verb == "patch" else None
-        sent = {} if patched else decode(parse_body(request, await request.body(), schema))
+        sent = {} if patched else await read_object(request, "autoscaling.v1.Scale", "autoscaling/v1")
 
         async def edit(old: Object) -> Object:
-            return scaled(old, patched(scale_of(old, fields)) if patched else sent, fields)
+            return scaled(old, await patched(scale_of(old, fields)) if patched else sent, fields)
 
         entry = await api.writer.update(kind, write_of(request, kind), edit)
     return await respond_with_value(request, scale_of(await kind.object_of(entry), fields))

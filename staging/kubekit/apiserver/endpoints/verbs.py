@@ -14,8 +14,8 @@ from kubekit.apiserver.endpoints.apply import apply, read_configuration
 from kubekit.apiserver.endpoints.bodies import (
     decode_kind,
     media_type,
-    parse_body,
     read_delete_options,
+    read_kind,
     write_of,
 )
 from kubekit.apiserver.endpoints.list_options import filter_of, version_of
@@ -109,17 +109,13 @@ async def _list(api: Api, kind: Kind, request: Request) -> ASGIApp:
     return await respond_with_page(request, kind, page)
 
 
-async def _read_object(kind: Kind, request: Request) -> Object:
-    return decode_kind(request, parse_body(request, await request.body(), kind.schema), kind)
-
-
 async def _create(api: Api, kind: Kind, request: Request) -> ASGIApp:
-    entry = await api.writer.create(kind, write_of(request, kind), await _read_object(kind, request))
+    entry = await api.writer.create(kind, write_of(request, kind), await read_kind(request, kind))
     return await respond_with_entry(request, kind, entry, 201)
 
 
 async def _update(api: Api, kind: Kind, request: Request) -> ASGIApp:
-    write, sent = write_of(request, kind), await _read_object(kind, request)
+    write, sent = write_of(request, kind), await read_kind(request, kind)
     if (name := sent["metadata"].get("name", "")) != write.name:
         raise BadRequest(f"the name of the object ({name}) does not match the name on the URL ({write.name})")
 
@@ -143,14 +139,11 @@ async def _patch(api: Api, kind: Kind, request: Request) -> ASGIApp:
     if media_type(request) == APPLY:
         config = await read_configuration(request, kind.schema, kind.resource.api_version, kind.resource.kind)
         return await respond_with_entry(request, kind, *await apply(api, kind, request, config))
-    patched = await read_patch(request, kind.schema, lambda content: decode_kind(request, content, kind))
-
-    async def edit(old: Object) -> Object:
-        return patched(old)
-
-    return await respond_with_entry(
-        request, kind, await api.writer.update(kind, write_of(request, kind), edit)
+    patched = await read_patch(
+        request, kind.schema, lambda content: decode_kind(request, content, kind), kind.weight
     )
+    entry = await api.writer.update(kind, write_of(request, kind), patched)
+    return await respond_with_entry(request, kind, entry)
 
 
 async def _delete(api: Api, kind: Kind, request: Request) -> ASGIApp:

@@ -13,7 +13,7 @@ from kubekit.apimachinery.errors import StatusError
 from kubekit.apimachinery.objects import Object
 from kubekit.apimachinery.tasks import background
 from kubekit.apiserver.endpoints.list_options import filter_of, version_of
-from kubekit.apiserver.endpoints.rendering import accepted_by, render_each
+from kubekit.apiserver.endpoints.rendering import accepted_by, in_batches, render_each
 from kubekit.apiserver.registry.api import Api
 from kubekit.apiserver.registry.kind import Kind
 from kubekit.apiserver.registry.reads import wait_for_version
@@ -23,7 +23,6 @@ from kubekit.apiserver.storage.entry import Entry
 
 _BOOKMARK_SECONDS = 60
 _DEFAULT_SECONDS = 1800
-_EVENTS_PER_WRITE = 256
 _HEADERS = [(b"content-type", b"application/json"), (b"cache-control", b"no-cache, private")]
 
 
@@ -62,14 +61,16 @@ class _WatchStream:
     async def _stream(self, scope: Scope, receive: Receive) -> None:
         collection = self.cache.collection(self.kind.collection)
         start = self.version if self.version and not self.sends_state else self.cache.version
-        state = collection.select(self.wanted) if self.sends_state else []
         watcher = collection.watch(self.wanted, start)
         # A client that does not read has us waiting in `send`; only closing its connection ends that.
         watcher.on_overflow = scope["state"]["transport"].abort
         try:
+            # Before any other await, so that it is the state at `start`.
+            state = await collection.select_aside(self.wanted) if self.sends_state else []
             async with background(_close_on_disconnect(receive, watcher)):
                 await self._send_events([("ADDED", entry) for entry in state])
                 state.clear()
+                await self._send_events(await collection.missed_by(watcher))
                 if self.marks_end_of_state:
                     await self._send_bookmark(start, {"annotations": {"k8s.io/initial-events-end": "true"}})
                 await self._follow(watcher)
@@ -98,11 +99,11 @@ class _WatchStream:
                 await self._send_bookmark(version, {})
 
     async def _send_events(self, events: Sequence[tuple[str, Entry]]) -> None:
-        for first in range(0, len(events), _EVENTS_PER_WRITE):
-            types, entries = zip(*events[first : first + _EVENTS_PER_WRITE], strict=True)
-            pairs = zip(types, await render_each(self.request, self.kind, entries), strict=True)
+        types = (event_type.encode() for event_type, _ in events)
+        async for entries in in_batches([entry for _, entry in events]):
+            rendered = await render_each(self.request, self.kind, entries)
             await self._write(
-                b"".join([b'{"type":"%s","object":%s}\n' % (t.encode(), data) for t, data in pairs])
+                b"".join([b'{"type":"%s","object":%s}\n' % (next(types), data) for data in rendered])
             )
 
     async def _send_bookmark(self, version: int, metadata: Object) -> None:

@@ -7,6 +7,7 @@ from typing import Any, cast
 from fastapi import APIRouter
 
 from kubekit.api.resource import Resource, T
+from kubekit.apimachinery.costly import compute, weight_of
 from kubekit.apimachinery.objects import Object, clone
 from kubekit.apiserver.admission import Admission, Write
 from kubekit.apiserver.authorization import Authorizer, allow_authenticated, require
@@ -113,7 +114,7 @@ class Api:
         async def edit(old: Object) -> Object:
             new = cast(T, clone(old))
             change(new)
-            return kind.normalized(new)
+            return await compute(weight_of(new), kind.normalized, new)
 
         entry = await self.writer.update(kind, Write(resource, "UPDATE", namespace, name, subresource), edit)
         return cast(T, await kind.object_of(entry))

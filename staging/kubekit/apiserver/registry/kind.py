@@ -11,12 +11,13 @@ import orjson
 
 from kubekit.api.resource import Resource
 from kubekit.api.schema import Schema, schema_of
+from kubekit.apimachinery.costly import HEAVY, compute
 from kubekit.apimachinery.decoding import Decoder, Defaults
 from kubekit.apimachinery.field_errors import FieldError
 from kubekit.apimachinery.objects import Object
 from kubekit.apiserver.registry.checks import Checks, check_object
 from kubekit.apiserver.registry.strategy import Part, Strategy, take_status
-from kubekit.apiserver.storage.entry import Entry, Key, encode_body
+from kubekit.apiserver.storage.entry import Entry, Key, encode_body, size_of
 from kubekit.apiserver.storage.mirror import collection_name
 
 
@@ -62,6 +63,11 @@ class Kind:
             else collection_name(self.resource.group, self.resource.plural)
         )
 
+    @property
+    def weight(self) -> int:
+        """For `costly.compute`, on top of an object's own."""
+        return HEAVY if self.strategy.is_costly else 0
+
     @cached_property
     def parts(self) -> Mapping[str, Part]:
         return ({"status": Part(take_status)} if "status" in self.subresources else {}) | dict(
@@ -95,7 +101,7 @@ class Kind:
 
     async def objects_of(self, entries: Sequence[Entry]) -> list[Object]:
         """New copies, in the served version."""
-        objects = [entry.decode() for entry in entries]
+        objects = await compute(size_of(entries), lambda: [entry.decode() for entry in entries])
         return await self.strategy.conversion.from_storage(objects) if self.strategy.conversion else objects
 
     async def object_of(self, entry: Entry) -> Object:
@@ -106,7 +112,10 @@ class Kind:
         if not conversion:
             return [entry.data for entry in entries]
         pending = [entry for entry in entries if not conversion.can_skip(entry)]
-        converted = dict(zip(pending, map(orjson.dumps, await self.objects_of(pending)), strict=True))
+        objects = await self.objects_of(pending)
+        converted = await compute(
+            size_of(pending), lambda: dict(zip(pending, map(orjson.dumps, objects), strict=True))
+        )
         return [converted.get(entry, entry.data) for entry in entries]
 
     async def body_of(self, obj: Object) -> bytes:

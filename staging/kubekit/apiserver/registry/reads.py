@@ -60,13 +60,12 @@ async def list_entries(
     if exact and version != cache.version:
         return await _from_etcd(cache, kind, wanted, version, limit)
     cache.store.require_readable(kind.collection, wanted.namespace, wanted.fields.exact("metadata.name"))
-    entries = cache.collection(kind.collection).select(wanted)
+    version = cache.version
+    entries = await cache.collection(kind.collection).select_aside(wanted)
     if not 0 < limit < len(entries):
-        return Page(entries, cache.version)
+        return Page(entries, version)
     remaining = None if wanted.labels or wanted.fields else len(entries) - limit
-    return Page(
-        entries[:limit], cache.version, _token(cache.version, entries[limit - 1].key, remaining), remaining
-    )
+    return Page(entries[:limit], version, _token(version, entries[limit - 1].key, remaining), remaining)
 
 
 async def _next_page(cache: Cache, kind: Kind, wanted: Filter, limit: int, token: str) -> Page:

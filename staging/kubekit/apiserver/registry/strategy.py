@@ -115,6 +115,8 @@ class Strategy:
     claims: Callable[[Write], AbstractAsyncContextManager[None]] | None = None
     # What `metadata.generation` counts the changes of; None for a kind without generations.
     generation_of: Callable[[Any], object] | None = None
+    # Whether even a small object can take long to decode or validate, as with rules in CEL.
+    is_costly: bool = False
     creates_with_status: bool = False
     create_on_update: bool = False
     update_needs_version: bool = False

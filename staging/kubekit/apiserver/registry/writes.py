@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from kubekit.apimachinery.clock import REAL_CLOCK, Clock
+from kubekit.apimachinery.costly import compute, weight_of
 from kubekit.apimachinery.errors import AlreadyExists, BadRequest, Conflict, Invalid, NotFound, StatusError
 from kubekit.apimachinery.field_errors import Errors, FieldError, invalid
 from kubekit.apimachinery.objects import Object, clone, is_terminating
@@ -54,8 +55,9 @@ class Writer:
         write.operation, write.old = "CREATE", None
         if kind.strategy.only_stored:
             write.warnings.append(f"Kubeling stores {kind.resource.qualified_name}, but nothing acts on them")
+        write.weight = weight_of(obj)
         if write.manager:
-            self.ownership(kind, write, "Update").record_update(kind.blank, obj)
+            await compute(write.weight, self.ownership(kind, write, "Update").record_update, kind.blank, obj)
         if "name" not in meta and "generateName" in meta:
             for _ in range(_NAME_ATTEMPTS):
                 with contextlib.suppress(AlreadyExists):
@@ -95,23 +97,10 @@ class Writer:
         return Ownership(kind.schema, manager, self.clock.timestamp(), ignored)
 
     async def _create(self, kind: Kind, write: Write, obj: Object) -> Entry:
-        strategy = kind.strategy
-        write.new, write.name = obj, obj["metadata"].get("name", "")
+        write.new = obj
+        write.name = obj["metadata"].get("name", "")
         await self.admission.mutate(write)
-        obj, meta = write.new, write.new["metadata"]
-        _place(kind, write, meta)
-        if "name" not in meta and "generateName" in meta:
-            meta["name"] = metadata.generated_name(meta["generateName"])
-        write.name = meta.get("name", "")
-        metadata.initialize(meta, self.clock.timestamp())
-        if "status" in kind.parts and not strategy.creates_with_status:
-            _reset_status(kind, obj)
-        if strategy.generation_of:
-            meta["generation"] = 1
-        if strategy.prepare:
-            strategy.prepare(write)
-        of_metadata = metadata.validate_new(meta, strategy.check_name)
-        _require_valid(kind, write, of_metadata, kind.faults_of(obj), strategy.validate_creation(obj))
+        await compute(kind.weight + write.weight, _prepare_creation, kind, write, self.clock.timestamp())
         async with self._claims(kind, write):
             await self.admission.validate(write)
             try:
@@ -120,30 +109,15 @@ class Writer:
                 raise AlreadyExists.of(kind.resource, write.name) from None
 
     async def _update(self, kind: Kind, write: Write, current: Entry, edit: Edit) -> Entry:
-        strategy = kind.strategy
         old = write.old = await kind.object_of(current)
         write.new = await edit(old)
+        write.weight = len(current.data) + weight_of(write.new)
         _check_identity(kind, write)
-        part = kind.parts.get(write.subresource)
         if write.manager:
-            self.ownership(kind, write, "Update").record_update(old, write.new)
+            await compute(write.weight, self.ownership(kind, write, "Update").record_update, old, write.new)
         await self.admission.mutate(write)
-        if part:
-            write.new = part.take(write.new, old)
-        elif "status" in kind.parts and write.subresource in ("", "scale"):
-            write.new.pop("status", None)
-            write.new |= {"status": clone(old["status"])} if "status" in old else {}
-        new, meta = write.new, write.new["metadata"]
-        metadata.carry_over(meta, old["metadata"])
-        if strategy.prepare:
-            strategy.prepare(write)
-        # A controller may annotate through `status`, and a scheduler binds: neither asks for anything new.
-        wishes_of = None if write.subresource in ("status", "binding") else strategy.generation_of
-        if wishes_of and wishes_of(new) != wishes_of(old):
-            meta["generation"] = old["metadata"].get("generation", 0) + 1
-        _require_valid(
-            kind, write, metadata.validate_change(meta, old["metadata"]), _faults_of_update(kind, write)
-        )
+        await compute(kind.weight + write.weight, _prepare_update, kind, write)
+        new = write.new
         if is_terminating(old) and deletion.may_go(kind, new):
             await self.admission.validate(write)
             gone = await self._remove(kind, write, current)
@@ -154,6 +128,7 @@ class Writer:
 
     async def _delete(self, kind: Kind, write: Write, current: Entry) -> Deleted:
         write.new, write.old = None, await kind.object_of(current)
+        write.weight = len(current.data)
         deletion.check_preconditions(kind, write)
         await self.admission.mutate(write)
         await self.admission.validate(write)
@@ -222,6 +197,50 @@ class Writer:
     @staticmethod
     def _claims(kind: Kind, write: Write) -> AbstractAsyncContextManager[None]:
         return kind.strategy.claims(write) if kind.strategy.claims else contextlib.nullcontext()
+
+
+def _prepare_creation(kind: Kind, write: Write, now: str) -> None:
+    """Sets what the server owns in the new object, and validates it."""
+    strategy = kind.strategy
+    obj = write.new
+    meta = obj["metadata"]
+    _place(kind, write, meta)
+    if "name" not in meta and "generateName" in meta:
+        meta["name"] = metadata.generated_name(meta["generateName"])
+    write.name = meta.get("name", "")
+    metadata.initialize(meta, now)
+    if "status" in kind.parts and not strategy.creates_with_status:
+        _reset_status(kind, obj)
+    if strategy.generation_of:
+        meta["generation"] = 1
+    if strategy.prepare:
+        strategy.prepare(write)
+    of_metadata = metadata.validate_new(meta, strategy.check_name)
+    _require_valid(kind, write, of_metadata, kind.faults_of(obj), strategy.validate_creation(obj))
+
+
+def _prepare_update(kind: Kind, write: Write) -> None:
+    """Keeps from the old object what this write may not change, and validates the result."""
+    strategy = kind.strategy
+    old = write.old
+    if part := kind.parts.get(write.subresource):
+        write.new = part.take(write.new, old)
+    elif "status" in kind.parts and write.subresource in ("", "scale"):
+        write.new.pop("status", None)
+        if "status" in old:
+            write.new["status"] = clone(old["status"])
+    meta = write.new["metadata"]
+    metadata.carry_over(meta, old["metadata"])
+    if strategy.prepare:
+        strategy.prepare(write)
+    # A controller may annotate through `status`, and a scheduler binds: neither asks for anything new.
+    is_a_wish = write.subresource not in ("status", "binding")
+    spec_of = strategy.generation_of
+    if is_a_wish and spec_of and spec_of(write.new) != spec_of(old):
+        meta["generation"] = old["metadata"].get("generation", 0) + 1
+    _require_valid(
+        kind, write, metadata.validate_change(meta, old["metadata"]), _faults_of_update(kind, write)
+    )
 
 
 def _place(kind: Kind, write: Write, meta: Object) -> None:

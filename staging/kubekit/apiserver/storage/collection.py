@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from kubekit.apimachinery.costly import HEAVY, compute
 from kubekit.apimachinery.errors import Expired
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.objects import Object
@@ -25,6 +26,7 @@ WATCHER_BACKLOG_BYTES = 32 * 2**20
 _INDEXED_FIELDS = ("metadata.name", "spec.nodeName")
 
 FieldsOf = Callable[[Object], Mapping[str, str]]
+Event = tuple[str, Entry]  # ADDED, MODIFIED or DELETED, and the object
 Listener = Callable[[Entry | None, Entry | None], object]
 
 
@@ -33,6 +35,10 @@ class Filter:
     namespace: str = ""
     labels: Selector = EVERYTHING
     fields: Selector = EVERYTHING
+
+    def weight_on(self, count: int) -> int:
+        """For `costly.compute`. The first match against an object decodes it, and it may be large."""
+        return count * HEAVY // 2 if self.labels or self.fields else 0
 
 
 class Transition(NamedTuple):
@@ -50,8 +56,9 @@ class Watcher:
         self.wanted, self.after = wanted, after
         self.wake = asyncio.Event()
         self.closed = False
+        self.missed: list[Transition] = []
         self.on_overflow: Callable[[], object] | None = None
-        self._backlog: list[tuple[str, Entry]] = []
+        self._backlog: list[Event] = []
         self._backlog_bytes = 0
 
     def push(self, event_type: str, entry: Entry) -> None:
@@ -66,7 +73,7 @@ class Watcher:
             if self.on_overflow:
                 self.on_overflow()
 
-    def take(self) -> list[tuple[str, Entry]]:
+    def take(self) -> list[Event]:
         events, self._backlog, self._backlog_bytes = self._backlog, [], 0
         return events
 
@@ -92,6 +99,14 @@ class Collection:
 
     def select(self, wanted: Filter) -> list[Entry]:
         """In etcd's key order."""
+        return self._matching(self._candidates(wanted), wanted)
+
+    async def select_aside(self, wanted: Filter) -> list[Entry]:
+        """`select`, for a client's selector on any number of objects. They are those of the moment of the call."""
+        candidates = self._candidates(wanted)
+        return await compute(wanted.weight_on(len(candidates)), self._matching, candidates, wanted)
+
+    def _candidates(self, wanted: Filter) -> list[Entry]:
         namespaces = [wanted.namespace] if wanted.namespace else sorted(self._entries, key=lambda n: n + "/")
         only_name = wanted.fields.exact("metadata.name")
         found: list[Entry] = []
@@ -99,11 +114,12 @@ class Collection:
             entries = self._entries.get(namespace, {})
             names = sorted(entries) if only_name is None else entries.keys() & {only_name}
             found += map(entries.__getitem__, names)
-        return (
-            [entry for entry in found if self.matches(entry, wanted)]
-            if wanted.labels or wanted.fields
-            else found
-        )
+        return found
+
+    def _matching(self, entries: list[Entry], wanted: Filter) -> list[Entry]:
+        if not wanted.labels and not wanted.fields:
+            return entries
+        return [entry for entry in entries if self.matches(entry, wanted)]
 
     def matches(self, entry: Entry, wanted: Filter) -> bool:
         if wanted.namespace and entry.key.namespace != wanted.namespace:
@@ -127,16 +143,25 @@ class Collection:
             _tell(listener, entry.key, None, entry)
 
     def watch(self, wanted: Filter, after: int) -> Watcher:
-        """Raises Expired. The caller must `unwatch`."""
+        """Raises Expired. The caller must first send `missed_by` it, and in the end `unwatch`."""
         if after < self._oldest_version:
             raise Expired(f"too old resource version: {after} ({self._oldest_version})")
         watcher = Watcher(wanted, after)
         missed = itertools.takewhile(lambda transition: transition.version > after, reversed(self._history))
-        for transition in reversed(list(missed)):
-            self._deliver(transition, [watcher])
+        watcher.missed = list(missed)[::-1]
         field, value = _pin_of(wanted)
         self._watchers.setdefault(field, {}).setdefault(value, set()).add(watcher)
         return watcher
+
+    async def missed_by(self, watcher: Watcher) -> list[Event]:
+        """What happened between the version that it asked for and its beginning."""
+        missed = watcher.missed
+        watcher.missed = []
+
+        def events() -> list[Event]:
+            return list(filter(None, (self._event_for(transition, watcher.wanted) for transition in missed)))
+
+        return await compute(watcher.wanted.weight_on(len(missed)), events)
 
     def unwatch(self, watcher: Watcher) -> None:
         field, value = _pin_of(watcher.wanted)
@@ -206,16 +231,17 @@ class Collection:
         return old
 
     def _attributes(self, entry: Entry) -> tuple[Mapping[str, str], Mapping[str, str]]:
-        if entry.labels is None or entry.fields is None:
+        labels, fields = entry.labels, entry.fields  # read once: `select_by` may come between
+        if labels is None or fields is None:
             obj = entry.decode()
-            entry.labels = obj["metadata"].get("labels") or {}
+            labels = entry.labels = obj["metadata"].get("labels") or {}
             identity = {"metadata.name": entry.key.name, "metadata.namespace": entry.key.namespace}
             try:
-                entry.fields = {**self._fields_of(obj), **identity}
+                fields = entry.fields = {**self._fields_of(obj), **identity}
             except Exception as error:  # someone has put an object of another shape into etcd
                 log.error("Could not read an object's fields", error, key="/".join(entry.key))
-                entry.fields = identity
-        return entry.labels, entry.fields
+                fields = entry.fields = identity
+        return labels, fields
 
     def _interested(self, transition: Transition) -> set[Watcher]:
         watchers: set[Watcher] = set()
@@ -230,18 +256,27 @@ class Collection:
             return entry.key.namespace
         return self._attributes(entry)[1].get(field, "") if field else ""
 
-    def _deliver(self, transition: Transition, watchers: set[Watcher] | list[Watcher]) -> None:
-        version, old, new, _, _ = transition
-        departed: Entry | None = None
+    def _deliver(self, transition: Transition, watchers: set[Watcher]) -> None:
+        departed: Entry | None = None  # one copy serves them all
         for watcher in watchers:
-            if version <= watcher.after:
-                continue
-            was_in = old is not None and self.matches(old, watcher.wanted)
-            if new and self.matches(new, watcher.wanted):
-                watcher.push("MODIFIED" if was_in else "ADDED", new)
-            elif old and was_in:
-                departed = departed or old.at(version)
-                watcher.push("DELETED", departed)
+            if transition.version > watcher.after and (
+                event := self._event_for(transition, watcher.wanted, departed)
+            ):
+                watcher.push(*event)
+                if event[0] == "DELETED":
+                    departed = event[1]
+
+    def _event_for(
+        self, transition: Transition, wanted: Filter, departed: Entry | None = None
+    ) -> Event | None:
+        """To a watcher with a selector, an object also comes and goes by a change of its labels."""
+        version, old, new, _, _ = transition
+        was_in = old is not None and self.matches(old, wanted)
+        if new and self.matches(new, wanted):
+            return "MODIFIED" if was_in else "ADDED", new
+        if old and was_in:
+            return "DELETED", departed or old.at(version)
+        return None
 
 
 def _pin_of(wanted: Filter) -> tuple[str, str]:

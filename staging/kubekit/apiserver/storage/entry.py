@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -64,3 +64,7 @@ def encode_body(obj: Object) -> bytes:
 def without_type(data: bytes) -> memoryview:
     """An entry's JSON from `"metadata"` on, for lists whose items have no kind of their own."""
     return memoryview(data)[data.index(_METADATA) :]
+
+
+def size_of(entries: Iterable[Entry]) -> int:
+    return sum(len(entry.data) for entry in entries)

@@ -1,5 +1,6 @@
 """How objects lie in etcd. docs/storage.md describes the format, which every later release must read."""
 
+import asyncio
 import contextlib
 import re
 import sys
@@ -21,6 +22,7 @@ log = get_logger(__name__)
 FORMAT = 1
 _UNREADABLE_LOGGED = 10
 _PAGE = 500
+_BYTES_PER_TURN = 256 * 1024
 # How every stored object begins. `Entry` relies on it.
 _OPENING = re.compile(rb'\{"kind":"[^"]*","apiVersion":"[^"]*","metadata":\{"')
 # How upstream's values begin, plain and encrypted, and a key that its every cluster has.
@@ -127,11 +129,18 @@ class Store:
         start = self._prefix + "".join(f"{part}/" for part in (collection, namespace) if part).encode()
         end = start[:-1] + b"0"  # the character after "/"
         start = max(start, self._path(after) + b"\0") if after else start
+        bytes_in_this_turn = 0
         while True:
             page = await self._etcd.range(start, end, revision=version - self._offset, limit=_PAGE)
             for stored in page.values:
                 if key := self._key(stored.key):
                     yield key, stored
+                bytes_in_this_turn += len(stored.value)
+                if (
+                    bytes_in_this_turn > _BYTES_PER_TURN
+                ):  # each is decoded and checked, and a page may be large
+                    bytes_in_this_turn = 0
+                    await asyncio.sleep(0)
             if not page.more:
                 return
             start = page.values[-1].key + b"\0"

@@ -1,0 +1,1 @@
+"""hack/bench-fairness: the costly requests, and the client that they must not hold up."""

@@ -1,0 +1,64 @@
+"""Work that may take long, done beside the event loop.
+
+A program has one event loop, and while that runs Python code for one request, every other request waits.
+Most work takes microseconds, and is best done on the spot. But the same code can be given a body of
+megabytes, or a thousand rules to check. Then it goes to a thread. That makes it no faster, since Python runs
+one thread at a time, but the loop gets its turn in between.
+
+What is given to `compute` must touch nothing that the loop changes: only its own arguments.
+"""
+
+import asyncio
+import contextvars
+import sys
+import threading
+from collections.abc import Callable
+from typing import TypeVar, TypeVarTuple
+
+import orjson
+
+T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
+
+# A weight is in bytes of JSON. Up to this, the worst input takes a few milliseconds.
+HEAVY = 16 * 1024
+_TURN_SECONDS = 0.0005
+_abandoned: contextvars.ContextVar[threading.Event] = contextvars.ContextVar("abandoned")
+
+
+class _Abandoned(BaseException):
+    """Ends a thread's work. Nobody sees it."""
+
+
+async def compute(weight: int, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+    if weight < HEAVY:
+        return work(*arguments)
+    abandoned = threading.Event()
+
+    def run() -> T:
+        _abandoned.set(abandoned)
+        return work(*arguments)
+
+    try:
+        return await asyncio.to_thread(run)
+    finally:
+        abandoned.set()
+
+
+def weight_of(value: object) -> int:
+    try:
+        return len(orjson.dumps(value))
+    except orjson.JSONEncodeError:  # too deep, which decoding will say
+        return HEAVY
+
+
+def stop_if_abandoned() -> None:
+    """For work that can outlast its request: a thread cannot be cancelled from outside."""
+    abandoned = _abandoned.get(None)
+    if abandoned and abandoned.is_set():
+        raise _Abandoned
+
+
+def take_short_turns() -> None:
+    """The loop waits for a busy thread's turn to end after each system call, and one request makes dozens."""
+    sys.setswitchinterval(_TURN_SECONDS)
