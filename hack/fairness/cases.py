@@ -180,9 +180,9 @@ def _watch_from_the_start(http: httpx.Client) -> httpx.Request:
     return http.build_request("GET", _PODS, params=query)
 
 
-def _later_page(http: httpx.Client) -> httpx.Request:
+def _later_page(http: httpx.Client, selector: str = "") -> httpx.Request:
     token = http.get(_PODS, params={"limit": 1}).json()["metadata"]["continue"]
-    return http.build_request("GET", _PODS, params={"continue": token})
+    return http.build_request("GET", _PODS, params={"continue": token, "labelSelector": selector})
 
 
 def _enforcing(http: httpx.Client) -> httpx.Request:
@@ -222,6 +222,8 @@ CASES: dict[str, Case] = {
         _MAPS, lambda: yaml.dump(_config_map("x", 99_000), Dumper=yaml.CSafeDumper), "yaml"
     ),
     "YAML: 100,000 values from aliases": _posting(_MAPS, _aliases, "yaml"),
+    "YAML: a word of 3,000,000 digits": _posting(_MAPS, lambda: "a: " + "1" * 3_000_000 + "x", "yaml"),
+    "YAML: 8,000 values in 16 KB": _posting(_MAPS, lambda: "{a: [" + "1," * 8000 + "]}", "yaml"),
     "YAML: past the limit": _posting(_MAPS, lambda: "x: [" + "1," * 1_000_000 + "]", "yaml"),
     "patch: merge, 60,000 keys": _patching(
         "m", partial(_config_map, "m", 60_000), "merge-patch+json", partial(_config_map, "m", 60_000, "v")
@@ -296,6 +298,7 @@ CASES: dict[str, Case] = {
     "list: 10,000 pods, indented": _getting(_PODS, pretty="true"),
     "list: 10,000 pods, as YAML": _getting(_PODS, "application/yaml"),
     "list: 10,000 pods, from etcd": _later_page,
+    "list: 10,000 pods, from etcd, by 6,000 labels": partial(_later_page, selector=_WIDE_SELECTOR),
     "watch: 10,000 pods, as tables": _getting(_PODS, _TABLE, watch="1", timeoutSeconds="1"),
     "watch: 4,000 missed events, by 6,000 labels": _watch_from_the_start,
     "admission: a standard for 10,000 pods": _enforcing,

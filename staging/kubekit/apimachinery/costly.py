@@ -5,6 +5,9 @@ Most work takes microseconds, and is best done on the spot. But the same code ca
 megabytes, or a thousand rules to check. Then it goes to a thread. That makes it no faster, since Python runs
 one thread at a time, but the loop gets its turn in between.
 
+The heaviest work has threads of its own, and few, since each piece takes much memory. So what is only a
+little heavy never waits in line behind it.
+
 What is given to `compute` must touch nothing that the loop changes: only its own arguments.
 """
 
@@ -13,6 +16,7 @@ import contextvars
 import sys
 import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar, TypeVarTuple
 
 import orjson
@@ -22,6 +26,9 @@ Arguments = TypeVarTuple("Arguments")
 
 # A weight is in bytes of JSON. Up to this, the worst input takes a few milliseconds.
 HEAVY = 16 * 1024
+HEAVIEST = 2**20
+_FOR_HEAVY = ThreadPoolExecutor(64, "heavy")
+_FOR_HEAVIEST = ThreadPoolExecutor(2, "heaviest")
 _TURN_SECONDS = 0.0005
 _abandoned: contextvars.ContextVar[threading.Event] = contextvars.ContextVar("abandoned")
 
@@ -33,6 +40,7 @@ class _Abandoned(BaseException):
 async def compute(weight: int, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
     if weight < HEAVY:
         return work(*arguments)
+    threads = _FOR_HEAVY if weight < HEAVIEST else _FOR_HEAVIEST
     abandoned = threading.Event()
 
     def run() -> T:
@@ -40,7 +48,7 @@ async def compute(weight: int, work: Callable[[*Arguments], T], *arguments: *Arg
         return work(*arguments)
 
     try:
-        return await asyncio.to_thread(run)
+        return await asyncio.get_running_loop().run_in_executor(threads, contextvars.copy_context().run, run)
     finally:
         abandoned.set()
 

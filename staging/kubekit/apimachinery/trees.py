@@ -41,6 +41,7 @@ class Entry(NamedTuple):
     step: Step
     parent: int  # a descriptor of the folder that holds it, good until the walk goes on
     name: str
+    depth: int  # 0 for the top
 
 
 class Usage(NamedTuple):
@@ -132,7 +133,7 @@ def walk(
             opened.callback(cursor.close)
             yield from _walk_folder(cursor, top.name, on_error)
         else:
-            yield Entry(Step.FILE, above, top.name)
+            yield Entry(Step.FILE, above, top.name, 0)
 
 
 def mount_id(descriptor: int) -> int:
@@ -160,6 +161,10 @@ class _Cursor:
         self._mount = mount
         self.folder = os.dup(above)
         self.way = [_Level("", _identity(above))]
+
+    @property
+    def depth(self) -> int:
+        return len(self.way) - 1
 
     def close(self) -> None:
         os.close(self.folder)
@@ -218,7 +223,7 @@ def _walk_folder(cursor: _Cursor, top: str, on_error: Callable[[OSError], None])
         elif len(cursor.way) == 1:
             return
         elif cursor.ascend():
-            yield Entry(Step.LEAVE, cursor.folder, level.name)
+            yield Entry(Step.LEAVE, cursor.folder, level.name, cursor.depth)
 
 
 def _enter(cursor: _Cursor, name: str) -> Iterator[Entry]:
@@ -226,7 +231,7 @@ def _enter(cursor: _Cursor, name: str) -> Iterator[Entry]:
     with contextlib.ExitStack() as opened:
         child = cursor.open_child(name)
         opened.callback(os.close, child)
-        yield Entry(Step.ENTER, cursor.folder, name)
+        yield Entry(Step.ENTER, cursor.folder, name, cursor.depth)
         cursor.descend(os.dup(child), name)
         readable = os.open(".", os.O_RDONLY, dir_fd=child)
         opened.callback(os.close, readable)
@@ -234,7 +239,7 @@ def _enter(cursor: _Cursor, name: str) -> Iterator[Entry]:
             if found.is_dir(follow_symlinks=False):
                 cursor.way[-1].unvisited.append(found.name)
             else:
-                yield Entry(Step.FILE, child, found.name)
+                yield Entry(Step.FILE, child, found.name, cursor.depth)
 
 
 def _identity(descriptor: int) -> tuple[int, int]:

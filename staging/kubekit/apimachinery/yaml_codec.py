@@ -12,11 +12,18 @@ import yaml
 
 MAX_DEPTH = 200
 MAX_ALIASED_SIZE = 3 * 2**20
+_LONGEST_NUMBER = 1000
 _NOT_IN_JSON = ("tag:yaml.org,2002:timestamp", "tag:yaml.org,2002:value")
 
 
 class _Loader(yaml.CSafeLoader):
     """Leaves dates, a bare `=` and `12:30` as strings."""
+
+    def resolve(self, kind: type[yaml.Node], value: str | None, implicit: Any) -> Any:
+        # The patterns for numbers cannot be interrupted, and JSON has no number this long.
+        if value is not None and len(value) > _LONGEST_NUMBER:
+            return self.DEFAULT_SCALAR_TAG
+        return super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
 
     def construct_text(self, node: yaml.ScalarNode) -> object:
         return node.value

@@ -141,6 +141,13 @@ def test_a_bad_option_is_refused_before_anything_is_made(directory, options, cau
     assert not directory.exists()
 
 
+def test_a_mount_that_would_cover_the_lab_is_refused_and_left_untouched(directory, tmp_path):
+    (data := tmp_path / "data").mkdir()
+    options = ["--isolated", "--nodes=1", f"--mount={data}:{tmp_path}"]
+    assert f"{tmp_path} would cover" in failure_of("up", "--dir", directory, *options)
+    assert not list(data.iterdir())
+
+
 def test_a_lab_on_an_overlay_keeps_its_nodes_changes_too(tmp_path):
     for name in "lower", "upper", "work", "merged":
         (tmp_path / name).mkdir()
@@ -167,9 +174,11 @@ def test_the_volumes_of_a_lab_of_format_1_open_whole(directory, tmp_path):
     for name in "of-a-volume", "of-nobody":
         (tmp_path / name).mkdir()
         (tmp_path / name / "file").write_text("old")
+    (single := tmp_path / "single").write_text("old")
     kubeling("up", "--dir", directory, "--isolated", "--nodes=1", "--without=kubelet")
     with Cluster(directory / "kubeconfig") as cluster:
-        for name, path in ("data", tmp_path / "of-a-volume"), ("everything", "/"), ("settings", "/etc"):
+        paths = {"data": tmp_path / "of-a-volume", "file": single, "everything": "/", "settings": "/etc"}
+        for name, path in paths.items():
             spec = {
                 "accessModes": ["ReadWriteOnce"],
                 "capacity": {"storage": "1"},
@@ -187,6 +196,7 @@ def test_the_volumes_of_a_lab_of_format_1_open_whole(directory, tmp_path):
         file = f"/host{tmp_path}/of-a-volume/file"
         script = f"cat /host/var/lib/kubeling/volumes/pvc-1/file; echo ' new' >> {file}; cat {file}"
         assert on_node(cluster, "node1", script) == ["claimedold new"]
+        assert on_node(cluster, "node1", f"echo er >> /host{single}; cat /host{single}") == ["older"]
         assert those_present(cluster, "node1", [tmp_path / "of-nobody", "/etc/shadow"]) == []
-    assert (tmp_path / "of-a-volume/file").read_text() == "old"
+    assert (tmp_path / "of-a-volume/file").read_text() == single.read_text() == "old"
     assert json.loads((directory / "lab.json").read_text())["format"] == 2

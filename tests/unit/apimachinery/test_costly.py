@@ -3,8 +3,9 @@ import threading
 
 import pytest
 
-from kubekit.apimachinery.costly import HEAVY, compute, stop_if_abandoned
+from kubekit.apimachinery.costly import HEAVIEST, HEAVY, compute, stop_if_abandoned
 from kubekit.apimachinery.pruning import Pruner
+from kubekit.apiserver.endpoints.bodies import load_yaml
 
 
 async def test_only_heavy_work_leaves_the_loop():
@@ -34,3 +35,20 @@ def test_defaults_cannot_multiply_without_bound():
     assert len(Pruner([], True, None).prune(schema, [{}] * 30)) == 30
     with pytest.raises(ValueError, match="defaults add more than"):
         Pruner([], True, None).prune(schema, [{}] * 40)
+
+
+async def test_heavy_work_does_not_wait_for_the_heaviest():
+    release = threading.Event()
+    slow = [asyncio.create_task(compute(HEAVIEST, release.wait, 60)) for _ in range(100)]
+    await asyncio.sleep(0)
+    await compute(HEAVY, release.set)
+    assert all(await asyncio.gather(*slow))
+
+
+def test_a_byte_order_mark_does_not_lift_the_limit_on_parts():
+    with pytest.raises(ValueError, match="more than 250000 objects"):
+        load_yaml(b"\xef\xbb\xbf[" + b"{}," * 250_000 + b"{}]")
+
+
+def test_a_row_of_digits_too_long_for_a_number_is_text():
+    assert load_yaml(b"a: " + b"1" * 5000) == {"a": "1" * 5000}

@@ -32,7 +32,8 @@ _EMPTY = """empty() {
 # Each gets the folder as $1. Any user's pod may write to a new one, but nobody on the node can get at it.
 _SCRIPTS = {
     "create": 'chmod 700 /parent && mkdir -p "$1" && chmod 777 "$1"',
-    "delete": _EMPTY + 'empty "$1" && rm -rf "$1"',
+    # A mount point cannot be removed, only emptied.
+    "delete": _EMPTY + 'empty "$1" && { rm -rf "$1" || mountpoint -q "$1"; }',
     "recycle": _EMPTY + 'empty "$1"',
 }
 

@@ -42,11 +42,13 @@ async def paths_in_use(client: Client, lab_folder: Path) -> list[Path]:
 def is_data(path: Path, lab_folder: Path) -> bool:
     """As against the machine itself, which a pod that mounts `/` or `/etc` only looks at."""
     real = path.resolve()
-    wide = [lab_folder, Path("/tmp"), Path("/var/tmp"), Path("/usr/local")]
+    wide = [lab_folder, Path("/tmp"), Path("/var/tmp"), Path("/usr/local"), Path("/etc")]
     wide += [Path(user.pw_dir) for user in pwd.getpwall() if user.pw_uid == 0 or user.pw_uid >= 1000]
     if any(folder.is_relative_to(real) for folder in wide) or real == Path("/home"):
         return False
-    of_the_system = [lab_folder, Path("/boot"), Path("/etc"), *contents.outermost(contents.system_folders())]
+    if real.is_relative_to("/etc") and not real.is_dir():  # a node has its own accounts and names
+        return False
+    of_the_system = [lab_folder, Path("/boot"), *contents.outermost(contents.system_folders())]
     return real.exists() and not contents.is_nodes_own(real) and not contents.is_within(real, of_the_system)
 
 

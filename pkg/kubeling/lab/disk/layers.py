@@ -3,7 +3,7 @@
 That is the kernel's overlay file system. The layers lie in `hosts/NODE/layers`, one for each folder.
 
 An overlay cannot keep its layer on another overlay, and that is what a container's root is. There the
-layers are in memory, and are written back to `layers.tar` like a disk's cache.
+layers are in memory, and are written back to `layers.archive` like a disk's cache.
 """
 
 import asyncio
@@ -14,13 +14,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kubekit.apimachinery import trees
-from kubekit.apimachinery.commands import run_command
 from kubekit.component_helpers import linux
+from kubeling.lab.disk import archive
 
 WRITE_BACK_SECONDS = 5
-# An overlay notes in extended attributes which folders were replaced.
-_TAR = ("tar", "--numeric-owner", "--xattrs", "--xattrs-include=*")
-_TAR_SECONDS = 300
 
 
 def is_on_overlay(path: Path) -> bool:
@@ -31,7 +28,7 @@ def is_on_overlay(path: Path) -> bool:
 class Layers:
     def __init__(self, home: Path) -> None:
         self._folder = home / "layers"
-        self._archive = home / "layers.tar"
+        self._archive = home / "layers.archive"
         self._memory: int | None = None
         self._saved_change = 0
         self._saving = asyncio.Lock()
@@ -41,7 +38,7 @@ class Layers:
         if is_on_overlay(self._folder):
             memory = linux.detached_tmpfs()
             if self._archive.exists():
-                await _tar("--extract", f"--file={self._archive}", f"--directory={_path_of(memory)}")
+                await asyncio.to_thread(archive.restore, self._archive, _path_of(memory))
             self._memory = memory
 
     def attach(self) -> None:
@@ -85,7 +82,7 @@ class Layers:
             change = await asyncio.to_thread(_latest_change, top)
             if change != self._saved_change:
                 unfinished = self._archive.with_suffix(".new")
-                await _tar("--create", f"--file={unfinished}", f"--directory={top}", ".")
+                await asyncio.to_thread(archive.save, top, unfinished)
                 unfinished.replace(self._archive)
                 self._saved_change = change
 
@@ -97,10 +94,6 @@ class Layers:
             if self._memory is not None:
                 os.close(self._memory)
                 self._memory = None
-
-
-async def _tar(*arguments: str) -> None:
-    await run_command(*_TAR, *arguments, timeout=_TAR_SECONDS)
 
 
 def _path_of(descriptor: int) -> Path:

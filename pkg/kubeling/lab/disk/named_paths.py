@@ -11,16 +11,22 @@ from kubeling.lab.disk.contents import is_nodes_own
 from kubeling.lab.mounts import Mount
 
 # The flags of the kubelet, kube-proxy and containerd that name a folder to write in.
-_WRITTEN = frozenset({"cert-dir", "log-dir", "root-dir", "root", "state", "volume-plugin-dir"})
+_WRITTEN = frozenset(
+    {"cert-dir", "log-dir", "pod-logs-dir", "root-dir", "root", "state", "volume-plugin-dir"}
+)
 # The fields of their --config files that name a path.
 _FIELDS = {
     "authentication.x509.clientCAFile": "",
-    "clientConnection.kubeconfig": "",
+    "clientConnection.kubeconfig": "kubeconfig",
     "podLogsDir": "log-dir",
     "resolvConf": "",
     "staticPodPath": "",
     "tlsCertFile": "",
     "tlsPrivateKeyFile": "",
+}
+_KUBECONFIG_FIELDS = {
+    "cluster": ["certificate-authority"],
+    "user": ["client-certificate", "client-key", "tokenFile", "exec.command"],
 }
 
 
@@ -45,14 +51,36 @@ def _flags_and_paths(argv: Sequence[str]) -> Iterator[tuple[str, Path]]:
         if value.startswith("/"):
             path = Path(os.path.normpath(value))
             yield flag, path
-            if flag == "config" and path.is_file():
-                yield from _in_config_file(path)
+            yield from _named_inside(flag, path)
+
+
+def _named_inside(flag: str, path: Path) -> Iterator[tuple[str, Path]]:
+    with contextlib.suppress(OSError, ValueError):  # the program will say what is wrong with the file
+        if flag == "config" and path.is_file():
+            yield from _in_config_file(path)
+        elif flag.endswith("kubeconfig") and path.is_file():
+            yield from _in_kubeconfig(path)
 
 
 def _in_config_file(file: Path) -> Iterator[tuple[str, Path]]:
-    with contextlib.suppress(OSError, ValueError):  # the program will say what is wrong with it
-        config = yaml_codec.load(file.read_bytes())
-        for field, flag in _FIELDS.items():
-            value = dig(config, *field.split("."))
-            if value and isinstance(value, str):
-                yield flag, Path(os.path.normpath(file.parent / value))
+    config = yaml_codec.load(file.read_bytes())
+    for field, flag in _FIELDS.items():
+        if path := _path_in(file, dig(config, *field.split("."))):
+            yield flag, path
+            yield from _named_inside(flag, path)
+
+
+def _in_kubeconfig(file: Path) -> Iterator[tuple[str, Path]]:
+    config = yaml_codec.load(file.read_bytes())
+    for section, fields in _KUBECONFIG_FIELDS.items():
+        entries = dig(config, f"{section}s")
+        for entry in entries if isinstance(entries, list) else ():
+            for field in fields:
+                if path := _path_in(file, dig(entry, section, *field.split("."))):
+                    yield "", path
+
+
+def _path_in(file: Path, value: object) -> Path | None:
+    if value and isinstance(value, str):
+        return Path(os.path.normpath(file.parent / value))
+    return None

@@ -7,6 +7,7 @@ attached only from inside the new root, where no link can lead out.
 
 import contextlib
 import os
+import shutil
 import stat
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -63,14 +64,37 @@ class NodeDisk:
 
         of_the_lab = [self._home, self._folder.pki / "ca.crt", self._folder.images, self._folder.user_images]
         # Read-only and not copy-on-write, so that an edit to the source shows at the next restart.
-        for path in *contents.python_paths(), *of_the_lab, *self._inherited_files:
+        for path in *contents.python_paths(), *of_the_lab:
             self._want(Mount(host=path, node=path, read_only=True))
         self._want_unless_copied(
             Mount(host=path, node=path, read_only=True) for path in contents.program_paths()
         )
         for mount in *self._lab.settings.mounts, *self._node.mounts:
             mount.require_source()
+            self._require_nothing_covered(mount)
+        for file in self._inherited_files:
+            self._mounts[file] = Mount(host=self._own_copy_of(file), node=file, read_only=False)
+        for mount in *self._lab.settings.mounts, *self._node.mounts:
             self._mounts[mount.node] = mount
+
+    def _require_nothing_covered(self, mount: Mount) -> None:
+        """We would have to make places for our own mounts inside the user's folder."""
+        for needed in self._mounts:
+            if needed.is_relative_to(mount.node) and mount.host.resolve() != mount.node:
+                raise LabError(
+                    f"--mount: {mount.node} would cover {needed}, which the node needs; choose another place"
+                )
+
+    def _own_copy_of(self, file: Path) -> Path:
+        """An overlay is only for folders."""
+        copy = self._home / "inherited" / file.relative_to("/")
+        if not copy.exists():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            unfinished = self._home / "inherited.new"
+            shutil.copy2(file, unfinished)
+            os.chown(unfinished, file.stat().st_uid, file.stat().st_gid)
+            unfinished.replace(copy)
+        return copy
 
     def enter(self) -> None:
         """Runs as the node's first process, and leaves it in the new root."""
@@ -90,6 +114,8 @@ class NodeDisk:
         linux.mount("tmpfs", "/run", "tmpfs", options="mode=755")
         for place in sorted(trees):
             _attach(trees[place], place)
+        if contents.is_within(self._folder.path, self._copied_folders):
+            _hide(self._folder.path)
         _make_links([*links, Link(Path("/var/run"), "../run")])
         kernel_files.mount_dev(devices)
         kernel_files.mount_proc_and_sys(self._cgroup_hierarchies)
@@ -141,12 +167,14 @@ class NodeDisk:
                     linux.unmount(mount.node)
             _attach(tree, mount.node)
             self._attached.add(mount.node)
-            if (
-                mount.host in self._folder.path.parents
-            ):  # the lab's keys, etcd and the other nodes are in there
-                lab_inside = mount.node / self._folder.path.relative_to(mount.host)
-                linux.mount("tmpfs", lab_inside, "tmpfs", options="mode=755")
+            if mount.host in self._folder.path.parents:
+                _hide(mount.node / self._folder.path.relative_to(mount.host))
         _make_links(self._links)
+
+
+def _hide(lab_folder: Path) -> None:
+    """The lab's keys, etcd and the other nodes are in there."""
+    linux.mount("tmpfs", lab_folder, "tmpfs", options="mode=755")
 
 
 def _is_showing(mount: Mount, tree: int) -> bool:

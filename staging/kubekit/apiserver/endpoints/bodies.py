@@ -1,6 +1,7 @@
 """Reading a request: its body in any of the three encodings, and its options."""
 
 import itertools
+import re
 from typing import Any
 
 from kubekit.api.schema import Schema, schema_of
@@ -17,6 +18,8 @@ from kubekit.apiserver.request import Request
 
 PROTOBUF = "application/vnd.kubernetes.protobuf"
 _MAX_YAML_VALUES = 200_000
+_LIKE_JSON = re.compile(rb"[\s\xef\xbb\xbf]*+[{\[]")
+_YAML_SLOWNESS = 12
 _FIELD_VALIDATION = ("", "Ignore", "Strict", "Warn")
 _OPTIONS_KIND = {"create": "CreateOptions", "update": "UpdateOptions", "patch": "PatchOptions"}
 
@@ -38,15 +41,16 @@ async def parse_body(request: Request, body: bytes, schema: Schema) -> Any:
 
 def load_yaml(body: bytes) -> Any:
     """Raises ValueError."""
-    if body.lstrip().startswith((b"{", b"[")):  # it is probably JSON, and then read as that
+    if _LIKE_JSON.match(body):  # then it is first read as that
         json_codec.require_few_parts(body)
     return yaml_codec.load(body, _MAX_YAML_VALUES)
 
 
 def weight_of_body(request: Request, body: bytes) -> int:
     """YAML is slow to read, and its aliases can make much of little."""
-    is_yaml = media_type(request).endswith("yaml") and not (body.startswith(b"{") and b"*" not in body)
-    return HEAVY if is_yaml else len(body)
+    if not media_type(request).endswith("yaml"):
+        return len(body)
+    return len(body) * _YAML_SLOWNESS + (HEAVY if b"*" in body else 0)
 
 
 def _parse(request: Request, body: bytes, schema: Schema) -> Any:

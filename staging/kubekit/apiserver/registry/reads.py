@@ -1,11 +1,13 @@
 """Get and list: from the cache where it can answer, and otherwise from etcd at a revision."""
 
+import asyncio
 import base64
 import contextlib
 from dataclasses import dataclass
 
 import orjson
 
+from kubekit.apimachinery.costly import HEAVY
 from kubekit.apimachinery.errors import BadRequest, Expired, NotFound
 from kubekit.apiserver.registry.kind import Kind
 from kubekit.apiserver.storage.cache import Cache, CacheBehind
@@ -96,11 +98,16 @@ async def _from_etcd(
 ) -> Page:
     collection = cache.collection(kind.collection)
     page = Page([], version)
+    weight_in_this_turn = 0
     async with contextlib.aclosing(
         cache.store.scan(version, kind.collection, wanted.namespace, after)
     ) as scan:
         async for entry in scan:
-            if not collection.matches(entry, wanted):
+            weight_in_this_turn += wanted.weight_on([entry])
+            if weight_in_this_turn > HEAVY:  # light matches add up
+                weight_in_this_turn = 0
+                await asyncio.sleep(0)
+            if not await collection.matching_aside([entry], wanted):
                 continue
             if 0 < limit == len(page.entries):
                 page.continue_token = _token(version, page.entries[-1].key)

@@ -6,11 +6,11 @@ import asyncio
 import itertools
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from kubekit.apimachinery.costly import HEAVY, compute
+from kubekit.apimachinery.costly import HEAVIEST, compute
 from kubekit.apimachinery.errors import Expired
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.objects import Object
@@ -36,9 +36,15 @@ class Filter:
     labels: Selector = EVERYTHING
     fields: Selector = EVERYTHING
 
-    def weight_on(self, count: int) -> int:
+    def weight_on(self, entries: Sequence[Entry]) -> int:
         """For `costly.compute`. The first match against an object decodes it, and it may be large."""
-        return count * HEAVY // 2 if self.labels or self.fields else 0
+        terms = (*self.labels.requirements, *self.fields.requirements)
+        if not terms:
+            return 0
+        of_one_match = sum(2 + len(term.values) // 8 for term in terms)
+        undecoded = sum(len(entry.data) for entry in entries if entry.fields is None)
+        # It takes little memory, so it need not wait among the heaviest.
+        return min(len(entries) * of_one_match + undecoded, HEAVIEST - 1)
 
 
 class Transition(NamedTuple):
@@ -103,8 +109,10 @@ class Collection:
 
     async def select_aside(self, wanted: Filter) -> list[Entry]:
         """`select`, for a client's selector on any number of objects. They are those of the moment of the call."""
-        candidates = self._candidates(wanted)
-        return await compute(wanted.weight_on(len(candidates)), self._matching, candidates, wanted)
+        return await self.matching_aside(self._candidates(wanted), wanted)
+
+    async def matching_aside(self, entries: list[Entry], wanted: Filter) -> list[Entry]:
+        return await compute(wanted.weight_on(entries), self._matching, entries, wanted)
 
     def _candidates(self, wanted: Filter) -> list[Entry]:
         namespaces = [wanted.namespace] if wanted.namespace else sorted(self._entries, key=lambda n: n + "/")
@@ -161,7 +169,8 @@ class Collection:
         def events() -> list[Event]:
             return list(filter(None, (self._event_for(transition, watcher.wanted) for transition in missed)))
 
-        return await compute(watcher.wanted.weight_on(len(missed)), events)
+        involved = [entry for transition in missed for entry in (transition.old, transition.new) if entry]
+        return await compute(watcher.wanted.weight_on(involved), events)
 
     def unwatch(self, watcher: Watcher) -> None:
         field, value = _pin_of(watcher.wanted)
