@@ -74,9 +74,14 @@ def use_up_open_files(pid, port):
     assert before[0] > 512
     resource.prlimit(pid, resource.RLIMIT_NOFILE, (most, before[1]))
     with contextlib.ExitStack() as idle:
-        for _ in range(60):
-            idle.enter_context(socket.create_connection(("127.0.0.1", port), timeout=30))
-        eventually(lambda: len(os.listdir(f"/proc/{pid}/fd")) >= most - 1)
+
+        def connect(count):
+            for _ in range(count):
+                idle.enter_context(socket.create_connection(("127.0.0.1", port), timeout=30))
+
+        # A server at its limit drops those who wait, and its own files come and go. So keep connecting.
+        eventually(lambda: connect(1) or len(os.listdir(f"/proc/{pid}/fd")) >= most - 1)
+        connect(50)
     resource.prlimit(pid, resource.RLIMIT_NOFILE, before)
 
 

@@ -180,7 +180,7 @@ class Kubelet:
         if settings.shutdown_grace_period > 0:
             from kubeling.kubelet.node.shutdown import ShutdownManager  # only this needs D-Bus
 
-            yield ShutdownManager(context, self.loop.active_workers).run()
+            yield ShutdownManager(context, self.loop, self.sources).run()
 
     def _make_context(self, tasks: asyncio.TaskGroup) -> KubeletContext:
         config, clock, given = self._config, self._clock, self._environment

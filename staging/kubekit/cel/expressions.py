@@ -5,6 +5,7 @@ iterating, `cost` finds before the expression is accepted.
 """
 
 import re
+import threading
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
@@ -48,11 +49,19 @@ def _runtime(variables: tuple[str, ...]) -> Any:
 
 
 class Scope:
-    """Values by name, converted once for any number of expressions."""
+    """Values by name, converted once on each thread for any number of expressions."""
 
     def __init__(self, variables: Mapping[str, Any]) -> None:
         self._names = tuple(variables)
-        self._activation = _runtime(self._names).Activation(variables)
+        self._variables = variables
+        self._of_thread = threading.local()
+
+    @property
+    def _activation(self) -> Any:
+        """The library's converted values work only on the thread that made them."""
+        if not hasattr(self._of_thread, "activation"):
+            self._of_thread.activation = _runtime(self._names).Activation(self._variables)
+        return self._of_thread.activation
 
     def evaluate(self, text: str) -> Any:
         """Raises CelError."""

@@ -39,7 +39,12 @@ def nested(depth):
         (JSON, "[]", 400, "must be a ConfigMap"),
         (JSON, nested(100_000), 400, "cannot be read"),
         (JSON, '{"metadata":{"managedFields":[{"fieldsV1":' + nested(220) + "}]}}", 400, "nested more than"),
-        (JSON, json.dumps({"metadata": {"ownerReferences": [{}] * 500_000}}), 400, "more than 50000 objects"),
+        (
+            JSON,
+            json.dumps({"metadata": {"ownerReferences": [{}] * 500_000}}),
+            400,
+            "more than 250000 objects",
+        ),
         (JSON, '{"metadata":{"name":"a/b"}}', 422, "metadata.name"),
         (JSON, '{"metadata":{"name":".."}}', 422, "metadata.name"),
         (JSON, " " * (3 * 2**20 + 1), 413, "limit is"),

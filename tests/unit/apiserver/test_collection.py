@@ -28,11 +28,12 @@ def test_an_event_is_matched_only_against_the_watchers_of_its_node(monkeypatch):
     assert [(kind, entry.version) for kind, entry in watchers[1].take()] == [("ADDED", 1), ("DELETED", 2)]
 
 
-def test_a_watch_can_resume_exactly_as_far_back_as_the_history_goes(monkeypatch):
+async def test_a_watch_can_resume_exactly_as_far_back_as_the_history_goes(monkeypatch):
     monkeypatch.setattr(collection, "HISTORY_EVENTS", 3)
     pods = Collection(0)
     for version in range(1, 6):
         write(pods, version, "n")
-    assert [entry.version for _, entry in pods.watch(Filter(), 2).take()] == [3, 4, 5]
+    missed = await pods.missed_by(pods.watch(Filter(), 2))
+    assert [entry.version for _, entry in missed] == [3, 4, 5]
     with pytest.raises(Expired):
         pods.watch(Filter(), 1)

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from kubekit.cel.expressions import CelError, Scope, check, untyped_environment
@@ -45,3 +47,10 @@ def test_it_compiles_and_holds(text):
 def test_a_failure_names_its_cause(text, cause):
     with pytest.raises(CelError, match=cause):
         Scope({"given": {"here": 1}}).holds(text)
+
+
+def test_a_scope_can_be_used_from_one_thread_after_another():
+    scope = Scope({"size": "1Gi"})
+    assert scope.holds("isQuantity(size)")
+    with ThreadPoolExecutor(1) as other:
+        assert other.submit(scope.holds, "isQuantity(size)").result()

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import os
-from collections.abc import Callable, Collection
 
 from dbus_fast import BusType, Message, MessageType
 from dbus_fast.aio import MessageBus
@@ -12,8 +11,9 @@ from dbus_fast.errors import AuthError, DBusError
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.tasks import background, run_all
 from kubeling.kubelet.context import KubeletContext
+from kubeling.kubelet.loop import SyncLoop
 from kubeling.kubelet.pod.status import Verdict
-from kubeling.kubelet.pod.worker import PodWorker
+from kubeling.kubelet.sources.merge import PodSources
 from kubeling.kubelet.sources.origin import is_critical
 
 log = get_logger(__name__)
@@ -22,13 +22,16 @@ _LOGIND = ("org.freedesktop.login1", "/org/freedesktop/login1", "org.freedesktop
 _BUS = ("org.freedesktop.DBus", "/org/freedesktop/DBus", "org.freedesktop.DBus")
 _VERDICT = Verdict("Terminated", "Pod was terminated in response to imminent node shutdown.", disruption=True)
 _RETRY_SECONDS = 30
+_SOURCES_SECONDS = 10
 # For the last statuses to reach the API server.
 _REPORT_SECONDS = 0.5
 
 
 class ShutdownManager:
-    def __init__(self, kubelet: KubeletContext, workers: Callable[[], Collection[PodWorker]]) -> None:
-        self._kubelet, self._workers = kubelet, workers
+    def __init__(self, kubelet: KubeletContext, loop: SyncLoop, sources: PodSources) -> None:
+        self._kubelet = kubelet
+        self._loop = loop
+        self._sources = sources
 
     async def run(self) -> None:
         while True:
@@ -84,11 +87,23 @@ class ShutdownManager:
                 "logind waits for less than shutdownGracePeriod: raise its InhibitDelayMaxSec", seconds=limit
             )
 
+    async def _wait_for_sources(self, patience: float) -> float:
+        """A kubelet that has just started has yet to hear of the pods that run. Returns how long it waited."""
+        clock = self._kubelet.clock
+        began = clock.monotonic()
+        while not (self._sources.all_heard and self._loop.is_idle) and clock.monotonic() - began < patience:
+            await clock.sleep(0.05)
+        return clock.monotonic() - began
+
     async def _end_pods(self) -> None:
         settings = self._kubelet.config.node
         last = settings.shutdown_grace_period_critical_pods
-        for critical, seconds in (False, settings.shutdown_grace_period - last), (True, last):
-            workers = [worker for worker in self._workers() if is_critical(worker.pod) == critical]
+        first = settings.shutdown_grace_period - last
+        first -= await self._wait_for_sources(min(_SOURCES_SECONDS, first / 2))
+        for critical, seconds in (False, first), (True, last):
+            workers = [
+                worker for worker in self._loop.active_workers() if is_critical(worker.pod) == critical
+            ]
             for worker in workers:
                 worker.fail(_VERDICT, min(seconds, worker.pod["spec"]["terminationGracePeriodSeconds"]))
             with contextlib.suppress(TimeoutError):
