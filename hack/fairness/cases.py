@@ -16,7 +16,7 @@ _DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 _ADMISSION = "/apis/admissionregistration.k8s.io/v1"
 _PODS = "/api/v1/namespaces/many/pods"
 _POD_COUNT = 10_000
-_PARTS = 250_000 - 100
+_PARTS = 200_000 - 100
 _ANYTHING = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 _TABLE = "application/json;as=Table;v=v1;g=meta.k8s.io"
 
@@ -209,11 +209,11 @@ _APPLY = "apply-patch+yaml"
 _ENV = "object.spec.containers[0].env"
 
 CASES: dict[str, Case] = {
-    "JSON: 250,000 objects": _posting(_MAPS, partial(_list_of, "{}", _PARTS)),
+    "JSON: 200,000 objects": _posting(_MAPS, partial(_list_of, "{}", _PARTS)),
     "JSON: 1,500,000 numbers": _posting(_MAPS, partial(_list_of, "0", 1_500_000)),
     "JSON: 750,000 strings": _posting(_MAPS, partial(_list_of, '"a"', 750_000)),
     "JSON: past the limit on lists": _posting(_MAPS, partial(_list_of, "[]", 1_000_000)),
-    "JSON: 250,000 keys, checked strictly": _posting(
+    "JSON: 200,000 keys, checked strictly": _posting(
         f"{_MAPS}&fieldValidation=Strict", partial(_config_map, "x", _PARTS)
     ),
     "JSON: a pod of 15,000 containers": _posting(f"{CORE}/pods?dryRun=All", partial(_pod, "x", 15_000)),
@@ -282,9 +282,9 @@ CASES: dict[str, Case] = {
         },
         lambda: [{}] * 4000,
     ),
-    "custom: 250,000 objects, created": _custom("sacks", _ANYTHING, lambda: {"a": [{}] * _PARTS}),
-    "custom: 250,000 objects, patched": _large_object("PATCH"),
-    "custom: 250,000 objects, as YAML": _large_object("GET", "application/yaml"),
+    "custom: 200,000 objects, created": _custom("sacks", _ANYTHING, lambda: {"a": [{}] * _PARTS}),
+    "custom: 200,000 objects, patched": _large_object("PATCH"),
+    "custom: 200,000 objects, as YAML": _large_object("GET", "application/yaml"),
     "policy: 20,000 expressions": _posting(f"{_ADMISSION}/validatingadmissionpolicies", _large_policy),
     "policy: a search in each iteration": _under_policy(
         "searched", f"{_ENV}.all(each, each in {_ENV})", partial(_pod, "searched", 1, 4000)

@@ -13,8 +13,8 @@ from typing import Any
 
 import orjson
 
-# More than an object that fits in etcd has, with the record of who owns its fields.
-MAX_PARTS = 250_000
+# Real objects have far fewer, even with the record of who owns their fields.
+MAX_PARTS = 200_000
 _MARKS = (b"{", b"[", b":")
 _STRING_OR_MARK = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|([{\[:])', re.DOTALL)
 

@@ -43,7 +43,7 @@ def nested(depth):
             JSON,
             json.dumps({"metadata": {"ownerReferences": [{}] * 500_000}}),
             400,
-            "more than 250000 objects",
+            "more than 200000 objects",
         ),
         (JSON, '{"metadata":{"name":"a/b"}}', 422, "metadata.name"),
         (JSON, '{"metadata":{"name":".."}}', 422, "metadata.name"),

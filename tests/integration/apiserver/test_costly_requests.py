@@ -16,8 +16,8 @@ def send(api, body, content_type, **query):
 @pytest.mark.parametrize(
     ("content_type", "body", "limit"),
     [
-        ("application/json", '{"x":[' + "[]," * 250_000 + "0]}", "250000 objects, lists and keys"),
-        ("application/yaml", '{"x":[' + "[]," * 250_000 + "0]}", "250000 objects, lists and keys"),
+        ("application/json", '{"x":[' + "[]," * 200_000 + "0]}", "200000 objects, lists and keys"),
+        ("application/yaml", '{"x":[' + "[]," * 200_000 + "0]}", "200000 objects, lists and keys"),
         ("application/yaml", "x: [" + "1," * 200_000 + "]", "200000 keys and values"),
         ("application/yaml", "a: &a [" + "1," * 1000 + "]\nb: [" + "*a," * 200 + "]", "excessive aliasing"),
     ],

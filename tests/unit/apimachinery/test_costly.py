@@ -46,8 +46,8 @@ async def test_heavy_work_does_not_wait_for_the_heaviest():
 
 
 def test_a_byte_order_mark_does_not_lift_the_limit_on_parts():
-    with pytest.raises(ValueError, match="more than 250000 objects"):
-        load_yaml(b"\xef\xbb\xbf[" + b"{}," * 250_000 + b"{}]")
+    with pytest.raises(ValueError, match="more than 200000 objects"):
+        load_yaml(b"\xef\xbb\xbf[" + b"{}," * 200_000 + b"{}]")
 
 
 def test_a_row_of_digits_too_long_for_a_number_is_text():
