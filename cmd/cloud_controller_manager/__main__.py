@@ -1,12 +1,9 @@
-from kubekit.component_base.start_up import quick_imports
+from cloud_controller_manager.app.options import CloudOptions
+from cloud_controller_manager.app.server import run
+from kubekit.component_base.program import run_program
 
 
 def main() -> None:
-    with quick_imports():
-        from cloud_controller_manager.app.options import CloudOptions
-        from cloud_controller_manager.app.server import run
-        from kubekit.component_base.program import run_program
-
     run_program(
         "cloud-controller-manager",
         "Gives Nodes, pod ranges and load balancers their counterparts at a cloud provider.",

@@ -1,12 +1,9 @@
-from kubekit.component_base.start_up import quick_imports
+from kube_dns.app.options import DnsOptions
+from kube_dns.app.server import run
+from kubekit.component_base.program import run_program
 
 
 def main() -> None:
-    with quick_imports():
-        from kube_dns.app.options import DnsOptions
-        from kube_dns.app.server import run
-        from kubekit.component_base.program import run_program
-
     run_program("kube-dns", "Answers for the names of Services and pods.", DnsOptions, run)
 
 

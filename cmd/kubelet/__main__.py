@@ -1,12 +1,9 @@
-from kubekit.component_base.start_up import quick_imports
+from kubekit.component_base.program import run_program
+from kubelet.app.options import KubeletOptions
+from kubelet.app.server import run
 
 
 def main() -> None:
-    with quick_imports():
-        from kubekit.component_base.program import run_program
-        from kubelet.app.options import KubeletOptions
-        from kubelet.app.server import run
-
     run_program("kubelet", "Runs the pods of one node, and reports on them.", KubeletOptions, run)
 
 

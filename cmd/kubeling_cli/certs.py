@@ -4,6 +4,8 @@ from pathlib import Path
 
 import click
 
+from kubeling.lab.by_hand import write_cluster_files
+
 
 @click.command()
 @click.option(
@@ -25,8 +27,6 @@ import click
 )
 def certs(directory: Path, server: str, hosts: tuple[str, ...]) -> None:
     """Write the certificates, kubeconfigs and roles for a cluster that you start by hand."""
-    from kubeling.lab.by_hand import write_cluster_files
-
     write_cluster_files(directory, server, hosts)
     click.echo(
         f"Wrote the files of {server} into {directory}. The administrator's is {directory / 'admin.conf'}."

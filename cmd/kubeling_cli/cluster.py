@@ -2,21 +2,29 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import os
 import signal
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import click
 
+from kubekit.apimachinery import yaml_codec
+from kubekit.apimachinery.clock import REAL_CLOCK
+from kubekit.apimachinery.config_files import ConfigError
+from kubekit.apimachinery.errors import ApiError, StatusError
+from kubekit.apimachinery.names import dns_label
+from kubekit.apimachinery.objects import dig
+from kubekit.client.config import load_kubeconfig
+from kubekit.client.rest import Client
+from kubekit.component_base.version import user_agent
+from kubeling.inside.reader import Reader
 from kubeling.lab.control import Lab
 from kubeling.lab.folder import LabFolder, default_directory
-
-if TYPE_CHECKING:
-    from kubeling.inside.reader import Reader
 
 T = TypeVar("T")
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -61,24 +69,11 @@ class Cluster:
     @property
     def namespace(self) -> str:
         """That of the current context. Call it within `run`, which has checked the file."""
-        from kubekit.apimachinery import yaml_codec
-        from kubekit.apimachinery.objects import dig
-
         config = yaml_codec.load_file(self.kubeconfig)
         contexts = {context["name"]: context for context in config["contexts"]}
         return str(dig(contexts.get(config.get("current-context")), "context", "namespace") or "default")
 
     def run(self, job: Callable[[Reader], Awaitable[T]], seconds: float | None = None) -> T:
-        import asyncio
-
-        from kubekit.apimachinery.clock import REAL_CLOCK
-        from kubekit.apimachinery.config_files import ConfigError
-        from kubekit.apimachinery.errors import ApiError, StatusError
-        from kubekit.client.config import load_kubeconfig
-        from kubekit.client.rest import Client
-        from kubekit.component_base.version import user_agent
-        from kubeling.inside.reader import Reader
-
         async def connected() -> T:
             async with Client(load_kubeconfig(self.kubeconfig), user_agent("kubeling")) as client:
                 return await job(Reader(client))
@@ -157,8 +152,6 @@ def object_argument(command: Command) -> Command:
 
 
 def _check_namespace(_context: click.Context, _parameter: click.Parameter, name: str) -> str:
-    from kubekit.apimachinery.names import dns_label
-
     if name and (complaint := dns_label(name)):
         raise click.BadParameter(f"{name!r} cannot name a namespace: {complaint}")
     return name

@@ -5,28 +5,28 @@ from __future__ import annotations
 import json
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
+from click.shell_completion import shell_complete
 
+from kubekit.component_base.logs import TextFormatter
+from kubeling.inside.history import History, history
+from kubeling.inside.reader import Reader
+from kubeling.inside.ui.server import serve_map
+from kubeling.inside.why.answer import lines_of, why
 from kubeling_cli.cluster import Cluster, cluster_options, object_argument, printable
-
-if TYPE_CHECKING:
-    from kubeling.inside.history import History
-    from kubeling.inside.reader import Reader
 
 _DIFF_COLOURS = {"+": "green", "-": "red"}
 
 
-@click.command()
+@click.command("why")
 @cluster_options
 @object_argument
-def why(
+def why_command(
     subject: list[str], directory: Path | None, kubeconfig: Path | None, namespace: str, output: str
 ) -> None:
     """Say why an object is in its state, or how a healthy pod got there."""
-    from kubeling.inside.why.answer import lines_of, why
-
     cluster, (kind, name) = Cluster.chosen(directory, kubeconfig), subject
 
     async def ask(reader: Reader) -> dict[str, Any]:
@@ -38,15 +38,13 @@ def why(
     )
 
 
-@click.command()
+@click.command("history")
 @cluster_options
 @object_argument
-def history(
+def history_command(
     subject: list[str], directory: Path | None, kubeconfig: Path | None, namespace: str, output: str
 ) -> None:
     """Show an object's recent changes, with when and by whom. It may have been deleted."""
-    from kubeling.inside.history import history
-
     cluster, (kind, name) = Cluster.chosen(directory, kubeconfig), subject
 
     async def ask(reader: Reader) -> History:
@@ -70,9 +68,6 @@ def history(
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="On 127.0.0.1. [default: a free one]")
 def ui(directory: Path | None, kubeconfig: Path | None, namespace: str, output: str, port: int) -> None:
     """Serve a live map of the cluster, or of one namespace, until Ctrl-C."""
-    from kubekit.component_base.logs import TextFormatter
-    from kubeling.inside.ui.server import serve_map
-
     warnings = logging.StreamHandler()
     warnings.setFormatter(TextFormatter())  # the default leaves out a warning's cause
     logging.basicConfig(handlers=[warnings])
@@ -89,9 +84,7 @@ def ui(directory: Path | None, kubeconfig: Path | None, namespace: str, output: 
 @click.pass_context
 def completion(context: click.Context, shell: str) -> None:
     """Print the script that completes commands and objects: source <(kubeling completion bash)"""
-    from click.shell_completion import shell_complete
-
     shell_complete(context.find_root().command, {}, "kubeling", "_KUBELING_COMPLETE", f"{shell}_source")
 
 
-COMMANDS = (why, history, ui, completion)
+COMMANDS = (why_command, history_command, ui, completion)

@@ -1,8 +1,7 @@
 """Wires hollow-nodes together: the fleet, and one server in the place of all its kubelets'."""
 
-from starlette.requests import Request
+from fastapi import APIRouter
 from starlette.responses import PlainTextResponse, Response
-from starlette.routing import Route
 
 from hollow_nodes.app.options import HollowOptions
 from kubekit.apimachinery.config_files import ConfigError
@@ -13,6 +12,7 @@ from kubeling.kubelet.hollow.fleet import Fleet
 from kubeling.kubelet.hollow.kubelet import shared_config
 
 _NO_PROCESS = "this pod is on a hollow node, where containers are simulated and no process runs"
+_routes = APIRouter()
 
 
 async def run(options: HollowOptions) -> None:
@@ -26,17 +26,15 @@ async def run(options: HollowOptions) -> None:
         options.serving.secure_port,
         options.node_lease_duration_seconds,
     )
-    routes = [
-        Route("/containerLogs/{container:path}", _log),
-        Route("/{anything:path}", _refuse, methods=["GET", "POST"]),
-    ]
-    server = serve_status(options.serving, routes=routes)
+    server = serve_status(options.serving, routes=[_routes])
     await run_all(server, Fleet(options.client.connect("hollow-nodes"), config).run())
 
 
-async def _log(_: Request) -> Response:
+@_routes.get("/containerLogs/{container:path}")
+async def _log() -> Response:
     return PlainTextResponse(f"[{_NO_PROCESS}]\n")
 
 
-async def _refuse(_: Request) -> Response:
+@_routes.api_route("/{anything:path}", methods=["GET", "POST"])
+async def _refuse() -> Response:
     raise BadRequest(_NO_PROCESS)

@@ -4,7 +4,10 @@ from kube_dns.app.options import DnsOptions
 from kubekit.api.resources import ENDPOINT_SLICES, SERVICES
 from kubekit.apimachinery.tasks import background
 from kubekit.client.informer import Informers
+from kubekit.component_base.health import health_routes, metrics_route
 from kubekit.component_base.options import split_address
+from kubekit.component_base.routing import application
+from kubekit.component_base.serving import listen, serve
 from kubeling.dns.resolver import Resolver
 from kubeling.dns.server import DnsServer
 from kubeling.dns.zone import Zone
@@ -27,14 +30,9 @@ async def _serve_health(address: str, server: DnsServer) -> None:
     host, port = split_address(address)
     if not port:
         return
-    # Heavy, and a lab does without.
-    from starlette.routing import Router
-
-    from kubekit.component_base.health import health_routes, metrics_route
-    from kubekit.component_base.serving import listen, serve
 
     async def synced() -> str | None:
         return None if server.serving else "the Services are not known yet"
 
-    routes = [*health_routes(ready={"informer-sync": synced}), metrics_route()]
-    await serve(Router(routes), listen(host, port, "--healthz-bind-address"))
+    app = application(health_routes(ready={"informer-sync": synced}), metrics_route())
+    await serve(app, listen(host, port, "--healthz-bind-address"))

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from ipaddress import IPv4Network
 
 from starlette.responses import PlainTextResponse
-from starlette.routing import Route, Router
 
 from kube_proxy.app.options import ProxyOptions
 from kubekit.api.core_v1 import Node
@@ -22,6 +21,7 @@ from kubekit.apimachinery.tasks import background
 from kubekit.client.informer import Informer
 from kubekit.component_base.health import health_routes, metrics_route
 from kubekit.component_base.options import split_address
+from kubekit.component_base.routing import application
 from kubekit.component_base.serving import listen, serve
 from kubeling.proxy.backend import Backend
 from kubeling.proxy.health import ProxyHealth
@@ -51,12 +51,13 @@ async def run(options: ProxyOptions) -> None:
             "These fields of the config file have no effect", fields=",".join(options.fields_without_effect)
         )
     health = ProxyHealth(2 * options.iptables_sync_period, REAL_CLOCK)
-    status = [*health_routes(), metrics_route(), Route("/proxyMode", PlainTextResponse(options.proxy_mode))]
+    status = application(health_routes(), metrics_route())
+    status.add_api_route("/proxyMode", lambda: PlainTextResponse(options.proxy_mode))
     health_listener = listen(*split_address(options.healthz_bind_address), "--healthz-bind-address")
     status_listener = listen(*split_address(options.metrics_bind_address), "--metrics-bind-address")
     async with (
         options.client.connect("kube-proxy") as client,
-        background(serve(Router(health.routes()), health_listener), serve(Router(status), status_listener)),
+        background(serve(application(health.routes()), health_listener), serve(status, status_listener)),
     ):
         services = Informer(client, SERVICES, labels=_NOT_ANOTHER_PROXYS)
         slices = Informer(

@@ -3,13 +3,12 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from starlette.routing import Router
-
 from kubekit.apimachinery.config_files import ConfigError
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.tasks import Job, run_all, unwrapped_group
 from kubekit.client.rest import Client
 from kubekit.component_base.health import health_routes
+from kubekit.component_base.routing import application
 from kubekit.component_base.serving import listen, serve
 from kubelet.app.options import KubeletOptions
 from kubeling.kubelet.certificates.client import ClientIdentity
@@ -102,7 +101,7 @@ def _servers(options: KubeletOptions, kubelet: Kubelet, client: Client | None) -
         yield identity.run()
         yield serve(app, listener, identity.tls)
     if health:
-        yield serve(Router(health_routes()), health)
+        yield serve(application(health_routes()), health)
 
 
 def _report(results: dict[str, str | None]) -> None:

@@ -16,7 +16,7 @@ from kubekit.apimachinery.errors import ApiError, Unreachable
 from kubekit.apimachinery.field_errors import Errors, invalid, required
 from kubekit.apimachinery.objects import Object, dig
 from kubekit.apiserver.registry.api import Api
-from kubekit.client.transport import Transport
+from kubekit.client.http import HttpClient
 from kubekit.pki.tls import client_context
 from kubeling.controlplane.service_endpoints import ServiceEndpoints
 from kubeling.controlplane.simulated import Simulated
@@ -31,11 +31,11 @@ class Callouts:
     def __init__(self, api: Api, endpoints: ServiceEndpoints) -> None:
         self._api = api
         self._endpoints = endpoints
-        self._pools: dict[tuple[object, ...], Transport] = {}
+        self._pools: dict[tuple[object, ...], HttpClient] = {}
 
     async def locate(
         self, config: Mapping[str, Any], identity: tuple[bytes, bytes] = (b"", b"")
-    ) -> tuple[Transport, httpx.URL]:
+    ) -> tuple[HttpClient, httpx.URL]:
         """A Service is reached at an endpoint, since the API server's host need not run kube-proxy."""
         try:
             service = config.get("service")
@@ -76,10 +76,10 @@ class Callouts:
 
     async def _pool(
         self, authority: str, name: str, verify: bool, identity: tuple[bytes, bytes]
-    ) -> Transport:
+    ) -> HttpClient:
         key = authority, name, verify, identity
         if key not in self._pools:
-            self._pools[key] = Transport(
+            self._pools[key] = HttpClient(
                 client_context(base64.b64decode(authority), *identity, verify=verify), name
             )
         pool = self._pools[key] = self._pools.pop(key)
@@ -89,7 +89,7 @@ class Callouts:
 
 
 async def fetch_json(
-    transport: Transport,
+    transport: HttpClient,
     url: httpx.URL,
     seconds: float,
     headers: Mapping[str, str] | None = None,

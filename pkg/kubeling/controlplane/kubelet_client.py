@@ -12,7 +12,7 @@ from kubekit.api.resources import NODES
 from kubekit.apimachinery.errors import InternalError, Unreachable
 from kubekit.apimachinery.objects import dig
 from kubekit.apiserver.registry.api import Api
-from kubekit.client.transport import Query, Transport
+from kubekit.client.http import HttpClient, Query
 from kubekit.pki.tls import client_context
 
 _DEFAULT_PORT = 10250
@@ -34,7 +34,7 @@ class KubeletClient:
     def __init__(self, api: Api, access: KubeletAccess) -> None:
         self._api, self._access = api, access
         self.tls = access.tls_context()
-        self.transport = Transport(self.tls)
+        self.transport = HttpClient(self.tls)
 
     async def address_of(self, node_name: str) -> tuple[str, int]:
         status = (await self._api.get(NODES, "", node_name))["status"]

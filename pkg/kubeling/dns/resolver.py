@@ -15,6 +15,7 @@ import dns.rdataclass
 import dns.rdatatype
 import dns.reversename
 import dns.rrset
+from dns.asyncquery import udp_with_fallback
 from prometheus_client import Counter
 
 from kubekit.apimachinery.klog import get_logger
@@ -148,8 +149,6 @@ class Resolver:
             response.set_rcode(dns.rcode.SERVFAIL)
 
     async def _ask_upstreams(self, query: dns.message.Message) -> dns.message.Message | None:
-        from dns.asyncquery import udp_with_fallback  # heavy, and an isolated cluster never needs it
-
         for upstream in list(self._upstreams):
             try:
                 reply, _ = await udp_with_fallback(query, upstream[0], _UPSTREAM_SECONDS, upstream[1])

@@ -28,6 +28,7 @@ from kubeling.kubelet.node.identity import NodeIdentity
 from kubeling.kubelet.node.lease import renew_lease_forever
 from kubeling.kubelet.node.oom_watcher import watch_oom_kills
 from kubeling.kubelet.node.readiness import NodeReadiness
+from kubeling.kubelet.node.shutdown import ShutdownManager
 from kubeling.kubelet.node.status import NodeStatusReporter
 from kubeling.kubelet.pod.dns import node_resolver_complaints
 from kubeling.kubelet.probes.checks import Checker, ContainerChecker
@@ -178,8 +179,6 @@ class Kubelet:
         if settings.make_iptables_util_chains:
             yield keep_chains(self._clock, self._config.sources.sync_frequency)
         if settings.shutdown_grace_period > 0:
-            from kubeling.kubelet.node.shutdown import ShutdownManager  # only this needs D-Bus
-
             yield ShutdownManager(context, self.loop, self.sources).run()
 
     def _make_context(self, tasks: asyncio.TaskGroup) -> KubeletContext:

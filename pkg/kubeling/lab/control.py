@@ -18,6 +18,7 @@ from kubeling.lab.archives import copy_unpacked
 from kubeling.lab.errors import LabError
 from kubeling.lab.folder import LabFolder, hand_to_user
 from kubeling.lab.mounts import parse_mounts
+from kubeling.lab.snapshots import require_whole, take_back
 from kubeling.lab.spec import LabSpec, NodeSpec, Settings
 
 DEFAULT_NODES = 2
@@ -53,8 +54,6 @@ class Lab:
         stored = _new_spec(nodes, settings.control_planes) if is_new else self.folder.load()
         spec = _changed(stored, nodes, settings)
         if restore:
-            from kubeling.lab.snapshots import require_whole  # heavy
-
             tools.require_etcdctl()
             require_whole(restore)
             spec.restore_from = str(restore.resolve())
@@ -97,8 +96,6 @@ class Lab:
             safe.mounts = [mount for mount in safe.mounts if mount in spec.settings.mounts]
             safe.hollow_nodes = left.hollow_nodes_made
             if left.restoring:
-                from kubeling.lab.snapshots import take_back  # heavy
-
                 take_back(self.folder, left)
             self.folder.save(
                 left.model_copy(update={"settings": safe, "restore_from": "", "restoring": False})

@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-from typing import TYPE_CHECKING
 
 from kubekit.api.core_v1 import Node
 from kubekit.api.resources import NODES
 from kubekit.apimachinery.clock import REAL_CLOCK
 from kubekit.apimachinery.errors import AlreadyExists
 from kubekit.apimachinery.objects import annotations_of, is_terminating
+from kubekit.client.informer import Informer
+from kubekit.client.rest import Client
 from kubekit.component_helpers.hollow import SIMULATED, STATE, WANTED_STATE
 from kubeling.lab.spec import NodeSpec
-
-if TYPE_CHECKING:  # the supervisor loads the client only after it has started the programs
-    from kubekit.client.informer import Informer
-    from kubekit.client.rest import Client
 
 ZONE = "topology.kubernetes.io/zone"
 

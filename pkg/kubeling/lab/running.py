@@ -5,18 +5,19 @@ from __future__ import annotations
 import asyncio
 import socket
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 from kubekit.apimachinery.clock import REAL_CLOCK
 from kubekit.apimachinery.tasks import gather_all, run_all
-from kubekit.component_base.start_up import quick_imports
+from kubekit.client.config import ClientConfig
 from kubeling.lab import addresses, snapshots, tools
 from kubeling.lab.cloud import LabCloud
 from kubeling.lab.cluster_dns import dns_objects
+from kubeling.lab.cluster_view import ClusterView
 from kubeling.lab.components import Components
 from kubeling.lab.control_planes import LabControlPlane
 from kubeling.lab.credentials import Credentials
 from kubeling.lab.disk.etc import write_common_etc
+from kubeling.lab.disk.inherited import paths_in_use
 from kubeling.lab.failover import ApiBalancer, list_live_name_servers
 from kubeling.lab.folder import LabFolder, hand_to_user
 from kubeling.lab.hollow import create_hollow_node, hollow_name
@@ -32,10 +33,6 @@ from kubeling.lab.processes import Process, starting
 from kubeling.lab.relay import Address, listen_on, relay
 from kubeling.lab.scheduler_service import scheduler_objects
 from kubeling.lab.spec import FORMAT, PROGRAMS, NodeSpec
-
-if TYPE_CHECKING:
-    from kubekit.client.config import ClientConfig
-    from kubeling.lab.cluster_view import ClusterView
 
 
 class RunningLab:
@@ -94,14 +91,14 @@ class RunningLab:
             if self.spec.settings.swaps and self._runs():
                 # Upstream's programs give up, or back off for long, if they meet a server that is not ready.
                 self.start_control_plane(only=("etcd", "kube-apiserver"))
-                self.view = _new_view(admin)
+                self.view = ClusterView(admin)
                 await self.view.wait_for_api()
                 await self.view.grant_access(self._credentials.bootstrap_token)
                 await self.view.client.close()
             self.start_control_plane()
             await self._upgrade_folder(admin)
             await self._create_nodes()
-            self.view = _new_view(admin)
+            self.view = ClusterView(admin)
             await run_all(
                 self._wait_for_control_plane(report),
                 *(node.load_lab_images() for node in self.nodes.values()),
@@ -229,9 +226,7 @@ class RunningLab:
         if self.spec.format == FORMAT or not self._runs():
             return
         if self.spec.namespaced:
-            from kubeling.lab.disk.inherited import paths_in_use  # heavy
-
-            view = _new_view(admin)
+            view = ClusterView(admin)
             await view.wait_for_api()
             self.spec.inherited_paths = await paths_in_use(view.client, self.folder.path)
             await view.client.close()
@@ -293,10 +288,3 @@ class RunningLab:
 
     def _address_of(self, node_name: str) -> str | None:
         return self.nodes[node_name].spec.address if node_name in self.nodes else None
-
-
-def _new_view(admin: ClientConfig) -> ClusterView:
-    with quick_imports():  # heavy: load it while the programs start
-        from kubeling.lab.cluster_view import ClusterView
-
-    return ClusterView(admin)

@@ -3,11 +3,9 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable
-from functools import partial
 
-from starlette.requests import Request
+from fastapi import APIRouter
 from starlette.responses import JSONResponse, Response
-from starlette.routing import Route, Router
 
 from kubekit.apimachinery.clock import Clock
 from kubekit.apimachinery.config_files import ConfigError
@@ -15,6 +13,7 @@ from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.objects import split_key
 from kubekit.apimachinery.tasks import Job
 from kubekit.apimachinery.times import format_time
+from kubekit.component_base.routing import READ, application
 from kubekit.component_base.serving import listen, serve
 from kubeling.proxy.model import ServicePort
 from kubeling.proxy.table import Changes
@@ -48,26 +47,32 @@ class ProxyHealth:
         waiting = self._waiting_since is not None and self._clock.monotonic() - self._waiting_since
         return waiting < self._patience
 
-    def routes(self) -> list[Route]:
-        """`/healthz` also turns load balancers away from a node that is being removed."""
+    def routes(self) -> APIRouter:
+        router = APIRouter()
 
-        async def report(with_node: bool, _: Request) -> Response:
-            healthy = self.healthy and (self.node_eligible or not with_node)
-            times = {"lastUpdated": self._last_updated or 0, "currentTime": self._clock.now()}
-            body = {name: format_time(time) for name, time in times.items()} | {"healthy": self.healthy}
-            return JSONResponse(
-                body | ({"nodeEligible": self.node_eligible} if with_node else {}), _code(healthy)
-            )
+        @router.api_route("/livez", methods=READ)
+        async def livez() -> Response:
+            return JSONResponse(self._report(), _code(self.healthy))
 
-        async def writes(_: Request) -> Response:
+        @router.api_route("/healthz", methods=READ)
+        async def healthz() -> Response:
+            """It also turns load balancers away from a node that is being removed."""
+            report = self._report() | {"nodeEligible": self.node_eligible}
+            return JSONResponse(report, _code(self.healthy and self.node_eligible))
+
+        @router.get("/writes")
+        async def writes() -> Response:
             """The last step of a pod's timeline, which leaves no trace in the API."""
             return JSONResponse([{"sliceVersion": version, "time": time} for version, time in self._writes])
 
-        return [
-            Route("/healthz", partial(report, True)),
-            Route("/livez", partial(report, False)),
-            Route("/writes", writes),
-        ]
+        return router
+
+    def _report(self) -> dict[str, object]:
+        return {
+            "lastUpdated": format_time(self._last_updated or 0),
+            "currentTime": format_time(self._clock.now()),
+            "healthy": self.healthy,
+        }
 
 
 class HealthCheckPorts:
@@ -93,10 +98,18 @@ class HealthCheckPorts:
             except ConfigError as error:
                 log.error("Could not serve a health check", error)
                 continue
-            router = Router([Route("/{path:path}", partial(self._report, number))])
-            self._servers[number] = self._spawn(serve(router, listener))
+            self._servers[number] = self._spawn(serve(application(self._routes(number)), listener))
 
-    async def _report(self, number: int, _: Request) -> Response:
+    def _routes(self, number: int) -> APIRouter:
+        router = APIRouter()
+
+        @router.api_route("/{path:path}", methods=READ)
+        async def report() -> Response:
+            return self._report(number)
+
+        return router
+
+    def _report(self, number: int) -> Response:
         ports = [port for port in self._checked.values() if port.health_check_port == number]
         count = len({address for port in ports for address in port.ready_here})
         namespace, name = split_key(ports[0].name.partition(":")[0] if ports else "")

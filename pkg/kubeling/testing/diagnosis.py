@@ -1,19 +1,30 @@
 """What a failed test prints: the events, pod states and log tails that may explain it."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Protocol
 
 from kubekit.apimachinery.errors import ApiError
 from kubekit.apimachinery.objects import Object, dig, has_condition
 from kubeling.lab.processes import log_tail
-from kubeling.testing.objects import Objects
 
 _MOST_EVENTS, _MOST_PODS, _MOST_POD_LOGS = 30, 30, 5
 _LOG_LINES, _SEARCHED_LINES = 10, 300
 
 
-def describe_namespace(objects: Objects) -> Iterator[tuple[str, str]]:
+class Namespace(Protocol):
+    """What we read of the harness's `Objects`."""
+
+    @property
+    def namespace(self) -> str: ...
+
+    def list(self, kind: str) -> Sequence[Object]: ...
+
+    def logs(self, pod: str, container: str, *, tail: int) -> str: ...
+
+
+def describe_namespace(objects: Namespace) -> Iterator[tuple[str, str]]:
     """Titles and texts."""
     try:
         events = sorted(objects.list("events"), key=lambda event: int(event["metadata"]["resourceVersion"]))

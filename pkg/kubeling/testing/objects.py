@@ -23,6 +23,7 @@ from kubekit.client.rest import APPLY_PATCH, MERGE_PATCH
 from kubekit.component_helpers.hollow import EXIT_AFTER, EXIT_CODE
 from kubeling.lab import tools
 from kubeling.testing.connection import Connection
+from kubeling.testing.diagnosis import describe_namespace
 
 DEFAULT_TIMEOUT = 60
 
@@ -149,8 +150,6 @@ class Objects:
 
     def diagnosis(self) -> builtins.list[tuple[str, str]]:
         """What a failed test prints about this namespace, as titles and texts."""
-        from kubeling.testing.diagnosis import describe_namespace
-
         return builtins.list(describe_namespace(self))
 
     def logs(self, pod: str, container: str = "", *, previous: bool = False, tail: int | None = None) -> str:

@@ -3,12 +3,12 @@
 from functools import lru_cache
 from typing import Any
 
+import re2
+
 
 @lru_cache(maxsize=1024)
 def compile_pattern(pattern: str) -> Any:
     """Has the methods of `re.Pattern`. Raises ValueError."""
-    import re2  # most clusters never need it
-
     options = re2.Options()
     options.log_errors = False
     try:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from kubekit.apimachinery.errors import Unauthorized
 from kubekit.apiserver.request import ANONYMOUS, Request, User
+from kubekit.component_base.connection import connection_of
 
 CREDENTIAL_ID = "authentication.kubernetes.io/credential-id"
 # A browser cannot set a header on a WebSocket, so it sends its token as a subprotocol.
@@ -32,7 +33,7 @@ TokenAuthenticator = Callable[[str, Sequence[str]], Awaitable[TokenHolder | None
 
 async def client_certificate(request: Request) -> User | None:
     """TLS verified the certificate when the connection began. It may have expired since."""
-    certificate = request.scope["state"]["peer_certificate"]
+    certificate = connection_of(request.scope).certificate
     if certificate is None:
         return None
     user, expiry = _holder(certificate["subject"], certificate["notAfter"], certificate["sha256"])

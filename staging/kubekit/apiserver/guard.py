@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import lru_cache
 
+from fastapi import FastAPI
 from prometheus_client import Counter, Histogram
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -15,6 +16,7 @@ from kubekit.apiserver.authorization import Authorizer, refusal
 from kubekit.apiserver.impersonation import asks_to_impersonate, impersonated
 from kubekit.apiserver.request import Request, Target, User
 from kubekit.apiserver.responses import error_response, warning_headers
+from kubekit.component_base.connection import connection_of
 
 log = get_logger(__name__)
 
@@ -64,7 +66,7 @@ class Guard:
             if not isinstance(error, StatusError):
                 log.error("A request failed", error, trace=True, method=request.method, path=scope["path"])
             if answered:
-                scope["state"]["transport"].abort()  # so that a part cannot be mistaken for the whole
+                connection_of(scope).abort()
             else:
                 status = (
                     error
@@ -72,6 +74,17 @@ class Guard:
                     else InternalError("Internal error: see the server's log")
                 )
                 await error_response(status)(scope, receive, send_with_headers)
+
+
+def guarded(
+    app: FastAPI,
+    authenticate: Callable[[Request], Awaitable[User]],
+    authorize: Authorizer,
+    target_of: Callable[[Request], Target] = lambda request: request.target,
+) -> FastAPI:
+    """As a middleware the guard sees a route's StatusError before FastAPI would answer it with 500."""
+    app.add_middleware(Guard, authenticate=authenticate, authorize=authorize, target_of=target_of)
+    return app
 
 
 def _record(request: Request, code: int, seconds: float) -> None:

@@ -6,18 +6,19 @@ from collections.abc import Coroutine, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from starlette.routing import BaseRoute, Router
+from fastapi import APIRouter, FastAPI
 
 from kubekit.apimachinery.config_files import ConfigError, Duration
 from kubekit.apimachinery.tasks import run_all
 from kubekit.apiserver.authentication import Authentication, BearerTokens, client_certificate
 from kubekit.apiserver.authorization import allow_masters, allow_paths, any_of
 from kubekit.apiserver.delegation import AccessReviews, TokenReviews
-from kubekit.apiserver.guard import Guard
+from kubekit.apiserver.guard import guarded
 from kubekit.client.config import load_kubeconfig
 from kubekit.client.rest import Client
 from kubekit.component_base.health import Check, health_routes, metrics_route
 from kubekit.component_base.options import flag
+from kubekit.component_base.routing import application
 from kubekit.component_base.serving import serve
 from kubekit.component_base.serving_options import SecureServingOptions
 from kubekit.component_base.version import user_agent
@@ -49,15 +50,17 @@ class StatusServingOptions(SecureServingOptions):
 
 
 def serve_status(
-    options: StatusServingOptions, ready: Mapping[str, Check] | None = None, routes: Sequence[BaseRoute] = ()
+    options: StatusServingOptions, ready: Mapping[str, Check] | None = None, routes: Sequence[APIRouter] = ()
 ) -> Coroutine[Any, Any, None]:
     """Binds the port now, and returns the job that serves it."""
     if not options.secure_port:
         return run_all()
-    return _serve(options, Router([*health_routes(ready=ready), metrics_route(), *routes]), options.listen())
+    return _serve(
+        options, application(health_routes(ready=ready), metrics_route(), *routes), options.listen()
+    )
 
 
-async def _serve(options: StatusServingOptions, router: Router, listener: socket.socket) -> None:
+async def _serve(options: StatusServingOptions, app: FastAPI, listener: socket.socket) -> None:
     async with contextlib.AsyncExitStack() as clients:
 
         async def connect(path: Path) -> Client:
@@ -76,4 +79,4 @@ async def _serve(options: StatusServingOptions, router: Router, listener: socket
                 )
             )
         authentication = Authentication([client_certificate, BearerTokens(tokens)], allow_anonymous=True)
-        await serve(Guard(router, authentication, any_of(authorizers)), listener, options.tls_context())
+        await serve(guarded(app, authentication, any_of(authorizers)), listener, options.tls_context())

@@ -10,6 +10,8 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
+from kubekit.cel.environment import cel, for_checking, for_evaluation
+
 _STATUS_CODE = re.compile(r"^[A-Z_]+: | \[[A-Z_]+\]$")
 _MISSING_KEY = re.compile(r'Key not found in map : "(.*)"')
 
@@ -35,16 +37,12 @@ def check(environment: Any, text: str, result_types: tuple[str, ...] = ()) -> by
 
 @lru_cache(maxsize=16)
 def untyped_environment(*variables: str) -> Any:
-    """For `check`."""
-    from kubekit.cel.environment import cel, for_checking
-
+    """An environment for `check`, in which these variables may hold anything."""
     return for_checking(dict.fromkeys(variables, cel.Type.DYN))
 
 
 @lru_cache(maxsize=16)
 def _runtime(variables: tuple[str, ...]) -> Any:
-    from kubekit.cel.environment import for_evaluation
-
     return for_evaluation(*variables)
 
 

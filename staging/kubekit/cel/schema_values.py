@@ -5,6 +5,9 @@ import re
 from functools import lru_cache
 from typing import Any
 
+from google.protobuf.duration_pb2 import Duration
+from google.protobuf.timestamp_pb2 import Timestamp
+
 from kubekit.apimachinery.formats import duration_seconds
 from kubekit.apimachinery.objects import Object
 from kubekit.apimachinery.pruning import EMBEDDED, PRESERVE, property_of
@@ -62,9 +65,6 @@ def value_of(schema: Object, value: Any) -> Any:
 
 
 def _formatted(format: str, text: str) -> Any:
-    from google.protobuf.duration_pb2 import Duration
-    from google.protobuf.timestamp_pb2 import Timestamp
-
     if format == "byte":
         return base64.b64decode(text)
     if format == "duration":

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import orjson
+from cryptography import x509
 
 from kubekit.apimachinery.clock import REAL_CLOCK, Clock
 from kubekit.apimachinery.errors import Unreachable
@@ -143,8 +144,6 @@ class ExecPlugin:
 
 
 def _end_of(certificate_pem: bytes) -> float:
-    from cryptography import x509  # slow to import
-
     return min(
         each.not_valid_after_utc.timestamp() for each in x509.load_pem_x509_certificates(certificate_pem)
     )

@@ -21,7 +21,7 @@ from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.objects import AnyObject, Object
 from kubekit.client.config import ClientConfig
 from kubekit.client.credentials import Credential, CredentialCache, CredentialSource
-from kubekit.client.transport import Query, Transport
+from kubekit.client.http import HttpClient, Query
 
 log = get_logger(__name__)
 
@@ -46,14 +46,18 @@ class ObjectList(Generic[T]):
 class Client:
     """Every failure is an ApiError. Only a refusal for overload is retried here."""
 
-    def __init__(self, config: ClientConfig, user_agent: str) -> None:
+    def __init__(
+        self, config: ClientConfig, user_agent: str, transport: httpx.AsyncBaseTransport | None = None
+    ) -> None:
+        """Requests go over the network, or through `transport` if there is one."""
         self.config = config
         self.user_agent = user_agent
         # By qualified resource name: the newest resourceVersion that a write of ours produced.
         self.last_written: dict[str, int] = {}
         # Apart, so that a heartbeat or a watch does not wait behind a burst.
         self._turns, self._lease_turns, self._watch_turns = map(asyncio.Semaphore, [_MOST_IN_FLIGHT] * 3)
-        self._transport = Transport(config.tls_context(), config.server_name)
+        self._transport = transport
+        self._http = HttpClient(config.tls_context(), config.server_name, transport)
         self._credentials = CredentialCache(config.source) if config.source else None
 
     def named(self, user_agent: str, source: CredentialSource | None = None) -> Client:
@@ -62,6 +66,10 @@ class Client:
         other.user_agent, other.last_written = user_agent, {}
         other._credentials = CredentialCache(source) if source else self._credentials
         return other
+
+    def on_own_connections(self) -> Client:
+        """The same user, whose requests never wait behind ours. It must be closed too."""
+        return Client(self.config, self.user_agent, self._transport)
 
     async def credential(self) -> Credential:
         """Renewed, if that is due."""
@@ -72,11 +80,11 @@ class Client:
             self.config = replace(
                 self.config, certificate_pem=credential.certificate_pem, key_pem=credential.key_pem
             )
-            await self._transport.use(self.config.tls_context())
+            await self._http.use(self.config.tls_context())
         return credential
 
     async def close(self) -> None:
-        await self._transport.close()
+        await self._http.close()
 
     async def __aenter__(self) -> Self:
         return self
@@ -246,7 +254,7 @@ class Client:
         if body is not None:
             headers["content-type"], content = content_type, orjson.dumps(body)
         url = self.config.server + path
-        async with self._transport.stream(
+        async with self._http.stream(
             method, url, query=query, headers=headers, body=content, timeout=timeout
         ) as response:
             if response.status_code == 401 and self._credentials:

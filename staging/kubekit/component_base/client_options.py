@@ -61,7 +61,7 @@ class LeaderElectionOptions(Options):
             await lead()
             return
         # On a connection of its own, so that a renewal never waits behind the leader's work.
-        async with Client(client.config, client.user_agent) as own:
+        async with client.on_own_connections() as own:
             await LeaderElection(
                 own,
                 self.leader_elect_resource_namespace,

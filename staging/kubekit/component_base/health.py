@@ -2,13 +2,13 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
-from functools import partial
 
+from fastapi import APIRouter
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Gauge, disable_created_metrics, generate_latest
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
-from starlette.routing import Route
 
+from kubekit.component_base.routing import READ
 from kubekit.component_base.version import git_version
 
 # Returns what is wrong, or None.
@@ -24,15 +24,24 @@ async def _ping() -> None:
 
 def health_routes(
     live: Mapping[str, Check] | None = None, ready: Mapping[str, Check] | None = None
-) -> list[Route]:
+) -> APIRouter:
     """A failed `live` check asks for a restart; a failed `ready` check only for patience."""
     alive = {"ping": _ping, **(live or {})}
     everything = {**alive, **(ready or {})}
-    return [
-        Route(path, partial(_report, name, checks))
-        for name, checks in {"livez": alive, "readyz": everything, "healthz": everything}.items()
-        for path in (f"/{name}", f"/{name}/{{check:path}}")
-    ]
+    return _routes_for({"livez": alive, "readyz": everything, "healthz": everything})
+
+
+def _routes_for(endpoints: Mapping[str, Mapping[str, Check]]) -> APIRouter:
+    router = APIRouter()
+
+    async def report(request: Request) -> Response:
+        endpoint = request.scope["path"].split("/")[1]
+        return await _report(endpoint, endpoints[endpoint], request)
+
+    for name in endpoints:
+        router.add_api_route(f"/{name}", report, methods=READ)
+        router.add_api_route(f"/{name}/{{check:path}}", report, methods=READ)
+    return router
 
 
 async def _report(endpoint: str, checks: Mapping[str, Check], request: Request) -> Response:
@@ -52,11 +61,14 @@ async def _report(endpoint: str, checks: Mapping[str, Check], request: Request) 
     return PlainTextResponse("\n".join(lines), 500 if failed else 200)
 
 
-def metrics_route() -> Route:
-    async def metrics(_: Request) -> Response:
+def metrics_route() -> APIRouter:
+    router = APIRouter()
+
+    @router.api_route("/metrics", methods=READ)
+    async def metrics() -> Response:
         _TASKS.set(len(asyncio.all_tasks()))
         return Response(generate_latest(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     disable_created_metrics()  # type: ignore[no-untyped-call]
     _BUILD.labels(git_version()).set(1)
-    return Route("/metrics", metrics)
+    return router

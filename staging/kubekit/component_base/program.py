@@ -18,7 +18,7 @@ from kubekit.apimachinery.tasks import background, every
 from kubekit.client.leader_election import LeadershipLost
 from kubekit.component_base.feature_gates import FeatureGateOptions
 from kubekit.component_base.flags import parse_flags
-from kubekit.component_base.garbage import keep_collecting_garbage, read_tls_in_small_blocks
+from kubekit.component_base.garbage import keep_collecting_garbage
 from kubekit.component_base.logs import LogOptions, flush_logs, init_logs
 from kubekit.component_base.open_files import raise_open_file_limit
 from kubekit.component_base.options import Options, group
@@ -53,7 +53,6 @@ def run_program(name: str, summary: str, options_type: type[T], run: Run[T]) -> 
         # What is loaded by now lives forever, and decoded JSON has no cycles: collect seldom.
         gc.freeze()
         gc.set_threshold(20_000, 20, 100)
-        read_tls_in_small_blocks()
         raise_open_file_limit()
         take_short_turns()
         # No runner: it would wait for tasks that outlast the shutdown period.

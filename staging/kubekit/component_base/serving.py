@@ -2,82 +2,26 @@
 
 import asyncio
 import contextlib
-import hashlib
+import functools
+import logging
 import socket
 import ssl
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import uvicorn
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from kubekit.apimachinery.config_files import ConfigError
 from kubekit.apimachinery.keepalive import SERVER_SECONDS, notice_lost_peer
 from kubekit.apimachinery.klog import get_logger
+from kubekit.component_base.connection import HttpConnection
 
 log = get_logger(__name__)
 
 _IDLE_SECONDS = 120
 _DRAIN_SECONDS = 0.5
-_MAX_HEAD_BYTES = 2**20
 # uvloop takes one connection from a descriptor in each turn of the loop, and a busy server has few turns.
 _ACCEPTS_PER_TURN = 16
-
-
-class _Protocol(HttpToolsProtocol):
-    """Tells the application about its connection, in `scope["state"]`.
-
-    `transport` is the connection, and `peer_certificate` the verified client certificate or None.
-    `take_over` hands the connection to a request that upgrades it.
-    """
-
-    # Of the request whose head is being read; None while a body is. uvicorn would keep any amount.
-    _head_bytes: int | None = 0
-
-    def data_received(self, data: bytes) -> None:
-        if self._head_bytes is not None:
-            self._head_bytes += len(data)
-        super().data_received(data)
-        if (self._head_bytes or 0) > _MAX_HEAD_BYTES and not self.transport.is_closing():
-            self.send_400_response(f"The request's headers are longer than {_MAX_HEAD_BYTES} bytes.")
-
-    def on_headers_complete(self) -> None:
-        self._head_bytes = None
-        super().on_headers_complete()
-
-    def on_message_complete(self) -> None:
-        self._head_bytes = 0
-        super().on_message_complete()
-
-    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(transport)
-        certificate = transport.get_extra_info("peercert") or None
-        if certificate:
-            encoded = transport.get_extra_info("ssl_object").getpeercert(binary_form=True)
-            certificate = {**certificate, "sha256": hashlib.sha256(encoded).hexdigest()}
-        self.app_state = {**self.app_state, "transport": transport, "peer_certificate": certificate}
-        self.app_state["take_over"] = self._take_over
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        """A timer and a cycle would each keep the connection's TLS buffer of 256 KiB alive."""
-        super().connection_lost(exc)
-        self._unset_keepalive_if_required()
-        if not self.cycle or self.cycle.response_complete:
-            self.app_state, self.scope, self.cycle = {}, None, None  # type: ignore[assignment]
-
-    def _take_over(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-        """The application must still begin its response, with status 101. That is then all of it."""
-        self.cycle.response_complete, self.cycle.chunked_encoding, self.cycle.keep_alive = True, False, True
-        reader = asyncio.StreamReader()
-        protocol = asyncio.StreamReaderProtocol(reader)
-        self.connections.discard(self)
-        self.flow.resume_reading()
-        self.transport.set_protocol(protocol)
-        protocol.connection_made(self.transport)
-        return reader, asyncio.StreamWriter(self.transport, protocol, reader, self.loop)
-
-    def _unsupported_upgrade_warning(self) -> None:
-        """Upgrades reach the application as ordinary requests."""
 
 
 class _Session(ssl.SSLObject):
@@ -101,10 +45,13 @@ class _Server(uvicorn.Server):
     def capture_signals(self) -> Iterator[None]:
         yield  # signals are the program's business
 
-    async def main_loop(self) -> None:
-        while True:  # uvicorn's own loop wakes ten times a second
-            await self.on_tick(0)
-            await asyncio.sleep(1)
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """uvicorn warns of each upgrade that it leaves to the application, and it leaves them all."""
+    return not record.getMessage().startswith(("Unsupported upgrade", "No supported WebSocket"))
+
+
+logging.getLogger("uvicorn.error").addFilter(_is_news)
 
 
 def listen(host: object, port: int, flag_name: str) -> socket.socket:
@@ -127,9 +74,11 @@ async def serve(
     """Serves until cancelled. Then `end_streams` is called, and open requests get a moment to finish."""
     if tls:
         tls.sslobject_class = _Session
+    connections: set[HttpConnection] = set()
+    protocol: Any = functools.partial(HttpConnection, connections)
     config = uvicorn.Config(
         app,
-        http=_Protocol,
+        http=protocol,
         ws="none",
         interface="asgi3",
         lifespan="off",
@@ -145,11 +94,11 @@ async def serve(
     try:
         await server.serve([listener, *(listener.dup() for _ in range(_ACCEPTS_PER_TURN - 1))])
     finally:
-        for accepting in getattr(server, "servers", ()):
-            accepting.close()
         if end_streams:
             end_streams()
-        if requests := set(server.server_state.tasks):
-            await asyncio.wait(requests, timeout=_DRAIN_SECONDS)
-        for connection in list(server.server_state.connections):
-            connection.transport.abort()
+        if server.started:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_DRAIN_SECONDS):
+                    await server.shutdown()
+        for connection in list(connections):
+            connection.abort()

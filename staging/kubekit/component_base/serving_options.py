@@ -8,6 +8,7 @@ from pydantic import IPvAnyAddress
 
 from kubekit.component_base.options import Options, Port, ReadableFile, flag
 from kubekit.component_base.serving import listen
+from kubekit.pki.certificates import self_signed
 from kubekit.pki.tls import server_context
 
 
@@ -41,7 +42,5 @@ class SecureServingOptions(Options):
             return server_context(
                 self.tls_cert_file.read_bytes(), self.tls_private_key_file.read_bytes(), client_ca
             )
-        from kubekit.pki.certificates import self_signed  # heavy, and seldom needed
-
         pair = self_signed(["localhost", "127.0.0.1"])
         return server_context(pair.certificate_pem, pair.key_pem, client_ca)

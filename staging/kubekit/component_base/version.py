@@ -3,6 +3,7 @@
 import platform
 import sys
 from functools import cache
+from importlib.metadata import version
 
 KUBERNETES_VERSION = "v1.34.3"
 
@@ -10,8 +11,6 @@ KUBERNETES_VERSION = "v1.34.3"
 @cache
 def git_version() -> str:
     """Ours is build metadata, which version constraints such as helm's `kubeVersion` ignore."""
-    from importlib.metadata import version
-
     return f"{KUBERNETES_VERSION}+kubeling.{version('kubeling')}"
 
 

@@ -7,7 +7,7 @@ import ssl
 import pytest
 
 from kubekit.apimachinery.errors import Unreachable
-from kubekit.client.transport import Transport
+from kubekit.client.http import HttpClient
 from kubekit.component_base.serving import listen
 from kubeling.lab.hosts import Host
 from kubeling.lab.relay import connect_from, listen_on
@@ -21,7 +21,7 @@ def vanish(connection):
 
 
 async def test_a_stream_from_a_server_that_has_vanished_ends():
-    loop, transport = asyncio.get_running_loop(), Transport(ssl.create_default_context())
+    loop, transport = asyncio.get_running_loop(), HttpClient(ssl.create_default_context())
 
     async def begin_an_answer():
         connection, _ = await loop.sock_accept(listener)

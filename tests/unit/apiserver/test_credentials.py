@@ -47,7 +47,7 @@ def test_a_broken_line_is_named_but_not_quoted(tmp_path, line):
 
 async def test_a_certificate_expires_in_the_middle_of_its_connection(monkeypatch):
     peer = {"subject": ((("commonName", "jane"),),), "notAfter": "Jan  1 00:01:00 1970 GMT", "sha256": "00"}
-    request = SimpleNamespace(scope={"state": {"peer_certificate": peer}})
+    request = SimpleNamespace(scope={"state": {"connection": SimpleNamespace(certificate=peer)}})
     monkeypatch.setattr(time, "time", lambda: 59)
     assert (await client_certificate(request)).name == "jane"
     monkeypatch.setattr(time, "time", lambda: 61)
@@ -66,7 +66,11 @@ async def test_a_token_makes_up_for_an_expired_or_nameless_certificate():
     nameless = {"subject": (), "notAfter": "Jan  1 00:01:00 2999 GMT", "sha256": "01"}
 
     def ask(peer, **headers):
-        return authenticate(SimpleNamespace(scope={"state": {"peer_certificate": peer}}, headers=headers))
+        return authenticate(
+            SimpleNamespace(
+                scope={"state": {"connection": SimpleNamespace(certificate=peer)}}, headers=headers
+            )
+        )
 
     for peer in expired, nameless:
         assert (await ask(peer, authorization="Bearer sample-token-not-a-secret-3")).name == "viewer"

@@ -5,6 +5,7 @@ import math
 from kubekit.api.core_v1 import ConfigMap, Secret
 from kubekit.api.resources import CONFIG_MAPS, SECRETS
 from kubekit.component_helpers.identities import BOOTSTRAP_SECRET_TYPE, bootstrap_expiry, bootstrap_token_in
+from kubekit.pki.tokens import detached_signature
 from kubeling.controller.loop import Context, Controller
 from kubeling.controller.metadata import delete
 
@@ -32,8 +33,6 @@ class BootstrapSigner(Controller[ConfigMap]):
         self._secrets = self.follow(SECRETS, lambda _: ["kube-public/cluster-info"], fields=_TOKENS)
 
     async def reconcile(self, info: ConfigMap) -> None:
-        from kubekit.pki.tokens import detached_signature  # heavy, and seldom needed
-
         data, now = info.get("data", {}), self.clock.now()
         if "kubeconfig" not in data:
             return

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from kubekit.apimachinery.config_files import ConfigError
 from kubekit.component_base.options import Options, Period, ReadableFile, flag, parse_file
 from kubekit.pki import requests
 from kubekit.pki.tls import client_context
-
-if TYPE_CHECKING:
-    from kubekit.pki.tokens import SigningKey
+from kubekit.pki.tokens import SigningKey
 
 # By the part of the flags' names.
 _SIGNERS = {
@@ -71,8 +68,6 @@ class TrustOptions(Options):
         return {signer: authority for signer, authority in own.items() if authority}
 
     def account_key(self) -> SigningKey:
-        from kubekit.pki.tokens import SigningKey  # heavy
-
         assert self.service_account_private_key_file
         return parse_file(
             "--service-account-private-key-file", self.service_account_private_key_file, SigningKey

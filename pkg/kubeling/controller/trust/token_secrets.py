@@ -6,6 +6,7 @@ from kubekit.api.core_v1 import Secret, ServiceAccount
 from kubekit.api.resources import SECRETS, SERVICE_ACCOUNTS
 from kubekit.apimachinery.objects import annotations_of, join_key, key_of
 from kubekit.component_helpers.identities import ACCOUNT_SECRET_TYPE, account_user
+from kubekit.pki.tokens import LEGACY_ISSUER
 from kubeling.controller.loop import Context, Controller
 from kubeling.controller.metadata import delete, name_of, namespace_of, uid_of
 from kubeling.controller.trust.root_ca import root_ca_of
@@ -43,8 +44,6 @@ class TokenSecretController(Controller[Secret]):
             await self.client.update(SECRETS, changed)
 
     def _token(self, secret: Secret, account: ServiceAccount) -> str:
-        from kubekit.pki.tokens import LEGACY_ISSUER  # heavy, and seldom needed
-
         subject = {
             "namespace": namespace_of(account),
             "secret.name": name_of(secret),

@@ -5,7 +5,6 @@ import re
 import ssl
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote, unquote
 
 import orjson
@@ -16,6 +15,7 @@ from kubekit.apimachinery.errors import AlreadyExists, NotFound, Unauthorized
 from kubekit.apiserver.authentication import Authenticator, client_certificate
 from kubekit.apiserver.registry.api import Api
 from kubekit.apiserver.request import Request, User
+from kubekit.component_base.connection import Connection, connection_of
 from kubekit.component_base.options import Options, ReadableFile, flag
 from kubekit.pki.tls import client_context
 
@@ -102,7 +102,7 @@ class _CertificateOrProxy:
         if holder is None:
             return None
         authorities, allowed = (
-            self._authorities(request.scope["state"]),
+            self._authorities(connection_of(request.scope)),
             self._options.requestheader_allowed_names,
         )
         if (
@@ -115,16 +115,14 @@ class _CertificateOrProxy:
             return holder
         raise Unauthorized("Unauthorized")
 
-    def _authorities(self, connection: dict[str, Any]) -> frozenset[bytes]:
-        fingerprint = connection["peer_certificate"]["sha256"]
+    def _authorities(self, connection: Connection) -> frozenset[bytes]:
+        assert connection.certificate
+        fingerprint = connection.certificate["sha256"]
         if not self._chains.get(fingerprint):
             if len(self._chains) >= _MAX_REMEMBERED:
                 del self._chains[next(iter(self._chains))]
-            session = connection["transport"].get_extra_info("ssl_object")
-            chain = session._sslobj.get_verified_chain() or ()  # public only from Python 3.13
-            self._chains[fingerprint] = frozenset(
-                ssl.PEM_cert_to_DER_cert(each.public_bytes()) for each in chain[1:] or chain
-            )
+            chain = connection.verified_chain()
+            self._chains[fingerprint] = frozenset(chain[1:] or chain)
         return self._chains[fingerprint]
 
     def _named(self, request: Request) -> User | None:

@@ -13,6 +13,7 @@ from kubekit.apimachinery.objects import Object
 from kubekit.apimachinery.pruning import EMBEDDED, RULES, property_of
 from kubekit.cel.cost import Estimate, Shape
 from kubekit.cel.expressions import CelError, Scope, TooCostly, check
+from kubekit.cel.schema_types import typed_environment
 from kubekit.cel.schema_values import value_of
 from kubeling.controlplane.custom.values import ABSENT, ROOT, check_value, children, in_order_of, is_same
 
@@ -28,8 +29,6 @@ _MAX_ERRORS = 200
 
 def check_rules(schema: Object, path: str, repeats: float, has_old_values: bool) -> Errors:
     """The rules of one node, which may occur `repeats` times in an object."""
-    from kubekit.cel.schema_types import typed_environment  # loads the CEL library
-
     shapes = dict.fromkeys(("self", "oldSelf"), Shape.of(schema))
     environments = {
         flag: typed_environment(schema, flag) for flag in {_is_optional(r) for r in schema[RULES]}

@@ -15,8 +15,8 @@ from kubekit.apimachinery.clock import REAL_CLOCK
 from kubekit.apimachinery.errors import ApiError, NotFound, StatusError
 from kubekit.apimachinery.objects import Object
 from kubekit.apimachinery.tasks import background
+from kubekit.client.http import Query
 from kubekit.client.rest import Client
-from kubekit.client.transport import Query
 from kubekit.component_base.open_files import raise_open_file_limit
 from kubekit.component_base.serving import listen, serve
 from kubekit.component_helpers.pods import containers_of

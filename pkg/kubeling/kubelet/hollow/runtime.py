@@ -11,7 +11,7 @@ from cri_api.v1 import api_pb2 as cri
 
 from kubekit.api.core_v1 import Pod
 from kubekit.apimachinery.clock import Clock, Timer
-from kubekit.grpc_client.connection import NOT_FOUND, UNIMPLEMENTED
+from kubekit.rpc.errors import Status
 from kubeling.kubelet.hollow.script import Ending, ending_of
 from kubeling.kubelet.hollow.turns import Turns
 from kubeling.kubelet.runtime.connection import RuntimeFailure
@@ -54,7 +54,7 @@ class HollowRuntime:
 
     async def call(self, method: str, request: Any, timeout: float) -> Any:
         if method not in _METHODS:
-            raise RuntimeFailure(f"a hollow node has no {method}", UNIMPLEMENTED)
+            raise RuntimeFailure(f"a hollow node has no {method}", Status.UNIMPLEMENTED)
         # Every sync of a pod begins with this call.
         if method == "ListPodSandbox" and (pod_uid := request.filter.label_selector.get(POD_UID)):
             await self._turns.wait(is_new=pod_uid not in self._by_pod)
@@ -218,7 +218,7 @@ class HollowRuntime:
 
     def _sandbox(self, own_or_container_id: str) -> _Sandbox:
         if own_or_container_id not in self._by_id:
-            raise RuntimeFailure(f"{own_or_container_id} not found", NOT_FOUND)
+            raise RuntimeFailure(f"{own_or_container_id} not found", Status.NOT_FOUND)
         return self._by_id[own_or_container_id]
 
     def _container(self, container_id: str) -> _Container:

@@ -1,8 +1,9 @@
 """Asking a container one question: by command, HTTP, TCP or gRPC. Lifecycle hooks ask the same way."""
 
 import asyncio
+import contextlib
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 from urllib.parse import urljoin, urlsplit
 
 import httpx
@@ -11,9 +12,10 @@ from google.protobuf.wrappers_pb2 import StringValue
 from kubekit.api.core_v1 import Container, GRPCAction, HTTPGetAction, TCPSocketAction
 from kubekit.apimachinery.errors import Unreachable
 from kubekit.apimachinery.objects import AnyObject
-from kubekit.client.transport import Transport
-from kubekit.grpc_client.connection import DEADLINE_EXCEEDED
+from kubekit.client.http import HttpClient
 from kubekit.pki.tls import client_context
+from kubekit.rpc.channel import GrpcChannel
+from kubekit.rpc.errors import GrpcError, Status
 from kubeling.kubelet.pod.environment import expand
 from kubeling.kubelet.runtime.client import Runtime
 from kubeling.kubelet.runtime.connection import RuntimeFailure
@@ -44,7 +46,7 @@ class ContainerChecker:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         # A probe asks whether something answers, not who it is.
-        self._http = Transport(client_context(verify=False))
+        self._http = HttpClient(client_context(verify=False))
 
     async def check(
         self, action: AnyObject, subject: Subject, seconds: int, *, is_hook: bool = False
@@ -59,7 +61,7 @@ class ContainerChecker:
                 elif "tcpSocket" in action:
                     await _connect(action["tcpSocket"], subject)
                 elif "grpc" in action:
-                    await _ask_grpc_health(action["grpc"], subject)
+                    await _ask_grpc_health(action["grpc"], subject, seconds)
         except TimeoutError:
             raise CheckFailed(f"no answer within {seconds}s") from None
         except (OSError, Unreachable, ValueError, httpx.InvalidURL) as error:
@@ -74,7 +76,7 @@ class ContainerChecker:
                 subject.instance_id, [expand(a, literals) for a in command], seconds
             )
         except RuntimeFailure as failure:
-            if failure.code == DEADLINE_EXCEEDED:
+            if failure.code == Status.DEADLINE_EXCEEDED:
                 raise CheckFailed(
                     f"command timed out: {' '.join(command)!r} timed out after {seconds}s"
                 ) from None
@@ -121,16 +123,14 @@ async def _connect(action: TCPSocketAction, subject: Subject) -> None:
     transport.close()
 
 
-async def _ask_grpc_health(action: GRPCAction, subject: Subject) -> None:
-    import grpc  # heavy, and seldom needed
-
-    options = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
+async def _ask_grpc_health(action: GRPCAction, subject: Subject, seconds: int) -> None:
     request = StringValue(value=action.get("service") or "")  # the same on the wire as a HealthCheckRequest
-    async with grpc.aio.insecure_channel(f"{subject.pod_ip}:{action['port']}", options) as channel:
+    channel = GrpcChannel([(subject.pod_ip, action["port"])], None, {}, seconds)
+    check = channel.unary_unary("/grpc.health.v1.Health/Check", StringValue.SerializeToString, bytes)
+    with contextlib.closing(channel):
         try:
-            check: Any = channel.unary_unary("/grpc.health.v1.Health/Check")
-            answer: bytes = await check(request.SerializeToString())
-        except grpc.aio.AioRpcError as error:
-            raise CheckFailed(f"health rpc failed: {error.code().name}: {error.details()}") from None
+            answer = await check(request)
+        except GrpcError as error:
+            raise CheckFailed(f"health rpc failed: {error.code.name}: {error}") from None
     if answer != _SERVING:
         raise CheckFailed("service unhealthy (it did not respond with SERVING)")

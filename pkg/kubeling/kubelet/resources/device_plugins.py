@@ -1,23 +1,21 @@
-"""The device-plugin API (v1beta1) on grpcio, which is heavy: this is loaded when the first plugin calls."""
+"""The device-plugin API (v1beta1): a plugin registers on our socket, and we then call it on its own."""
 
+import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-import grpc
-
 from kubekit.apimachinery import names
+from kubekit.rpc.channel import GrpcChannel
+from kubekit.rpc.errors import GrpcError, Status
+from kubekit.rpc.server import serving
 from kubeling.kubelet.protos import message_classes
 
 VERSION = "v1beta1"
 _CALL_SECONDS = 30
-_CHANNEL_OPTIONS = [
-    ("grpc.initial_reconnect_backoff_ms", 100),
-    ("grpc.max_reconnect_backoff_ms", 1000),
-    ("grpc.default_authority", "localhost"),
-]
+_RETRY_SECONDS = 0.1
 _MESSAGES = {
     "Empty": "",
     "Options": "1:pre_start_required:bool",
@@ -42,16 +40,18 @@ def messages() -> dict[str, Any]:
 
 class Plugin:
     def __init__(self, socket: Path) -> None:
-        self._channel = grpc.aio.insecure_channel(f"unix://{socket}", _CHANNEL_OPTIONS)
+        self._channel = GrpcChannel([str(socket)], None, {}, _CALL_SECONDS)
 
     async def listings(self) -> AsyncIterator[dict[str, bool]]:
         """Whether each device is healthy, at every change, until the plugin goes away."""
-        listen: Any = self._channel.unary_stream(
-            f"/{VERSION}.DevicePlugin/ListAndWatch", None, messages()["DeviceList"].FromString
+        listen = self._channel.unary_stream(
+            f"/{VERSION}.DevicePlugin/ListAndWatch", bytes, messages()["DeviceList"].FromString
         )
-        with contextlib.suppress(grpc.aio.AioRpcError):
-            async for listing in listen(b"", wait_for_ready=True):
-                yield {device.id: device.health == "Healthy" for device in listing.devices}
+        with contextlib.suppress(GrpcError, TimeoutError):
+            await self._wait_until_serving()
+            async with contextlib.aclosing(listen(b"")) as listings:
+                async for listing in listings:
+                    yield {device.id: device.health == "Healthy" for device in listing.devices}
 
     async def allocate(self, ids: list[str]) -> list[Any]:
         """How a container reaches these devices. Raises ConnectionError."""
@@ -63,45 +63,43 @@ class Plugin:
             await self._call("PreStartContainer", chosen, "Empty")
         return list(answer.containers)
 
-    async def close(self) -> None:
-        await self._channel.close()
+    def close(self) -> None:
+        self._channel.close()
+
+    async def _wait_until_serving(self) -> None:
+        """A plugin may register a moment before it serves. Raises TimeoutError."""
+        async with asyncio.timeout(_CALL_SECONDS):
+            while True:
+                with contextlib.suppress(GrpcError):
+                    await self._channel.connect()
+                    return
+                await asyncio.sleep(_RETRY_SECONDS)
 
     async def _call(self, method: str, request: Any, answer: str) -> Any:
+        call = self._channel.unary_unary(
+            f"/{VERSION}.DevicePlugin/{method}",
+            type(request).SerializeToString,
+            messages()[answer].FromString,
+        )
         try:
-            stub = self._channel.unary_unary(
-                f"/{VERSION}.DevicePlugin/{method}",
-                type(request).SerializeToString,
-                messages()[answer].FromString,
-            )
-            return await stub(request, timeout=_CALL_SECONDS, wait_for_ready=True)
-        except (grpc.aio.AioRpcError, grpc.aio.UsageError) as error:
+            return await call(request)
+        except GrpcError as error:
             raise ConnectionError(str(error)) from None
 
 
-@contextlib.asynccontextmanager
-async def registration(
-    socket: Path, folder: Path, registered: Callable[[str, Plugin], None]
-) -> AsyncIterator[None]:
-    """Serves `Register` on the socket, for plugins whose own sockets are in the folder."""
+def registration(
+    folder: Path, registered: Callable[[str, Plugin], None]
+) -> contextlib.AbstractAsyncContextManager[None]:
+    """Serves `Register` in the folder where plugins have their sockets. Raises OSError."""
 
-    async def register(request: Any, context: grpc.aio.ServicerContext[Any, Any]) -> Any:
+    def register(encoded: bytes) -> bytes:
+        request = messages()["RegisterRequest"].FromString(encoded)
         if complaint := _complaint_about(request):
-            await context.abort(grpc.StatusCode.INVALID_ARGUMENT, complaint)
+            raise GrpcError(Status.INVALID_ARGUMENT, complaint)
         registered(request.resource_name, Plugin(folder / request.endpoint))
-        return messages()["Empty"]()
+        return b""
 
-    handler: Any = grpc.unary_unary_rpc_method_handler(
-        register, messages()["RegisterRequest"].FromString, messages()["Empty"].SerializeToString
-    )
-    server = grpc.aio.server(
-        handlers=[grpc.method_handlers_generic_handler(f"{VERSION}.Registration", {"Register": handler})]
-    )
-    server.add_insecure_port(f"unix://{socket}")
-    await server.start()
-    try:
-        yield
-    finally:
-        await server.stop(None)
+    return serving(folder / "kubelet.sock", f"/{VERSION}.Registration/Register", register)
 
 
 def _complaint_about(request: Any) -> str | None:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from cri_api.v1 import api_pb2 as cri
 
@@ -17,12 +17,9 @@ from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.quantity import Quantity
 from kubekit.apimachinery.tasks import unwrapped_group
 from kubekit.component_helpers.pod_resources import Amounts
-from kubekit.streaming.pipes import SocketPipe, splice
 from kubeling.kubelet.problems import Problem
 from kubeling.kubelet.resources.assignments import Assignments
-
-if TYPE_CHECKING:
-    from kubeling.kubelet.resources.device_plugins import Plugin
+from kubeling.kubelet.resources.device_plugins import Plugin, registration
 
 log = get_logger(__name__)
 
@@ -41,30 +38,17 @@ class DeviceManager:
         self.assignments = Assignments(root_dir / "device_assignments.json")
 
     async def run(self) -> None:
-        """Most nodes have no plugin, so the real server starts with the first call, behind a relay."""
+        """Takes plugins' registrations, and follows each plugin's list of devices."""
         self._folder.mkdir(parents=True, exist_ok=True)
         for stale in filter(Path.is_socket, self._folder.iterdir()):
             stale.unlink()  # which tells its plugin to register again
-        callers: asyncio.Queue[SocketPipe] = asyncio.Queue()
-        try:
-            front = await asyncio.start_unix_server(
-                lambda *ends: callers.put_nowait(SocketPipe(*ends)), self._folder / "kubelet.sock"
-            )
-        except OSError as error:
-            log.warning("Device plugins cannot register", folder=self._folder, err=str(error))
-            return
-        with contextlib.closing(front):
-            caller = await callers.get()
-            from kubeling.kubelet.resources.device_plugins import registration
-
-            inner = self._folder.with_name("devices.sock")
-            async with (
-                unwrapped_group() as tasks,
-                registration(inner, self._folder, partial(self._register, tasks)),
-            ):
-                while True:
-                    tasks.create_task(_relay(caller, inner))
-                    caller = await callers.get()
+        async with unwrapped_group() as tasks, contextlib.AsyncExitStack() as server:
+            try:
+                await server.enter_async_context(registration(self._folder, partial(self._register, tasks)))
+            except OSError as error:
+                log.warning("Device plugins cannot register", folder=self._folder, err=str(error))
+                return
+            await asyncio.Future()
 
     def counts(self) -> tuple[Amounts, Amounts]:
         """By resource: the devices that there are, and the healthy ones."""
@@ -114,14 +98,7 @@ class DeviceManager:
             registered.devices = dict.fromkeys(registered.devices, False)
             self._changed()
         finally:
-            await registered.plugin.close()
-
-
-async def _relay(caller: SocketPipe, socket: Path) -> None:
-    with contextlib.closing(caller), contextlib.suppress(OSError):
-        server = SocketPipe(*await asyncio.open_unix_connection(socket))
-        with contextlib.closing(server):
-            await splice(caller, server)
+            registered.plugin.close()
 
 
 def _add_access(access: Any, config: cri.ContainerConfig) -> None:

@@ -9,21 +9,21 @@ from typing import Any, Protocol
 from cri_api.v1 import api_pb2 as cri
 from google.protobuf.message_factory import GetMessageClass
 
-from kubekit.grpc_client.channel import GrpcChannel
-from kubekit.grpc_client.connection import NOT_FOUND, UNKNOWN, GrpcError
+from kubekit.rpc.channel import GrpcChannel
+from kubekit.rpc.errors import GrpcError, Status
 
 _GREETING_SECONDS = 5
 _LONGEST_START_SECONDS = 60
 
 
 class RuntimeFailure(OSError):
-    def __init__(self, message: str, code: int = UNKNOWN) -> None:
+    def __init__(self, message: str, code: Status = Status.UNKNOWN) -> None:
         super().__init__(message)
         self.code = code
 
     @property
     def not_found(self) -> bool:
-        return self.code == NOT_FOUND
+        return self.code == Status.NOT_FOUND
 
 
 class Connection(Protocol):

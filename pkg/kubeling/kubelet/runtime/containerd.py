@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import AsyncIterator
 
-from kubekit.grpc_client.connection import GrpcError
+from kubekit.rpc.errors import GrpcError
 from kubeling.kubelet.protos import message_classes
 from kubeling.kubelet.runtime.connection import failure_of, open_channel
 
@@ -37,11 +37,11 @@ class Containerd:
         """The IDs of containers and sandboxes, as their main processes end."""
         request = self._filters(filters=['topic=="/tasks/exit",namespace=="k8s.io"'])
         try:
-            async with contextlib.aclosing(self._subscribe(request)) as batches:
-                async for batch in batches:
-                    for ended in (envelope.event.exit for envelope in batch):
-                        if ended.container_id == ended.process_id:
-                            yield ended.container_id
+            async with contextlib.aclosing(self._subscribe(request)) as envelopes:
+                async for envelope in envelopes:
+                    ended = envelope.event.exit
+                    if ended.container_id == ended.process_id:
+                        yield ended.container_id
         except GrpcError as error:
             raise failure_of(error) from None
 

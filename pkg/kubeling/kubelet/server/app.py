@@ -1,12 +1,13 @@
-"""The kubelet's HTTP application. Starlette alone serves it: FastAPI would cost every node 7 MiB."""
+"""The kubelet's HTTP application: who may call it, and its routes."""
 
-from starlette.applications import Starlette
+from fastapi import FastAPI
 
 from kubekit.apiserver.authentication import Authentication
 from kubekit.apiserver.authorization import Authorizer
-from kubekit.apiserver.guard import Guard
+from kubekit.apiserver.guard import guarded
 from kubekit.apiserver.request import VERBS, Request, Target
 from kubekit.component_base.health import health_routes, metrics_route
+from kubekit.component_base.routing import application
 from kubeling.kubelet.kubelet import Kubelet
 from kubeling.kubelet.server.logs import log_route
 from kubeling.kubelet.server.reports import report_routes
@@ -16,7 +17,7 @@ from kubeling.kubelet.server.streams import stream_routes
 _SUBRESOURCES = {"stats": "stats", "metrics": "metrics", "logs": "log"}
 
 
-def create_app(kubelet: Kubelet, authentication: Authentication, authorizer: Authorizer) -> Starlette:
+def create_app(kubelet: Kubelet, authentication: Authentication, authorizer: Authorizer) -> FastAPI:
     def target_of(request: Request) -> Target:
         path = request.target.path
         subresource = _SUBRESOURCES.get(path.strip("/").partition("/")[0], "proxy")
@@ -30,10 +31,7 @@ def create_app(kubelet: Kubelet, authentication: Authentication, authorizer: Aut
             name=kubelet.context.node.name,
         )
 
-    routes = [*health_routes(), metrics_route(), *report_routes(kubelet)]
+    routers = [health_routes(), metrics_route(), report_routes(kubelet)]
     if kubelet.context.config.server.enable_debugging_handlers:
-        routes += [log_route(kubelet), *stream_routes(kubelet)]
-    app = Starlette(routes=routes)
-    app.router.redirect_slashes = False
-    app.add_middleware(Guard, authenticate=authentication, authorize=authorizer, target_of=target_of)
-    return app
+        routers += [log_route(kubelet), stream_routes(kubelet)]
+    return guarded(application(*routers), authentication, authorizer, target_of)

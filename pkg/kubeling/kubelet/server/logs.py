@@ -2,9 +2,9 @@
 
 from collections.abc import AsyncIterator
 
+from fastapi import APIRouter
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
-from starlette.routing import Route
 
 from kubekit.apimachinery.errors import BadRequest, NotFound
 from kubekit.apimachinery.objects import Object, dig
@@ -28,9 +28,11 @@ def worker_of(kubelet: Kubelet, namespace: str, pod: str, container: str = "") -
     return worker
 
 
-def log_route(kubelet: Kubelet) -> Route:
-    async def container_logs(request: Request) -> Response:
-        namespace, pod, container = (request.path_params[name] for name in ("namespace", "pod", "container"))
+def log_route(kubelet: Kubelet) -> APIRouter:
+    router = APIRouter()
+
+    @router.get("/containerLogs/{namespace}/{pod}/{container}")
+    async def container_logs(request: Request, namespace: str, pod: str, container: str) -> Response:
         asked: ApiRequest = request.scope["request"]
         worker, wanted = (
             worker_of(kubelet, namespace, pod, container),
@@ -50,7 +52,7 @@ def log_route(kubelet: Kubelet) -> Route:
         lines: AsyncIterator[bytes] = read_log(path, wanted, is_running)
         return StreamingResponse(lines, headers={"content-type": "text/plain"})
 
-    return Route("/containerLogs/{namespace}/{pod}/{container}", container_logs)
+    return router
 
 
 def _instance(worker: PodWorker, container: str, previous: bool) -> Instance:

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 import orjson
+from fastapi import APIRouter
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Route
 
 from kubekit.apimachinery.objects import Object
 from kubekit.apimachinery.times import parse_time
@@ -20,12 +20,16 @@ def _json(value: object) -> Response:
     return Response(orjson.dumps(value), media_type="application/json")
 
 
-def report_routes(kubelet: Kubelet) -> list[Route]:
-    async def pods(_: Request) -> Response:
+def report_routes(kubelet: Kubelet) -> APIRouter:
+    router = APIRouter()
+
+    @router.get("/pods")
+    async def pods() -> Response:
         items = [worker.pod_with_status for worker in kubelet.loop.workers.values() if not worker.is_removed]
         return _json({"kind": "PodList", "apiVersion": "v1", "metadata": {}, "items": items})
 
-    async def spec(_: Request) -> Response:
+    @router.get("/spec")
+    async def spec() -> Response:
         machine = kubelet.context.node.machine
         return _json(
             {
@@ -40,28 +44,25 @@ def report_routes(kubelet: Kubelet) -> list[Route]:
             }
         )
 
-    async def configz(_: Request) -> Response:
+    @router.get("/configz")
+    async def configz() -> Response:
         return _json({"kubeletconfig": effective_config(kubelet.context.config)})
 
+    @router.get("/stats")
+    @router.get("/stats/summary")
     async def summary(request: Request) -> Response:
         only_cpu_and_memory = request.scope["request"].switch("only_cpu_and_memory")
         return _json(await kubelet.stats.summary(with_disk=not only_cpu_and_memory))
 
-    async def resource_metrics(_: Request) -> Response:
+    @router.get("/metrics/resource")
+    async def resource_metrics() -> Response:
         registry = CollectorRegistry()
         registry.register(
             _ResourceMetrics(await kubelet.stats.summary(with_disk=False), kubelet.context.clock.now())
         )
         return Response(generate_latest(registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
-    return [
-        Route("/pods", pods),
-        Route("/spec", spec),
-        Route("/configz", configz),
-        Route("/stats", summary),
-        Route("/stats/summary", summary),
-        Route("/metrics/resource", resource_metrics),
-    ]
+    return router
 
 
 class _ResourceMetrics(Collector):

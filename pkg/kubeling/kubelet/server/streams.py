@@ -2,11 +2,14 @@
 
 import httpx
 from cri_api.v1 import api_pb2 as cri
-from starlette.routing import Route
-from starlette.types import ASGIApp, Receive, Scope, Send
+from fastapi import APIRouter
+from starlette.requests import HTTPConnection
+from starlette.responses import Response
+from starlette.types import ASGIApp
 
 from kubekit.apimachinery.errors import BadRequest, InternalError, NotFound
 from kubekit.apiserver.request import Request
+from kubekit.component_base.routing import AnsweredBy
 from kubekit.pki.tls import client_context
 from kubekit.streaming.backend import Backend
 from kubekit.streaming.sessions import PortForward, RemoteCommand, Wiring, parse_ports, require_upgrade
@@ -14,27 +17,36 @@ from kubeling.kubelet.kubelet import Kubelet
 from kubeling.kubelet.runtime.connection import RuntimeFailure
 from kubeling.kubelet.server.logs import worker_of
 
+_METHODS = ["GET", "POST"]
 
-def stream_routes(kubelet: Kubelet) -> list[Route]:
-    paths = [
-        "/exec/{namespace}/{pod}/{container}",
-        "/attach/{namespace}/{pod}/{container}",
-        "/portForward/{namespace}/{pod}",
-    ]
-    return [Route(path, _Streams(kubelet), methods=["GET", "POST"]) for path in paths]
+
+def stream_routes(kubelet: Kubelet) -> APIRouter:
+    router = APIRouter()
+    streams = _Streams(kubelet)
+
+    @router.api_route("/exec/{namespace}/{pod}/{container}", methods=_METHODS)
+    @router.api_route("/attach/{namespace}/{pod}/{container}", methods=_METHODS)
+    async def command(http: HTTPConnection, namespace: str, pod: str, container: str) -> Response:
+        return AnsweredBy(await streams.command(_upgrading(http), namespace, pod, container))
+
+    @router.api_route("/portForward/{namespace}/{pod}", methods=_METHODS)
+    async def port_forward(http: HTTPConnection, namespace: str, pod: str) -> Response:
+        return AnsweredBy(await streams.port_forward(_upgrading(http), namespace, pod))
+
+    return router
+
+
+def _upgrading(http: HTTPConnection) -> Request:
+    request: Request = http.scope["request"]
+    require_upgrade(request.headers)
+    return request
 
 
 class _Streams:
     def __init__(self, kubelet: Kubelet) -> None:
         self._kubelet = kubelet
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request, names = scope["request"], scope["path_params"]
-        require_upgrade(request.headers)
-        session = await (self._command if "container" in names else self._port_forward)(request, **names)
-        await session(scope, receive, send)
-
-    async def _command(self, request: Request, namespace: str, pod: str, container: str) -> ASGIApp:
+    async def command(self, request: Request, namespace: str, pod: str, container: str) -> ASGIApp:
         instance = worker_of(self._kubelet, namespace, pod, container).seen.state.latest(container)
         if not instance or not instance.running:
             raise NotFound(f'container not found ("{container}"): it is not running')
@@ -51,7 +63,7 @@ class _Streams:
             wiring,
         )
 
-    async def _port_forward(self, request: Request, namespace: str, pod: str) -> ASGIApp:
+    async def port_forward(self, request: Request, namespace: str, pod: str) -> ASGIApp:
         sandbox = worker_of(self._kubelet, namespace, pod).seen.state.live_sandbox
         if sandbox is None:
             raise BadRequest(f'pod "{pod}" is not running')

@@ -11,7 +11,7 @@ from kubekit.apimachinery import yaml_codec
 from kubekit.apimachinery.clock import Clock
 from kubekit.apimachinery.errors import Unreachable
 from kubekit.apimachinery.objects import key_of
-from kubekit.client.transport import Transport
+from kubekit.client.http import HttpClient
 from kubekit.pki.tls import client_context
 from kubeling.kubelet.config import SourceSettings
 from kubeling.kubelet.sources.manifests import MAX_MANIFEST_BYTES, parse_manifest
@@ -120,7 +120,7 @@ class UrlSource(StaticSource):
 
     async def _read(self) -> dict[str, bytes | Exception]:
         url = self._settings.manifest_url
-        transport = Transport(client_context())
+        transport = HttpClient(client_context())
         try:
             async with asyncio.timeout(_FETCH_SECONDS):
                 return {url: await self._fetch(transport, url)}
@@ -131,7 +131,7 @@ class UrlSource(StaticSource):
         finally:
             await transport.close()
 
-    async def _fetch(self, transport: Transport, url: str) -> bytes:
+    async def _fetch(self, transport: HttpClient, url: str) -> bytes:
         headers = {name: ", ".join(values) for name, values in self._settings.manifest_url_header.items()}
         async with transport.stream("GET", url, headers=headers) as response:
             if response.status_code != 200:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from fastapi import FastAPI
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -21,6 +20,7 @@ from kubekit.apiserver.paths import read_api_path
 from kubekit.apiserver.registry.api import Api
 from kubekit.apiserver.request import Request, User
 from kubekit.component_base.health import Check, health_routes, metrics_route
+from kubekit.component_base.routing import application
 from kubekit.component_base.version import version_info
 
 _HEALTH_PATHS = ("/healthz", "/livez", "/readyz")
@@ -57,13 +57,9 @@ def create_app(
     faults: Faults | None = None,
 ) -> ASGIApp:
     api.authorizer = authorizer
-    app = FastAPI(
-        openapi_url=None, redirect_slashes=False, routes=[*health_routes(ready=ready), metrics_route()]
+    app = application(
+        health_routes(ready=ready), metrics_route(), discovery_routes(api), openapi_routes(api), *api.routers
     )
-    app.include_router(discovery_routes(api))
-    app.include_router(openapi_routes(api))
-    for router in api.routers:
-        app.include_router(router)
 
     @app.get("/")
     async def index() -> dict[str, list[str]]:

@@ -20,6 +20,7 @@ from kubekit.apiserver.registry.reads import wait_for_version
 from kubekit.apiserver.request import Request
 from kubekit.apiserver.storage.collection import Watcher
 from kubekit.apiserver.storage.entry import Entry
+from kubekit.component_base.connection import connection_of
 
 _BOOKMARK_SECONDS = 60
 _DEFAULT_SECONDS = 1800
@@ -63,7 +64,7 @@ class _WatchStream:
         start = self.version if self.version and not self.sends_state else self.cache.version
         watcher = collection.watch(self.wanted, start)
         # A client that does not read has us waiting in `send`; only closing its connection ends that.
-        watcher.on_overflow = scope["state"]["transport"].abort
+        watcher.on_overflow = connection_of(scope).abort
         try:
             # Before any other await, so that it is the state at `start`.
             state = await collection.select_aside(self.wanted) if self.sends_state else []

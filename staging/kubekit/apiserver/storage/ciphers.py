@@ -7,6 +7,8 @@ from typing import Protocol
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives import ciphers, padding
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from nacl.exceptions import CryptoError
+from nacl.secret import SecretBox
 
 
 class Cipher(Protocol):
@@ -50,16 +52,12 @@ class _AesCbc:
 
 class _Secretbox:
     def __init__(self, key: bytes) -> None:
-        from nacl.secret import SecretBox  # seldom needed
-
         self._box = SecretBox(_of_length(key, 32))
 
     def encrypt(self, data: bytes, place: bytes) -> bytes:
         return bytes(self._box.encrypt(data))
 
     def decrypt(self, data: bytes, place: bytes) -> bytes:
-        from nacl.exceptions import CryptoError
-
         try:
             return self._box.decrypt(data)
         except CryptoError:

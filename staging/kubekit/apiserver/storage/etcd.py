@@ -14,9 +14,9 @@ from kubekit.apimachinery.errors import (
     Timeout,
 )
 from kubekit.apiserver.storage.etcd_stubs import etcdrpc
-from kubekit.grpc_client.channel import GrpcChannel
-from kubekit.grpc_client.connection import DEADLINE_EXCEEDED, GrpcError
 from kubekit.pki.tls import client_context
+from kubekit.rpc.channel import GrpcChannel
+from kubekit.rpc.errors import GrpcError, Status
 
 _TIMEOUT = 5
 _DEFRAGMENT_TIMEOUT = 60
@@ -146,11 +146,11 @@ class Etcd:
             async with contextlib.aclosing(
                 self._watch.Watch(etcdrpc.WatchRequest(create_request=create))
             ) as call:
-                async for answers in call:
-                    yield [change for a in answers for change in a.events if change.kv.mod_revision > after]
-                    if any(answer.compact_revision for answer in answers):
+                async for answer in call:
+                    yield [change for change in answer.events if change.kv.mod_revision > after]
+                    if answer.compact_revision:
                         raise Expired("etcd has compacted the revision that the watch needs")
-                    if any(answer.canceled for answer in answers):
+                    if answer.canceled:
                         break
         except GrpcError as error:
             raise _translated(error) from None
@@ -172,7 +172,7 @@ def _translated(error: GrpcError) -> StatusError:
         return Expired("the resourceVersion is too old: etcd has compacted it")
     if "request is too large" in detail or "larger than max" in detail:
         return RequestEntityTooLarge("the object is larger than etcd accepts")
-    if error.code == DEADLINE_EXCEEDED:
+    if error.code == Status.DEADLINE_EXCEEDED:
         return Timeout(f"etcd did not answer within {_TIMEOUT} s", retryAfterSeconds=1)
     return ServiceUnavailable(f"etcd: {detail}", retryAfterSeconds=1)
 

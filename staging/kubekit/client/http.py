@@ -1,16 +1,18 @@
-"""HTTP over pooled connections: the one place that knows httpx and its aiohttp transport.
+"""An HTTP client for programs: httpx, on pooled connections or on a transport that it is given.
 
-aiohttp is loaded by the first request, which an API server may never make.
+httpx's own transport slows down as requests overlap, so the connections are aiohttp's.
 """
 
 import contextlib
 import re
 import socket
 import ssl
-from collections.abc import AsyncIterator, Mapping, Sequence
-from typing import Any
+from collections.abc import AsyncIterator, Mapping
+from http.cookiejar import CookieJar, DefaultCookiePolicy
 
+import aiohttp
 import httpx
+from httpx_aiohttp import AiohttpTransport
 
 from kubekit.apimachinery.errors import Unreachable
 from kubekit.apimachinery.keepalive import CLIENT_SECONDS, notice_lost_peer
@@ -24,26 +26,26 @@ _CONNECT_TIMEOUT = 5
 _IDLE_TIMEOUT = 60
 
 
-class _SeparateLines(httpx.Headers):
-    """httpx would join a repeated header with commas, and two X-Remote-Group lines would become one group."""
+class HttpClient:
+    """Never uses a proxy from the environment, never follows a redirect, and keeps no cookies."""
 
-    def items(self) -> Any:
-        return self.multi_items()
-
-
-class Transport:
-    """Never uses a proxy from the environment, and never follows a redirect."""
-
-    def __init__(self, tls: ssl.SSLContext, server_name: str = "") -> None:
-        self.tls, self.server_name = tls, server_name or None
-        self._pool: httpx.AsyncBaseTransport | None = None
+    def __init__(
+        self, tls: ssl.SSLContext, server_name: str = "", transport: httpx.AsyncBaseTransport | None = None
+    ) -> None:
+        """With a `transport` it opens no connections of its own."""
+        self.tls = tls
+        self.server_name = server_name or None
+        self._transport = transport
+        self._pool: httpx.AsyncClient | None = None
         # By pool, the current one and those that it has replaced: the requests that are open.
-        self._open: dict[httpx.AsyncBaseTransport, int] = {}
+        self._open: dict[httpx.AsyncClient, int] = {}
 
     async def use(self, tls: ssl.SSLContext) -> None:
         """Later requests go over new connections. Those under way finish on the old ones."""
-        old, self._pool, self.tls = self._pool, None, tls
-        if old:
+        self.tls = tls
+        old = self._pool
+        if old and not self._transport:
+            self._pool = None
             await self._close_if_spent(old)
 
     @contextlib.asynccontextmanager
@@ -53,7 +55,7 @@ class Transport:
         url: str,
         *,
         query: Query | None = None,
-        headers: Mapping[str, str] | Sequence[tuple[str, str]] | None = None,
+        headers: Mapping[str, str] | None = None,
         body: bytes | AsyncIterator[bytes] | None = None,
         timeout: float | None = 30,
     ) -> AsyncIterator[httpx.Response]:
@@ -61,8 +63,8 @@ class Transport:
 
         Raises Unreachable, also from inside the block.
         """
-        import aiohttp
-
+        if self._pool and self._pool.is_closed:
+            raise Unreachable(f"{method} {url}: the client is closed")
         request = httpx.Request(
             method,
             url,
@@ -74,12 +76,10 @@ class Transport:
                 "sni_hostname": self.server_name,
             },
         )
-        pool = self._pool = self._pool or _pool_for(self.tls)
+        pool = self._current_pool()
         self._open[pool] = self._open.get(pool, 0) + 1
-        if isinstance(headers, Sequence):
-            request.headers = _SeparateLines(request.headers)
         try:
-            response = await pool.handle_async_request(request)
+            response = await pool.send(request, stream=True)
             try:
                 yield response
             finally:
@@ -95,16 +95,22 @@ class Transport:
         for pool in list(self._open):
             await pool.aclose()
 
-    async def _close_if_spent(self, pool: httpx.AsyncBaseTransport) -> None:
+    def _current_pool(self) -> httpx.AsyncClient:
+        if self._pool is None:
+            self._pool = httpx.AsyncClient(
+                transport=self._transport or _connections(self.tls),
+                trust_env=False,
+                cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
+            )
+        return self._pool
+
+    async def _close_if_spent(self, pool: httpx.AsyncClient) -> None:
         if pool is not self._pool and not self._open[pool]:
             del self._open[pool]
             await pool.aclose()
 
 
-def _pool_for(tls: ssl.SSLContext) -> httpx.AsyncBaseTransport:
-    import aiohttp
-    from httpx_aiohttp import AiohttpTransport
-
+def _connections(tls: ssl.SSLContext) -> httpx.AsyncBaseTransport:
     async def send_writes_once(
         request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:

@@ -7,7 +7,7 @@ import ssl
 import pytest
 
 from kubekit.apimachinery.errors import Unreachable
-from kubekit.client.transport import Transport
+from kubekit.client.http import HttpClient
 
 
 @contextlib.asynccontextmanager
@@ -27,7 +27,7 @@ async def dropping_the_second_request():
         async with transport.stream(method, f"http://127.0.0.1:{port}/") as response:
             return await response.aread()
 
-    transport = Transport(ssl.create_default_context())
+    transport = HttpClient(ssl.create_default_context())
     async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
         port = server.sockets[0].getsockname()[1]
         await send("GET")

@@ -1,22 +1,14 @@
-"""Our gRPC client, against the reference implementation's server."""
+"""The gRPC channel, against the reference implementation's server."""
 
 import asyncio
 import contextlib
 import socket
-from unittest.mock import Mock
 
 import grpc
 import pytest
 
-from kubekit.grpc_client.channel import GrpcChannel
-from kubekit.grpc_client.connection import (
-    DEADLINE_EXCEEDED,
-    UNAVAILABLE,
-    Call,
-    GrpcConnection,
-    GrpcError,
-    encode_headers,
-)
+from kubekit.rpc.channel import GrpcChannel
+from kubekit.rpc.errors import GrpcError, Status
 
 
 @contextlib.asynccontextmanager
@@ -92,7 +84,7 @@ async def test_a_stream_of_answers_says_that_its_one_request_is_all():
             async with contextlib.aclosing(
                 channel.unary_stream("/T/AllRequests", bytes, bytes)(b"a")
             ) as answers:
-                assert await anext(answers) == [b"a"]
+                assert await anext(answers) == b"a"
 
 
 async def test_a_refusal_and_a_silence_are_errors_that_spare_the_other_calls():
@@ -101,8 +93,8 @@ async def test_a_refusal_and_a_silence_are_errors_that_spare_the_other_calls():
             refused, answered = await asyncio.gather(echo(b"refuse"), echo(b"a"), return_exceptions=True)
         with methods(server, timeout=0.3) as (echo, _), pytest.raises(GrpcError) as silence:
             await echo(b"hang")
-    assert (refused.code, str(refused), answered) == (11, "zu groß: 100%", b"a!")
-    assert silence.value.code == DEADLINE_EXCEEDED
+    assert (refused.code, str(refused), answered) == (Status.OUT_OF_RANGE, "zu groß: 100%", b"a!")
+    assert silence.value.code == Status.DEADLINE_EXCEEDED
 
 
 async def test_a_stream_is_in_order_and_its_server_hears_when_it_is_dropped():
@@ -111,7 +103,7 @@ async def test_a_stream_is_in_order_and_its_server_hears_when_it_is_dropped():
         with methods(server) as (_, count):
             async with contextlib.aclosing(count(b"500")) as stream:
                 while len(seen) < 500:
-                    seen += map(int, await anext(stream))
+                    seen.append(int(await anext(stream)))
             await hung_up.wait()
     assert seen == list(range(500))
 
@@ -120,11 +112,11 @@ async def test_the_next_server_takes_over_from_one_that_has_gone():
     async with serving(b"second") as second, contextlib.AsyncExitStack() as first:
         with methods(await first.enter_async_context(serving(b"first")), second) as (echo, count):
             stream = count(b"1")
-            assert (await echo(b""), await anext(stream)) == (b"first!", [b"0"])
+            assert (await echo(b""), await anext(stream)) == (b"first!", b"0")
             await first.aclose()
             with pytest.raises(GrpcError) as lost:
                 await anext(stream)
-            assert (lost.value.code, await echo(b"")) == (UNAVAILABLE, b"second!")
+            assert (lost.value.code, await echo(b"")) == (Status.UNAVAILABLE, b"second!")
 
 
 async def test_what_is_no_grpc_server_is_named():
@@ -143,31 +135,16 @@ async def test_what_is_no_grpc_server_is_named():
                     await echo(b"")
 
 
-def frame(kind, flags, stream, payload):
-    return len(payload).to_bytes(3) + bytes([kind, flags]) + stream.to_bytes(4) + payload
+async def test_a_lost_connection_is_not_taken_for_a_cancellation_nor_hides_one():
+    async def hanging(echo):
+        with pytest.raises(GrpcError):
+            await echo(b"hang")
+        return asyncio.current_task().cancelling()
 
-
-async def connection_with_two_calls():
-    """Its server allows one stream at a time."""
-    connection, calls = GrpcConnection(), [Call(b"", b"", False), Call(b"", b"", False)]
-    connection.connection_made(Mock())
-    connection.data_received(frame(4, 0, 0, b"\0\3\0\0\0\1"))
-    for call in calls:
-        connection.start(call)
-    await asyncio.sleep(0)
-    return connection, *calls
-
-
-async def test_a_call_that_ends_in_the_middle_of_its_answer_fails_with_the_reason():
-    connection, call, _ = await connection_with_two_calls()
-    trailers = encode_headers([("grpc-status", "13"), ("grpc-message", "broke")])
-    connection.data_received(frame(0, 0, 1, b"\0\0\0\0\x09half") + frame(1, 5, 1, trailers))
-    assert str(call.failure) == "broke"
-
-
-async def test_a_reset_frees_its_stream_for_a_waiting_call():
-    connection, _, waiting = await connection_with_two_calls()
-    assert not waiting.stream
-    connection.data_received(frame(3, 0, 1, bytes(4)))
-    await asyncio.sleep(0)
-    assert waiting.stream == 3
+    async with serving() as server:
+        with methods(server) as (echo, _):
+            left, cancelled = (asyncio.create_task(hanging(echo)) for _ in range(2))
+            await echo(b"")
+            cancelled.cancel()
+        await asyncio.wait([left, cancelled])
+    assert left.result() == 0 and cancelled.cancelled()

@@ -1,0 +1,1 @@
+"""gRPC, on grpclib: to etcd, the container runtime, device plugins and probed containers."""
