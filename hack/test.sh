@@ -10,6 +10,7 @@ export PATH=$PWD/.venv/bin:${KUBELING_TOOLS:-/opt/kubeling}/bin:$PATH:/usr/sbin:
 if (($# == 0)); then
     hack/update-codegen --check
     hack/update-flag-reference --check
+    hack/update-controller-roles --check
     ruff check
     ruff format --check
     mypy

@@ -14,7 +14,6 @@ from typing import Any, TypeVar
 import click
 
 from kubekit.apimachinery import yaml_codec
-from kubekit.apimachinery.clock import REAL_CLOCK
 from kubekit.apimachinery.config_files import ConfigError
 from kubekit.apimachinery.errors import ApiError, StatusError
 from kubekit.apimachinery.names import dns_label
@@ -89,7 +88,7 @@ class Cluster:
                     except StatusError as error:
                         if error.code < 500 or "retryAfterSeconds" not in error.details:
                             raise
-                    await REAL_CLOCK.sleep(1)
+                    await asyncio.sleep(1)
                 return await connected()
 
         try:

@@ -162,7 +162,7 @@ async def _scheduling(cluster: Cluster, server: Server) -> list[Sample]:
         scheduler = await asyncio.create_subprocess_exec(*command, stderr=subprocess.DEVNULL)
         try:
             async with asyncio.timeout(120):
-                while not (watcher.lines or all_bound.done()):  # noqa: ASYNC110
+                while not (watcher.lines or all_bound.done()):
                     await asyncio.sleep(0.005)
                 left, began = WAITING_PODS - watcher.lines, time.perf_counter()
                 bindings = await server.rate("bindings", left, all_bound)

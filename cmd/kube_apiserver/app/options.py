@@ -1,29 +1,16 @@
-"""The flags of kube-apiserver."""
+"""The flags of kube-apiserver. Those that decide how it behaves are in kubeling.controlplane.options."""
 
-import re
+import contextlib
+import socket
 from collections.abc import Iterator
-from ipaddress import IPv4Address, IPv4Network
-from pathlib import Path
-from typing import Annotated
+from ipaddress import IPv4Address, IPv6Address
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, IPvAnyAddress, NonNegativeInt
+from pydantic import IPvAnyAddress
 
-from kubekit.apimachinery.config_files import ConfigError, Duration
-from kubekit.apiserver.audit.options import AuditOptions
-from kubekit.apiserver.storage.encryption import Encryption
 from kubekit.apiserver.storage.etcd import EtcdConfig
-from kubekit.component_base.options import Options, Period, Port, ReadableFile, flag, group
-from kubekit.component_base.program import ProgramOptions
-from kubekit.component_base.serving_options import SecureServingOptions
-from kubeling.controlplane.access import AccessOptions
-from kubeling.controlplane.admission import PLUGINS
-from kubeling.controlplane.aggregation.front_proxy import FrontProxyOptions
-from kubeling.controlplane.kubelet_client import KubeletAccess
-
-
-def _content(path: Path | None) -> bytes:
-    return path.read_bytes() if path else b""
+from kubekit.component_base.options import Options, Port, ReadableFile, content_of, flag, group
+from kubeling.controlplane.options import ControlPlaneOptions
 
 
 class EtcdOptions(Options):
@@ -33,18 +20,8 @@ class EtcdOptions(Options):
     etcd_cafile: ReadableFile | None = flag(None, "The authority of etcd's serving certificate.")
     etcd_certfile: ReadableFile | None = flag(None, "Our client certificate for etcd.")
     etcd_keyfile: ReadableFile | None = flag(None, "The key of --etcd-certfile.")
-    etcd_prefix: str = flag("/registry", "What all our keys in etcd begin with.")
-    etcd_compaction_interval: Duration = flag(
-        "5m", "How often old revisions are dropped; 0 never drops them."
-    )
-    history_ttl: Period = flag(
-        "1h", "How long a change is kept for watches that resume and for `kubeling history`."
-    )
     etcd_reclaim_space: bool = flag(
         False, "When etcd is full, compact and defragment it, and lift its alarm."
-    )
-    encryption_provider_config: ReadableFile | None = flag(
-        None, "Which resources are encrypted in etcd, and with which keys."
     )
 
     def problems(self) -> Iterator[str]:
@@ -60,117 +37,39 @@ class EtcdOptions(Options):
                 yield f"--etcd-servers: {server!r} is not a URL such as https://127.0.0.1:2379"
         if bool(self.etcd_certfile) != bool(self.etcd_keyfile):
             yield "--etcd-certfile and --etcd-keyfile must be given together"
-        try:
-            Encryption(self.encryption_provider_config)
-        except ConfigError as error:
-            yield from error.problems
 
     def config(self) -> EtcdConfig:
         return EtcdConfig(
-            self.etcd_servers, *map(_content, (self.etcd_cafile, self.etcd_certfile, self.etcd_keyfile))
+            self.etcd_servers,
+            ca_pem=content_of(self.etcd_cafile),
+            certificate_pem=content_of(self.etcd_certfile),
+            key_pem=content_of(self.etcd_keyfile),
         )
 
 
-class KubeletClientOptions(Options):
-    """Flags for reaching kubelets"""
-
-    kubelet_certificate_authority: ReadableFile | None = flag(
-        None, "The authority of the kubelets' serving certificates; they are not verified if unset."
-    )
-    kubelet_client_certificate: ReadableFile | None = flag(None, "Our client certificate for kubelets.")
-    kubelet_client_key: ReadableFile | None = flag(None, "The key of --kubelet-client-certificate.")
-    kubelet_preferred_address_types: list[str] = flag(
-        ["Hostname", "InternalDNS", "InternalIP", "ExternalDNS", "ExternalIP"],
-        "Which of a node's addresses to use.",
-    )
-    kubelet_timeout: Period = flag("5s", "How long a kubelet may take to begin its answer.")
-
-    def problems(self) -> Iterator[str]:
-        try:
-            self.access().tls_context()
-        except ValueError as error:
-            yield f"--kubelet-client-certificate, --kubelet-client-key, --kubelet-certificate-authority: {error}"
-
-    def access(self) -> KubeletAccess:
-        files = self.kubelet_certificate_authority, self.kubelet_client_certificate, self.kubelet_client_key
-        ca, certificate, key = map(_content, files)
-        return KubeletAccess(ca, certificate, key, self.kubelet_preferred_address_types, self.kubelet_timeout)
-
-
-class AdmissionOptions(Options):
-    """Admission flags"""
-
-    enable_admission_plugins: list[str] = flag(
-        [], f"Plugins to run besides the default ones: {', '.join(PLUGINS)}."
-    )
-    disable_admission_plugins: list[str] = flag([], "Plugins not to run.")
-    default_not_ready_toleration_seconds: int = flag(300, "How long pods stay on a node that is not ready.")
-    default_unreachable_toleration_seconds: int = flag(300, "How long pods stay on an unreachable node.")
-
-    def problems(self) -> Iterator[str]:
-        for verb, named in (
-            ("enable", self.enable_admission_plugins),
-            ("disable", self.disable_admission_plugins),
-        ):
-            for name in named:
-                if name not in PLUGINS:
-                    yield f"--{verb}-admission-plugins: {name!r} is not one of {', '.join(PLUGINS)}"
-        for name in sorted(set(self.enable_admission_plugins) & set(self.disable_admission_plugins)):
-            yield f"{name} is in both --enable-admission-plugins and --disable-admission-plugins"
-
-
-def port_range(text: str) -> range:
-    """Reads FIRST-LAST or FIRST+COUNT. Raises ValueError."""
-    if match := re.fullmatch(r"([0-9]{1,5})([-+])([0-9]{1,5})", text):
-        first, last = int(match[1]), int(match[3]) + (int(match[1]) if match[2] == "+" else 0)
-        if 0 < first <= last <= 65535:
-            return range(first, last + 1)
-    raise ValueError("must be a range of ports, such as 30000-32767")
-
-
-def _checked_port_range(text: str) -> str:
-    port_range(text)
-    return text
-
-
-class ApiServerOptions(ProgramOptions):
+class ApiServerOptions(ControlPlaneOptions):
     """API server flags"""
 
-    advertise_address: IPv4Address | None = flag(
-        None, "The address at which the cluster reaches this server."
-    )
-    service_cluster_ip_range: IPv4Network = flag(
-        "10.0.0.0/24", "The range from which Services get their addresses."
-    )
-    service_node_port_range: Annotated[str, AfterValidator(_checked_port_range)] = flag(
-        "30000-32767", "The range from which Services get their node ports."
-    )
-    event_ttl: Period = flag("1h", "How long an event is kept after its last change.")
-    enable_fault_injection: bool = flag(False, "Serve /debug/faults, by which tests make requests fail.")
-    allow_privileged: bool = flag(False, "Accept pods with privileged containers.")
-
-    max_requests_inflight: NonNegativeInt = flag(400, "How many reads may run at once; 0 sets no limit.")
-    max_mutating_requests_inflight: NonNegativeInt = flag(
-        200, "How many writes may run at once; 0 sets no limit."
-    )
-    request_timeout: Period = flag("1m", "How long a request that is not a stream may take.")
     insecure_port: Port = flag(
         0, "A plain HTTP port on which every request is an administrator's; 0 opens none."
     )
     insecure_bind_address: IPvAnyAddress = flag("127.0.0.1", "The loopback address of --insecure-port.")
 
     etcd: EtcdOptions = group()
-    serving: SecureServingOptions = group(secure_port=6443)
-    access: AccessOptions = group()
-    audit: AuditOptions = group()
-    front_proxy: FrontProxyOptions = group()
-    admission: AdmissionOptions = group()
-    kubelets: KubeletClientOptions = group()
+
+    def complete(self) -> None:
+        self.advertise_address = self.advertise_address or self._own_address()
 
     def problems(self) -> Iterator[str]:
-        if not self.serving.secure_port:
-            yield "--secure-port must be between 1 and 65535"
+        yield from super().problems()
         if not self.insecure_bind_address.is_loopback:
             yield "--insecure-bind-address must be a loopback address, because that port asks for no credentials"
-        if not 8 <= self.service_cluster_ip_range.prefixlen <= 30:
-            yield "--service-cluster-ip-range must be between a /8 and a /30"
+
+    def _own_address(self) -> IPv4Address | IPv6Address | None:
+        """The address that we listen on or, if that is all of them, the one on the default route."""
+        if not self.serving.bind_address.is_unspecified:
+            return self.serving.bind_address
+        with socket.socket(type=socket.SOCK_DGRAM) as probe, contextlib.suppress(OSError):
+            probe.connect(("192.0.2.1", 9))  # only looks up the route: nothing is sent
+            return IPv4Address(probe.getsockname()[0])
+        return None

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 
+from kubekit.apimachinery.config_files import ConfigError
 from kubekit.apiserver.status_server import StatusServingOptions
 from kubekit.component_base.client_options import ClientOptions, LeaderElectionOptions
 from kubekit.component_base.options import flag, group
 from kubeling.controller.options import ControllerOptions
 from kubeling.controller.registry import CONTROLLERS, unknown_names
+from kubeling.controller.user_controllers import load_user_controllers
 
 
 class ControllerManagerOptions(ControllerOptions):
@@ -24,5 +26,11 @@ class ControllerManagerOptions(ControllerOptions):
     serving: StatusServingOptions = group(secure_port=10257)
 
     def problems(self) -> Iterator[str]:
-        for name in unknown_names(self.controllers):
+        yield from super().problems()
+        try:
+            known = [*CONTROLLERS, *load_user_controllers(self.controller_file)]
+        except ConfigError as error:
+            yield from error.problems
+            return
+        for name in unknown_names(self.controllers, known):
             yield f'--controllers: "{name}" is not in the list of known controllers (see --help)'

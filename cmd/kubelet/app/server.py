@@ -1,7 +1,6 @@
-"""Wires the kubelet together: the machine, the runtime, the API client and its two servers."""
+"""Runs the kubelet on this machine, with its two servers."""
 
 from collections.abc import Iterator
-from pathlib import Path
 
 from kubekit.apimachinery.config_files import ConfigError
 from kubekit.apimachinery.klog import get_logger
@@ -13,18 +12,13 @@ from kubekit.component_base.serving import listen, serve
 from kubelet.app.options import KubeletOptions
 from kubeling.kubelet.certificates.client import ClientIdentity
 from kubeling.kubelet.certificates.serving import ServingIdentity
-from kubeling.kubelet.kubelet import Environment, Kubelet, wait_for_runtime
-from kubeling.kubelet.node.identity import NodeIdentity
-from kubeling.kubelet.node.machine import default_address, inspect_machine, meminfo
+from kubeling.kubelet.kubelet import Kubelet
+from kubeling.kubelet.real_machine import real_environment
 from kubeling.kubelet.run_once import run_once
-from kubeling.kubelet.runtime.client import Runtime, RuntimeInfo
-from kubeling.kubelet.runtime.connection import CriConnection, open_channel
-from kubeling.kubelet.runtime.containerd import Containerd
 from kubeling.kubelet.server.access import authentication, authorizer
 from kubeling.kubelet.server.app import create_app
 
 log = get_logger(__name__)
-_RUNTIME_PATIENCE_SECONDS = 30
 
 
 async def run(options: KubeletOptions) -> None:
@@ -34,7 +28,7 @@ async def run(options: KubeletOptions) -> None:
         options.kubeconfig, options.certificates, options.node_name
     )
     client = identity.client if identity else None
-    environment = await _environment(options, client)
+    environment = await real_environment(options, client)
     async with unwrapped_group() as tasks:
         kubelet = Kubelet(options, environment, tasks)
         if options.runonce:
@@ -44,49 +38,6 @@ async def run(options: KubeletOptions) -> None:
             servers = list(_servers(options, kubelet, client))
             await kubelet.prepare()
             await run_all(kubelet.run(), *servers, identity.run() if identity else run_all())
-
-
-async def _environment(options: KubeletOptions, client: Client | None) -> Environment:
-    _prepare_machine(options)
-    endpoint = options.pods.container_runtime_endpoint
-    runtime = Runtime(CriConnection(open_channel(endpoint)), options.pods.runtime_request_timeout)
-    info = await wait_for_runtime(runtime, endpoint, _RUNTIME_PATIENCE_SECONDS)
-    _warn_of_mismatches(options, info)
-    return Environment(
-        node=NodeIdentity(
-            options, inspect_machine(options.root_dir), str(options.node_ip or default_address())
-        ),
-        runtime=runtime,
-        runtime_info=info,
-        containerd=Containerd(endpoint) if info.name == "containerd" else None,
-        client=client,
-    )
-
-
-def _prepare_machine(options: KubeletOptions) -> None:
-    if options.node.fail_swap_on and meminfo().get("SwapTotal"):
-        raise ConfigError("this machine has swap: turn it off, or set --fail-swap-on=false")
-    try:
-        options.root_dir.mkdir(0o750, parents=True, exist_ok=True)
-    except OSError as error:
-        raise ConfigError(f"--root-dir: cannot make {options.root_dir}: {error.strerror}") from None
-    try:
-        Path("/proc/self/oom_score_adj").write_text(str(options.node.oom_score_adj))
-    except OSError as error:
-        log.warning("Could not set the kubelet's OOM score", err=error.strerror)
-
-
-def _warn_of_mismatches(options: KubeletOptions, info: RuntimeInfo) -> None:
-    """In both the runtime has the last word."""
-    if options.collection.pod_infra_container_image not in ("", info.sandbox_image) and info.sandbox_image:
-        log.warning(
-            "The runtime uses another sandbox image than --pod-infra-container-image",
-            image=info.sandbox_image,
-        )
-    if info.cgroup_driver not in (None, options.resources.cgroup_driver):
-        log.warning(
-            "Using the runtime's cgroup driver, and not the configured one", driver=info.cgroup_driver
-        )
 
 
 def _servers(options: KubeletOptions, kubelet: Kubelet, client: Client | None) -> Iterator[Job]:

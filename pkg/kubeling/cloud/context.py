@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from kubekit.api.core_v1 import Node
 from kubekit.api.resources import NODES
-from kubekit.apimachinery.clock import Clock
 from kubekit.client.events import EventRecorder
 from kubekit.client.informer import Informers
 from kubekit.client.rest import Client
@@ -18,7 +17,6 @@ class Context:
     client: Client
     informers: Informers
     events: EventRecorder
-    clock: Clock
 
     def own_nodes(self) -> list[Node]:
         return [node for node in self.informers.of(NODES).all() if own_provider_id(self.provider, node)]

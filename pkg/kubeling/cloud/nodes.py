@@ -8,27 +8,24 @@ from kubekit.apimachinery.errors import NotFound
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.objects import Object, dig, has_condition, key_of, labels_of
 from kubekit.apimachinery.tasks import gather_all
-from kubekit.client.workqueue import WorkQueue
 from kubekit.component_helpers.taints import CLOUD_SHUTDOWN, CLOUD_UNINITIALIZED
+from kubekit.controller import Loop
 from kubeling.cloud.context import Context
 from kubeling.cloud.provider import Machine, own_provider_id
 
 log = get_logger(__name__)
 
 
-class _MachineWatcher:
+class _MachineWatcher(Loop):
     """A cloud announces nothing, so its machines are listed once a period, and whenever a Node changes."""
 
     name: str
 
     def __init__(self, context: Context, period: float) -> None:
+        super().__init__(self.name)
         self._context, self._period = context, period
         self._nodes = context.informers.of(NODES)
-        self._queue = WorkQueue[str](self.name, context.clock)
-        context.follow_nodes(self._aspect, lambda: self._queue.add("nodes"))
-
-    async def run(self) -> None:
-        await self._queue.run(self._sync)
+        context.follow_nodes(self._aspect, lambda: self.queue.add("nodes"))
 
     async def reconcile(self, node: Node, machine: Machine | None) -> None:
         raise NotImplementedError
@@ -42,8 +39,8 @@ class _MachineWatcher:
         waits = not node["spec"].get("providerID") and _has_taint(node, CLOUD_UNINITIALIZED)
         return waits or bool(own_provider_id(self._context.provider, node))
 
-    async def _sync(self, key: str) -> None:
-        self._queue.add_after(key, self._period)
+    async def sync(self, key: str) -> None:
+        self.queue.add_after(key, self._period)
         # Nodes first: a machine is older than its Node, so one that is missing afterwards has really gone.
         nodes = list(filter(self._concerns, self._nodes.all()))
         machines = await self._context.provider.machines()

@@ -5,39 +5,39 @@ from ipaddress import IPv4Network
 
 from kubekit.api.core_v1 import Node
 from kubekit.api.resources import NODES
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import NotFound
 from kubekit.apimachinery.objects import condition_of, key_of
 from kubekit.apimachinery.tasks import gather_all
 from kubekit.client.rest import STRATEGIC_PATCH
-from kubekit.client.workqueue import WorkQueue
+from kubekit.controller import Loop
 from kubeling.cloud.context import Context
 from kubeling.cloud.provider import CloudError, own_provider_id
 
 _CONDITION = "NetworkUnavailable"
 
 
-class RouteController:
+class RouteController(Loop):
     name = "node-route-controller"
 
     def __init__(self, context: Context, cluster_range: IPv4Network | None, period: float) -> None:
+        super().__init__(self.name)
         self._context, self._provider = context, context.provider
         self._cluster_range, self._period = cluster_range, period
-        self._queue = WorkQueue[str](self.name, context.clock)
-        context.follow_nodes(self._route_of, lambda: self._queue.add("routes"))
+        context.follow_nodes(self._route_of, lambda: self.queue.add("routes"))
 
-    async def run(self) -> None:
-        self._queue.add("routes")
-        await self._queue.run(self._sync)
+    async def side_work(self) -> None:
+        self.queue.add("routes")
 
     def _route_of(self, node: Node) -> tuple[str, str] | None:
         pod_range, provider_id = node["spec"].get("podCIDR", ""), own_provider_id(self._provider, node)
         return (pod_range, provider_id) if pod_range and provider_id else None
 
-    async def _sync(self, key: str) -> None:
-        self._queue.add_after(key, self._period)
+    async def sync(self, key: str) -> None:
+        self.queue.add_after(key, self._period)
         existing = await self._provider.routes()
         wanted = {route: node for node in self._context.own_nodes() if (route := self._route_of(node))}
-        for pod_range in existing.keys() - dict(wanted.keys()).keys():
+        for pod_range in sorted(existing.keys() - dict(wanted.keys()).keys()):
             if self._cluster_range is None or IPv4Network(pod_range).subnet_of(self._cluster_range):
                 await self._provider.delete_route(pod_range)
         await gather_all(
@@ -57,7 +57,7 @@ class RouteController:
     async def _report(self, node: Node, status: str, reason: str, message: str) -> None:
         if (condition_of(node, _CONDITION) or {}).get("status") == status:
             return
-        now = self._context.clock.timestamp()
+        now = clock.timestamp()
         condition = {"type": _CONDITION, "status": status, "reason": reason, "message": message}
         patch = {
             "status": {"conditions": [condition | {"lastHeartbeatTime": now, "lastTransitionTime": now}]}

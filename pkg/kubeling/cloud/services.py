@@ -6,7 +6,7 @@ from kubekit.api.core_v1 import Node, Service
 from kubekit.api.resources import SERVICES
 from kubekit.apimachinery.errors import NotFound
 from kubekit.apimachinery.objects import Object, dig, is_terminating, key_of, labels_of, split_key
-from kubekit.client.workqueue import WorkQueue
+from kubekit.controller import Loop
 from kubeling.cloud.context import Context
 from kubeling.cloud.provider import CloudError, LoadBalancer, own_provider_id
 
@@ -17,39 +17,38 @@ _PROXY_HEALTH_PORT = 10256
 _SWEEP = ""
 
 
-class ServiceController:
+class ServiceController(Loop):
     name = "service-lb-controller"
 
     def __init__(self, context: Context) -> None:
+        super().__init__(self.name)
         self._context, self._provider, self._events = context, context.provider, context.events
         self._services = context.informers.of(SERVICES)
-        self._queue = WorkQueue[str](self.name, context.clock)
         self._services.on_change(self._on_service)
         context.follow_nodes(self._as_member, self._on_members)
 
-    async def run(self) -> None:
-        self._queue.add(_SWEEP)
-        await self._queue.run(self._sync)
+    async def side_work(self) -> None:
+        self.queue.add(_SWEEP)
 
     def _on_service(self, old: Service | None, new: Service | None) -> None:
         for service in filter(None, (old, new)):
             if _wants_balancer(service) or FINALIZER in _finalizers(service):
-                self._queue.add(key_of(service))
+                self.queue.add(key_of(service))
 
     def _on_members(self) -> None:
         for service in filter(_wants_balancer, self._services.all()):
-            self._queue.add(key_of(service))
+            self.queue.add(key_of(service))
 
     def _as_member(self, node: Node) -> str | None:
         """Readiness plays no part: the balancer's own health checks are quicker."""
         leaving = is_terminating(node) or _EXCLUDED in labels_of(node)
         return None if leaving else own_provider_id(self._provider, node) or None
 
-    async def _sync(self, key: str) -> None:
+    async def sync(self, key: str) -> None:
         service = self._services.objects.get(key)
         if key == _SWEEP:
             for name in await self._provider.load_balancers():
-                self._queue.add(name)
+                self.queue.add(name)
             return
         try:
             with contextlib.suppress(NotFound):

@@ -16,7 +16,7 @@ from kubekit.apimachinery.objects import (
 )
 from kubekit.apimachinery.selectors import Selector
 from kubekit.apimachinery.tasks import gather_all
-from kubeling.controller.loop import Controller
+from kubekit.controller import Controller
 from kubeling.controller.metadata import name_of, namespace_of, patch_metadata, uid_of
 
 

@@ -7,7 +7,7 @@ from pydantic import Field, IPvAnyNetwork
 
 from kubekit.apimachinery.config_files import Duration
 from kubekit.component_base.feature_gates import FeatureGateOptions
-from kubekit.component_base.options import Options, Period, flag, group
+from kubekit.component_base.options import Options, Period, ReadableFile, flag, group
 from kubekit.component_base.program import ProgramOptions
 from kubeling.controller.trust.options import TrustOptions
 
@@ -99,6 +99,8 @@ class AutoscalerOptions(Options):
 class ControllerOptions(ProgramOptions):
     """Controller flags"""
 
+    controllers: list[str] = flag(["*"], "Which controllers run.")
+    controller_file: list[ReadableFile] = flag([], "A Python file with controllers of your own. Repeatable.")
     enable_garbage_collector: bool = flag(True, "Delete the objects whose owners are gone.")
     terminated_pod_gc_threshold: int = flag(12500, "How many finished pods are kept; 0 or less keeps all.")
     max_endpoints_per_slice: Annotated[int, Field(ge=1, le=1000)] = flag(

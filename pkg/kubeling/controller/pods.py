@@ -11,9 +11,10 @@ from kubekit.apimachinery.errors import ApiError, NotFound
 from kubekit.apimachinery.objects import AnyObject, clone, controller_reference, with_condition
 from kubekit.client.rest import Client
 from kubekit.component_helpers.pods import ready_since
+from kubekit.controller import Controller
+from kubekit.controller.controller import in_dying_namespace
 from kubeling.controller.batches import in_batches, slow_start
 from kubeling.controller.dependents import Dependents
-from kubeling.controller.loop import Controller, in_dying_namespace
 from kubeling.controller.metadata import delete, name_of, namespace_of
 
 # The most pods that one sync makes or deletes.

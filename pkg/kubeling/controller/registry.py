@@ -1,11 +1,9 @@
-"""Every controller, under upstream's names. To add one, write a `Controller` and add a row."""
+"""Every built-in controller, under upstream's names."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Protocol, cast
+from typing import NamedTuple
 
-from kubekit.api.resources import REPLICATION_CONTROLLERS
-from kubekit.apimachinery.tasks import run_all
+from kubekit.controller import Loop
 from kubeling.controller.autoscaler.controller import AutoscalerController
 from kubeling.controller.housekeeping.finished_jobs import FinishedJobController
 from kubeling.controller.housekeeping.garbage.collector import GarbageCollector
@@ -13,7 +11,6 @@ from kubeling.controller.housekeeping.namespaces import NamespaceController
 from kubeling.controller.housekeeping.pod_gc import PodGarbageCollector
 from kubeling.controller.housekeeping.resource_quotas import ResourceQuotaController
 from kubeling.controller.housekeeping.service_accounts import ServiceAccountController
-from kubeling.controller.loop import Context
 from kubeling.controller.nodes.ipam import NodeIpamController
 from kubeling.controller.nodes.lifecycle import NodeLifecycleController
 from kubeling.controller.nodes.taint_eviction import TaintEvictionController
@@ -37,18 +34,15 @@ from kubeling.controller.workloads.daemonset.controller import DaemonSetControll
 from kubeling.controller.workloads.deployment.controller import DeploymentController
 from kubeling.controller.workloads.disruption import DisruptionController, StaleDisruptionController
 from kubeling.controller.workloads.job.controller import AbandonedPodController, JobController
-from kubeling.controller.workloads.replicaset import ReplicaSetController
+from kubeling.controller.workloads.replicaset import ReplicaSetController, ReplicationControllerController
 from kubeling.controller.workloads.statefulset.controller import StatefulSetController
-
-
-class Runnable(Protocol):
-    async def run(self) -> None: ...
 
 
 class Entry(NamedTuple):
     name: str
     alias: str
-    build: Callable[[Context], Runnable]
+    # Classes that are made from a context. Several share a client, so each waits for the others' writes too.
+    loops: Sequence[type[Loop]]
     # Its service account in kube-system, and the source of its events, where they are not `name`.
     account: str = ""
     source: str = ""
@@ -59,56 +53,42 @@ class Entry(NamedTuple):
     # Whether it keeps the manager's own credentials under --use-service-account-credentials.
     as_manager: bool = False
 
-
-@dataclass
-class _Team:
-    members: list[Runnable]
-
-    async def run(self) -> None:
-        await run_all(*(member.run() for member in self.members))
-
-
-def together(*builders: Callable[[Context], Runnable]) -> Callable[[Context], Runnable]:
-    """Several loops that go by one name. They share a client, so each waits for the others' writes too."""
-
-    def build(context: Context) -> Runnable:
-        names = [context.name, *(f"{context.name}-{number}" for number in range(2, len(builders) + 1))]
-        return _Team([each(replace(context, name=name)) for each, name in zip(builders, names, strict=True)])
-
-    return build
+    @property
+    def rules(self) -> list[str]:
+        return [rule for loop in self.loops for rule in loop.rules]
 
 
 CONTROLLERS = [
-    Entry("deployment-controller", "deployment", DeploymentController),
-    Entry("replicaset-controller", "replicaset", ReplicaSetController),
+    Entry("deployment-controller", "deployment", [DeploymentController]),
+    Entry("replicaset-controller", "replicaset", [ReplicaSetController]),
     Entry(
         "replicationcontroller-controller",
         "replicationcontroller",
-        lambda context: ReplicaSetController(context, cast(Any, REPLICATION_CONTROLLERS)),
+        [ReplicationControllerController],
         account="replication-controller",
         source="replication-controller",
     ),
-    Entry("daemonset-controller", "daemonset", DaemonSetController, account="daemon-set-controller"),
-    Entry("statefulset-controller", "statefulset", StatefulSetController),
-    Entry("job-controller", "job", together(JobController, AbandonedPodController)),
-    Entry("cronjob-controller", "cronjob", CronJobController),
+    Entry("daemonset-controller", "daemonset", [DaemonSetController], account="daemon-set-controller"),
+    Entry("statefulset-controller", "statefulset", [StatefulSetController]),
+    Entry("job-controller", "job", [JobController, AbandonedPodController]),
+    Entry("cronjob-controller", "cronjob", [CronJobController]),
     Entry(
         "horizontal-pod-autoscaler-controller",
         "horizontalpodautoscaling",
-        AutoscalerController,
+        [AutoscalerController],
         account="horizontal-pod-autoscaler",
         source="horizontal-pod-autoscaler",
     ),
     Entry(
         "disruption-controller",
         "disruption",
-        together(DisruptionController, StaleDisruptionController),
+        [DisruptionController, StaleDisruptionController],
         source="controllermanager",
     ),
     Entry(
         "node-ipam-controller",
         "nodeipam",
-        NodeIpamController,
+        [NodeIpamController],
         account="node-controller",
         source="cidrAllocator",
         allowed=lambda options: options.ipam.allocate_node_cidrs,
@@ -116,125 +96,125 @@ CONTROLLERS = [
     Entry(
         "node-lifecycle-controller",
         "nodelifecycle",
-        NodeLifecycleController,
+        [NodeLifecycleController],
         account="node-controller",
         source="node-controller",
     ),
     Entry(
         "taint-eviction-controller",
         "taint-eviction",
-        TaintEvictionController,
+        [TaintEvictionController],
         account="node-controller",
         allowed=lambda options: options.node_lifecycle.enable_taint_manager,
     ),
     Entry(
         "serviceaccount-controller",
         "serviceaccount",
-        ServiceAccountController,
+        [ServiceAccountController],
         account="service-account-controller",
     ),
-    Entry("ttl-after-finished-controller", "ttl-after-finished", FinishedJobController),
-    Entry("pod-garbage-collector-controller", "podgc", PodGarbageCollector, account="pod-garbage-collector"),
-    Entry("resourcequota-controller", "resourcequota", ResourceQuotaController),
-    Entry("namespace-controller", "namespace", NamespaceController),
+    Entry("ttl-after-finished-controller", "ttl-after-finished", [FinishedJobController]),
+    Entry(
+        "pod-garbage-collector-controller", "podgc", [PodGarbageCollector], account="pod-garbage-collector"
+    ),
+    Entry("resourcequota-controller", "resourcequota", [ResourceQuotaController]),
+    Entry("namespace-controller", "namespace", [NamespaceController]),
     Entry(
         "garbage-collector-controller",
         "garbagecollector",
-        GarbageCollector,
+        [GarbageCollector],
         account="generic-garbage-collector",
         allowed=lambda options: options.enable_garbage_collector,
     ),
     Entry(
         "endpoints-controller",
         "endpoint",
-        EndpointsController,
+        [EndpointsController],
         account="endpoint-controller",
         source="endpoint-controller",
     ),
     Entry(
         "endpointslice-controller",
         "endpointslice",
-        EndpointSliceController,
+        [EndpointSliceController],
         source="endpoint-slice-controller",
     ),
     Entry(
         "endpointslice-mirroring-controller",
         "endpointslicemirroring",
-        MirroringController,
+        [MirroringController],
         account="endpointslicemirroring-controller",
     ),
     Entry(
         "persistentvolume-binder-controller",
         "persistentvolume-binder",
-        together(ClaimBinder, VolumePhaseController, Reclaimer),
+        [ClaimBinder, VolumePhaseController, Reclaimer],
         account="persistent-volume-binder",
         source="persistentvolume-controller",
     ),
     Entry(
         "local-path-provisioner-controller",
         "local-path-provisioner",
-        LocalPathProvisioner,
+        [LocalPathProvisioner],
         account="persistent-volume-binder",
         source="local-path-provisioner",
     ),
     Entry(
         "persistentvolumeclaim-protection-controller",
         "pvc-protection",
-        ClaimProtectionController,
+        [ClaimProtectionController],
         account="pvc-protection-controller",
     ),
     Entry(
         "persistentvolume-protection-controller",
         "pv-protection",
-        VolumeProtectionController,
+        [VolumeProtectionController],
         account="pv-protection-controller",
     ),
     Entry(
         "ephemeral-volume-controller",
         "ephemeral-volume",
-        EphemeralVolumeController,
+        [EphemeralVolumeController],
         source="ephemeral_volume",
     ),
     Entry(
-        "certificatesigningrequest-approving-controller", "csrapproving", Approver, "certificate-controller"
+        "certificatesigningrequest-approving-controller", "csrapproving", [Approver], "certificate-controller"
     ),
-    Entry("certificatesigningrequest-signing-controller", "csrsigning", Signer, "certificate-controller"),
-    Entry("certificatesigningrequest-cleaner-controller", "csrcleaner", Cleaner, "certificate-controller"),
+    Entry("certificatesigningrequest-signing-controller", "csrsigning", [Signer], "certificate-controller"),
+    Entry("certificatesigningrequest-cleaner-controller", "csrcleaner", [Cleaner], "certificate-controller"),
     Entry(
         "bootstrap-signer-controller",
         "bootstrapsigner",
-        BootstrapSigner,
+        [BootstrapSigner],
         "bootstrap-signer",
         by_default=False,
     ),
-    Entry("token-cleaner-controller", "tokencleaner", TokenCleaner, "token-cleaner", by_default=False),
+    Entry("token-cleaner-controller", "tokencleaner", [TokenCleaner], "token-cleaner", by_default=False),
     Entry(
         "root-ca-certificate-publisher-controller",
         "root-ca-cert-publisher",
-        RootCaPublisher,
+        [RootCaPublisher],
         "root-ca-cert-publisher",
     ),
-    Entry("clusterrole-aggregation-controller", "clusterrole-aggregation", AggregationController),
+    Entry("clusterrole-aggregation-controller", "clusterrole-aggregation", [AggregationController]),
     Entry(
         "serviceaccount-token-controller",
         "serviceaccount-token",
-        TokenSecretController,
+        [TokenSecretController],
         allowed=lambda options: options.trust.service_account_private_key_file is not None,
         as_manager=True,
     ),
 ]
 
 
-def unknown_names(choices: Sequence[str]) -> list[str]:
-    known = {name for entry in CONTROLLERS for name in (entry.name, entry.alias)}
+def unknown_names(choices: Sequence[str], entries: Sequence[Entry]) -> list[str]:
+    known = {name for entry in entries for name in (entry.name, entry.alias)}
     return [choice for choice in choices if choice != "*" and choice.removeprefix("-") not in known]
 
 
-def selected(choices: Sequence[str], options: ControllerOptions) -> list[Entry]:
+def is_chosen(entry: Entry, choices: Sequence[str]) -> bool:
     """`name` switches a controller on and `-name` off; the first mention counts. `*` is all the rest."""
-
-    def chosen(entry: Entry) -> bool:
-        mentions = (choice for choice in choices if choice.removeprefix("-") in (entry.name, entry.alias))
-        return next((not choice.startswith("-") for choice in mentions), "*" in choices and entry.by_default)
-
-    return [entry for entry in CONTROLLERS if chosen(entry) and entry.allowed(options)]
+    for choice in choices:
+        if choice.removeprefix("-") in (entry.name, entry.alias):
+            return not choice.startswith("-")
+    return "*" in choices and entry.by_default

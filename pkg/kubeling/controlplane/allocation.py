@@ -6,12 +6,10 @@ claim without a user, never a user without a claim, and `repair` takes such clai
 
 import contextlib
 import itertools
-import random
-import uuid
 from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass
 
-from kubekit.apimachinery.clock import REAL_CLOCK
+from kubekit.apimachinery import chance, clock
 from kubekit.apimachinery.objects import Object, dig, join_key, split_key
 from kubekit.apimachinery.times import parse_time
 from kubekit.apiserver.admission import SERVER_ITSELF
@@ -76,9 +74,9 @@ class Pool:
             ours = dig(record, "metadata", "labels", _MANAGED_BY) == _ALLOCATOR
             if not ours or _owner_of(record) == owners.get(value) or _owner_of(record) in spared:
                 continue
-            if REAL_CLOCK.now() - parse_time(record["metadata"]["creationTimestamp"]) > _YOUNG_SECONDS:
+            if clock.now() - parse_time(record["metadata"]["creationTimestamp"]) > _YOUNG_SECONDS:
                 await self._delete(entry)
-        for value in owners.keys() - claims.keys():
+        for value in sorted(owners.keys() - claims.keys()):
             await self.claim(value, owners[value])
 
     async def _delete(self, entry: Entry) -> None:
@@ -88,7 +86,7 @@ class Pool:
 
     def _shuffled(self) -> Iterator[int]:
         for band in self.numbers[self.reserved :], self.numbers[: self.reserved]:
-            start = random.randrange(len(band) or 1)
+            start = chance.source().randrange(len(band) or 1)
             yield from itertools.chain(band[start:], band[:start])
 
     def _record(self, value: str, owner: str) -> Object:
@@ -98,8 +96,8 @@ class Pool:
             "apiVersion": self.api_version,
             "metadata": {
                 "name": value,
-                "uid": str(uuid.uuid4()),
-                "creationTimestamp": REAL_CLOCK.timestamp(),
+                "uid": chance.uid(),
+                "creationTimestamp": clock.timestamp(),
                 "labels": {_MANAGED_BY: _ALLOCATOR},
             },
             "spec": {"parentRef": {"resource": "services", "namespace": namespace, "name": name}},

@@ -10,10 +10,10 @@ from kubekit.apimachinery.tasks import Job
 from kubekit.apiserver.registry.api import Api
 from kubekit.apiserver.registry.strategy import Strategy
 from kubeling.controlplane.access import Access
-from kubeling.controlplane.callouts import Callouts
 from kubeling.controlplane.kubelet_client import KubeletClient
 from kubeling.controlplane.proxy import Proxy
 from kubeling.controlplane.service_endpoints import ServiceEndpoints
+from kubeling.controlplane.webhook_clients import WebhookClients
 
 Strategies = Mapping[Resource[Any], Strategy]
 
@@ -38,7 +38,7 @@ class ControlPlane:
     access: Access
     endpoints: ServiceEndpoints = field(init=False)
     proxy: Proxy = field(init=False)
-    callouts: Callouts = field(init=False)
+    webhook_clients: WebhookClients = field(init=False)
     # Run in order once the system namespaces exist, before the first request is served.
     preparations: list[Callable[[], Job]] = field(default_factory=list)
     # Started once the kinds are installed, to run for as long as the server does.
@@ -47,4 +47,4 @@ class ControlPlane:
     def __post_init__(self) -> None:
         self.endpoints = ServiceEndpoints(self.api)
         self.proxy = Proxy(self.api, self.kubelets, self.endpoints)
-        self.callouts = Callouts(self.api, self.endpoints)
+        self.webhook_clients = WebhookClients(self.api, self.endpoints)

@@ -9,7 +9,7 @@ import orjson
 from starlette.types import ASGIApp
 
 from kubekit.api.resources import NAMESPACES, SECRETS
-from kubekit.apimachinery.clock import REAL_CLOCK
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.costly import HEAVY, compute
 from kubekit.apimachinery.errors import NotFound
 from kubekit.apimachinery.objects import Object, dig
@@ -28,7 +28,7 @@ async def serve_history(api: Api, ttl: float, request: Request) -> ASGIApp:
     key = kind.key(target.namespace, target.name)
     current = await api.cache.read(key)
     remembered = api.cache.collection(key.collection).changes_of(key)
-    changes = recent(remembered, max(REAL_CLOCK.now() - ttl, _birth_of_namespace(api, key.namespace)))
+    changes = recent(remembered, max(clock.now() - ttl, _birth_of_namespace(api, key.namespace)))
     if not changes and not current:
         raise NotFound.of(kind.resource, target.name)
     before = changes[0].old if changes else current

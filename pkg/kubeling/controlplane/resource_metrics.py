@@ -10,7 +10,7 @@ from starlette.types import ASGIApp
 from kubekit.api.resource import Resource
 from kubekit.api.resources import NODES, PODS
 from kubekit.api.schema import schema_of
-from kubekit.apimachinery.clock import REAL_CLOCK
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import ApiError, NotFound
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.objects import Object, has_condition
@@ -102,7 +102,7 @@ class _Scraper:
         return results
 
     async def _of(self, node_names: Iterable[str]) -> dict[str, Object]:
-        now, names = REAL_CLOCK.monotonic(), list(node_names)
+        now, names = clock.monotonic(), list(node_names)
         self._summaries = {
             name: kept for name, kept in self._summaries.items() if now - kept[0] < _FRESH_SECONDS
         }
@@ -124,7 +124,7 @@ class _Scraper:
                 summary = orjson.loads(await answer.aread()) if answer.is_success else {}
         except (ApiError, TimeoutError, ValueError) as error:
             log.v(2).info("A node gave no metrics", node=node_name, err=str(error))
-        self._summaries[node_name] = REAL_CLOCK.monotonic(), summary
+        self._summaries[node_name] = clock.monotonic(), summary
         return summary
 
 
@@ -133,7 +133,7 @@ def _metrics(obj: Object, stats: Object) -> Object:
         key: value for key, value in obj["metadata"].items() if key in ("name", "namespace", "labels")
     }
     return {
-        "metadata": metadata | {"creationTimestamp": REAL_CLOCK.timestamp()},
+        "metadata": metadata | {"creationTimestamp": clock.timestamp()},
         "timestamp": stats["cpu"]["time"],
         "window": f"{_FRESH_SECONDS}s",
     }

@@ -13,8 +13,8 @@ from kubekit.apimachinery.objects import dig, key_of
 from kubekit.apiserver.authorization import require
 from kubekit.apiserver.request import Request, Target
 from kubekit.apiserver.responses import json_response
-from kubeling.controlplane.callouts import fetch_json
 from kubeling.controlplane.context import ControlPlane
+from kubeling.controlplane.webhook_clients import fetch_json
 
 _SERVICE = "kube-system", "kube-scheduler"
 _PATIENCE_SECONDS = 2

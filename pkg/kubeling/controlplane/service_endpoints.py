@@ -4,13 +4,13 @@ The server's own host need not run kube-proxy, so a cluster IP may lead nowhere 
 webhooks and aggregated APIs therefore pick an endpoint themselves. Upstream calls this endpoint routing.
 """
 
-import random
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, cast
 
 from kubekit.api import core_v1, discovery_v1
 from kubekit.api.core_v1 import ObjectReference, Pod, Service
 from kubekit.api.resources import ENDPOINT_SLICES, ENDPOINTS, PODS
+from kubekit.apimachinery import chance
 from kubekit.apimachinery.errors import ServiceUnavailable
 from kubekit.apimachinery.selectors import Selector
 from kubekit.apiserver.registry.api import Api
@@ -35,7 +35,7 @@ class ServiceEndpoints:
         namespace = service["metadata"]["namespace"]
         name = service["metadata"]["name"]
         candidates = list(self._listed(namespace, name, _port_name(service, port)))
-        random.shuffle(candidates)
+        chance.source().shuffle(candidates)
         any_simulated = False
         for endpoint in candidates:
             pod = self._pod_at(endpoint, namespace)

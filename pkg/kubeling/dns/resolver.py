@@ -1,7 +1,6 @@
 """From a question to its answer, both in wire form: out of the zone, or by asking other servers."""
 
 import contextlib
-import random
 from collections.abc import Sequence
 
 import dns.exception
@@ -18,6 +17,7 @@ import dns.rrset
 from dns.asyncquery import udp_with_fallback
 from prometheus_client import Counter
 
+from kubekit.apimachinery import chance
 from kubekit.apimachinery.klog import get_logger
 from kubeling.dns.zone import Record, Zone
 
@@ -102,7 +102,7 @@ class Resolver:
     ) -> None:
         wanted = [record for record in records or () if kind.name in (record.type, "ANY")]
         response.answer += self._record_sets(name, wanted)
-        for host in {record.data.split()[-1] for record in wanted if record.type in ("SRV", "NS")}:
+        for host in sorted({record.data.split()[-1] for record in wanted if record.type in ("SRV", "NS")}):
             target = dns.name.from_text(host)
             addresses = [record for record in self._lookup(target) or () if record.type in ("A", "AAAA")]
             response.additional += self._record_sets(target, addresses)
@@ -125,7 +125,7 @@ class Resolver:
 
     def _record_sets(self, name: dns.name.Name, records: list[Record]) -> list[dns.rrset.RRset]:
         by_type: dict[str, list[str]] = {}
-        for record in random.sample(records, len(records)):  # most clients take the first
+        for record in chance.source().sample(records, len(records)):  # most clients take the first
             by_type.setdefault(record.type, []).append(record.data)
         return [dns.rrset.from_text_list(name, self._ttl, "IN", kind, data) for kind, data in by_type.items()]
 

@@ -62,7 +62,7 @@ class Zone:
 
     def names_of(self, address: str) -> list[Record]:
         names = [self._name_of(service) for service in self._services_at.get(address)]
-        for key in {key for part in self._slices_at.get(address) for key in service_of(part)}:
+        for key in sorted({key for part in self._slices_at.get(address) for key in service_of(part)}):
             service = self._services.objects.get(key)
             if service and not _cluster_ips(service):
                 members = (member for member in self._members(service) if member.address == address)

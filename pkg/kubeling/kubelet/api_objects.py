@@ -12,7 +12,7 @@ from typing import Any
 from kubekit.api.core_v1 import Pod, Service, ServiceAccountTokenProjection
 from kubekit.api.resource import Resource, T
 from kubekit.api.resources import SERVICE_ACCOUNTS, SERVICES
-from kubekit.apimachinery.clock import Clock
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import ApiError, Unreachable
 from kubekit.apimachinery.times import parse_time
 from kubekit.client.informer import Informer
@@ -39,14 +39,14 @@ class ApiObjects:
     """Each method raises ApiError when it cannot know the answer."""
 
     def __init__(
-        self, client: Client | None, tasks: asyncio.TaskGroup, changed: Callable[[str], None], clock: Clock
+        self, client: Client | None, tasks: asyncio.TaskGroup, changed: Callable[[str], None]
     ) -> None:
-        self._maybe_client, self._tasks, self._changed, self._clock = client, tasks, changed, clock
+        self._maybe_client = client
+        self._tasks = tasks
+        self._changed = changed
         self._watches: dict[tuple[Resource[Any], str, str], _Watch] = {}
         self._tokens: dict[str, dict[tuple[str, int], _Token]] = {}
-        self._services = (
-            Informer(client, SERVICES, fields="spec.clusterIP!=None", clock=clock) if client else None
-        )
+        self._services = Informer(client, SERVICES, fields="spec.clusterIP!=None") if client else None
         if self._services:
             tasks.create_task(self._services.run())
 
@@ -74,7 +74,7 @@ class ApiObjects:
     async def token(self, pod: Pod, wanted: ServiceAccountTokenProjection) -> str:
         """Renewed after four fifths of its life. The old one serves while that fails."""
         audience, seconds = wanted.get("audience", ""), wanted.get("expirationSeconds", 3600)
-        meta, now = pod["metadata"], self._clock.now()
+        meta, now = pod["metadata"], clock.now()
         tokens = self._tokens.setdefault(meta["uid"], {})
         token = tokens.get((audience, seconds))
         if token is None or now >= token.refresh_at:
@@ -104,15 +104,13 @@ class ApiObjects:
                 self._watches.pop(key).task.cancel()
 
     def _start_watch(self, resource: Resource[Any], namespace: str, name: str) -> _Watch:
-        informer = Informer(
-            self.client, resource, namespace, fields=f"metadata.name={name}", clock=self._clock
-        )
+        informer = Informer(self.client, resource, namespace, fields=f"metadata.name={name}")
         watch = self._watches[resource, namespace, name] = _Watch(
             informer, self._tasks.create_task(informer.run())
         )
 
         def tell_users(*_: object) -> None:
-            for uid in watch.users if informer.synced.is_set() else ():
+            for uid in sorted(watch.users) if informer.synced.is_set() else ():
                 self._changed(uid)
 
         informer.on_change(tell_users)

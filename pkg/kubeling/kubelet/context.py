@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from kubekit.apimachinery.clock import Clock
 from kubekit.client.events import EventRecorder
 from kubeling.kubelet.api_objects import ApiObjects
 from kubeling.kubelet.config import KubeletConfig
@@ -21,7 +20,6 @@ from kubeling.kubelet.volumes.manager import PodVolumes
 @dataclass(frozen=True)
 class KubeletContext:
     config: KubeletConfig
-    clock: Clock
     node: NodeIdentity
     readiness: NodeReadiness
     runtime: Runtime

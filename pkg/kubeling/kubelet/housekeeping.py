@@ -1,5 +1,6 @@
 """Clearing away what belongs to no pod, and keeping logs within their size."""
 
+import asyncio
 import contextlib
 from functools import partial
 
@@ -33,7 +34,7 @@ class Housekeeper:
     async def run(self) -> None:
         pause = _FIRST_SECONDS
         while True:
-            await self._kubelet.clock.sleep(pause)
+            await asyncio.sleep(pause)
             try:
                 if self.is_orphan(""):
                     await self._clear_orphans()
@@ -71,7 +72,7 @@ class Housekeeper:
 
         # Side by side, so that a pod that cannot be cleared away holds up no other.
         uids = homes.keys() | {sandbox.labels[POD_UID] for sandbox in sandboxes}
-        await gather_all(map(clear, filter(self.is_orphan, uids)))
+        await gather_all(map(clear, filter(self.is_orphan, sorted(uids))))
         if self._sources.all_heard and self._loop.is_idle:
             kubelet.allocator.release_unknown()
             await kubelet.cgroups.remove_unknown(self._loop.workers)

@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from cri_api.v1 import api_pb2 as cri
 
 from kubekit.api.core_v1 import Pod
-from kubekit.apimachinery.backoff import Backoff
-from kubekit.apimachinery.clock import REAL_CLOCK, Clock
 from kubekit.apimachinery.config_files import ConfigError
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.quantity import Quantity
@@ -65,29 +63,16 @@ class Environment:
     runtime_info: RuntimeInfo
     containerd: Containerd | None
     client: Client | None  # None when it runs standalone
-    clock: Clock = REAL_CLOCK
     # A hollow node brings its own of these two.
     checker: Checker | None = None
     volumes: type[PodVolumes] = PodVolumes
 
 
-async def wait_for_runtime(runtime: Runtime, endpoint: str, patience: float) -> RuntimeInfo:
-    deadline, backoff = REAL_CLOCK.monotonic() + patience, Backoff(0.02, 0.5)
-    while True:
-        try:
-            return await runtime.info()
-        except RuntimeFailure as failure:
-            if REAL_CLOCK.monotonic() > deadline:
-                raise ConfigError(
-                    f"no container runtime answers at {endpoint} (--container-runtime-endpoint): {failure}"
-                ) from None
-            await REAL_CLOCK.sleep(backoff.next_delay())
-
-
 class Kubelet:
     def __init__(self, config: KubeletConfig, environment: Environment, tasks: asyncio.TaskGroup) -> None:
         """`tasks` owns the watches that come and go with pods."""
-        self._config, self._environment, self._clock = config, environment, environment.clock
+        self._config = config
+        self._environment = environment
         self._events = asyncio.Queue[LoopEvent]()
         self.context = self._make_context(tasks)
         client, wanted = (
@@ -95,7 +80,7 @@ class Kubelet:
             {FileSource: config.sources.pod_manifest_path, UrlSource: config.sources.manifest_url},
         )
         self.static_sources: list[StaticSource] = [
-            kind(config.sources, config.node_name, self._complain_of_manifest, self._clock)
+            kind(config.sources, config.node_name, self._complain_of_manifest)
             for kind in wanted
             if wanted[kind]
         ]
@@ -127,7 +112,7 @@ class Kubelet:
         """The least that runs pods."""
         context = self.context
         yield self.loop.run()
-        yield Pleg(context.runtime, self._environment.containerd, self._sync_pod, self._clock).run()
+        yield Pleg(context.runtime, self._environment.containerd, self._sync_pod).run()
         yield context.readiness.run()
         yield context.statuses.run()
         yield context.events.run()
@@ -142,14 +127,13 @@ class Kubelet:
         client, node = self._environment.client, self.context.node
         if client and self._mirrors:
             yield NodeStatusReporter(self.context, client).run()
-            yield renew_lease_forever(
-                client, node, self._config.node.node_lease_duration_seconds, self._clock
-            )
+            yield renew_lease_forever(client, node, self._config.node.node_lease_duration_seconds)
             yield api_source.follow_api(client, node.name, self.sources, node.known, self._running_api_pods)
             yield self._mirrors.run()
 
     def _upkeep_jobs(self) -> Iterator[Job]:
-        config, context, clock = self._config, self.context, self._clock
+        config = self._config
+        context = self.context
         housekeeper = Housekeeper(context, self.loop, self.sources)
         containers = ContainerCollector(context, housekeeper.is_orphan)
         images = ImageCollector(context, self._environment.containerd)
@@ -157,18 +141,18 @@ class Kubelet:
         async def collect_images() -> None:
             with contextlib.suppress(RuntimeFailure):
                 await images.survey()
-            await every(config.collection.image_gc_period, images.collect, clock)
+            await every(config.collection.image_gc_period, images.collect)
 
         async def reclaim_disk() -> None:
             await containers.collect()
             await images.remove_all_unused()
 
         yield housekeeper.run()
-        yield every(config.pods.container_log_monitor_interval, housekeeper.rotate_logs, clock)
-        yield every(config.collection.container_gc_period, containers.collect, clock)
+        yield every(config.pods.container_log_monitor_interval, housekeeper.rotate_logs)
+        yield every(config.collection.container_gc_period, containers.collect)
         yield collect_images()
         evictions = EvictionManager(context, self.stats, self.loop.active_workers, reclaim_disk)
-        yield every(config.resources.eviction_check_period, evictions.check, clock)
+        yield every(config.resources.eviction_check_period, evictions.check)
 
     def _machine_jobs(self) -> Iterator[Job]:
         context, settings = self.context, self._config.node
@@ -177,13 +161,14 @@ class Kubelet:
             lambda message: context.events.warning(context.node.reference, "SystemOOM", message)
         )
         if settings.make_iptables_util_chains:
-            yield keep_chains(self._clock, self._config.sources.sync_frequency)
+            yield keep_chains(self._config.sources.sync_frequency)
         if settings.shutdown_grace_period > 0:
             yield ShutdownManager(context, self.loop, self.sources).run()
 
     def _make_context(self, tasks: asyncio.TaskGroup) -> KubeletContext:
-        config, clock, given = self._config, self._clock, self._environment
-        readiness = NodeReadiness(given.runtime, clock)
+        config = self._config
+        given = self._environment
+        readiness = NodeReadiness(given.runtime)
         reserved_cpu = given.node.reserved.get("cpu", Quantity())
         cpus = CpuManager(
             config.resources,
@@ -195,22 +180,21 @@ class Kubelet:
         devices = DeviceManager(config.root_dir, readiness.changed.set)
         return KubeletContext(
             config=config,
-            clock=clock,
             node=given.node,
             readiness=readiness,
             runtime=given.runtime,
             runtime_info=given.runtime_info,
-            images=Images(given.runtime, config.pods.serialize_image_pulls, clock),
+            images=Images(given.runtime, config.pods.serialize_image_pulls),
             checker=given.checker or ContainerChecker(given.runtime),
             volumes=given.volumes,
-            objects=ApiObjects(given.client, tasks, self._sync_pod, clock),
+            objects=ApiObjects(given.client, tasks, self._sync_pod),
             allocator=Allocator(config, given.node, readiness, cpus, devices, self._sync_pod, self._preempt),
             cgroups=Cgroups(
                 config.resources, given.runtime_info.cgroup_driver or config.resources.cgroup_driver
             ),
             devices=devices,
-            statuses=StatusManager(given.client, clock),
-            events=EventRecorder(given.client, "kubelet", config.node_name, clock),
+            statuses=StatusManager(given.client),
+            events=EventRecorder(given.client, "kubelet", config.node_name),
         )
 
     def _sync_pod(self, uid: str) -> None:

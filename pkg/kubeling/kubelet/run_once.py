@@ -1,7 +1,9 @@
 """`--runonce`: starts the static pods, and says how each one fared."""
 
+import asyncio
 from collections.abc import Iterator
 
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.objects import key_of
 from kubekit.apimachinery.tasks import background
 from kubeling.kubelet.kubelet import Kubelet
@@ -21,13 +23,12 @@ _HOPELESS = (
 
 async def run_once(kubelet: Kubelet) -> dict[str, str | None]:
     """By pod, or by manifest that could not be read: what went wrong, or None. The pods are left running."""
-    clock = kubelet.context.clock
     async with background(*kubelet.pod_jobs()):
         for source in kubelet.static_sources:
             await source.read_into(kubelet.sources)
         deadline = clock.monotonic() + _PATIENCE_SECONDS
         while True:
-            await clock.sleep(0.1)
+            await asyncio.sleep(0.1)
             workers = list(kubelet.loop.workers.values())
             unsettled = [w for w in workers if not _is_up(w, clock.now()) and not any(_failures(w))]
             if not unsettled or clock.monotonic() > deadline:

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from kubekit.api.core_v1 import Pod, PodStatus
 from kubekit.api.resources import PODS
 from kubekit.apimachinery.backoff import Backoff
-from kubekit.apimachinery.clock import Clock
 from kubekit.apimachinery.errors import Conflict, Invalid, NotFound
 from kubekit.apimachinery.objects import Object, dig, is_terminating
 from kubekit.client.rest import STRATEGIC_PATCH, Client
@@ -41,10 +40,10 @@ class _Record:
 
 
 class StatusManager:
-    def __init__(self, client: Client | None, clock: Clock) -> None:
+    def __init__(self, client: Client | None) -> None:
         self._client = client
         self._records: dict[str, _Record] = {}
-        self._queue = WorkQueue[str]("pod-status", clock, Backoff(0.05, 5))
+        self._queue = WorkQueue[str]("pod-status", Backoff(0.05, 5))
 
     async def run(self) -> None:
         await self._queue.run(self._sync, _WORKERS)

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from ipaddress import IPv4Address
 
-from kubekit.apimachinery.clock import REAL_CLOCK
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.commands import CommandError
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.tasks import gather_all
@@ -80,7 +80,7 @@ class Balancers:
 
     async def run(self) -> None:
         while True:
-            await REAL_CLOCK.wait(self._wake, _CHECK_SECONDS if self._balancers else None)
+            await clock.wait(self._wake, _CHECK_SECONDS if self._balancers else None)
             await self._check(list(self._balancers.values()))
             try:
                 async with self._lock:

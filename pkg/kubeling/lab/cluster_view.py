@@ -8,7 +8,6 @@ from typing import Any
 from kubekit.api.core_v1 import Node
 from kubekit.api.resource import Resource
 from kubekit.api.resources import NODES, SERVICE_ACCOUNTS
-from kubekit.apimachinery.clock import REAL_CLOCK
 from kubekit.apimachinery.errors import ApiError, ServiceUnavailable, Timeout, Unreachable
 from kubekit.apimachinery.objects import Object, condition_of, dig
 from kubekit.apimachinery.tasks import run_all
@@ -65,7 +64,7 @@ class ClusterView:
     async def wait_for_node(self, name: str, since: float) -> None:
         """`since` keeps us from believing what the node said before it was restarted."""
         while not ((node := self.nodes.get("", name)) and _is_usable(node, since)):
-            await REAL_CLOCK.sleep(0.02)
+            await asyncio.sleep(0.02)
 
     async def wait_for_cloud(self, name: str, is_routed: Callable[[str], bool]) -> None:
         """Until cloud-controller-manager has done its part for a node."""
@@ -74,7 +73,7 @@ class ClusterView:
             taints = {taint["key"] for taint in spec.get("taints", ())}
             if is_routed(spec.get("podCIDR", "")) and not taints & {CLOUD_UNINITIALIZED, CLOUD_SHUTDOWN}:
                 return
-            await REAL_CLOCK.sleep(0.02)
+            await asyncio.sleep(0.02)
 
     def readiness_of(self, name: str) -> str:
         node = self.nodes.get("", name)

@@ -8,7 +8,7 @@ import ssl
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 
-from kubekit.apimachinery.clock import REAL_CLOCK
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import ApiError
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.tasks import gather_all, run_all
@@ -65,10 +65,10 @@ class ApiBalancer:
                     server.connections.remove(task)
 
     async def _keep_checking(self, server: _Server) -> None:
-        excused_at = REAL_CLOCK.monotonic()
+        excused_at = clock.monotonic()
         while True:
             status = await self._readiness(server.address)
-            server.answers, server.ready, now = bool(status), status == b"200", REAL_CLOCK.monotonic()
+            server.answers, server.ready, now = bool(status), status == b"200", clock.monotonic()
             if server.ready:
                 server.ready_at = now
             # After etcd has had no leader, the first server to be back must not get the others' clients.
@@ -79,7 +79,7 @@ class ApiBalancer:
                     log.warning("Moving clients off an API server that is not ready", server=server.address)
                 for connection in server.connections:
                     connection.cancel()
-            await REAL_CLOCK.sleep(_CHECK_SECONDS)
+            await asyncio.sleep(_CHECK_SECONDS)
 
     async def _readiness(self, address: Address) -> bytes:
         """Over a connection that is kept, or a queue of handshakes would look like a failure."""
@@ -103,7 +103,7 @@ class ApiBalancer:
 
 
 def _is_doubtful(server: _Server) -> bool:
-    return not server.ready or REAL_CLOCK.monotonic() - server.ready_at > _CHECK_SECONDS + _SLOW_SECONDS
+    return not server.ready or clock.monotonic() - server.ready_at > _CHECK_SECONDS + _SLOW_SECONDS
 
 
 def _preference(server: _Server) -> tuple[bool, bool, int]:
@@ -116,7 +116,7 @@ async def list_live_name_servers(
     """Publishes the servers that answer, whenever that changes. With none, the last list stands."""
     published: Sequence[str] | None = servers
     while True:
-        await REAL_CLOCK.sleep(_CHECK_SECONDS)
+        await asyncio.sleep(_CHECK_SECONDS)
         verdicts = await gather_all(_answers_dns(side, server) for server in servers)
         live = [server for server, answers in zip(servers, verdicts, strict=True) if answers]
         if live and live != published:

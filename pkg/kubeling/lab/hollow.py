@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 
 from kubekit.api.core_v1 import Node
 from kubekit.api.resources import NODES
-from kubekit.apimachinery.clock import REAL_CLOCK
 from kubekit.apimachinery.errors import AlreadyExists
 from kubekit.apimachinery.objects import annotations_of, is_terminating
 from kubekit.client.informer import Informer
@@ -42,10 +42,10 @@ async def set_hollow_state(client: Client, nodes: Informer[Node], name: str, sta
     """Returns once it has been carried out."""
     await client.patch(NODES, "", name, {"metadata": {"annotations": {WANTED_STATE: state}}})
     while (node := nodes.get("", name)) and state_of(node) != state:
-        await REAL_CLOCK.sleep(0.01)
+        await asyncio.sleep(0.01)
 
 
 async def remove_hollow_node(client: Client, nodes: Informer[Node], name: str) -> None:
     await client.delete(NODES, "", name)
     while (node := nodes.get("", name)) and not is_terminating(node):
-        await REAL_CLOCK.sleep(0.01)
+        await asyncio.sleep(0.01)

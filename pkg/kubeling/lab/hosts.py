@@ -40,7 +40,7 @@ async def wait_for_end(pid: int) -> None:
 async def exit_code_of(child: Child) -> int:
     if child.poll() is None and hasattr(os, "pidfd_open"):
         await wait_for_end(child.pid)
-    while child.poll() is None:  # noqa: ASYNC110
+    while child.poll() is None:
         await asyncio.sleep(0.02)
     return child.returncode
 

@@ -1,5 +1,6 @@
 """The two images that every node has, built from a static busybox so that no registry is needed."""
 
+import asyncio
 import hashlib
 import io
 import json
@@ -8,7 +9,6 @@ import tarfile
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 
-from kubekit.apimachinery.clock import REAL_CLOCK
 from kubekit.component_base.version import architecture
 
 BUSYBOX = "localhost/busybox:lab"
@@ -33,7 +33,7 @@ async def import_images(
 ) -> None:
     """Into a node's containerd, once that is up. `run` runs a command on the node."""
     while not (node_root / "run/containerd/containerd.sock").exists():
-        await REAL_CLOCK.sleep(0.02)
+        await asyncio.sleep(0.02)
     snapshotter = "native" if '"native"' in (home / "containerd.toml").read_text() else "overlayfs"
     ctr = "ctr", "-n", "k8s.io", "images"
     await run(*ctr, "import", "--snapshotter", snapshotter, str(archive))

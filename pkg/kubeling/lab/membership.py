@@ -4,8 +4,7 @@ import itertools
 import os
 
 from kubekit.api.resources import NODES
-from kubekit.apimachinery import trees
-from kubekit.apimachinery.clock import REAL_CLOCK
+from kubekit.apimachinery import clock, trees
 from kubekit.apimachinery.quantity import Quantity
 from kubeling.lab import addresses
 from kubeling.lab.errors import LabError
@@ -40,7 +39,7 @@ async def add_hollow_node(lab: RunningLab, wanted: NodeSpec) -> str:
     spec, number = lab.spec, lab.spec.hollow_nodes_made + 1
     grown = spec.model_copy(update={"settings": spec.settings.model_copy(update={"hollow_nodes": number})})
     grown.check()
-    since = REAL_CLOCK.now()
+    since = clock.now()
     await create_hollow_node(lab.view.client, wanted.model_copy(update={"number": number}))
     spec.settings.hollow_nodes = spec.hollow_nodes_made = number
     lab.folder.save(spec)

@@ -8,7 +8,6 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from kubekit.apimachinery.clock import REAL_CLOCK
 from kubekit.apimachinery.commands import CommandError
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.quantity import Quantity
@@ -109,7 +108,7 @@ class LabNode:
         if not re.search(r"--(config|cert.dir|tls.|rotate.server|enable.server)", flags):
             # Upstream's kubelet makes it a link, which leads somewhere only inside the node.
             while not os.path.lexists(folder / "kubelet-server-current.pem"):
-                await REAL_CLOCK.sleep(0.02)
+                await asyncio.sleep(0.02)
 
     async def run(self, *argv: str) -> str:
         with tempfile.TemporaryFile() as output:

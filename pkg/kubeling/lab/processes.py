@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.backoff import Backoff
-from kubekit.apimachinery.clock import REAL_CLOCK
 from kubekit.apimachinery.tasks import background, run_until_first_ends
 from kubeling.lab.components import Command
 from kubeling.lab.errors import LabError
@@ -85,13 +85,13 @@ class Process:
         """After `start`. Starts the program again whenever it ends, until `stop`."""
         backoff = Backoff(0.1, 10)
         while self._child and self._wanted:
-            began = REAL_CLOCK.monotonic()
+            began = clock.monotonic()
             self.last_exit = await exit_code_of(self._child)
             self._failed = not any(words in log_tail(self.log, 1) for words in _HARMLESS_LAST_WORDS)
-            if REAL_CLOCK.monotonic() - began > backoff.longest:
+            if clock.monotonic() - began > backoff.longest:
                 backoff.reset()
             if self._wanted:
-                await REAL_CLOCK.wait(self._wake, backoff.next_delay())
+                await clock.wait(self._wake, backoff.next_delay())
             if self._wanted:
                 self.restarts += 1
                 try:
@@ -114,7 +114,7 @@ class Process:
             try:
                 (await connect_from(self.host, ("127.0.0.1", self.command.port))).close()
             except OSError:
-                await REAL_CLOCK.sleep(0.03)
+                await asyncio.sleep(0.03)
             else:
                 return
 
@@ -126,7 +126,7 @@ class Process:
         await self._end_child()
         while self.restarts == before:
             self._wake.set()
-            await REAL_CLOCK.sleep(0.01)
+            await asyncio.sleep(0.01)
         await run_until_first_ends(self.wait_until_listening(), self._fail_on_exit())
 
     async def _fail_on_exit(self) -> None:
@@ -146,7 +146,7 @@ class Process:
     async def _end_child(self, patience: float = _STOP_SECONDS) -> None:
         if child := self._child:
             child.terminate()
-            timer = REAL_CLOCK.call_later(patience, child.kill)
+            timer = clock.call_later(patience, child.kill)
             await exit_code_of(child)
             timer.cancel()
 
@@ -159,7 +159,7 @@ async def starting(processes: Callable[[], Sequence[Process]], logs: Path) -> As
         while True:
             for process in processes():
                 process.require_no_exit()
-            await REAL_CLOCK.sleep(0.05)
+            await asyncio.sleep(0.05)
 
     try:
         async with asyncio.timeout(_START_SECONDS), background(watch_for_exits()):

@@ -6,7 +6,7 @@ import asyncio
 import socket
 from collections.abc import Callable, Sequence
 
-from kubekit.apimachinery.clock import REAL_CLOCK
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.tasks import gather_all, run_all
 from kubekit.client.config import ClientConfig
 from kubeling.lab import addresses, snapshots, tools
@@ -87,7 +87,7 @@ class RunningLab:
             if self.spec.restore_from or self.spec.restoring:
                 await snapshots.restore(self.control_planes, self._tasks)
                 report("snapshot")
-            since = REAL_CLOCK.now()
+            since = clock.now()
             if self.spec.settings.swaps and self._runs():
                 # Upstream's programs give up, or back off for long, if they meet a server that is not ready.
                 self.start_control_plane(only=("etcd", "kube-apiserver"))
@@ -156,7 +156,7 @@ class RunningLab:
     async def start_node(self, node: LabNode) -> None:
         if node.host:
             return
-        since = REAL_CLOCK.now()
+        since = clock.now()
         try:
             await self._power_on(node)
             async with starting(lambda: node.processes, self.folder.logs):

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from fastapi import APIRouter
 from starlette.responses import JSONResponse, Response
 
-from kubekit.apimachinery.clock import Clock
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.config_files import ConfigError
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.objects import split_key
@@ -26,25 +26,25 @@ _WRITES_KEPT = 1000
 class ProxyHealth:
     """The proxy is healthy unless a change has waited too long for its rules."""
 
-    def __init__(self, patience: float, clock: Clock) -> None:
+    def __init__(self, patience: float) -> None:
         self.node_eligible = True
-        self._patience, self._clock = patience, clock
+        self._patience = patience
         self._waiting_since: float | None = None
         self._last_updated: float | None = None
         self._writes: deque[tuple[int, float]] = deque(maxlen=_WRITES_KEPT)
 
     def queued(self) -> None:
         if self._waiting_since is None:
-            self._waiting_since = self._clock.monotonic()
+            self._waiting_since = clock.monotonic()
 
     def updated(self, slice_version: int = 0) -> None:
         """`slice_version` is the resourceVersion of the newest EndpointSlice that the rules now follow."""
-        self._waiting_since, self._last_updated = None, self._clock.now()
+        self._waiting_since, self._last_updated = None, clock.now()
         self._writes.append((slice_version, self._last_updated))
 
     @property
     def healthy(self) -> bool:
-        waiting = self._waiting_since is not None and self._clock.monotonic() - self._waiting_since
+        waiting = self._waiting_since is not None and clock.monotonic() - self._waiting_since
         return waiting < self._patience
 
     def routes(self) -> APIRouter:
@@ -70,7 +70,7 @@ class ProxyHealth:
     def _report(self) -> dict[str, object]:
         return {
             "lastUpdated": format_time(self._last_updated or 0),
-            "currentTime": format_time(self._clock.now()),
+            "currentTime": format_time(clock.now()),
             "healthy": self.healthy,
         }
 
@@ -90,9 +90,9 @@ class HealthCheckPorts:
             if port and port.health_check_port:
                 self._checked[name] = port
         wanted = {port.health_check_port for port in self._checked.values()}
-        for number in self._servers.keys() - wanted:
+        for number in sorted(self._servers.keys() - wanted):
             self._servers.pop(number).cancel()
-        for number in wanted - self._servers.keys():
+        for number in sorted(wanted - self._servers.keys()):
             try:
                 listener = listen("0.0.0.0", number, "another healthCheckNodePort")
             except ConfigError as error:

@@ -8,8 +8,8 @@ from prometheus_client import Gauge, Histogram
 
 from kubekit.api.core_v1 import Node, Service
 from kubekit.api.discovery_v1 import EndpointSlice
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.backoff import Backoff
-from kubekit.apimachinery.clock import REAL_CLOCK, Clock
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.objects import dig, is_terminating, key_of, labels_of
 from kubekit.apimachinery.tasks import unwrapped_group
@@ -47,15 +47,15 @@ class Proxier:
         health: ProxyHealth,
         node_name: str,
         pace: Pace,
-        clock: Clock = REAL_CLOCK,
     ) -> None:
         self.first_written = asyncio.Event()
         self._services, self._slices, self._backend, self._health = services, slices, backend, health
-        self._place, self._pace, self._clock = Place(node_name), pace, clock
+        self._place = Place(node_name)
+        self._pace = pace
         self._table, self._ruleset = PortTable(), RulesetWatch()
         self._flows = FlowCleaner(self._table.ports, backend.may_answer)
-        self._queue = WorkQueue[_Work]("proxy", clock, Backoff(0.1, 30))
-        self._flow_queue = WorkQueue[str]("conntrack", clock, Backoff(0.1, 30))
+        self._queue = WorkQueue[_Work]("proxy", Backoff(0.1, 30))
+        self._flow_queue = WorkQueue[str]("conntrack", Backoff(0.1, 30))
         self._changed: set[str] = set()
         self._slice_version = 0
         self._in_step = False  # whether the kernel has what was last written
@@ -110,13 +110,13 @@ class Proxier:
             self._in_step = False
         if self._changed or not self._in_step:
             await self._write()
-            await self._clock.sleep(self._pace.min_sync_period)
+            await asyncio.sleep(self._pace.min_sync_period)
         elif work == "check":
             self._health_checks.update({})
 
     async def _write(self) -> None:
-        began, everything, self._in_step = self._clock.monotonic(), not self._in_step, False
-        for key in self._changed:
+        began, everything, self._in_step = clock.monotonic(), not self._in_step, False
+        for key in sorted(self._changed):
             self._table.set_service(key, self._ports_of(key))
         self._changed.clear()
         changes, slice_version = self._table.take_changes(), self._slice_version
@@ -131,9 +131,9 @@ class Proxier:
         self._in_step = True
         self._health.updated(slice_version)
         self.first_written.set()
-        elapsed = self._clock.monotonic() - began
+        elapsed = clock.monotonic() - began
         _DURATION.observe(elapsed)
-        _LAST_SYNC.set(self._clock.now())
+        _LAST_SYNC.set(clock.now())
         log.v(2).info(
             "Wrote the rules", everything=everything, changed=len(changes), seconds=round(elapsed, 3)
         )

@@ -33,7 +33,7 @@ class PortTable:
     def take_changes(self) -> Changes:
         """Brings `ports` up to date, and returns what that changed."""
         changes: dict[str, ServicePort | None] = {}
-        for name in self._touched:
+        for name in sorted(self._touched):
             port = self._wanted.get(name)
             if port:
                 won = tuple(frontend for frontend in port.frontends if self._wins(port, frontend))

@@ -177,7 +177,8 @@ class Cache:
         return min([*choices, [self.node_of]], key=lambda groups: sum(map(len, groups)))
 
     def find(self, query: PodQuery) -> list[PodInfo]:
-        return [pod for pod in set[PodInfo]().union(*self.candidates(query)) if query.matches(pod)]
+        candidates = set[PodInfo]().union(*self.candidates(query))
+        return sorted(filter(query.matches, candidates), key=lambda pod: pod.uid)
 
     def _account(self, pod: PodInfo, node: NodeInfo, sign: int) -> None:
         for name, amount in pod.requests.items():

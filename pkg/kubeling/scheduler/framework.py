@@ -14,7 +14,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kubekit.api.core_v1 import Pod
-from kubekit.apimachinery.clock import REAL_CLOCK, Clock
 from kubekit.apimachinery.config_files import ConfigModel
 from kubekit.client.events import EventRecorder
 from kubekit.client.informer import Informers
@@ -83,7 +82,6 @@ class Handle:
 
     client: Client
     informers: Informers
-    clock: Clock = REAL_CLOCK
     cache: Cache = field(default_factory=Cache)
     # By UID: the waiting pods for which room is being made, each with its node.
     nominated: dict[str, tuple[PodInfo, str]] = field(default_factory=dict)

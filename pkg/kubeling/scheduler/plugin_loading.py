@@ -1,13 +1,11 @@
 """Finds a user's plugin class by the name that the configuration gives it."""
 
 import importlib.metadata
-import importlib.util
 import pkgutil
-import sys
 from pathlib import Path
-from types import ModuleType
 
 from kubekit.apimachinery.config_files import ConfigError, nearest
+from kubekit.component_base.user_files import import_file
 from kubeling.scheduler import plugin_api
 from kubeling.scheduler.plugins.registry import BUILT_IN
 
@@ -28,7 +26,7 @@ def load_user_plugin(name: str, folder: Path) -> type[plugin_api.Plugin]:
         if installed is not None:
             found = installed[name].load()
         elif source.endswith(".py"):
-            found = getattr(_import_file((folder / source).resolve()), attribute)
+            found = getattr(import_file(folder / source), attribute)
         else:
             found = pkgutil.resolve_name(name)
     except Exception as error:
@@ -36,17 +34,3 @@ def load_user_plugin(name: str, folder: Path) -> type[plugin_api.Plugin]:
     if not (isinstance(found, type) and issubclass(found, plugin_api.Plugin)):
         raise ConfigError(f"the plugin {name} must be a subclass of {plugin_api.__name__}.Plugin")
     return found
-
-
-def _import_file(path: Path) -> ModuleType:
-    name = f"plugin file {path}".replace(".", "_")  # so that it cannot shadow a real module
-    if name not in sys.modules:
-        spec = importlib.util.spec_from_file_location(name, path)
-        assert spec and spec.loader
-        sys.modules[name] = importlib.util.module_from_spec(spec)
-        try:
-            spec.loader.exec_module(sys.modules[name])
-        except Exception:
-            del sys.modules[name]
-            raise
-    return sys.modules[name]

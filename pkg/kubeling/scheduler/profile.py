@@ -1,11 +1,11 @@
 """A profile is one scheduler name's plugins. Running its filters and scores is the whole algorithm."""
 
-import random
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from kubekit.apimachinery import chance, clock
 from kubeling.scheduler.attempt import Attempt, Scores
 from kubeling.scheduler.framework import Handle, Plugin, Refusal, Unschedulable
 from kubeling.scheduler.pod_info import PodInfo
@@ -28,7 +28,7 @@ class Profile:
     def filter(self, pod: PodInfo, only_node: str | None = None) -> Attempt:
         handle, arrays = self.handle, self.handle.arrays
         feasible = arrays.everywhere() if only_node is None else arrays.with_name(only_node)
-        attempt = Attempt(pod.key, pod.uid, handle.clock.now(), arrays.names(), feasible)
+        attempt = Attempt(pod.key, pod.uid, clock.now(), arrays.names(), feasible)
         for plugin in self.plugins["pre_filter"]:
             try:
                 _refuse(attempt, plugin, plugin.pre_filter(pod))
@@ -70,7 +70,7 @@ class Profile:
                 totals += self.weights[plugin] * scores
                 attempt.scores.append(Scores(plugin.name, self.weights[plugin], scores.astype(np.uint8)))
         best = (totals == totals.max()).nonzero()[0]
-        return attempt.node_names[int(rows[best[random.randrange(len(best))]])]
+        return attempt.node_names[int(rows[best[chance.source().randrange(len(best))]])]
 
 
 def _refuse(attempt: Attempt, plugin: Plugin, refusals: Iterable[Refusal]) -> None:

@@ -16,8 +16,8 @@ import itertools
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.backoff import Backoff
-from kubekit.apimachinery.clock import Clock, Timer
 from kubeling.scheduler.framework import Change, Plugin
 from kubeling.scheduler.pod_info import PodInfo
 from kubeling.scheduler.profile import Profile
@@ -44,16 +44,16 @@ class QueuedPod:
     refused_by: Collection[Plugin | None] = ()  # None: there was no node to refuse
     # Its position in line. A heap entry with another ticket is out of date.
     ticket: int = 0
-    timer: Timer | None = None
+    timer: asyncio.TimerHandle | None = None
 
 
 _Entry = tuple[tuple[float, ...], int, QueuedPod]
 
 
 class SchedulingQueue:
-    def __init__(self, clock: Clock, backoff: Backoff) -> None:
+    def __init__(self, backoff: Backoff) -> None:
         self.pods: dict[str, QueuedPod] = {}  # by UID
-        self._clock, self._backoff = clock, backoff
+        self._backoff = backoff
         self._active: list[_Entry] = []
         self._woken: list[_Entry] = []
         self._parked_by: dict[Plugin | None, dict[QueuedPod, None]] = {}
@@ -91,12 +91,12 @@ class SchedulingQueue:
                         queued.attempts += 1
                         self._current, self._missed = queued, False
                         return queued
-            await self._clock.wait(self._ready, None)
+            await clock.wait(self._ready, None)
 
     def park(self, queued: QueuedPod, refused_by: Collection[Plugin]) -> None:
         if queued.info.uid not in self.pods:
             return
-        queued.backoff_until = self._clock.monotonic() + self._backoff.delay_after(queued.attempts)
+        queued.backoff_until = clock.monotonic() + self._backoff.delay_after(queued.attempts)
         if self._missed:
             self.retry_later(queued)
             return
@@ -120,7 +120,7 @@ class SchedulingQueue:
                         self._wake(queued)
 
     def _wake(self, queued: QueuedPod) -> None:
-        left = queued.backoff_until - self._clock.monotonic()
+        left = queued.backoff_until - clock.monotonic()
         if left <= 0:
             self._activate(queued)
         else:
@@ -145,4 +145,4 @@ class SchedulingQueue:
             for plugin in queued.refused_by:
                 del self._parked_by[plugin][queued]
         queued.place, queued.ticket = place, next(self._tickets)
-        queued.timer = self._clock.call_later(delay, then) if then else None
+        queued.timer = clock.call_later(delay, then) if then else None

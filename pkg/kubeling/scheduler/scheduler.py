@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from kubekit.api.resources import PODS
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.backoff import Backoff
 from kubekit.apimachinery.errors import ApiError, Conflict, NotFound
 from kubekit.apimachinery.klog import get_logger
@@ -36,16 +37,16 @@ class Scheduler:
     def __init__(self, handle: Handle, profiles: Sequence[Profile], backoff: Backoff) -> None:
         self.handle = handle
         self.profiles = {profile.name: profile for profile in profiles}
-        self.queue = SchedulingQueue(handle.clock, backoff)
+        self.queue = SchedulingQueue(backoff)
         self.attempts = RecentAttempts()
         unfinished = "status.phase!=Succeeded,status.phase!=Failed"
-        self.pods = Informer(handle.client, PODS, fields=unfinished, clock=handle.clock)
+        self.pods = Informer(handle.client, PODS, fields=unfinished)
         self.status = StatusWriter(handle, self.pods)
         # By UID: the pods that wait for a permit, with the limit on that wait.
         self._permits: dict[str, asyncio.Timeout] = {}
         self._bindings: dict[str, asyncio.Task[None]] = {}
         for name in self.profiles:
-            handle.recorders[name] = EventRecorder(handle.client, name, clock=handle.clock)
+            handle.recorders[name] = EventRecorder(handle.client, name)
 
     async def run(self) -> None:
         """Lists everything afresh before the first decision: an earlier scheduler's bindings must count."""
@@ -79,7 +80,7 @@ class Scheduler:
                 await self._handle_refusal(queued, attempt)
                 return
         except Exception as error:
-            attempt = Attempt(pod.key, pod.uid, handle.clock.now(), (), handle.arrays.everywhere(False))
+            attempt = Attempt(pod.key, pod.uid, clock.now(), (), handle.arrays.everywhere(False))
             self.attempts.add(attempt)
             self._fail(queued, attempt, error)
             return
@@ -204,7 +205,7 @@ class Scheduler:
             "status": "True",
             "reason": PREEMPTED,
             "message": f"{preemptor.profile.name}: preempting to accommodate a higher priority pod",
-            "lastTransitionTime": self.handle.clock.timestamp(),
+            "lastTransitionTime": clock.timestamp(),
         }
         patch = {"metadata": {"uid": victim.uid}, "status": {"conditions": [condition]}}
         try:
@@ -227,7 +228,7 @@ class Scheduler:
         attempt.result, attempt.message = result, message
         labels = queued.profile.name, _RESULT_LABELS[result]
         metrics.ATTEMPTS.labels(*labels).inc()
-        metrics.ATTEMPT_SECONDS.labels(*labels).observe(self.handle.clock.now() - attempt.time)
+        metrics.ATTEMPT_SECONDS.labels(*labels).observe(clock.now() - attempt.time)
         log.v(2).info("Attempt ended", pod=pod.key, result=result, message=message)
         if result == "Scheduled":
             recorder.normal(pod.pod, "Scheduled", message)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from kubekit.api.core_v1 import Pod
 from kubekit.api.resources import PODS
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.backoff import Backoff
 from kubekit.apimachinery.errors import NotFound
 from kubekit.apimachinery.objects import AnyObject, condition_of, with_condition
@@ -26,7 +27,7 @@ class StatusWriter:
     def __init__(self, handle: Handle, pods: Informer[Pod]) -> None:
         self._handle, self._pods = handle, pods
         self._reports: dict[str, _Report] = {}  # by UID
-        self._queue: WorkQueue[str] = WorkQueue("pod_status", handle.clock, Backoff(0.005, 10))
+        self._queue: WorkQueue[str] = WorkQueue("pod_status", Backoff(0.005, 10))
 
     def report(self, pod: PodInfo, reason: str, message: str) -> None:
         """Also writes the pod's nomination, as it then stands."""
@@ -66,7 +67,7 @@ class StatusWriter:
             # So that a late write cannot call a pod unschedulable that has been bound meanwhile.
             "metadata": {"resourceVersion": metadata["resourceVersion"]},
             "status": {
-                "conditions": with_condition(conditions, condition, self._handle.clock.timestamp()),
+                "conditions": with_condition(conditions, condition, clock.timestamp()),
                 "nominatedNodeName": nominated or None,
             },
         }

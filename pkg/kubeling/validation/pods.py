@@ -97,7 +97,7 @@ def _container_in_pod(container: Object, path: str, kind: str, volumes: set[str]
     if kind == "initContainers":
         if policy not in (None, "Always"):
             yield unsupported(f"{path}.restartPolicy", policy, ["Always"])
-        for name in container.keys() & _OF_LONG_RUNNERS if policy is None else ():
+        for name in sorted(container.keys() & _OF_LONG_RUNNERS) if policy is None else ():
             yield forbidden(
                 f"{path}.{name}", "may not be set for init containers without restartPolicy=Always"
             )

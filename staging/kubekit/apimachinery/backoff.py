@@ -1,7 +1,8 @@
 """Waiting longer after each failure."""
 
-import random
 from dataclasses import dataclass
+
+from kubekit.apimachinery import chance
 
 
 @dataclass
@@ -14,7 +15,7 @@ class Backoff:
 
     def delay_after(self, failures: int) -> float:
         delay: float = min(self.first * 2 ** min(failures - 1, 40), self.longest)
-        return delay * (1 + self.jitter * random.random())
+        return delay * (1 + self.jitter * chance.source().random())
 
     def next_delay(self) -> float:
         self.failures += 1

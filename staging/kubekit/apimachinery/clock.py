@@ -1,94 +1,56 @@
-"""The source of time. Code takes a `Clock`, so that a test can hand it a `FakeClock`."""
+"""Time: the event loop's, and one wall clock.
+
+Whatever waits or measures an interval goes by the loop: `asyncio.sleep`, `asyncio.timeout`, `monotonic`.
+Whatever writes down a time for others to read asks `now`. Nothing else reads a clock, and a lint rule sees
+to that. So on a loop whose time is virtual, with a wall clock to match, an hour passes in a moment.
+"""
 
 import asyncio
-import heapq
-import itertools
+import contextlib
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Protocol
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 
 from kubekit.apimachinery.times import format_time
 
-
-class Timer(Protocol):
-    def cancel(self) -> None: ...
+_wall_clock: ContextVar[Callable[[], float]] = ContextVar("wall_clock", default=time.time)
 
 
-class Clock:
-    def now(self) -> float:
-        """Seconds since the epoch, for times that others read."""
-        return time.time()
-
-    def monotonic(self) -> float:
-        """Seconds that never jump, for intervals."""
-        return time.monotonic()
-
-    def call_later(self, delay: float, callback: Callable[[], object]) -> Timer:
-        return asyncio.get_running_loop().call_later(delay, callback)
-
-    def timestamp(self) -> str:
-        return format_time(self.now())
-
-    async def sleep(self, seconds: float) -> None:
-        await self.wait(asyncio.Event(), seconds)
-
-    async def wait(self, wake: asyncio.Event, timeout: float | None) -> None:
-        """Returns once `wake` is set or the timeout has passed, with `wake` cleared."""
-        timer = None if timeout is None else self.call_later(timeout, wake.set)
-        try:
-            await wake.wait()
-            wake.clear()
-        finally:
-            if timer:
-                timer.cancel()
+def now() -> float:
+    """Seconds since the epoch. It can jump, and differs between machines."""
+    return _wall_clock.get()()
 
 
-@dataclass(order=True)
-class _FakeTimer:
-    due: float
-    sequence: int
-    callback: Callable[[], object] | None = field(compare=False)
-
-    def cancel(self) -> None:
-        self.callback = None
+def timestamp() -> str:
+    """The present, as API objects spell it."""
+    return format_time(now())
 
 
-class FakeClock(Clock):
-    """Stands still until `advance` is awaited."""
-
-    def __init__(self, start: float = 1_700_000_000) -> None:
-        self._now = start
-        self._timers: list[_FakeTimer] = []
-        self._sequence = itertools.count()
-
-    def now(self) -> float:
-        return self._now
-
-    def monotonic(self) -> float:
-        return self._now
-
-    def call_later(self, delay: float, callback: Callable[[], object]) -> Timer:
-        timer = _FakeTimer(self._now + max(delay, 0), next(self._sequence), callback)
-        heapq.heappush(self._timers, timer)
-        return timer
-
-    async def advance(self, seconds: float) -> None:
-        """Fires the timers in order, and lets the tasks that each one wakes run before the next."""
-        end = self._now + seconds
-        await self._settle()
-        while self._timers and self._timers[0].due <= end:
-            timer = heapq.heappop(self._timers)
-            if timer.callback:
-                self._now = timer.due
-                timer.callback()
-                await self._settle()
-        self._now = end
-
-    @staticmethod
-    async def _settle() -> None:
-        for _ in range(20):
-            await asyncio.sleep(0)
+def monotonic() -> float:
+    """Seconds that never jump, for intervals."""
+    return asyncio.get_running_loop().time()
 
 
-REAL_CLOCK = Clock()
+def call_later(delay: float, callback: Callable[[], object]) -> asyncio.TimerHandle:
+    return asyncio.get_running_loop().call_later(delay, callback)
+
+
+async def wait(wake: asyncio.Event, timeout: float | None) -> None:
+    """Returns once `wake` is set or the timeout has passed, with `wake` cleared."""
+    timer = None if timeout is None else call_later(timeout, wake.set)
+    try:
+        await wake.wait()
+        wake.clear()
+    finally:
+        if timer:
+            timer.cancel()
+
+
+@contextlib.contextmanager
+def using(wall_clock: Callable[[], float]) -> Iterator[None]:
+    """Gives the block, and the tasks that it starts, another wall clock."""
+    token = _wall_clock.set(wall_clock)
+    try:
+        yield
+    finally:
+        _wall_clock.reset(token)

@@ -1,6 +1,5 @@
 """Reading and building the parts that all API objects share."""
 
-import secrets
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar, cast
 
@@ -8,6 +7,7 @@ import orjson
 
 from kubekit.api.meta_v1 import OwnerReference
 from kubekit.api.resource import Resource
+from kubekit.apimachinery import chance
 
 # An object whose kind the code does not know: one that it may change, and one that it only reads.
 Object = dict[str, Any]
@@ -100,4 +100,4 @@ def with_condition(conditions: Iterable[C], new: C, now: str) -> list[C]:
 
 
 def random_suffix(length: int = 5) -> str:
-    return "".join(NAME_ALPHABET[byte % len(NAME_ALPHABET)] for byte in secrets.token_bytes(length))
+    return "".join(NAME_ALPHABET[byte % len(NAME_ALPHABET)] for byte in chance.source().randbytes(length))

@@ -5,7 +5,6 @@ import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable, Sequence
 from typing import Any, TypeVar, cast
 
-from kubekit.apimachinery.clock import REAL_CLOCK, Clock
 from kubekit.apimachinery.errors import ApiError
 from kubekit.apimachinery.klog import get_logger
 
@@ -81,10 +80,10 @@ def _report_beside(raised: BaseException, others: Iterable[BaseException]) -> No
             log.error("Another task failed too", failure, trace=not isinstance(failure, ApiError | OSError))
 
 
-async def every(period: float, action: Callable[[], Awaitable[object]], clock: Clock = REAL_CLOCK) -> None:
+async def every(period: float, action: Callable[[], Awaitable[object]]) -> None:
     """Runs an action once a period, first one period from now. A failure is logged and ends nothing."""
     while True:
-        await clock.sleep(period)
+        await asyncio.sleep(period)
         try:
             await action()
         except Exception as error:

@@ -4,11 +4,11 @@ import base64
 import contextlib
 import dataclasses
 import ssl
-import time
 from collections.abc import Awaitable, Callable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import Unauthorized
 from kubekit.apiserver.request import ANONYMOUS, Request, User
 from kubekit.component_base.connection import connection_of
@@ -37,7 +37,7 @@ async def client_certificate(request: Request) -> User | None:
     if certificate is None:
         return None
     user, expiry = _holder(certificate["subject"], certificate["notAfter"], certificate["sha256"])
-    if time.time() > expiry:
+    if clock.now() > expiry:
         raise Unauthorized("Unauthorized")
     return user if user.name else None
 

@@ -7,7 +7,7 @@ from typing import Any, cast
 import orjson
 
 from kubekit.api.resources import SUBJECT_ACCESS_REVIEWS, TOKEN_REVIEWS
-from kubekit.apimachinery.clock import REAL_CLOCK, Clock
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import ApiError, InternalError
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.objects import Object
@@ -23,26 +23,25 @@ _MAX_VERDICTS = 4096
 class _Verdicts:
     """The statuses of recent reviews. When it is full, the oldest goes."""
 
-    def __init__(self, clock: Clock) -> None:
-        self._clock = clock
+    def __init__(self) -> None:
         self._kept: dict[Hashable, tuple[float, Object]] = {}
 
     def get(self, key: Hashable) -> Object | None:
         until, status = self._kept.get(key, (0, None))
-        return status if self._clock.monotonic() < until else None
+        return status if clock.monotonic() < until else None
 
     def keep(self, key: Hashable, status: Object, seconds: float) -> None:
         self._kept.pop(key, None)
         if len(self._kept) >= _MAX_VERDICTS:
             del self._kept[next(iter(self._kept))]
-        self._kept[key] = self._clock.monotonic() + seconds, status
+        self._kept[key] = clock.monotonic() + seconds, status
 
 
 class TokenReviews:
     """A TokenAuthenticator."""
 
-    def __init__(self, client: Client, ttl: float, clock: Clock = REAL_CLOCK) -> None:
-        self._client, self._ttl, self._verdicts = client, ttl, _Verdicts(clock)
+    def __init__(self, client: Client, ttl: float) -> None:
+        self._client, self._ttl, self._verdicts = client, ttl, _Verdicts()
 
     async def __call__(self, token: str, audiences: Sequence[str]) -> TokenHolder | None:
         key = hashlib.sha256(token.encode()).digest()
@@ -59,10 +58,8 @@ class TokenReviews:
 class AccessReviews:
     """An Authorizer."""
 
-    def __init__(
-        self, client: Client, allowed_ttl: float, refused_ttl: float, clock: Clock = REAL_CLOCK
-    ) -> None:
-        self._client, self._verdicts = client, _Verdicts(clock)
+    def __init__(self, client: Client, allowed_ttl: float, refused_ttl: float) -> None:
+        self._client, self._verdicts = client, _Verdicts()
         self._ttl = {True: allowed_ttl, False: refused_ttl}
 
     async def __call__(self, user: User, target: Target) -> Decision:

@@ -11,7 +11,6 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from kubekit.apimachinery.clock import REAL_CLOCK
 from kubekit.apimachinery.errors import BadRequest, NotFound, StatusError
 from kubekit.apiserver.request import Request
 
@@ -110,7 +109,7 @@ class Faults:
         for active in self._striking(request, stale=False):
             active.strikes += 1
             if active.fault.delay:
-                await REAL_CLOCK.sleep(active.fault.delay)
+                await asyncio.sleep(active.fault.delay)
             if active.fault.code:
                 raise _failure(active.fault.code)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import orjson
 from cryptography import x509
 
-from kubekit.apimachinery.clock import REAL_CLOCK, Clock
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import Unreachable
 from kubekit.apimachinery.objects import Object
 from kubekit.apimachinery.times import parse_time
@@ -36,15 +36,15 @@ CredentialSource = Callable[[], Awaitable[Credential]]
 class CredentialCache:
     """Asks its source once, however many requests are waiting."""
 
-    def __init__(self, source: CredentialSource, clock: Clock = REAL_CLOCK) -> None:
-        self._source, self._clock = source, clock
+    def __init__(self, source: CredentialSource) -> None:
+        self._source = source
         self._kept = Credential(renew_at=0)
         self._asking = asyncio.Lock()
 
     async def current(self) -> Credential:
-        if self._clock.now() >= self._kept.renew_at:
+        if clock.now() >= self._kept.renew_at:
             async with self._asking:
-                if self._clock.now() >= self._kept.renew_at:
+                if clock.now() >= self._kept.renew_at:
                     self._kept = await self._source()
         return self._kept
 
@@ -77,7 +77,7 @@ class TokenFileSource:
 
     async def __call__(self) -> Credential:
         try:
-            return Credential(read_token(self.path), renew_at=REAL_CLOCK.now() + _FILE_SECONDS)
+            return Credential(read_token(self.path), renew_at=clock.now() + _FILE_SECONDS)
         except ValueError as error:
             raise Unreachable(str(error)) from None
 

@@ -8,7 +8,7 @@ from typing import NamedTuple, cast
 
 from kubekit.api.core_v1 import Event, ObjectReference
 from kubekit.api.resources import EVENTS
-from kubekit.apimachinery.clock import REAL_CLOCK, Clock
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import ApiError, NotFound
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.objects import AnyObject
@@ -55,10 +55,10 @@ class EventRecorder:
     Without a client, events are only logged.
     """
 
-    def __init__(
-        self, client: Client | None, component: str, host: str = "", clock: Clock = REAL_CLOCK
-    ) -> None:
-        self._client, self._component, self._host, self._clock = client, component, host, clock
+    def __init__(self, client: Client | None, component: str, host: str = "") -> None:
+        self._client = client
+        self._component = component
+        self._host = host
         self._series: OrderedDict[int, _Series] = OrderedDict()
         # When each budget will be whole again.
         self._budgets: OrderedDict[int, float] = OrderedDict()
@@ -74,7 +74,7 @@ class EventRecorder:
 
     async def run(self) -> None:
         while True:
-            await self._clock.wait(self._wake, None)
+            await clock.wait(self._wake, None)
             while self._waiting:
                 at_once = min(1 + len(self._waiting) // _WAITING_PER_WRITE, _MAX_WRITES)
                 oldest = list(itertools.islice(self._waiting, at_once))
@@ -93,7 +93,7 @@ class EventRecorder:
         self._forget_the_old()
         series = self._series.pop(hash(subject), None) or self._new_series()
         self._series[hash(subject)] = series
-        series.count, series.last = series.count + 1, self._clock.now()
+        series.count, series.last = series.count + 1, clock.now()
         if (
             self._client
             and len(self._waiting) < _MAX_WAITING
@@ -104,22 +104,22 @@ class EventRecorder:
 
     def _forget_the_old(self) -> None:
         series, budgets = self._series, self._budgets
-        expired = self._clock.now() - _REMEMBERED_SECONDS
+        expired = clock.now() - _REMEMBERED_SECONDS
         while series and (len(series) > _MAX_REMEMBERED or next(iter(series.values())).last < expired):
             series.popitem(last=False)
-        now = self._clock.monotonic()
+        now = clock.monotonic()
         while budgets and (len(budgets) > _MAX_REMEMBERED or next(iter(budgets.values())) <= now):
             budgets.popitem(last=False)
 
     def _within_budget(self, key: int) -> bool:
-        now = self._clock.monotonic()
+        now = clock.monotonic()
         whole_at = max(now, self._budgets.pop(key, now))
         allowed = round(whole_at - now) <= (_BURST - 1) * _REFILL_SECONDS
         self._budgets[key] = whole_at + _REFILL_SECONDS if allowed else whole_at
         return allowed
 
     def _new_series(self) -> _Series:
-        self._last_stamp = max(self._last_stamp + 1, int(self._clock.now() * 1e9))
+        self._last_stamp = max(self._last_stamp + 1, int(clock.now() * 1e9))
         return _Series(self._last_stamp)
 
     def _event_of(self, subject: _Subject, series: _Series) -> Event:

@@ -8,15 +8,14 @@ they see every intermediate state, or that two informers are equally recent.
 import asyncio
 import contextlib
 import os
-import random
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Generic
 
 import orjson
 
 from kubekit.api.resource import Resource, T
+from kubekit.apimachinery import chance, clock
 from kubekit.apimachinery.backoff import Backoff
-from kubekit.apimachinery.clock import REAL_CLOCK, Clock
 from kubekit.apimachinery.errors import ApiError, Expired
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.objects import join_key, key_of
@@ -65,11 +64,11 @@ class Informer(Generic[T]):
         labels: str = "",
         fields: str = "",
         accept: str = JSON,
-        clock: Clock = REAL_CLOCK,
     ) -> None:
         self.resource = resource
         self.synced = asyncio.Event()
-        self._client, self._namespace, self._clock = client, namespace, clock
+        self._client = client
+        self._namespace = namespace
         self._request: dict[str, Any] = {"labels": labels, "fields": fields, "accept": accept}
         self._objects: dict[str, T] = {}
         self._indexes: dict[Callable[[T], Iterable[str]], Index[T]] = {}
@@ -115,7 +114,7 @@ class Informer(Generic[T]):
     async def run(self) -> None:
         backoff, must_list = Backoff(0.1, 5, jitter=0.5), True
         while True:
-            started = self._clock.monotonic()
+            started = clock.monotonic()
             try:
                 if must_list:
                     await self._relist()
@@ -126,10 +125,10 @@ class Informer(Generic[T]):
             except ApiError as error:
                 report = log.warning if backoff.failures % 10 == 1 else log.v(2).info
                 report("Watch failed", resource=self.resource.qualified_name, err=str(error))
-            if self._clock.monotonic() - started > 10:
+            if clock.monotonic() - started > 10:
                 backoff.reset()
             else:
-                await self._clock.sleep(backoff.next_delay())
+                await asyncio.sleep(backoff.next_delay())
 
     def observe(self, key: str, new: T | None, last: T | None = None) -> None:
         """Records one change. `last` is a deleted object's final state, where that is known."""
@@ -155,7 +154,7 @@ class Informer(Generic[T]):
     async def _relist(self) -> None:
         listed = await self._client.list(self.resource, self._namespace, **self._request)
         current = {key_of(obj): obj for obj in listed.items}
-        for key in self._objects.keys() - current.keys():
+        for key in sorted(self._objects.keys() - current.keys()):
             self.observe(key, None)
         for key, obj in current.items():
             known = self._objects.get(key)
@@ -169,7 +168,7 @@ class Informer(Generic[T]):
             self.resource,
             self._namespace,
             resource_version=str(self._version),
-            seconds=random.randint(300, 600),
+            seconds=chance.source().randint(300, 600),
             **self._request,
         )
         async with contextlib.aclosing(events):
@@ -197,8 +196,8 @@ class Informer(Generic[T]):
 class Informers:
     """One informer for each resource, shared by all the parts of a program."""
 
-    def __init__(self, client: Client, clock: Clock = REAL_CLOCK) -> None:
-        self._client, self._clock = client, clock
+    def __init__(self, client: Client) -> None:
+        self._client = client
         self._informers: dict[tuple[Resource[Any], str], Informer[Any]] = {}
         self._unstarted: asyncio.Queue[Informer[Any]] = asyncio.Queue()
 
@@ -208,7 +207,7 @@ class Informers:
     def of(self, resource: Resource[T], fields: str = "") -> Informer[T]:
         key = resource, fields
         if key not in self._informers:
-            self._informers[key] = Informer(self._client, resource, fields=fields, clock=self._clock)
+            self._informers[key] = Informer(self._client, resource, fields=fields)
             self._unstarted.put_nowait(self._informers[key])
         return self._informers[key]
 

@@ -8,13 +8,12 @@ import asyncio
 import contextlib
 import math
 import socket
-import uuid
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from kubekit.api.coordination_v1 import Lease, LeaseSpec
 from kubekit.api.resources import LEASES
-from kubekit.apimachinery.clock import REAL_CLOCK, Clock
+from kubekit.apimachinery import chance, clock
 from kubekit.apimachinery.errors import ApiError
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.tasks import background
@@ -36,8 +35,7 @@ class LeaderElection:
     lease_duration: float = 15
     renew_deadline: float = 10
     retry_period: float = 2
-    identity: str = field(default_factory=lambda: f"{socket.gethostname()}_{uuid.uuid4()}")
-    clock: Clock = REAL_CLOCK
+    identity: str = field(default_factory=lambda: f"{socket.gethostname()}_{chance.uid()}")
     _seen: Lease | None = None
     _seen_at: float = 0
     _renewed_at: float = 0
@@ -46,7 +44,7 @@ class LeaderElection:
         """Waits for the lease, then runs `lead`. On losing the lease, cancels it and raises LeadershipLost."""
         log.info("Waiting for the leader lease", lease=f"{self.namespace}/{self.name}")
         while not await self._try_to_hold():
-            await self.clock.sleep(self.retry_period)
+            await asyncio.sleep(self.retry_period)
         log.info("Became the leader", identity=self.identity)
         try:
             async with background(self._keep_renewing(), self._watch_deadline()):
@@ -56,25 +54,25 @@ class LeaderElection:
 
     async def _keep_renewing(self) -> None:
         while True:
-            await self.clock.sleep(self.retry_period)
+            await asyncio.sleep(self.retry_period)
             if not await self._try_to_hold() and self._holder() != self.identity:
                 raise LeadershipLost(f"the lease {self.name} is now held by {self._holder() or 'nobody'}")
 
     async def _watch_deadline(self) -> None:
         """Apart from the renewals, so that a request that hangs cannot keep us leading."""
-        while (left := self._renewed_at + self.renew_deadline - self.clock.monotonic()) > 0:
-            await self.clock.sleep(left)
+        while (left := self._renewed_at + self.renew_deadline - clock.monotonic()) > 0:
+            await asyncio.sleep(left)
         raise LeadershipLost(f"could not renew the lease {self.name} within {self.renew_deadline:g} s")
 
     def _holder(self) -> str:
         return self._seen["spec"].get("holderIdentity", "") if self._seen else ""
 
     async def _try_to_hold(self) -> bool:
-        started = self.clock.monotonic()
+        started = clock.monotonic()
         try:
             lease = await self.client.find(LEASES, self.namespace, self.name)
             if lease and (not self._seen or lease["spec"] != self._seen["spec"]):
-                self._seen, self._seen_at = lease, self.clock.monotonic()
+                self._seen, self._seen_at = lease, clock.monotonic()
             if lease is None:
                 new: Lease = {
                     "metadata": {"namespace": self.namespace, "name": self.name},
@@ -82,9 +80,7 @@ class LeaderElection:
                 }
                 self._seen = await self.client.create(LEASES, new)
             else:
-                expired = self.clock.monotonic() - self._seen_at >= lease["spec"].get(
-                    "leaseDurationSeconds", 0
-                )
+                expired = clock.monotonic() - self._seen_at >= lease["spec"].get("leaseDurationSeconds", 0)
                 if self._holder() not in ("", self.identity) and not expired:
                     return False
                 claimed: Lease = {**lease, "spec": self._claim(lease["spec"])}
@@ -96,7 +92,7 @@ class LeaderElection:
         return True
 
     def _claim(self, old: LeaseSpec) -> LeaseSpec:
-        now = format_micro_time(self.clock.now())
+        now = format_micro_time(clock.now())
         ours = old.get("holderIdentity") == self.identity
         return {
             "holderIdentity": self.identity,

@@ -15,7 +15,6 @@ import orjson
 
 from kubekit.api.resource import Resource, T
 from kubekit.apimachinery.backoff import Backoff
-from kubekit.apimachinery.clock import REAL_CLOCK
 from kubekit.apimachinery.errors import ApiError, NotFound, StatusError, TooManyRequests, Unreachable
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.objects import AnyObject, Object
@@ -55,7 +54,9 @@ class Client:
         # By qualified resource name: the newest resourceVersion that a write of ours produced.
         self.last_written: dict[str, int] = {}
         # Apart, so that a heartbeat or a watch does not wait behind a burst.
-        self._turns, self._lease_turns, self._watch_turns = map(asyncio.Semaphore, [_MOST_IN_FLIGHT] * 3)
+        self._request_slots = asyncio.Semaphore(_MOST_IN_FLIGHT)
+        self._lease_slots = asyncio.Semaphore(_MOST_IN_FLIGHT)
+        self._watch_slots = asyncio.Semaphore(_MOST_IN_FLIGHT)
         self._transport = transport
         self._http = HttpClient(config.tls_context(), config.server_name, transport)
         self._credentials = CredentialCache(config.source) if config.source else None
@@ -70,6 +71,10 @@ class Client:
     def on_own_connections(self) -> Client:
         """The same user, whose requests never wait behind ours. It must be closed too."""
         return Client(self.config, self.user_agent, self._transport)
+
+    def anonymous(self) -> Client:
+        """A client of the same server that has no credentials. It must be closed too."""
+        return Client(self.config.anonymous(), self.user_agent, self._transport)
 
     async def credential(self) -> Credential:
         """Renewed, if that is due."""
@@ -139,13 +144,12 @@ class Client:
             "timeoutSeconds": seconds,
         }
         path = resource.path(namespace)
-        accept = accept.replace(
-            "PartialObjectMetadataList", "PartialObjectMetadata"
-        )  # an event has one object
+        # An event has one object.
+        accept = accept.replace("PartialObjectMetadataList", "PartialObjectMetadata")
         # Bookmarks come every minute, so a longer silence means that the server has frozen.
         opening = self.stream("GET", path, query=query, accept=accept, timeout=min(seconds, 120) + 15)
         async with contextlib.AsyncExitStack() as stack:
-            async with self._watch_turns:
+            async with self._watch_slots:
                 response = await stack.enter_async_context(opening)
             unfinished = b""
             async for chunk in response.aiter_raw():
@@ -178,6 +182,18 @@ class Client:
         path = resource.path(namespace, name, subresource)
         answer = await self.request("PATCH", path, patch, content_type=content_type, query=query)
         return self._wrote(resource, answer)
+
+    async def apply(self, resource: Resource[T], obj: T, manager: str) -> T:
+        """Server-side apply: makes the object, or sets the fields that `obj` has, whoever set them before."""
+        metadata = obj["metadata"]
+        return await self.patch(
+            resource,
+            metadata.get("namespace", ""),
+            metadata["name"],
+            _typed(resource, obj),
+            content_type=APPLY_PATCH,
+            query={"fieldManager": manager, "force": "true"},
+        )
 
     async def delete(
         self,
@@ -216,11 +232,12 @@ class Client:
         accept: str = JSON,
     ) -> Any:
         """JSON in and JSON out, for the paths that have no method of their own."""
-        retries, turn = 0, self._lease_turns if path.startswith(_LEASES) else self._turns
+        retries = 0
+        slot = self._lease_slots if path.startswith(_LEASES) else self._request_slots
         while True:
             try:
                 async with (
-                    turn,
+                    slot,
                     self.stream(
                         method, path, body, query=query, content_type=content_type, accept=accept
                     ) as r,
@@ -231,7 +248,7 @@ class Client:
                 retries += 1
                 if not delay or refusal.details.get("causes") or retries > _OVERLOAD_RETRIES:
                     raise
-                await REAL_CLOCK.sleep(min(delay, 10))
+                await asyncio.sleep(min(delay, 10))
 
     @contextlib.asynccontextmanager
     async def stream(
@@ -272,7 +289,7 @@ class Client:
             except ApiError as error:
                 loud = attempt == 0 or backoff.failures % 10 == 9
                 log.v(0 if loud else 4).info("Waiting for the API server", err=str(error))
-                await REAL_CLOCK.sleep(0.05 if attempt < _EAGER_ATTEMPTS else backoff.next_delay())
+                await asyncio.sleep(0.05 if attempt < _EAGER_ATTEMPTS else backoff.next_delay())
             else:
                 return
 

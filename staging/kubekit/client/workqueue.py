@@ -10,8 +10,8 @@ from typing import Generic, TypeVar
 
 from prometheus_client import Counter, Gauge
 
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.backoff import Backoff
-from kubekit.apimachinery.clock import REAL_CLOCK, Clock, Timer
 from kubekit.apimachinery.errors import ApiError, Conflict
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.tasks import run_all
@@ -24,15 +24,14 @@ _RETRIES = Counter("workqueue_retries", "Keys that were queued again after a fai
 
 
 class WorkQueue(Generic[K]):
-    def __init__(self, name: str, clock: Clock = REAL_CLOCK, backoff: Backoff | None = None) -> None:
+    def __init__(self, name: str, backoff: Backoff | None = None) -> None:
         self.name = name
-        self._clock = clock
         self._backoff = backoff or Backoff(0.005, 300)
         # Bounded by the number of distinct keys.
         self._ready: asyncio.Queue[K] = asyncio.Queue()
         self._wanted: set[K] = set()
         self._in_progress: set[K] = set()
-        self._delayed: dict[K, tuple[float, Timer]] = {}
+        self._delayed: dict[K, tuple[float, asyncio.TimerHandle]] = {}
         self._failures: dict[K, int] = {}
         self._held_until: dict[K, float] = {}
         _DEPTH.labels(name).set_function(self._ready.qsize)
@@ -45,17 +44,17 @@ class WorkQueue(Generic[K]):
 
     def add_after(self, key: K, delay: float) -> None:
         """Of several delays for one key, the one that ends first counts."""
-        due = self._clock.monotonic() + delay
+        due = clock.monotonic() + delay
         if earlier := self._delayed.get(key):
             if earlier[0] <= due:
                 return
             earlier[1].cancel()
-        self._delayed[key] = due, self._clock.call_later(delay, lambda: self._release(key))
+        self._delayed[key] = due, clock.call_later(delay, lambda: self._release(key))
 
     def hold(self, key: K, seconds: float) -> None:
         """Called from a key's sync: the next one begins no sooner than this, however often the key is added."""
         if key in self._in_progress:
-            self._held_until[key] = self._clock.monotonic() + seconds
+            self._held_until[key] = clock.monotonic() + seconds
 
     def failures(self, key: K) -> int:
         """How many attempts in a row have failed."""
@@ -82,8 +81,8 @@ class WorkQueue(Generic[K]):
 
     def _finish(self, key: K) -> None:
         if key in self._held_until:
-            left = self._held_until.pop(key) - self._clock.monotonic()
-            self._clock.call_later(max(left, 0), lambda: self._finish(key))
+            left = self._held_until.pop(key) - clock.monotonic()
+            clock.call_later(max(left, 0), lambda: self._finish(key))
             return
         self._in_progress.discard(key)
         if key in self._wanted:

@@ -53,6 +53,11 @@ def _readable(path: Path) -> Path:
     return path
 
 
+def content_of(path: Path | None) -> bytes:
+    """The content of the file that an optional flag names. Empty if the flag is unset."""
+    return path.read_bytes() if path else b""
+
+
 def parse_file(flag_name: str, path: Path, parse: Callable[[bytes], T]) -> T:
     """Turns the parser's ValueError into a ConfigError that names the flag and the file."""
     try:

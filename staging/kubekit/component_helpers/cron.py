@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.times import parse_duration
 
 _NAMED = {
@@ -40,7 +41,10 @@ class Schedule:
         self._fields = " ".join(fields)
         try:
             for position in 2, 3:  # one by one: the 31st of February is a common way to say "never"
-                CronSim(" ".join([*fields[:position], "*", *fields[position + 1 :]]), datetime.now(UTC))
+                CronSim(
+                    " ".join([*fields[:position], "*", *fields[position + 1 :]]),
+                    datetime.fromtimestamp(clock.now(), UTC),
+                )
         except CronSimError as error:
             raise ValueError(f"{str(error).lower()} in {text[:64]!r}") from None
 

@@ -27,7 +27,7 @@ class TableEdit:
 
     def lines(self, uses_nf_tables: bool) -> Iterator[str]:
         targets = {rule.rpartition("-j ")[2] for _, rule in self.inserted_rules} & self.rewritten.keys()
-        yield from (f":{chain} - [0:0]" for chain in targets)
+        yield from (f":{chain} - [0:0]" for chain in sorted(targets))
         yield from (f"-D {chain} {rule}" for chain, rule in self.deleted_rules)
         yield from (f"-I {chain} {rule}" for chain, rule in self.inserted_rules)
         if uses_nf_tables and self.is_large:

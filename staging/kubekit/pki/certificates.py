@@ -13,6 +13,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.files import write_atomically
 
 YEAR = timedelta(days=365)
@@ -105,7 +106,7 @@ def self_signed(hosts: list[str]) -> KeyPair:
 def _template(
     name: x509.Name, key: ec.EllipticCurvePrivateKey, lifetime: timedelta, *, authority: bool
 ) -> x509.CertificateBuilder:
-    now = datetime.now(UTC)
+    now = datetime.fromtimestamp(clock.now(), UTC)
     usage = x509.KeyUsage(
         digital_signature=True,
         key_cert_sign=authority,

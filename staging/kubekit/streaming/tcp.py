@@ -5,7 +5,6 @@ import socket
 from collections.abc import Callable
 from typing import cast
 
-from kubekit.apimachinery.clock import REAL_CLOCK
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.tasks import Job, unwrapped_group
 
@@ -24,7 +23,7 @@ async def serve_connections(listener: socket.socket, handle: Callable[[socket.so
                     connection, _ = await loop.sock_accept(listener)
                 except OSError as error:  # out of descriptors: the clients wait in the backlog
                     log.error("Could not accept a connection", error)
-                    await REAL_CLOCK.sleep(_PAUSE_SECONDS)
+                    await asyncio.sleep(_PAUSE_SECONDS)
                 else:
                     connections.create_task(handle(connection))
 

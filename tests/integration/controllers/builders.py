@@ -1,12 +1,15 @@
-from tests.manifests import IDLE, pod_spec
+from tests.manifests import pod_spec
 
 from kubekit.apimachinery.objects import has_condition, is_terminating
 
 APP = {"app": "web"}
+NEVER_READY = {"kubeling.io/failing-probe": "readiness"}
+PROBED = {"readinessProbe": {"exec": {"command": ["true"]}}}
 
 
-def template(script=IDLE, version="1", **fields):
-    return {"metadata": {"labels": {**APP, "version": version}}, "spec": pod_spec(script, **fields)}
+def template(version="1", ready=True, **fields):
+    metadata = {"labels": {**APP, "version": version}, "annotations": {} if ready else NEVER_READY}
+    return {"metadata": metadata, "spec": pod_spec(main={} if ready else PROBED, **fields)}
 
 
 def manifest(api_version, kind, name="web", **spec):

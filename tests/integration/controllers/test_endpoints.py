@@ -1,5 +1,5 @@
-from tests.integration.controllers.builders import APP, manifest
-from tests.manifests import IDLE, core, pod
+from tests.integration.controllers.builders import APP, NEVER_READY, PROBED, manifest
+from tests.manifests import core, pod
 
 
 def sliced(slices):
@@ -28,9 +28,10 @@ def listed(endpoints):
 def test_both_forms_follow_readiness_named_ports_and_termination(ns):
     ns.create(manifest("v1", "Service", selector=APP, ports=[{"port": 80, "targetPort": "http"}]))
     ns.wait_all("endpointslices", lambda slices: len(slices) == 1)
-    for name, script, port in ("a", IDLE, 8080), ("b", "unready", 9090):
-        manifest_of_pod = pod(name, script, {"ports": [{"name": "http", "containerPort": port}]}, APP)
-        ns.create(manifest_of_pod)
+    ns.create(pod("a", main={"ports": [{"name": "http", "containerPort": 8080}]}, labels=APP))
+    unready = pod("b", main={"ports": [{"name": "http", "containerPort": 9090}], **PROBED}, labels=APP)
+    unready["metadata"]["annotations"] = NEVER_READY
+    ns.create(unready)
     both = {("a", 8080, True), ("b", 9090, False)}
     ns.wait_all("endpointslices", lambda slices: sliced(slices) == both)
     ns.wait("endpoints", "web", lambda found: listed(found) == both)

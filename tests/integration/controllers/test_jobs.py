@@ -4,21 +4,19 @@ from tests.integration.controllers.builders import (
     reports,
     wait_for_event,
 )
-from tests.manifests import IDLE, pod_spec
+from tests.manifests import pod_spec
 
 from kubekit.apimachinery.objects import condition_of, has_condition
 
 
-def job(script=IDLE, **spec):
-    return manifest("batch/v1", "Job", template={"spec": pod_spec(script, restartPolicy="Never")}, **spec)
-
-
-def finish(ns, pod, phase):
-    ns.patch("pods", pod["metadata"]["name"], {"status": {"phase": phase}}, subresource="status")
+def job(exit_code=None, **spec):
+    annotations = {} if exit_code is None else {"kubeling.io/exit-code": str(exit_code)}
+    template = {"metadata": {"annotations": annotations}, "spec": pod_spec(restartPolicy="Never")}
+    return manifest("batch/v1", "Job", template=template, **spec)
 
 
 def test_each_pod_is_counted_once_and_then_released(ns):
-    ns.create(job("exit 0", completions=7, parallelism=3))
+    ns.create(job(0, completions=7, parallelism=3))
     status = ns.wait("jobs", "web", "Complete")["status"]
     assert (status["succeeded"], status["uncountedTerminatedPods"], status["ready"]) == (7, {}, 0)
     assert [each["type"] for each in status["conditions"]] == ["SuccessCriteriaMet", "Complete"]
@@ -40,7 +38,7 @@ def test_a_pod_that_is_deleted_while_it_runs_counts_as_failed(ns):
 
 def test_the_failure_policy_can_fail_a_job_at_once(ns):
     rule = {"action": "FailJob", "onExitCodes": {"operator": "In", "values": [42]}}
-    ns.create(job("exit 42", podFailurePolicy={"rules": [rule]}))
+    ns.create(job(42, podFailurePolicy={"rules": [rule]}))
     assert condition_of(ns.wait("jobs", "web", "Failed"), "Failed")["reason"] == "PodFailurePolicy"
 
 
@@ -54,8 +52,8 @@ def test_indexes_succeed_and_fail_each_by_itself(ns):
     ns.create(job(completionMode="Indexed", completions=4, parallelism=4, backoffLimitPerIndex=0))
     pods = ns.wait_all("pods", lambda pods: len(pods) == 4 and all(map(is_serving, pods)))
     assert [pod["spec"]["hostname"] for pod in pods] == ["web-0", "web-1", "web-2", "web-3"]
-    for pod, phase in zip(pods, ["Succeeded", "Succeeded", "Succeeded", "Failed"], strict=True):
-        finish(ns, pod, phase)
+    for pod, exit_code in zip(pods, [0, 0, 0, 1], strict=True):
+        ns.finish_pod(pod["metadata"]["name"], exit_code)
     failed = ns.wait("jobs", "web", "Failed")
     assert reports(completedIndexes="0-2", failedIndexes="3", succeeded=3, failed=1)(failed)
     assert condition_of(failed, "Failed")["reason"] == "FailedIndexes"
@@ -80,14 +78,14 @@ def test_a_deleted_job_leaves_no_finalizer_behind(ns):
 
 
 def test_a_finished_job_goes_after_its_ttl(ns):
-    ns.create(job("exit 0", ttlSecondsAfterFinished=1))
+    ns.create(job(0, ttlSecondsAfterFinished=1))
     ns.wait_gone("jobs", "web")
     assert not ns.list("pods") and wait_for_event(ns, "Completed")
 
 
 def test_a_cron_job_makes_up_for_the_last_missed_time_and_trims_its_history(ns):
     spec = {"schedule": "30 6 1 1 *", "timeZone": "Asia/Tokyo", "successfulJobsHistoryLimit": 0}
-    ns.create(manifest("batch/v1", "CronJob", jobTemplate={"spec": job("exit 0")["spec"]}, **spec))
+    ns.create(manifest("batch/v1", "CronJob", jobTemplate={"spec": job(0)["spec"]}, **spec))
     ns.patch(
         "cronjobs", "web", {"status": {"lastScheduleTime": "2020-01-01T00:00:00Z"}}, subresource="status"
     )
@@ -97,7 +95,7 @@ def test_a_cron_job_makes_up_for_the_last_missed_time_and_trims_its_history(ns):
 
 
 def test_the_oldest_finished_pods_go_when_there_are_too_many(ns):
-    ns.create(job("exit 0", completions=45, parallelism=45))
+    ns.create(job(0, completions=45, parallelism=45))
     ns.wait("jobs", "web", "Complete")
     ns.wait_all("pods", lambda pods: len(pods) <= 40)
     assert ns.get("jobs", "web")["status"]["succeeded"] == 45

@@ -3,8 +3,7 @@ from tests.integration.controllers.builders import (
     is_serving,
     wait_for_event,
 )
-from tests.integration.controllers.pretend_kubelet import node, reported
-from tests.manifests import pod
+from tests.manifests import core, pod
 
 from kubekit.apimachinery.objects import condition_of, has_condition, is_terminating
 from kubekit.client.rest import STRATEGIC_PATCH
@@ -19,27 +18,29 @@ def tainted(*expected):
 
 
 @pytest.fixture
-def spare(ns, kubelet):
-    """A third node, named after the namespace."""
-    ns.create(node(ns.namespace))
-    kubelet.nodes.add(ns.namespace)
-    ns.wait("nodes", ns.namespace, tainted())
-    yield ns.namespace
-    kubelet.nodes.discard(ns.namespace)
+def spare(cluster, ns):
+    """A third node."""
+    name = cluster.add_node()
+    ns.wait("nodes", name, tainted())
+    yield name
     for each in ns.list("pods"):
         ns.delete("pods", each["metadata"]["name"], grace_seconds=0)
-    ns.delete("nodes", ns.namespace)
+    cluster.remove_node(name)
 
 
 def test_conditions_and_cordoning_become_taints(ns, spare):
-    for status, taints in ("True", ["disk-pressure:NoSchedule", "unschedulable:NoSchedule"]), ("False", []):
-        patch = {"status": {"conditions": [reported("DiskPressure", status)]}}
+    """The kubelet leaves this condition to others."""
+    for status, taints in (
+        ("True", ["network-unavailable:NoSchedule", "unschedulable:NoSchedule"]),
+        ("False", []),
+    ):
+        patch = {"status": {"conditions": [{"type": "NetworkUnavailable", "status": status}]}}
         ns.patch("nodes", spare, patch, subresource="status", content_type=STRATEGIC_PATCH)
         ns.patch("nodes", spare, {"spec": {"unschedulable": status == "True"}})
         ns.wait("nodes", spare, tainted(*taints))
 
 
-def test_a_silent_node_is_emptied_and_cleared_again_when_it_returns(ns, spare, kubelet):
+def test_a_silent_node_is_emptied_and_cleared_again_when_it_returns(cluster, ns, spare):
     brief = {
         "key": "node.kubernetes.io/unreachable",
         "operator": "Exists",
@@ -49,10 +50,10 @@ def test_a_silent_node_is_emptied_and_cleared_again_when_it_returns(ns, spare, k
     ns.create(pod("impatient", nodeName=spare, tolerations=[brief]))
     ns.create(pod("patient", nodeName=spare))
     ns.wait_all("pods", lambda pods: len(pods) == 2 and all(map(is_serving, pods)))
-    kubelet.nodes.remove(spare)
+    cluster.partition_node(spare)
     silent = ns.wait("nodes", spare, tainted("unreachable:NoSchedule", "unreachable:NoExecute"))
     assert condition_of(silent, "Ready")["reason"] == "NodeStatusUnknown"
-    assert condition_of(silent, "DiskPressure")["reason"] == "NodeStatusNeverUpdated"
+    assert condition_of(silent, "DiskPressure")["reason"] == "NodeStatusUnknown"
     assert (
         condition_of(ns.wait("pods", "impatient", is_terminating), "DisruptionTarget")["reason"]
         == "DeletionByTaintManager"
@@ -60,14 +61,14 @@ def test_a_silent_node_is_emptied_and_cleared_again_when_it_returns(ns, spare, k
     assert not is_terminating(
         ns.wait("pods", "patient", lambda found: has_condition(found, "Ready", "False"))
     )
-    kubelet.nodes.add(spare)
+    cluster.heal_node(spare)
     ns.wait("nodes", spare, tainted())
     assert wait_for_event(ns, "NodeNotReady")["involvedObject"]["kind"] == "Pod"
 
 
 def test_no_pod_range_is_given_twice_across_a_restart(cluster, ns):
     cluster.restart("kube-controller-manager")
-    ns.create(node("late", unschedulable=True))
+    ns.create(core("Node", "late", spec={"unschedulable": True}))
     nodes = ns.wait_all("nodes", lambda nodes: all(each["spec"]["podCIDR"] for each in nodes))
     ns.delete("nodes", "late")
     assert len({each["spec"]["podCIDR"] for each in nodes}) == 3

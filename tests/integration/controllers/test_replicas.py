@@ -118,7 +118,7 @@ def test_a_stuck_rollout_times_out_and_is_scaled_in_proportion(ns):
     strategy = {"rollingUpdate": {"maxSurge": 3, "maxUnavailable": 2}}
     ns.create(workload("Deployment", replicas=10, strategy=strategy, progressDeadlineSeconds=1))
     ns.wait("deployments", "web", reports(availableReplicas=10))
-    ns.patch("deployments", "web", {"spec": {"template": template("unready", "2")}})
+    ns.patch("deployments", "web", {"spec": {"template": template("2", ready=False)}})
     ns.wait_all("rs", lambda sets: sorted(each["spec"]["replicas"] for each in sets) == [5, 8])
     ns.wait(
         "deployments", "web", lambda d: condition_of(d, "Progressing")["reason"] == "ProgressDeadlineExceeded"

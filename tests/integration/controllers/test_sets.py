@@ -25,10 +25,10 @@ CLAIM = {
 def test_a_daemon_set_follows_the_nodes_labels(ns):
     ns.create(workload("DaemonSet", template(nodeSelector={"wanted": ns.namespace})))
     ns.wait("ds", "web", reports(observedGeneration=1, desiredNumberScheduled=0))
-    ns.patch("nodes", "two", {"metadata": {"labels": {"wanted": ns.namespace}}})
-    assert ns.wait_all("pods", serving(1))[0]["spec"]["nodeName"] == "two"
+    ns.patch("nodes", "hollow2", {"metadata": {"labels": {"wanted": ns.namespace}}})
+    assert ns.wait_all("pods", serving(1))[0]["spec"]["nodeName"] == "hollow2"
     ns.wait("ds", "web", reports(desiredNumberScheduled=1, numberAvailable=1, updatedNumberScheduled=1))
-    ns.patch("nodes", "two", {"metadata": {"labels": {"wanted": None}}})
+    ns.patch("nodes", "hollow2", {"metadata": {"labels": {"wanted": None}}})
     ns.wait_all("pods", lambda pods: not pods)
 
 
@@ -92,4 +92,4 @@ def test_claims_are_provisioned_and_follow_the_retention_policy(ns):
     ns.delete("sts", "web", propagation="Foreground")
     ns.wait_gone("sts", "web")
     assert names(ns.list("pvc")) == ["data-web-0"]
-    ns.within("kube-system").wait_all("pods", lambda errands: not errands)
+    ns.within("kube-system").wait_all("pods", lambda helpers: not helpers)

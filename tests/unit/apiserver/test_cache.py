@@ -2,6 +2,8 @@ import pytest
 
 from kubekit.apiserver.storage.cache import Cache, CacheBehind
 
+pytestmark = pytest.mark.virtual_time
+
 
 async def test_a_cache_that_is_behind_cannot_be_taken_for_current():
     with pytest.raises(CacheBehind) as raised:

@@ -1,13 +1,13 @@
-import time
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from tests.unit.client.test_config import VARIATIONS
 
-from kubekit.apimachinery.clock import FakeClock
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.config_files import ConfigError
 from kubekit.apimachinery.errors import InternalError, Unauthorized, Unreachable
+from kubekit.apimachinery.virtual_time import advance
 from kubekit.apiserver.authentication import (
     Authentication,
     BearerTokens,
@@ -45,13 +45,12 @@ def test_a_broken_line_is_named_but_not_quoted(tmp_path, line):
     assert "hunter2" not in str(failure.value) and "sample-token" not in str(failure.value)
 
 
-async def test_a_certificate_expires_in_the_middle_of_its_connection(monkeypatch):
+async def test_a_certificate_expires_in_the_middle_of_its_connection():
     peer = {"subject": ((("commonName", "jane"),),), "notAfter": "Jan  1 00:01:00 1970 GMT", "sha256": "00"}
     request = SimpleNamespace(scope={"state": {"connection": SimpleNamespace(certificate=peer)}})
-    monkeypatch.setattr(time, "time", lambda: 59)
-    assert (await client_certificate(request)).name == "jane"
-    monkeypatch.setattr(time, "time", lambda: 61)
-    with pytest.raises(Unauthorized):
+    with clock.using(lambda: 59):
+        assert (await client_certificate(request)).name == "jane"
+    with clock.using(lambda: 61), pytest.raises(Unauthorized):
         await client_certificate(request)
 
 
@@ -79,18 +78,19 @@ async def test_a_token_makes_up_for_an_expired_or_nameless_certificate():
         await ask(expired)
 
 
+@pytest.mark.virtual_time
 async def test_a_yes_and_a_no_are_each_kept_for_their_time_and_silence_is_no_yes():
-    clock, answers = FakeClock(), [False, True]
+    answers = [False, True]
 
     async def create(*_):
         if not answers:
             raise Unreachable("down")
         return {"status": {"allowed": answers.pop(0)}}
 
-    review = AccessReviews(SimpleNamespace(create=create), 300, 30, clock)
+    review = AccessReviews(SimpleNamespace(create=create), 300, 30)
     for seconds, allowed in (0, False), (29, False), (1, True), (299, True):
-        await clock.advance(seconds)
+        await advance(seconds)
         assert (await review(User("jane"), Target("get", "/metrics"))).allowed == allowed
-    await clock.advance(1)
+    await advance(1)
     with pytest.raises(InternalError):
         await review(User("jane"), Target("get", "/metrics"))

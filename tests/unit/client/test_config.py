@@ -5,10 +5,10 @@ import sys
 import pytest
 from cryptography import x509
 
-from kubekit.apimachinery import yaml_codec
-from kubekit.apimachinery.clock import FakeClock
+from kubekit.apimachinery import clock, yaml_codec
 from kubekit.apimachinery.config_files import ConfigError
 from kubekit.apimachinery.errors import Unreachable
+from kubekit.apimachinery.virtual_time import advance
 from kubekit.client.config import ClientConfig, in_cluster_config, load_kubeconfig, render_kubeconfig
 from kubekit.client.credentials import Credential, CredentialCache
 from kubekit.pki.certificates import issue, new_authority
@@ -155,17 +155,18 @@ async def test_a_plugin_that_fails_is_reported_without_its_output(load, script, 
         await plugin(load, script)()
 
 
+@pytest.mark.virtual_time
 async def test_a_credential_is_kept_until_it_is_due_or_refused():
-    clock, tokens = FakeClock(), iter("abc")
+    tokens = iter("abc")
 
     async def source():
         return Credential(next(tokens), renew_at=clock.now() + 10)
 
-    cache = CredentialCache(source, clock)
+    cache = CredentialCache(source)
     first = await cache.current()
-    await clock.advance(9)
+    await advance(9)
     assert await cache.current() is first
-    await clock.advance(1)
+    await advance(1)
     second = await cache.current()
     cache.forget(first)
     assert await cache.current() is second

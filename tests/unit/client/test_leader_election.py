@@ -1,14 +1,16 @@
 import asyncio
-import copy
 
 import pytest
 
 from kubekit.api.resources import LEASES
+from kubekit.apimachinery.virtual_time import advance
 from kubekit.client.leader_election import LeaderElection, LeadershipLost
+
+pytestmark = pytest.mark.virtual_time
 
 
 @pytest.fixture
-async def candidate(api, clock):
+async def candidate(api):
     tasks = []
 
     def start(name, leaders):
@@ -19,10 +21,10 @@ async def candidate(api, clock):
             finally:
                 leaders.remove(name)
 
-        connection = copy.copy(api)  # the same objects, but it can be cut off by itself
-        election = LeaderElection(connection, "kube-system", "test", identity=name, clock=clock)
+        connection, link = api.linked()
+        election = LeaderElection(connection, "kube-system", "test", identity=name)
         tasks.append(asyncio.create_task(election.run(lead)))
-        return tasks[-1], connection
+        return tasks[-1], link
 
     yield start
     for task in tasks:
@@ -30,31 +32,31 @@ async def candidate(api, clock):
     await asyncio.gather(*tasks, return_exceptions=True)
 
 
-async def test_a_leader_that_is_cut_off_stops_before_another_starts(api, clock, candidate):
+async def test_a_leader_that_is_cut_off_stops_before_another_starts(api, candidate):
     leaders = []
-    (first, connection), _ = candidate("first", leaders), candidate("second", leaders)
-    await clock.advance(60)
+    (first, link), _ = candidate("first", leaders), candidate("second", leaders)
+    await advance(60)
     assert leaders == ["first"]
-    connection.down = True
-    await clock.advance(10)
+    link.down = True
+    await advance(10)
     assert leaders == [] and isinstance(first.exception(), LeadershipLost)
-    await clock.advance(10)
+    await advance(10)
     assert leaders == ["second"] and api.all(LEASES)[0]["spec"]["leaseTransitions"] == 1
 
 
-async def test_a_leader_that_quits_hands_over_without_the_wait(clock, candidate):
+async def test_a_leader_that_quits_hands_over_without_the_wait(candidate):
     leaders = []
     (first, _), _ = candidate("first", leaders), candidate("second", leaders)
-    await clock.advance(1)
+    await advance(1)
     first.cancel()
-    await clock.advance(2)
+    await advance(2)
     assert leaders == ["second"]
 
 
-async def test_a_leader_whose_lease_is_taken_stops_at_its_next_renewal(api, clock, candidate):
+async def test_a_leader_whose_lease_is_taken_stops_at_its_next_renewal(api, candidate):
     leaders = []
     first, _ = candidate("first", leaders)
-    await clock.advance(1)
+    await advance(1)
     await api.patch(LEASES, "kube-system", "test", {"spec": {"holderIdentity": "usurper"}})
-    await clock.advance(1)
+    await advance(1)
     assert leaders == [] and "usurper" in str(first.exception())

@@ -1,22 +1,21 @@
-"""The real controllers, on a cloud and an API in memory."""
+"""The real controllers, on a toy cloud and the real API server in memory."""
 
 import contextlib
 from dataclasses import replace
-from ipaddress import IPv4Network
 
-from tests.unit.client.memory_api import MemoryApi
-from tests.unit.controller.world import PatientClock
+import pytest
+from tests.unit.in_memory import running_api
 
 from kubekit.api.resources import EVENTS, NODES, SERVICES
 from kubekit.apimachinery.tasks import background
-from kubekit.client.events import EventRecorder
-from kubekit.client.informer import Informers
+from kubekit.apimachinery.virtual_time import advance
 from kubekit.component_helpers.taints import CLOUD_SHUTDOWN, CLOUD_UNINITIALIZED
-from kubeling.cloud.context import Context
-from kubeling.cloud.nodes import CloudNodeController, CloudNodeLifecycleController
+from kubeling.cloud.options import CloudControllerOptions
 from kubeling.cloud.provider import CloudError, Machine
-from kubeling.cloud.routes import RouteController
-from kubeling.cloud.services import FINALIZER, ServiceController
+from kubeling.cloud.server import build_cloud_controller_manager
+from kubeling.cloud.services import FINALIZER
+
+pytestmark = pytest.mark.virtual_time
 
 ONE = Machine("toy://one", "one", "10.0.0.1", "east")
 
@@ -59,17 +58,9 @@ class ToyCloud:
 
 @contextlib.asynccontextmanager
 async def running(cloud):
-    clock = PatientClock()
-    api = MemoryApi(clock)
-    context = Context(cloud, api, Informers(api, clock), EventRecorder(api, "test", clock=clock), clock)
-    parts = [
-        CloudNodeController(context, 300),
-        CloudNodeLifecycleController(context, 5),
-        RouteController(context, IPv4Network("10.244.0.0/16"), 10),
-        ServiceController(context),
-    ]
-    async with background(*(part.run() for part in (context.informers, context.events, *parts))):
-        yield api, clock
+    options = CloudControllerOptions(cluster_cidr="10.244.0.0/16")
+    async with running_api() as api, background(build_cloud_controller_manager(options, api, cloud).run()):
+        yield api
 
 
 def node(name, **spec):
@@ -79,7 +70,7 @@ def node(name, **spec):
 def service(name, **spec):
     return {
         "metadata": {"namespace": "ns", "name": name},
-        "spec": {"type": "LoadBalancer", **spec},
+        "spec": {"type": "LoadBalancer", "ports": [{"port": 80}], **spec},
         "status": {},
     }
 
@@ -87,61 +78,62 @@ def service(name, **spec):
 async def test_a_node_follows_its_machine_from_birth_to_removal():
     cloud = ToyCloud()
     cloud.all_routes = {"10.244.9.0/24": "toy://gone", "172.16.0.0/24": "toy://not-pods"}
-    async with running(cloud) as (api, clock):
+    async with running(cloud) as api:
         taints = [{"key": CLOUD_UNINITIALIZED, "effect": "NoSchedule"}]
         await api.create(NODES, node("one", taints=taints, podCIDR="10.244.0.0/24"))
-        await clock.advance(1)
+        await advance(1)
         [found] = api.all(NODES)
-        assert found["spec"] == {"providerID": "toy://one", "taints": [], "podCIDR": "10.244.0.0/24"}
+        assert found["spec"] == {
+            "providerID": "toy://one",
+            "podCIDR": "10.244.0.0/24",
+            "podCIDRs": ["10.244.0.0/24"],
+        }
         assert found["metadata"]["labels"] == {"topology.kubernetes.io/zone": "east"}
         assert cloud.all_routes == {"10.244.0.0/24": "toy://one", "172.16.0.0/24": "toy://not-pods"}
 
         cloud.all_machines = [replace(ONE, running=False)]
-        await clock.advance(60)
+        await advance(60)
         assert [taint["key"] for taint in api.all(NODES)[0]["spec"]["taints"]] == [CLOUD_SHUTDOWN]
 
         cloud.all_machines, cloud.down = [], True
-        await clock.advance(60)
+        await advance(60)
         assert api.all(NODES)
         cloud.down = False
-        await clock.advance(6)
+        await advance(6)
         assert (api.all(NODES), list(cloud.all_routes)) == ([], ["172.16.0.0/24"])
 
 
 async def test_what_belongs_to_others_is_not_touched():
     cloud = ToyCloud()
-    async with running(cloud) as (api, clock):
+    async with running(cloud) as api:
         taints = [{"key": CLOUD_UNINITIALIZED, "effect": "NoSchedule"}]
         await api.create(NODES, node("one", providerID="other://one", taints=taints, podCIDR="10.244.0.0/24"))
         await api.create(NODES, node("bare", podCIDR="10.244.1.0/24"))
         await api.create(NODES, node("waiting", taints=taints))
         await api.create(SERVICES, service("theirs", loadBalancerClass="example.com/lb"))
-        version = api.version
-        await clock.advance(600)
-        assert (api.version, cloud.all_routes, cloud.balancers) == (version, {}, {})
+        version = api.writes(NODES, SERVICES)
+        await advance(600)
+        assert (api.writes(NODES, SERVICES), cloud.all_routes, cloud.balancers) == (version, {}, {})
 
 
 async def test_a_balancer_follows_the_nodes_and_holds_its_service_until_released():
     cloud = ToyCloud()
     cloud.balancers["ns/orphan"] = None
-    async with running(cloud) as (api, clock):
+    async with running(cloud) as api:
         await api.create(SERVICES, service("web"))
-        await clock.advance(1)
-        assert api.all(SERVICES)[0]["status"]["loadBalancer"]["ingress"][0]["ip"] == "192.0.2.1"
+        await advance(1)
+        assert api.all(SERVICES, "ns")[0]["status"]["loadBalancer"]["ingress"][0]["ip"] == "192.0.2.1"
         await api.create(NODES, node("one", providerID="toy://one"))
-        await clock.advance(1)
+        await advance(1)
         assert {name: it.machines for name, it in cloud.balancers.items()} == {"ns/web": ["toy://one"]}
 
         cloud.down = True
         await api.patch(SERVICES, "ns", "web", {"spec": {"type": "ClusterIP"}})
-        await clock.advance(1)
-        assert api.all(SERVICES)[0]["metadata"]["finalizers"] == [FINALIZER]
+        await advance(1)
+        assert api.all(SERVICES, "ns")[0]["metadata"]["finalizers"] == [FINALIZER]
         assert "SyncLoadBalancerFailed" in {event["reason"] for event in api.all(EVENTS)}
         cloud.down = False
-        await clock.advance(5)
-        [found] = api.all(SERVICES)
-        assert (found["metadata"]["finalizers"], found["status"]["loadBalancer"], cloud.balancers) == (
-            [],
-            {},
-            {},
-        )
+        await advance(5)
+        [found] = api.all(SERVICES, "ns")
+        assert "finalizers" not in found["metadata"]
+        assert (found["status"]["loadBalancer"], cloud.balancers) == ({}, {})

@@ -1,9 +1,11 @@
+import httpx
 import pytest
+from tests.manifests import deployment, pod_spec
 from tests.unit.controller.world import NOW, meta, pod, running
 
-from kubekit.api.resource import Resource
 from kubekit.api.resources import DEPLOYMENTS, HORIZONTAL_POD_AUTOSCALERS, PODS
 from kubekit.apimachinery.times import format_time
+from kubekit.apimachinery.virtual_time import advance
 from kubeling.controller.autoscaler.behavior import Memory
 from kubeling.controller.autoscaler.replicas import Load, NoMetric
 from kubeling.controller.options import AutoscalerOptions
@@ -75,28 +77,35 @@ def test_a_policy_counts_what_was_done_in_its_period():
     ] == [6, 9, 5]
 
 
+@pytest.mark.virtual_time
 async def test_a_deployment_grows_at_once_and_shrinks_after_five_minutes():
-    metrics, pods = Resource("metrics.k8s.io", "v1beta1", "PodMetrics", "pods", namespaced=True), load("150m")
-    async with running("horizontalpodautoscaling", served=[DEPLOYMENTS]) as (api, clock):
-        await api.create(PODS, {**pods.pods[0], "metadata": meta("0", labels={"app": "web"})})
-        await api.create(metrics, {"metadata": meta("0"), **pods.samples["0"]})
-        await api.create(
-            DEPLOYMENTS,
-            {"metadata": meta("web"), "spec": {"replicas": 1, "selector": {"matchLabels": {"app": "web"}}}},
-        )
+    pods = load("150m")
+    usage = pods.samples["0"]
+
+    async def with_metrics(request, send):
+        """They would come from kubelets, and there are none."""
+        if "metrics.k8s.io" in request.url.path:
+            return httpx.Response(200, json={"metadata": {}, "items": [{"metadata": meta("0"), **usage}]})
+        return await send(request)
+
+    async with running("horizontalpodautoscaling") as api:
+        api.link.intercept = with_metrics
+        await api.put(PODS, {**pods.pods[0], "metadata": meta("0", labels={"app": "web"})})
+        await api.create(DEPLOYMENTS, deployment("web", pod_spec()) | {"metadata": meta("web")})
+        await api.patch(DEPLOYMENTS, "ns", "web", {"status": {"replicas": 1}}, subresource="status")
         spec = {
             "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"},
             "maxReplicas": 10,
             "metrics": [{"type": "Resource", "resource": {"name": "cpu", "target": HALF}}],
         }
         await api.create(HORIZONTAL_POD_AUTOSCALERS, {"metadata": meta("web"), "spec": spec})
-        await clock.advance(1)
+        await advance(1)
         [reported] = api.all(HORIZONTAL_POD_AUTOSCALERS)[0]["status"]["currentMetrics"]
         assert reported["resource"] == {
             "name": "cpu",
             "current": {"averageValue": "150m", "averageUtilization": 150},
         }
-        await api.patch(metrics, "ns", "0", load("10m").samples["0"])
+        usage = load("10m").samples["0"]
         for seconds, replicas in (298, 3), (2, 1):
-            await clock.advance(seconds)
+            await advance(seconds)
             assert api.all(DEPLOYMENTS)[0]["spec"]["replicas"] == replicas

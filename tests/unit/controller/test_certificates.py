@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 from tests.integration.trust.callers import signing_request
 
-from kubekit.apimachinery.clock import REAL_CLOCK
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.times import format_time
 from kubekit.pki.certificates import issue, new_authority
 from kubekit.pki.requests import KUBELET_SERVING_SIGNER
@@ -24,7 +24,7 @@ from kubeling.lab.serving_certificates import asks_for_itself
     ],
 )
 def test_how_long_a_request_is_kept(conditions, certificate_days, hours):
-    now = REAL_CLOCK.now()
+    now = clock.now()
     status = {
         "conditions": [
             {"type": kind, "status": "True", "lastUpdateTime": format_time(now)}

@@ -4,6 +4,7 @@ import pytest
 from tests.unit.controller.world import running
 
 from kubekit.api.resources import EVENTS, NODES
+from kubekit.apimachinery.virtual_time import advance
 from kubeling.controller.nodes.ipam import free_range
 from kubeling.controller.options import NodeIpamOptions
 
@@ -24,17 +25,18 @@ def test_a_free_range_overlaps_nothing_of_any_size(taken, after, expected):
     assert str(found) == expected
 
 
+@pytest.mark.virtual_time
 async def test_a_node_waits_with_an_event_until_a_range_is_given_back():
-    ipam = {"allocate_node_cidrs": True, "cluster_cidr": ["10.0.0.0/24"], "node_cidr_mask_size": 25}
-    async with running("nodeipam", ipam=ipam) as (api, clock):
+    flags = "--allocate-node-cidrs", "--cluster-cidr=10.0.0.0/24", "--node-cidr-mask-size=25"
+    async with running("nodeipam", *flags) as api:
         for name in "abc":
             await api.create(NODES, {"metadata": {"name": name}, "spec": {}})
-        await clock.advance(1)
+        await advance(1)
         assert [(e["involvedObject"]["name"], e["reason"]) for e in api.all(EVENTS)] == [
             ("c", "CIDRNotAvailable")
         ]
         await api.delete(NODES, "", "a")
-        await clock.advance(1)
+        await advance(1)
         assert [node["spec"]["podCIDR"] for node in api.all(NODES)] == ["10.0.0.128/25", "10.0.0.0/25"]
 
 

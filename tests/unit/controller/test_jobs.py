@@ -5,6 +5,7 @@ from tests.unit.controller.world import NOW, meta, names, pod, running
 
 from kubekit.api.resources import CRON_JOBS, JOBS, PODS
 from kubekit.apimachinery.times import format_time, parse_time
+from kubekit.apimachinery.virtual_time import advance
 from kubekit.component_helpers.cron import Schedule
 from kubeling.controller.workloads.job.indexes import FAILURE_COUNT, INDEX, Indexes
 from kubeling.controller.workloads.job.plan import plan_for
@@ -12,7 +13,7 @@ from kubeling.controller.workloads.job.tally import TRACKING
 
 
 def job(status=None, restart="Never", **spec):
-    template = {"spec": {"restartPolicy": restart, "containers": [{"name": "main"}]}}
+    template = {"spec": {"restartPolicy": restart, "containers": [{"name": "main", "image": "app"}]}}
     spec = {"parallelism": 1, "completions": 1, "backoffLimit": 6, "template": template, **spec}
     return {
         "metadata": meta("work"),
@@ -46,16 +47,15 @@ def test_each_failure_doubles_the_wait(failures, wait):
     assert len(plan_for(job(), pods, NOW + wait).create) == 1
 
 
+@pytest.mark.virtual_time
 async def test_a_pod_that_was_deleted_delays_its_replacement_too():
-    async with running("job") as (api, clock):
-        await api.create(JOBS, job(selector={}))
-        await clock.advance(0)
+    async with running("job") as api:
+        await api.create(JOBS, job())
+        await advance(0)
         [name] = names(api.all(PODS))
-        await api.patch(PODS, "ns", name, {"metadata": {"deletionTimestamp": clock.timestamp()}})
-        await clock.advance(0)
         await api.delete(PODS, "ns", name)
         for seconds, pods in (9, 0), (2, 1):
-            await clock.advance(seconds)
+            await advance(seconds)
             assert len(api.all(PODS)) == pods
 
 
@@ -145,23 +145,25 @@ def test_a_bad_schedule_is_refused(schedule):
 
 
 @pytest.mark.parametrize(("policy", "minutes"), [("Allow", [1, 2, 3]), ("Forbid", [1]), ("Replace", [3])])
+@pytest.mark.virtual_time
 async def test_concurrency_policies(policy, minutes):
-    async with running("cronjob") as (api, clock):
-        spec = {"schedule": "* * * * *", "concurrencyPolicy": policy, "jobTemplate": {"spec": {}}}
+    async with running("cronjob") as api:
+        spec = {"schedule": "* * * * *", "concurrencyPolicy": policy, "jobTemplate": {"spec": job()["spec"]}}
         await api.create(CRON_JOBS, {"metadata": meta("tick"), "spec": spec})
-        await clock.advance(180)
+        await advance(180)
         assert names(api.all(JOBS)) == [f"tick-{int(NOW // 60) + minute}" for minute in minutes]
         assert len(api.all(CRON_JOBS)[0]["status"]["active"]) == len(minutes)
 
 
 @pytest.mark.parametrize(("deadline", "jobs"), [(10, 0), (30, 1)])
+@pytest.mark.virtual_time
 async def test_a_missed_time_is_made_up_for_only_within_the_deadline(deadline, jobs):
-    async with running("cronjob") as (api, clock):
-        spec = {"schedule": "* * * * *", "concurrencyPolicy": "Allow", "jobTemplate": {"spec": {}}}
+    async with running("cronjob") as api:
+        spec = {"schedule": "* * * * *", "concurrencyPolicy": "Allow", "jobTemplate": {"spec": job()["spec"]}}
         await api.create(CRON_JOBS, {"metadata": meta("tick"), "spec": {**spec, "suspend": True}})
-        await clock.advance(600)  # to 20 s past a minute
+        await advance(600)  # to 20 s past a minute
         await api.patch(
             CRON_JOBS, "ns", "tick", {"spec": {"suspend": False, "startingDeadlineSeconds": deadline}}
         )
-        await clock.advance(1)
+        await advance(1)
         assert len(api.all(JOBS)) == jobs

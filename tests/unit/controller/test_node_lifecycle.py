@@ -1,4 +1,4 @@
-"""The real controllers, with hundreds of nodes, on a fake clock."""
+"""The real controllers, with hundreds of nodes, on virtual time."""
 
 import contextlib
 
@@ -6,15 +6,19 @@ import pytest
 from tests.unit.controller.world import names, pod, running
 
 from kubekit.api.resources import LEASES, NODES, PODS
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.tasks import background, every
+from kubekit.apimachinery.virtual_time import advance
 from kubeling.controller.nodes.conditions import is_being_emptied, readiness, taints_of
+
+pytestmark = pytest.mark.virtual_time
 
 
 class Fleet:
     """Nodes are named `ZONE-N`. They renew their Leases every 20 s, with clocks that are far off."""
 
-    def __init__(self, api, clock):
-        self.api, self.advance, self.silent = api, clock.advance, set()
+    def __init__(self, api):
+        self.api, self.silent, self.beats = api, set(), 0
 
     async def add(self, zone, size):
         for number in range(size):
@@ -25,14 +29,15 @@ class Fleet:
 
     async def report(self, name, ready):
         self.silent.discard(name)
-        condition = {"type": "Ready", "status": ready, "lastHeartbeatTime": self.api.clock.timestamp()}
-        await self.api.patch(NODES, "", name, {"status": {"conditions": [condition]}})
+        condition = {"type": "Ready", "status": ready, "lastHeartbeatTime": clock.timestamp()}
+        await self.api.patch(NODES, "", name, {"status": {"conditions": [condition]}}, subresource="status")
 
     async def beat(self):
-        for name in set(names(self.api.all(LEASES))) - self.silent:
-            await self.api.patch(
-                LEASES, "kube-node-lease", name, {"spec": {"renewTime": f"1999-{self.api.version}"}}
-            )
+        self.beats += 1
+        renewal = {"spec": {"renewTime": f"{1970 + self.beats}-01-01T00:00:00.000000Z"}}
+        for name in names(self.api.all(LEASES, "kube-node-lease")):
+            if name not in self.silent:
+                await self.api.patch(LEASES, "kube-node-lease", name, renewal)
 
     def silence(self, zone, count):
         self.silent |= {f"{zone}-{number}" for number in range(count)}
@@ -43,20 +48,24 @@ class Fleet:
         ]
 
     def node(self, name):
-        return self.api.objects[NODES][name]
+        return next(node for node in self.api.all(NODES) if node["metadata"]["name"] == name)
 
     def taints(self, name):
         return {f"{t['key'].rpartition('/')[2]}:{t['effect']}" for t in taints_of(self.node(name))}
 
 
+def staying(fleet):
+    """With no kubelet, a pod that is deleted never goes."""
+    return names(each for each in fleet.api.all(PODS) if "deletionTimestamp" not in each["metadata"])
+
+
 @contextlib.asynccontextmanager
-async def fleet_of(zones, gates=None, **flags):
-    options = {"node_lifecycle": flags, "features": {"feature_gates": gates or {}}}
-    async with running("nodelifecycle", "taint-eviction-controller", **options) as (api, clock):
-        fleet = Fleet(api, clock)
+async def fleet_of(zones, *flags):
+    async with running("nodelifecycle,taint-eviction-controller", *flags) as api:
+        fleet = Fleet(api)
         for zone, size in zones.items():
             await fleet.add(zone, size)
-        async with background(every(20, fleet.beat, clock)):
+        async with background(every(20, fleet.beat)):
             yield fleet
 
 
@@ -65,7 +74,7 @@ async def test_silence_is_noticed_after_the_grace_period_and_a_new_node_gets_lon
         fleet.silence("a", 1)
         await fleet.api.create(NODES, {"metadata": {"name": "new"}, "spec": {}})
         for seconds, expected in (50, ["True", None]), (5, ["Unknown", None]), (10, ["Unknown", "Unknown"]):
-            await fleet.advance(seconds)
+            await advance(seconds)
             assert [readiness(fleet.node(name)) for name in ("a-0", "new")] == expected
         assert readiness(fleet.node("a-1")) == "True"
 
@@ -86,74 +95,93 @@ async def test_a_zone_is_emptied_at_the_rate_of_its_state(size, failed, emptied)
     async with fleet_of({"a": size, "b": 100}) as fleet:
         fleet.silence("a", failed)
         fleet.silence("b", 30)
-        await fleet.advance(260)
+        await advance(260)
         assert (len(fleet.emptied("a")), len(fleet.emptied("b"))) == (emptied, 21)
 
 
 async def test_a_rate_faster_than_the_monitor_period_is_kept():
-    async with fleet_of({"a": 300}, node_eviction_rate=2) as fleet:
+    async with fleet_of({"a": 300}, "--node-eviction-rate=2") as fleet:
         fleet.silence("a", 100)
-        await fleet.advance(65)
+        await advance(65)
         assert len(fleet.emptied()) == 21
 
 
 async def test_when_every_zone_is_down_evictions_are_taken_back_until_a_node_returns():
     async with fleet_of({"a": 150, "b": 150}) as fleet:
         fleet.silence("a", 150)
-        await fleet.advance(100)
+        await advance(100)
         assert len(fleet.emptied()) == 5
         fleet.silence("b", 150)
-        await fleet.advance(300)
+        await advance(300)
         assert fleet.emptied() == [] and fleet.taints("a-0") == {"unreachable:NoSchedule"}
         await fleet.report("b-0", "True")
-        await fleet.advance(35)
+        await advance(35)
         assert (len(fleet.emptied("a")), len(fleet.emptied("b"))) == (3, 1)
 
 
 async def test_a_node_that_returns_leaves_the_line_and_loses_its_taints():
     async with fleet_of({"a": 10}) as fleet:
         fleet.silence("a", 3)
-        await fleet.advance(56)
+        await advance(56)
         assert fleet.emptied() == ["a-0"]
         await fleet.report("a-0", "False")
         await fleet.report("a-1", "True")
-        await fleet.advance(10)
+        await advance(10)
         assert fleet.emptied() == ["a-0", "a-2"] and fleet.taints("a-1") == set()
         assert fleet.taints("a-0") == {"not-ready:NoSchedule", "not-ready:NoExecute"}
 
 
 async def test_pods_stay_as_long_as_they_tolerate_unless_the_node_returns():
-    async with fleet_of({"a": 10}, node_eviction_rate=1) as fleet:
+    async with fleet_of({"a": 10}, "--node-eviction-rate=1") as fleet:
         for name, node, seconds in ("brief", "a-0", 30), ("long", "a-0", 300), ("spared", "a-1", 30):
             tenant = pod(name, node=node)
-            tenant["spec"]["tolerations"] = [{"operator": "Exists", "tolerationSeconds": seconds}]
-            await fleet.api.create(PODS, tenant)
+            tenant["spec"]["tolerations"] = [
+                {"operator": "Exists", "effect": "NoExecute", "tolerationSeconds": seconds}
+            ]
+            await fleet.api.put(PODS, tenant)
         fleet.silence("a", 2)
-        await fleet.advance(84)
+        await advance(84)
         assert [each["status"]["conditions"][0]["status"] for each in fleet.api.all(PODS)] == ["False"] * 3
         await fleet.report("a-1", "True")
-        await fleet.advance(2)
-        assert names(fleet.api.all(PODS)) == ["long", "spared"]
-        await fleet.advance(270)
-        assert names(fleet.api.all(PODS)) == ["spared"]
+        await advance(2)
+        assert staying(fleet) == ["long", "spared"]
+        await advance(270)
+        assert staying(fleet) == ["spared"]
 
 
 async def test_without_taint_based_evictions_pods_but_not_daemons_go_after_the_timeout():
-    async with fleet_of({"a": 3}, {"TaintBasedEvictions": False}, pod_eviction_timeout="2m") as fleet:
-        await fleet.api.create(PODS, pod("plain", node="a-0"))
-        await fleet.api.create(
-            PODS, pod("daemon", node="a-0", ownerReferences=[{"kind": "DaemonSet", "controller": True}])
+    async with fleet_of(
+        {"a": 3}, "--feature-gates=TaintBasedEvictions=false", "--pod-eviction-timeout=2m"
+    ) as fleet:
+        await fleet.api.put(PODS, pod("plain", node="a-0"))
+        await fleet.api.put(
+            PODS,
+            pod(
+                "daemon",
+                node="a-0",
+                ownerReferences=[
+                    {
+                        "apiVersion": "apps/v1",
+                        "kind": "DaemonSet",
+                        "name": "d",
+                        "uid": "d",
+                        "controller": True,
+                    }
+                ],
+            ),
         )
         fleet.silence("a", 1)
-        await fleet.advance(120)
-        assert len(fleet.api.all(PODS)) == 2
-        await fleet.advance(6)
-        assert names(fleet.api.all(PODS)) == ["daemon"] and fleet.taints("a-0") == {"unreachable:NoSchedule"}
+        await advance(120)
+        assert len(staying(fleet)) == 2
+        await advance(6)
+        assert staying(fleet) == ["daemon"] and fleet.taints("a-0") == {"unreachable:NoSchedule"}
 
 
 async def test_without_the_taint_manager_or_condition_taints_only_no_execute_is_set():
-    async with fleet_of({"a": 3}, {"TaintNodesByCondition": False}, enable_taint_manager=False) as fleet:
-        await fleet.api.create(PODS, pod("plain", node="a-0"))
+    async with fleet_of(
+        {"a": 3}, "--feature-gates=TaintNodesByCondition=false", "--enable-taint-manager=false"
+    ) as fleet:
+        await fleet.api.put(PODS, pod("plain", node="a-0"))
         fleet.silence("a", 1)
-        await fleet.advance(400)
-        assert fleet.taints("a-0") == {"unreachable:NoExecute"} and fleet.api.all(PODS)
+        await advance(400)
+        assert fleet.taints("a-0") == {"unreachable:NoExecute"} and staying(fleet)

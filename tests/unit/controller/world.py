@@ -1,37 +1,31 @@
-"""Builders, and real controllers on a fake clock and an API in memory."""
+"""Builders, and real controllers on the real API server in memory."""
 
 import contextlib
 import itertools
 
-from tests.unit.client.memory_api import MemoryApi
+from tests.unit.in_memory import running_api
 
-from kubekit.apimachinery.clock import FakeClock
 from kubekit.apimachinery.tasks import background
 from kubekit.apimachinery.times import format_time
-from kubeling.controller.manager import run_controllers
+from kubekit.apimachinery.virtual_time import START, advance
+from kubekit.component_base.flags import parse_flags
+from kubeling.controller.manager import build_controller_manager
 from kubeling.controller.options import ControllerOptions
-from kubeling.controller.registry import selected
 
-NOW = FakeClock().now()
+NOW = START
 _numbers = itertools.count()
 
 
-class PatientClock(FakeClock):
-    """Lets a queue of hundreds of keys drain between two timers."""
-
-    async def _settle(self):
-        for _ in range(10):
-            await super()._settle()
-
-
 @contextlib.asynccontextmanager
-async def running(*names, served=(), **flags):
-    options, clock = ControllerOptions.model_validate(flags), PatientClock()
-    api = MemoryApi(clock)
-    api.served += served
-    async with background(run_controllers(selected(names, options), api, options, clock)):
-        await clock.advance(0)
-        yield api, clock
+async def running(controllers, *flags):
+    """Each controller has only its own rights. `api.link` is the way from them to the server."""
+    flags = [f"--controllers={controllers}", "--use-service-account-credentials", *flags]
+    options = parse_flags(ControllerOptions, "test", "", flags)
+    async with running_api() as api:
+        client, api.link = api.linked("kube-controller-manager")
+        async with background(build_controller_manager(options, client).run()):
+            await advance()
+            yield api
 
 
 def meta(name=None, age=100, **fields):
@@ -55,7 +49,7 @@ def pod(name=None, phase="Running", ready=True, node="one", age=100, status=None
     }
     return {
         "metadata": meta(name, age, **metadata),
-        "spec": {"containers": [{"name": "main"}]} | ({"nodeName": node} if node else {}),
+        "spec": {"containers": [{"name": "main", "image": "app"}]} | ({"nodeName": node} if node else {}),
         "status": {"phase": phase, "conditions": [condition], **(status or {})},
     }
 

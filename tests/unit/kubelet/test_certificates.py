@@ -6,13 +6,12 @@ from datetime import timedelta
 
 import pytest
 from tests.hand_installed import install_kubelet_files
-from tests.unit.client.memory_api import MemoryApi
-from tests.unit.controller.world import PatientClock
 
 from kubekit.api.resources import CERTIFICATE_SIGNING_REQUESTS as REQUESTS
-from kubekit.apimachinery.clock import REAL_CLOCK
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.config_files import ConfigError
 from kubekit.apimachinery.tasks import background
+from kubekit.apimachinery.virtual_time import advance
 from kubekit.client.config import ClientConfig, load_kubeconfig, render_kubeconfig
 from kubekit.component_base.flags import parse_flags
 from kubekit.component_helpers.signing_requests import with_condition
@@ -25,43 +24,40 @@ from kubeling.kubelet.certificates.store import Certificate, Store
 from kubeling.kubelet.config import KubeletConfig
 from kubeling.kubelet.server.settings import CertificateSettings
 
+pytestmark = pytest.mark.virtual_time
+
 CA = new_authority("test")
 CLUSTER = ClientConfig("https://api:6443", CA.certificate_pem)
 
 
-class SelectingApi(MemoryApi):
-    async def list(self, resource, namespace="", *, fields="", **_):
-        found = await super().list(resource)
-        found.items = [
-            csr for csr in found.items if fields in ("", f"metadata.name={csr['metadata']['name']}")
-        ]
-        return found
-
-
 class Node:
-    """A kubelet's identity, on an API in memory. `asked_as` has the credentials of each connection."""
+    """A kubelet's identity. `asked_as` has the credential with which each signing request was sent."""
 
-    def __init__(self, folder):
-        self.clock = PatientClock(REAL_CLOCK.now() // 1)
-        self.api, self.asked_as = SelectingApi(self.clock), []
+    def __init__(self, folder, api):
+        self.api, self.asked_as = api, []
+        _, self.link = api.linked()
+        self.link.intercept = self._let_in
         self.kubeconfig, self.bootstrap = folder / "kubelet.conf", folder / "bootstrap.conf"
         self.bootstrap.write_text(render_kubeconfig(replace(CLUSTER, token="join"), "joining"))
         self.store = Store(folder, "kubelet-client")
         self._settings = {"bootstrap_kubeconfig": self.bootstrap, "cert_dir": folder}
 
-    def connect(self, config, _):
-        self.asked_as += [] if config.source else [config.token or "certificate"]
-        return contextlib.nullcontext(self.api)
+    async def _let_in(self, request, send):
+        """No TLS lies between, so no certificate can speak for the kubelet."""
+        if request.method == "POST":
+            self.asked_as.append(request.headers.get("authorization", "certificate").removeprefix("Bearer "))
+        request.headers["authorization"] = "Bearer admin"
+        return await send(request)
 
     def identity(self, name="a", **settings):
         return client.ClientIdentity(
-            self.kubeconfig, CertificateSettings(**self._settings | settings), name, self.clock
+            self.kubeconfig, CertificateSettings(**self._settings | settings), name, self.link
         )
 
     @contextlib.asynccontextmanager
     async def running(self, name="a"):
         async with background(self.identity(name, rotate_certificates=True).run()):
-            await self.clock.advance(0)
+            await advance(0)
             yield
 
     async def open_requests(self):
@@ -71,20 +67,19 @@ class Node:
         (csr,) = await self.open_requests()
         spec = csr["spec"]
         pem = Authority(CA.certificate_pem, CA.key_pem).sign(
-            SigningRequest.from_api(spec), spec["usages"], self.clock.now(), 100
+            SigningRequest.from_api(spec), spec["usages"], clock.now(), 100
         )
-        signed = csr | {"status": {"certificate": base64.b64encode(pem).decode()}}
-        await self.api.update(
-            REQUESTS, with_condition(csr, "Denied", "No", denial) if denial else signed, "status"
-        )
-        await self.clock.advance(0)
+        verdict = with_condition(csr, "Denied" if denial else "Approved", "No", denial)
+        csr = await self.api.update(REQUESTS, verdict, "approval")
+        if not denial:
+            csr["status"]["certificate"] = base64.b64encode(pem).decode()
+            await self.api.update(REQUESTS, csr, "status")
+        await advance(0)
 
 
 @pytest.fixture
-def node(tmp_path, monkeypatch):
-    made = Node(tmp_path)
-    monkeypatch.setattr(client, "Client", made.connect)
-    return made
+def node(tmp_path, api):
+    return Node(tmp_path, api)
 
 
 async def test_it_joins_with_the_token_and_renews_with_its_certificate(node, tmp_path):
@@ -94,9 +89,9 @@ async def test_it_joins_with_the_token_and_renews_with_its_certificate(node, tmp
         first = node.store.load()
         assert load_kubeconfig(node.kubeconfig).key_pem == first.pair.key_pem
         for _ in range(3):
-            await node.clock.advance(69)
+            await advance(69)
             assert not await node.open_requests()
-            await node.clock.advance(22)
+            await advance(22)
             await node.answer()
     assert node.asked_as == ["join", "certificate", "certificate", "certificate"]
     assert node.store.load().ends == first.ends + 3 * 91
@@ -117,7 +112,7 @@ async def test_a_restart_goes_on_with_its_open_request_and_then_with_its_certifi
 async def test_after_a_restart_an_unfit_certificate_gives_way_to_the_token(node, name, seconds):
     async with node.running():
         await node.answer()
-    await node.clock.advance(seconds)
+    await advance(seconds)
     async with node.running(name):
         await node.answer()
     assert node.asked_as == ["join", "join"]
@@ -126,19 +121,19 @@ async def test_after_a_restart_an_unfit_certificate_gives_way_to_the_token(node,
 async def test_a_renewal_that_nobody_approves_in_time_goes_on_with_the_token(node):
     async with node.running():
         await node.answer()
-        await node.clock.advance(101)
+        await advance(101)
     assert node.asked_as == ["join", "certificate", "join"]
 
 
 async def test_a_denial_is_reported_with_its_reason(node):
     joining = asyncio.create_task(node.identity().run())
-    await node.clock.advance(0)
+    await advance(0)
     await node.answer(denial="unknown machine")
     with pytest.raises(ConfigError, match=r"request node-csr-\w+ was denied: No: unknown machine"):
         await joining
 
 
-def test_an_expired_certificate_without_a_token_is_an_error(node):
+async def test_an_expired_certificate_without_a_token_is_an_error(node):
     pair = issue(CA, "system:node:a", client=True, lifetime=timedelta(seconds=-5))
     node.kubeconfig.write_text(
         render_kubeconfig(replace(CLUSTER, certificate_pem=pair.certificate_pem, key_pem=pair.key_pem), "a")
@@ -147,7 +142,7 @@ def test_an_expired_certificate_without_a_token_is_an_error(node):
         node.identity(bootstrap_kubeconfig=None)
 
 
-def test_a_self_signed_serving_certificate_is_made_once(tmp_path):
+async def test_a_self_signed_serving_certificate_is_made_once(tmp_path):
     config = KubeletConfig(hostname_override="a", certificates={"cert_dir": tmp_path})
     files = []
     for _ in range(2):

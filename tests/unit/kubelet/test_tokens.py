@@ -1,25 +1,30 @@
 from types import SimpleNamespace
 
-from tests.unit.client.memory_api import MemoryApi
+import pytest
+from tests.unit.controller.world import pod
 
-from kubekit.apimachinery.clock import FakeClock
-from kubekit.apimachinery.errors import Unreachable
-from kubekit.apimachinery.times import format_time
+from kubekit.api.resources import PODS, SERVICE_ACCOUNTS
+from kubekit.apimachinery.virtual_time import advance
 from kubeling.kubelet.api_objects import ApiObjects
 
-POD = {"metadata": {"namespace": "ns", "name": "x", "uid": "1"}, "spec": {}}
+pytestmark = pytest.mark.virtual_time
 
 
-async def test_a_pods_token_is_renewed_before_it_expires_and_kept_while_that_fails():
-    clock, tokens = FakeClock(), ["first", "second"]
+async def test_a_pods_token_is_renewed_before_it_expires_and_kept_while_that_fails(api):
+    await api.create(SERVICE_ACCOUNTS, {"metadata": {"namespace": "ns", "name": "default"}})
+    holder = pod("x")
+    holder["spec"]["serviceAccountName"] = "default"
+    holder = await api.create(PODS, holder)
+    client, link = api.linked()
+    objects = ApiObjects(client, SimpleNamespace(create_task=lambda job: job.close()), print)
 
-    class Issuer(MemoryApi):
-        async def request(self, *_):
-            if not tokens:
-                raise Unreachable("down")
-            return {"status": {"token": tokens.pop(0), "expirationTimestamp": format_time(clock.now() + 600)}}
+    async def token_after(seconds):
+        await advance(seconds)
+        return await objects.token(holder, {"expirationSeconds": 600})
 
-    objects = ApiObjects(Issuer(clock), SimpleNamespace(create_task=lambda job: job.close()), print, clock)
-    for seconds, expected in (0, "first"), (479, "first"), (1, "second"), (500, "second"):
-        await clock.advance(seconds)
-        assert await objects.token(POD, {"expirationSeconds": 600}) == expected
+    first = await token_after(0)
+    assert await token_after(479) == first
+    second = await token_after(1)
+    assert second != first
+    link.down = True
+    assert await token_after(500) == second

@@ -3,7 +3,7 @@
 import pytest
 from tests.unit.proxy.builders import endpoint, port
 
-from kubekit.apimachinery.clock import FakeClock
+from kubekit.apimachinery.virtual_time import advance
 from kubekit.iptables import restore
 from kubeling.proxy.health import ProxyHealth
 from kubeling.proxy.iptables.backend import IptablesBackend
@@ -45,14 +45,14 @@ async def test_the_affinity_timeout_reaches_the_kernel(write):
     assert "--seconds 77 " in script or "timeout 77s" in script
 
 
+@pytest.mark.virtual_time
 async def test_a_proxy_is_unhealthy_only_while_a_change_has_waited_too_long():
-    clock = FakeClock()
-    health = ProxyHealth(60, clock)
-    await clock.advance(100)
+    health = ProxyHealth(60)
+    await advance(100)
     health.queued()
-    await clock.advance(59)
+    await advance(59)
     assert health.healthy
-    await clock.advance(2)
+    await advance(2)
     assert not health.healthy
     health.updated()
     assert health.healthy

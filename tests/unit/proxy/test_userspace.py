@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from kubekit.apimachinery.clock import FakeClock
 from kubekit.apimachinery.tasks import unwrapped_group
+from kubekit.apimachinery.virtual_time import advance
 from kubeling.proxy.model import Endpoint, ServicePort
 from kubeling.proxy.userspace.balancer import RoundRobin
 from kubeling.proxy.userspace.tcp import TcpPortal
@@ -14,25 +14,23 @@ from kubeling.proxy.userspace.udp import UdpPortal
 A, B, C = (Endpoint(f"10.0.0.{number}", 80) for number in (1, 2, 3))
 
 
-def balancer(*endpoints, clock=None, **fields):
-    return RoundRobin(
-        ServicePort("ns/web", "tcp", (), endpoints, serving=endpoints, **fields), clock or FakeClock()
-    )
+def balancer(*endpoints, **fields):
+    return RoundRobin(ServicePort("ns/web", "tcp", (), endpoints, serving=endpoints, **fields))
 
 
-def test_endpoints_take_strict_turns():
+async def test_endpoints_take_strict_turns():
     turns = balancer(A, B, C)
     assert [next(turns.choices("client")) for _ in range(7)] == [A, B, C, A, B, C, A]
     assert list(turns.choices("client")) == [B, C, A]
 
 
+@pytest.mark.virtual_time
 async def test_an_affinity_ends_with_its_timeout_or_its_endpoint():
-    clock = FakeClock()
-    turns = balancer(A, B, C, clock=clock, affinity_seconds=10)
+    turns = balancer(A, B, C, affinity_seconds=10)
     for _ in range(3):
         assert next(turns.choices("client")) == A
-        await clock.advance(9)
-    await clock.advance(2)
+        await advance(9)
+    await advance(2)
     assert next(turns.choices("client")) == B
     turns.port = replace(turns.port, endpoints=(A, C))
     assert next(turns.choices("client")) in (A, C)
@@ -73,19 +71,20 @@ async def test_an_endpoint_that_does_not_read_holds_up_its_client():
         await asyncio.wait(carriers)
 
 
+@pytest.mark.virtual_time
 async def test_a_udp_session_keeps_its_endpoint_until_it_has_been_idle():
-    loop, clock = asyncio.get_running_loop(), FakeClock()
+    loop = asyncio.get_running_loop()
     first, second, client = sockets = [socket.socket(type=socket.SOCK_DGRAM) for _ in range(3)]
     with first, second, client:
         for each in sockets:
             each.bind(("127.0.0.1", 0))
             each.setblocking(False)
-        portal = UdpPortal(balancer(*(Endpoint(*each.getsockname()) for each in (first, second))), 30, clock)
+        portal = UdpPortal(balancer(*(Endpoint(*each.getsockname()) for each in (first, second))), 30)
         client.connect(("127.0.0.7", portal.number))
         for server, pause in (first, 20), (first, 20), (first, 31), (second, 0):
             client.send(b"question")
             question, sender = await loop.sock_recvfrom(server, 100)
             server.sendto(question.upper(), sender)
             assert await loop.sock_recv(client, 100) == b"QUESTION"
-            await clock.advance(pause)
+            await advance(pause)
         portal.close()

@@ -1,20 +1,25 @@
 """The loop: queues, assumed pods, failed bindings and preemption."""
 
 import pytest
-from tests.unit.scheduler.world import node, pod
+from tests.unit.scheduler.world import LiveWorld, World, node, pod
 
 from kubekit.api.resources import POD_DISRUPTION_BUDGETS, PODS
 from kubekit.apimachinery.errors import Conflict, Forbidden, InternalError, Unreachable
 
+pytestmark = pytest.mark.virtual_time
+
+
+@pytest.fixture
+def world():
+    return LiveWorld()
+
 
 def attempts(world, name):
-    return world.scheduler.queue.pods[name].attempts
+    return world.scheduler.queue.pods[world.uid(name)].attempts
 
 
 def evicted(world):
-    return {
-        p["metadata"]["name"] for p in world.objects[PODS].values() if "deletionTimestamp" in p["metadata"]
-    }
+    return {p["metadata"]["name"] for p in world.api.all(PODS) if "deletionTimestamp" in p["metadata"]}
 
 
 async def test_most_important_pod_goes_first_and_then_the_oldest(world):
@@ -26,10 +31,10 @@ async def test_most_important_pod_goes_first_and_then_the_oldest(world):
 
 
 async def test_assumed_pods_hold_their_room_while_the_watch_lags(world):
-    world.nodes(node("n", cpu="2"))
     world.pods(*(pod(f"p{i}", "1") for i in range(4)))
     async with world.running():
-        world.lagging = True
+        world.link.hold_watches(PODS)
+        world.nodes(node("n", cpu="2"))
         await world.settle(1000)
     assert list(world.placement().values()) == ["n", "n", None, None]
 
@@ -78,10 +83,11 @@ async def test_refused_binding_frees_the_room_and_backs_off(world):
     ],
 )
 async def test_room_is_kept_while_the_outcome_of_a_binding_is_unknown(world, failures):
-    world.nodes(node("n", cpu="1"))
+    world.pods(pod("first", "1"), pod("second", "1"))
     async with world.running():
-        world.pods(pod("first", "1"), pod("second", "1"))
-        world.bind_failures, world.lagging = failures, True
+        world.bind_failures = list(failures)
+        world.link.hold_watches(PODS)
+        world.nodes(node("n", cpu="1"))
         await world.settle(60)
     assert world.placement() == {"first": "n", "second": None}
 
@@ -103,8 +109,8 @@ async def test_preemptor_keeps_the_room_that_its_victims_leave(world):
     async with world.running():
         await world.settle(20)
         assert evicted(world) == {"level1", "level2"}
-        assert world.objects[PODS]["ns/vip"]["status"]["nominatedNodeName"] == "n"
-        assert ("level1", "Preempted", "Preempted by pod vip on node n") in world.events
+        assert world.get(PODS, "vip")["status"]["nominatedNodeName"] == "n"
+        assert ("level1", "Preempted", f"Preempted by pod {world.uid('vip')} on node n") in world.events
         world.remove(PODS, "ns/level1")
         world.pods(pod("opportunist", "1"))
         await world.settle(20)
@@ -114,7 +120,8 @@ async def test_preemptor_keeps_the_room_that_its_victims_leave(world):
     assert not evicted(world)
 
 
-async def test_nomination_survives_a_restart(world):
+async def test_nomination_survives_a_restart():
+    world = World()
     world.nodes(node("n", cpu="2"))
     world.pods(pod("vip", "2", priority=9) | {"status": {"nominatedNodeName": "n"}})
     assert not world.feasible(pod("lesser", "1"))

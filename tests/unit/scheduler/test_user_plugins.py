@@ -1,28 +1,30 @@
 import textwrap
 
 import pytest
-from tests.unit.scheduler.world import World, node, pod
+from tests.unit.scheduler.world import LiveWorld, World, node, pod
 
 from kubekit.api.resources import PODS
 from kubeling.scheduler.examples.gang import GANG, SIZE
 from kubeling.scheduler.examples.low_carbon import CARBON, LIMIT
 
+pytestmark = pytest.mark.virtual_time
 
-def with_plugin(name, disabled=(), **args):
+
+def with_plugin(name, disabled=(), kind=World, **args):
     plugins = {"enabled": [{"name": name, "weight": 5}], "disabled": [{"name": n} for n in disabled]}
-    return World({"plugins": {"multiPoint": plugins}, "pluginConfig": [{"name": name, "args": args}]})
+    return kind({"plugins": {"multiPoint": plugins}, "pluginConfig": [{"name": name, "args": args}]})
 
 
 @pytest.fixture
 def world_with(tmp_path):
     """A world with two nodes, and a plugin with the given methods whose `self.calls` is `world.calls`."""
 
-    def build(methods, **options):
+    def build(methods, kind=LiveWorld, **options):
         header = "from kubeling.scheduler.plugin_api import Plugin\nclass Mine(Plugin):\n"
         body = "def __init__(self, calls): self.calls = calls\n" + textwrap.dedent(methods)
         (tmp_path / "mine.py").write_text(header + textwrap.indent(body, "    "))
         calls = []
-        world = with_plugin(f"{tmp_path}/mine.py:Mine", calls=calls, **options)
+        world = with_plugin(f"{tmp_path}/mine.py:Mine", calls=calls, kind=kind, **options)
         world.calls = calls
         world.nodes(node("a"), node("b"))
         return world
@@ -32,12 +34,15 @@ def world_with(tmp_path):
 
 @pytest.mark.parametrize(("key", "later_calls"), [(None, ["a", "b"]), ("same", ["b"])])
 def test_answers_are_reused_only_on_request_and_until_the_node_changes(world_with, key, later_calls):
-    world = world_with(f"""
+    world = world_with(
+        f"""
         def reuse_key(self, pod): return {key!r}
         def filter(self, pod, node):
             self.calls.append(node.name)
             return "occupied" if node.pods else None
-    """)
+    """,
+        kind=World,
+    )
     assert world.feasible(pod("one")) == {"a", "b"}
     world.pods(pod("resident", nodeName="b"))
     assert world.feasible(pod("two")) == {"a"}
@@ -73,7 +78,7 @@ async def test_misbehaviour_fails_one_pod_and_no_other(world_with, method, state
     async with world.running():
         assert any(e[:2] == ("unlucky", "FailedScheduling") and complaint in e[2] for e in world.events)
         assert world.placement()["lucky"]
-        assert list(world.handle.cache.pods) == ["lucky"]
+        assert list(world.handle.cache.pods) == [world.uid("lucky")]
 
 
 async def test_points_run_in_order_and_a_refusal_is_undone(world_with):
@@ -105,7 +110,7 @@ async def test_post_filter_sees_the_reasons_and_may_nominate(world_with):
     world.pods(pod("p", "9"))
     async with world.running():
         assert world.calls == [{"a": ["Insufficient cpu"], "b": ["Insufficient cpu"]}]
-        assert world.objects[PODS]["ns/p"]["status"]["nominatedNodeName"] == "b"
+        assert world.get(PODS, "p")["status"]["nominatedNodeName"] == "b"
 
 
 def test_plugin_is_found_by_entry_point(tmp_path, monkeypatch):
@@ -133,7 +138,7 @@ def member(name):
 
 
 def gang_world(cpu, **args):
-    world = with_plugin("kubeling.scheduler.examples.gang:Gang", **args)
+    world = with_plugin("kubeling.scheduler.examples.gang:Gang", kind=LiveWorld, **args)
     world.nodes(node("n", cpu=cpu))
     return world
 

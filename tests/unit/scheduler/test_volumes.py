@@ -1,14 +1,21 @@
 import pytest
-from tests.unit.scheduler.world import HOST, World, node, pod
+from tests.unit.scheduler.world import HOST, LiveWorld, World, node, pod
 
 from kubekit.api.resources import CSI_NODES, PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES, STORAGE_CLASSES
 from kubeling.scheduler.plugins.volume_binding import SELECTED_NODE
 
 CLAIMS, VOLUMES = PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES
+ACCESS = {"accessModes": ["ReadWriteOnce"]}
+FOLDER = {"hostPath": {"path": "/data"}}
 
 
 def claim(name, storage_class="local", volume=None, **spec):
-    spec = {"storageClassName": storage_class, "resources": {"requests": {"storage": "2Gi"}}, **spec}
+    spec = {
+        "storageClassName": storage_class,
+        "resources": {"requests": {"storage": "2Gi"}},
+        **ACCESS,
+        **spec,
+    }
     metadata = {"namespace": "ns", "name": name, "uid": name}
     if volume:
         spec["volumeName"], metadata["annotations"] = volume, {"pv.kubernetes.io/bind-completed": "yes"}
@@ -16,7 +23,7 @@ def claim(name, storage_class="local", volume=None, **spec):
 
 
 def volume(name, on=None, size="2Gi", labels=None, **spec):
-    spec = {"storageClassName": "local", "capacity": {"storage": size}, **spec}
+    spec = {"storageClassName": "local", "capacity": {"storage": size}, **ACCESS, **(spec or FOLDER)}
     if on:
         term = {"matchExpressions": [{"key": HOST, "operator": "In", "values": [on]}]}
         spec["nodeAffinity"] = {"required": {"nodeSelectorTerms": [term]}}
@@ -29,7 +36,10 @@ def user(name, *claims, **spec):
 
 @pytest.fixture
 def world():
-    world = World()
+    return furnished(World())
+
+
+def furnished(world):
     world.nodes(*(node(name, {"topology.kubernetes.io/zone": name}) for name in "ab"))
     only_b = [{"matchLabelExpressions": [{"key": HOST, "values": ["b"]}]}]
     for name, fields in {
@@ -83,12 +93,14 @@ def test_node_takes_no_more_volumes_than_its_driver_allows(world):
     assert (world.feasible(user("p", "c")), world.feasible(user("p", "d"))) == ({"a", "b"}, {"b"})
 
 
-async def test_smallest_volume_goes_to_one_claim_and_the_pod_waits_for_the_binding(world):
+@pytest.mark.virtual_time
+async def test_smallest_volume_goes_to_one_claim_and_the_pod_waits_for_the_binding():
+    world = furnished(LiveWorld())
     world.put(VOLUMES, volume("large", "b", "9Gi"), volume("small", "b"))
     world.put(CLAIMS, *map(claim, "cde"))
     world.pods(*(user(name, name) for name in "cde"))
     async with world.running():
-        holders = {name: v["spec"]["claimRef"]["name"] for name, v in world.objects[VOLUMES].items()}
+        holders = {v["metadata"]["name"]: v["spec"]["claimRef"]["name"] for v in world.api.all(VOLUMES)}
         assert holders == {"small": "c", "large": "d"}
         assert "didn't find available persistent volumes to bind" in world.condition("e")["message"]
         assert not any(world.placement().values())
@@ -97,16 +109,18 @@ async def test_smallest_volume_goes_to_one_claim_and_the_pod_waits_for_the_bindi
     assert world.placement() == {"c": "b", "d": None, "e": None}
 
 
-async def test_provisioner_is_told_the_node_and_may_ask_for_another(world):
+@pytest.mark.virtual_time
+async def test_provisioner_is_told_the_node_and_may_ask_for_another():
+    world = furnished(LiveWorld())
     world.put(CLAIMS, claim("c", "dynamic"))
     world.pods(user("p", "c"))
     async with world.running():
-        assert world.objects[CLAIMS]["ns/c"]["metadata"]["annotations"] == {SELECTED_NODE: "b"}
+        assert world.get(CLAIMS, "c")["metadata"]["annotations"] == {SELECTED_NODE: "b"}
         world.put(CLAIMS, claim("c", "dynamic"))
         await world.settle()
         assert 'provisioning failed for PVC "c"' in world.condition("p")["message"]
         await world.settle(2)
-        assert SELECTED_NODE in world.objects[CLAIMS]["ns/c"]["metadata"]["annotations"]
+        assert SELECTED_NODE in world.get(CLAIMS, "c")["metadata"]["annotations"]
         world.put(VOLUMES, volume("new", "b"))
         world.put(CLAIMS, claim("c", "dynamic", volume="new"))
         await world.settle()

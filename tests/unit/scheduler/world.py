@@ -1,16 +1,18 @@
-"""A scheduler on an in-memory API server, and builders for what it is given."""
+"""A scheduler with only its caches, a scheduler on the real API server, and builders for what they are given."""
 
 import contextlib
-import itertools
 from collections import defaultdict
+
+import httpx
+from tests.unit.in_memory import running_api
 
 from kubekit.api.resources import EVENTS, NODES, PODS
 from kubekit.apimachinery.backoff import Backoff
-from kubekit.apimachinery.clock import FakeClock
-from kubekit.apimachinery.objects import clone, condition_of, key_of
+from kubekit.apimachinery.errors import StatusError
+from kubekit.apimachinery.objects import clone, condition_of, key_of, split_key
 from kubekit.apimachinery.tasks import background
+from kubekit.apimachinery.virtual_time import advance
 from kubekit.client.informer import Informers
-from kubekit.client.rest import ObjectList
 from kubeling.scheduler.assembly import build_profiles
 from kubeling.scheduler.config import ProfileConfig
 from kubeling.scheduler.event_handlers import add_event_handlers
@@ -38,40 +40,28 @@ def pod(name, cpu="0", labels=None, main=None, metadata=None, **spec):
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec, "status": {}}
 
 
+def build(client, profile=None, policy=None):
+    handle = Handle(client, Informers(client))
+    if policy is None:
+        (built,) = build_profiles(handle, [ProfileConfig.model_validate(profile or {})])
+    else:
+        built = policy_profile(handle, Policy.model_validate({"kind": "Policy", **policy}))
+    scheduler = Scheduler(handle, [built], Backoff(1, 10))
+    add_event_handlers(scheduler)
+    return handle, built, scheduler
+
+
 class World:
-    """Is also the scheduler's client. Writes reach the informers at once, unless `lagging`."""
+    """For asking where a pod would go. Objects are put straight into the caches, and nothing runs."""
 
     def __init__(self, profile=None, policy=None):
-        self.clock = FakeClock()
-        self.handle = Handle(self, Informers(self, self.clock), self.clock)
-        if policy is None:
-            (self.profile,) = build_profiles(self.handle, [ProfileConfig.model_validate(profile or {})])
-        else:
-            self.profile = policy_profile(self.handle, Policy.model_validate({"kind": "Policy", **policy}))
-        self.scheduler = Scheduler(self.handle, [self.profile], Backoff(1, 10))
-        add_event_handlers(self.scheduler)
-        self.objects, self.events, self.lagging = defaultdict(dict), [], False
-        # For each of the next bindings: (whether it is stored, the error that it ends with).
-        self.bind_failures = []
-        self._versions = itertools.count(1)
-
-    @contextlib.asynccontextmanager
-    async def running(self):
-        async with background(self.scheduler.run()):
-            await self.settle()
-            yield self
-
-    async def settle(self, seconds=0):
-        for step in (0, 0, seconds, 0, 0):
-            await self.clock.advance(step)
+        self.handle, self.profile, self.scheduler = build(None, profile, policy)
+        self.objects = defaultdict(dict)
 
     def put(self, resource, *objects):
-        for obj in map(clone, objects):
-            obj["metadata"]["resourceVersion"] = str(next(self._versions))
+        for obj in objects:
             self.objects[resource][key_of(obj)] = obj
-            if not self.lagging:
-                self._informer(resource).observe(key_of(obj), clone(obj))
-        return obj
+            self._informer(resource).observe(key_of(obj), clone(obj))
 
     def nodes(self, *nodes):
         self.put(NODES, *nodes)
@@ -94,52 +84,81 @@ class World:
             entry["node"]: entry["scores"][plugin] for entry in self.place(candidate).explain()["candidates"]
         }
 
-    def placement(self):
-        return {p["metadata"]["name"]: p["spec"].get("nodeName") for p in self.objects[PODS].values()}
-
-    def condition(self, name):
-        return condition_of(self.objects[PODS][f"ns/{name}"], "PodScheduled")
-
     def _informer(self, resource):
         return self.scheduler.pods if resource is PODS else self.handle.informers.of(resource)
 
-    async def list(self, resource, namespace, **_):
-        return ObjectList(clone(list(self.objects[resource].values())), "1")
 
-    async def watch(self, *_, **__):
-        await self.clock.sleep(1e9)
-        yield
+class LiveWorld:
+    """The scheduler, running with its own rights. What is `put` is written at the next `running` or `settle`."""
 
-    async def get(self, resource, namespace, name):
-        return clone(self.objects[resource][f"{namespace}/{name}"])
+    def __init__(self, profile=None):
+        self._profile, self._unwritten = profile, []
+        # For each of the next bindings: (whether it is stored, the error that it ends with).
+        self.bind_failures = []
 
-    find = get
+    @contextlib.asynccontextmanager
+    async def running(self):
+        async with running_api() as self.api:
+            await self.settle()
+            client, self.link = self.api.linked("kube-scheduler")
+            self.link.intercept = self._fail_bindings
+            self.handle, _, self.scheduler = build(client, self._profile)
+            async with background(self.scheduler.run()):
+                await advance()
+                yield self
 
-    async def create(self, resource, obj):
-        assert resource is EVENTS
-        self.events.append((obj["involvedObject"]["name"], obj["reason"], obj["message"]))
+    async def settle(self, seconds=0):
+        while self._unwritten:
+            await self._write(*self._unwritten.pop(0))
+        await advance()
+        await advance(seconds)
 
-    async def update(self, resource, obj):
-        return self.put(resource, obj)
+    def put(self, resource, *objects):
+        self._unwritten += [(resource, key_of(obj), obj) for obj in objects]
 
-    async def patch(self, resource, namespace, name, patch, **_):
-        if resource is PODS:
-            current = await self.get(PODS, namespace, name)
-            self.pods(
-                current | {"status": {k: v for k, v in (current["status"] | patch["status"]).items() if v}}
-            )
+    def nodes(self, *nodes):
+        self.put(NODES, *nodes)
 
-    async def delete(self, resource, namespace, name, **_):
-        """As for a pod with a grace period."""
-        current = await self.get(resource, namespace, name)
-        current["metadata"]["deletionTimestamp"] = self.clock.timestamp()
-        self.put(resource, current)
+    def pods(self, *pods):
+        self.put(PODS, *pods)
 
-    async def request(self, method, path, binding):
-        stored, error = self.bind_failures.pop(0) if self.bind_failures else (True, None)
+    def remove(self, resource, key):
+        self._unwritten.append((resource, key, None))
+
+    def get(self, resource, name):
+        return next(obj for obj in self.api.all(resource) if obj["metadata"]["name"] == name)
+
+    def uid(self, name):
+        return self.get(PODS, name)["metadata"]["uid"]
+
+    def placement(self):
+        return {each["metadata"]["name"]: each["spec"].get("nodeName") for each in self.api.all(PODS)}
+
+    def condition(self, name):
+        return condition_of(self.get(PODS, name), "PodScheduled")
+
+    @property
+    def events(self):
+        return [(e["involvedObject"]["name"], e["reason"], e["message"]) for e in self.api.all(EVENTS)]
+
+    async def _write(self, resource, key, obj):
+        where = split_key(key)
+        if obj is None:
+            await self.api.delete(resource, *where, grace_seconds=0)
+        elif not await self.api.find(resource, *where):
+            await self.api.put(resource, obj)
+        elif obj.get("status"):
+            await self.api.patch(resource, *where, {"status": obj["status"]}, subresource="status")
+        else:
+            metadata = {field: value for field, value in obj["metadata"].items() if field != "uid"}
+            await self.api.update(resource, obj | {"metadata": metadata})
+
+    async def _fail_bindings(self, request, send):
+        if not (request.url.path.endswith("/binding") and self.bind_failures):
+            return await send(request)
+        stored, error = self.bind_failures.pop(0)
         if stored:
-            current = await self.get(PODS, "ns", binding["metadata"]["name"])
-            current["spec"]["nodeName"] = binding["target"]["name"]
-            self.pods(current)
-        if error:
-            raise error
+            await (await send(request)).aread()
+        if isinstance(error, StatusError):
+            return httpx.Response(error.code, json=error.status())
+        raise httpx.ReadError(str(error))

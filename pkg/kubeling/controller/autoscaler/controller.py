@@ -12,12 +12,15 @@ from kubekit.api.autoscaling_v2 import (
 )
 from kubekit.api.resource import Resource
 from kubekit.api.resources import HORIZONTAL_POD_AUTOSCALERS, PODS
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import ApiError
 from kubekit.apimachinery.objects import Object, clone, dig, key_of, labels_of, with_condition
 from kubekit.apimachinery.selectors import parse_label_selector
+from kubekit.controller import Controller
+from kubekit.controller.rules import RECORD_EVENTS
 from kubeling.controller.autoscaler.behavior import Memory
 from kubeling.controller.autoscaler.replicas import Load, NoMetric
-from kubeling.controller.loop import Context, Controller
+from kubeling.controller.context import ManagerContext
 from kubeling.controller.metadata import name_of, namespace_of
 from kubeling.controller.workloads.scales import Scales
 
@@ -43,7 +46,18 @@ class _Round:
 
 
 class AutoscalerController(Controller[HorizontalPodAutoscaler]):
-    def __init__(self, context: Context) -> None:
+    rules = (
+        "read on horizontalpodautoscalers in autoscaling",
+        "update on horizontalpodautoscalers/status in autoscaling",
+        "get update on */scale in *",
+        "list watch on pods",
+        "list watch on pods in metrics.k8s.io",
+        "read on * in custom.metrics.k8s.io",
+        "read on * in external.metrics.k8s.io",
+        RECORD_EVENTS,
+    )
+
+    def __init__(self, context: ManagerContext) -> None:
         super().__init__(context, HORIZONTAL_POD_AUTOSCALERS)
         self._options, self._scales, self._pods = (
             context.options.autoscaler,
@@ -59,7 +73,7 @@ class AutoscalerController(Controller[HorizontalPodAutoscaler]):
 
     async def reconcile(self, autoscaler: HorizontalPodAutoscaler) -> None:
         self.revisit(autoscaler, self._options.horizontal_pod_autoscaler_sync_period)
-        this_round = _Round(autoscaler, self.clock.timestamp())
+        this_round = _Round(autoscaler, clock.timestamp())
         try:
             await self._scale(this_round)
         except _Stuck as stuck:
@@ -83,9 +97,7 @@ class AutoscalerController(Controller[HorizontalPodAutoscaler]):
         this.set("AbleToScale", True, "SucceededGetScale", "the target's current scale was read")
         current = this.status["currentReplicas"] = dig(scale, "spec", "replicas", default=0)
         # Starting from the present size keeps a restart of ours from scaling everything down at once.
-        memory = self._memories.setdefault(
-            key_of(this.autoscaler), Memory([(self.clock.monotonic(), current)])
-        )
+        memory = self._memories.setdefault(key_of(this.autoscaler), Memory([(clock.monotonic(), current)]))
         desired, why = await self._decide(this, scale, current, memory)
         if desired != current:
             try:
@@ -94,9 +106,9 @@ class AutoscalerController(Controller[HorizontalPodAutoscaler]):
                 raise _Stuck(
                     "AbleToScale", "FailedUpdateScale", f"unable to scale to {desired}: {error}"
                 ) from None
-            memory.note_change(desired - current, self.clock.monotonic())
+            memory.note_change(desired - current, clock.monotonic())
             this.set("AbleToScale", True, "SucceededRescale", f"the target was scaled to {desired}")
-            this.status["lastScaleTime"] = self.clock.timestamp()
+            this.status["lastScaleTime"] = clock.timestamp()
             self.events.normal(this.autoscaler, "SuccessfulRescale", f"New size: {desired}; reason: {why}")
         this.status["desiredReplicas"] = desired
 
@@ -113,7 +125,7 @@ class AutoscalerController(Controller[HorizontalPodAutoscaler]):
             return least, "Current number of replicas below Spec.MinReplicas"
         proposal, metric = self._propose(this, await self._load(this, scale, current))
         this.set("ScalingActive", True, "ValidMetricFound", f"a replica count was calculated from {metric}")
-        now, window = self.clock.monotonic(), self._options.horizontal_pod_autoscaler_downscale_stabilization
+        now, window = clock.monotonic(), self._options.horizontal_pod_autoscaler_downscale_stabilization
         steady = memory.stabilized(this.spec, current, proposal, now, window)
         if steady == proposal:
             this.set("AbleToScale", True, "ReadyForNewScale", "recommended size matches current size")
@@ -141,7 +153,7 @@ class AutoscalerController(Controller[HorizontalPodAutoscaler]):
             ) from None
         pods = [pod for pod in self._pods.in_namespace(namespace) if selector.matches(labels_of(pod))]
         return Load(
-            pods, {name_of(sample): sample for sample in samples}, current, self._options, self.clock.now()
+            pods, {name_of(sample): sample for sample in samples}, current, self._options, clock.now()
         )
 
     def _propose(self, this: _Round, load: Load) -> tuple[int, str]:

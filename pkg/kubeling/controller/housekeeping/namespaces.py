@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from kubekit.api.core_v1 import Namespace, NamespaceCondition
 from kubekit.api.resource import Resource
 from kubekit.api.resources import NAMESPACES, PERSISTENT_VOLUME_CLAIMS, PODS
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import ApiError, NotFound
 from kubekit.apimachinery.objects import AnyObject, Object, dig, is_terminating, with_condition
 from kubekit.client.discovery import METADATA_ONLY, Discovery, discover
+from kubekit.controller import Context, Controller
 from kubeling.controller.batches import in_batches
-from kubeling.controller.loop import Context, Controller
 from kubeling.controller.metadata import delete, finalizers_of, name_of, namespace_of
 
 _FINALIZER = "kubernetes"
@@ -74,6 +75,12 @@ def _condition(
 
 
 class NamespaceController(Controller[Namespace]):
+    rules = (
+        "read delete on namespaces",
+        "update on namespaces/finalize namespaces/status",
+        "read delete deletecollection on * in *",
+    )
+
     def __init__(self, context: Context) -> None:
         super().__init__(context, NAMESPACES)
         self._waits: dict[str, float] = {}
@@ -93,7 +100,7 @@ class NamespaceController(Controller[Namespace]):
         sweep = await self._sweep(name)
         conditions = dig(namespace, "status", "conditions", default=[])
         for condition in sweep.conditions():
-            conditions = with_condition(conditions, condition, self.clock.timestamp())
+            conditions = with_condition(conditions, condition, clock.timestamp())
         namespace = await self.write_status(namespace, {**namespace["status"], "conditions": conditions})
         # Only a pass that finds nothing proves it empty: a write may have slipped in behind this one.
         if sweep.found_any or sweep.errors or sweep.undiscovered:

@@ -2,10 +2,12 @@
 
 from kubekit.api.core_v1 import Node, Pod, PodCondition
 from kubekit.api.resources import NODES, PODS
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.objects import dig, is_terminating, key_of
 from kubekit.component_helpers.pods import is_finished, node_name_of
+from kubekit.controller import Controller
 from kubeling.controller.batches import in_batches
-from kubeling.controller.loop import Context, Controller
+from kubeling.controller.context import ManagerContext
 from kubeling.controller.metadata import delete, name_of, oldest_first
 from kubeling.controller.nodes.conditions import readiness, taints_of
 from kubeling.controller.pods import disruption, mark_pod
@@ -17,7 +19,13 @@ _FINISHED = "finished pods"
 
 
 class PodGarbageCollector(Controller[Pod]):
-    def __init__(self, context: Context) -> None:
+    rules = (
+        "delete list watch on pods",
+        "read on nodes",
+        "patch on pods/status",
+    )
+
+    def __init__(self, context: ManagerContext) -> None:
         super().__init__(context, PODS)
         self._threshold = context.options.terminated_pod_gc_threshold
         self._finished, on_node = self.cache.index(_if_finished), self.cache.index(node_name_of)
@@ -43,7 +51,7 @@ class PodGarbageCollector(Controller[Pod]):
                 await in_batches(self._remove, evicted_first[: -self._threshold])
 
     async def reconcile(self, pod: Pod) -> None:
-        node_name, now = pod["spec"].get("nodeName", ""), self.clock.monotonic()
+        node_name, now = pod["spec"].get("nodeName", ""), clock.monotonic()
         if self._is_homeless(pod):
             left = self._homeless_since.setdefault(key_of(pod), now) + _MISSING_NODE_SECONDS - now
             if left > 0:
@@ -62,7 +70,7 @@ class PodGarbageCollector(Controller[Pod]):
 
     async def _remove(self, pod: Pod, condition: PodCondition | None = None) -> None:
         if not is_finished(pod):  # so that whoever holds a finalizer on it knows that it is over
-            await mark_pod(self.client, pod, self.clock.timestamp(), condition, phase="Failed")
+            await mark_pod(self.client, pod, clock.timestamp(), condition, phase="Failed")
         if pod["metadata"].get("deletionGracePeriodSeconds") != 0:
             await delete(self.client, PODS, pod, grace_seconds=0)
 

@@ -12,6 +12,7 @@ from functools import partial
 from kubekit.api.core_v1 import ResourceQuota
 from kubekit.api.resource import Resource
 from kubekit.api.resources import RESOURCE_QUOTAS
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import Conflict, NotFound
 from kubekit.apimachinery.objects import AnyObject, Object, dig, is_terminating, key_of
 from kubekit.apimachinery.quantity import Quantity
@@ -20,7 +21,8 @@ from kubekit.client.discovery import METADATA_ONLY, discover
 from kubekit.client.informer import Informer
 from kubekit.component_helpers.pod_resources import Amounts, amounts_of
 from kubekit.component_helpers.quota import in_scope, resource_behind, usage_of
-from kubeling.controller.loop import Context, Controller
+from kubekit.controller import Context, Controller
+from kubekit.controller.rules import RECORD_EVENTS
 from kubeling.controller.metadata import name_of, namespace_of
 
 _LANDING_SECONDS = 0.5
@@ -41,6 +43,12 @@ def corrected(charged: Amounts, earlier: Amounts, counted: Amounts) -> Amounts:
 
 
 class ResourceQuotaController(Controller[ResourceQuota]):
+    rules = (
+        "list watch on * in *",
+        "update on resourcequotas/status",
+        RECORD_EVENTS,
+    )
+
     def __init__(self, context: Context) -> None:
         super().__init__(context, RESOURCE_QUOTAS)
         self._resources: dict[str, Resource[Object]] = {}
@@ -51,7 +59,7 @@ class ResourceQuotaController(Controller[ResourceQuota]):
         earlier, counted = _used(quota), await self._count(quota)
         with contextlib.suppress(Conflict, NotFound):  # the change that came between brings us back
             if any(earlier.get(name, _ZERO) > amount for name, amount in counted.items()):
-                await self.clock.sleep(_LANDING_SECONDS)
+                await asyncio.sleep(_LANDING_SECONDS)
                 counted = await self._count(quota)
                 latest = await self._as_stored(quota)
                 if not latest or latest["spec"] != quota["spec"]:
@@ -78,7 +86,7 @@ class ResourceQuotaController(Controller[ResourceQuota]):
                 if resource.qualified_name in _READ_IN_FULL or resource in self._shared:
                     informer = self._shared.of(resource)
                 else:
-                    informer = Informer(self.client, resource, accept=METADATA_ONLY, clock=self.clock)
+                    informer = Informer(self.client, resource, accept=METADATA_ONLY)
                     group.create_task(informer.run())
                 informer.on_change(partial(self._used_object_changed, resource.qualified_name))
 
@@ -92,7 +100,7 @@ class ResourceQuotaController(Controller[ResourceQuota]):
     async def _count(self, quota: ResourceQuota) -> Amounts:
         """From the API server and not from a cache, which could be behind the charges."""
         hard, counted = quota["spec"].get("hard", {}), {}
-        for name in set(map(resource_behind, hard)):
+        for name in sorted(set(map(resource_behind, hard))):
             resource = await self._find(name)
             if resource is None:
                 self.revisit(quota, _RECHECK_SECONDS)
@@ -100,7 +108,7 @@ class ResourceQuotaController(Controller[ResourceQuota]):
             accept = "application/json" if name in _READ_IN_FULL else METADATA_ONLY
             objects = (await self.client.list(resource, namespace_of(quota), accept=accept)).items
             self.space_out(quota, len(objects))
-            usages = [usage_of(name, obj, self.clock.now()) for obj in objects if in_scope(quota, name, obj)]
+            usages = [usage_of(name, obj, clock.now()) for obj in objects if in_scope(quota, name, obj)]
             for entry in (entry for entry in hard if resource_behind(entry) == name):
                 counted[entry] = sum((usage.get(entry, _ZERO) for usage in usages), _ZERO)
             if name == "pods" and any(map(is_terminating, objects)):

@@ -6,7 +6,9 @@ from ipaddress import IPv4Network, IPv6Network, ip_network
 
 from kubekit.api.core_v1 import Node
 from kubekit.api.resources import NODES
-from kubeling.controller.loop import Context, Controller
+from kubekit.controller import Controller
+from kubekit.controller.rules import RECORD_EVENTS
+from kubeling.controller.context import ManagerContext
 from kubeling.controller.metadata import name_of
 
 Network = IPv4Network | IPv6Network
@@ -15,7 +17,12 @@ Network = IPv4Network | IPv6Network
 class NodeIpamController(Controller[Node]):
     workers = 1  # so that each choice sees the one before it
 
-    def __init__(self, context: Context) -> None:
+    rules = (
+        "read delete patch update on nodes",
+        RECORD_EVENTS,
+    )
+
+    def __init__(self, context: ManagerContext) -> None:
         super().__init__(context, NODES)
         self._options = context.options.ipam
         self._latest: dict[Network, Network] = {}

@@ -4,17 +4,21 @@ A heartbeat is a change to a node's Lease or to its Ready condition. Its age is 
 clock from when we saw it, so a node's clock may be wrong, and a new leader gives everyone full time.
 """
 
+import asyncio
 from dataclasses import dataclass
 
 from kubekit.api.coordination_v1 import Lease
 from kubekit.api.core_v1 import Node, Pod
 from kubekit.api.resources import LEASES, NODES, PODS
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import ApiError
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.objects import condition_of, controller_of, dig, is_terminating, key_of, labels_of
 from kubekit.component_helpers.pods import is_ready, node_name_of
+from kubekit.controller import Controller
+from kubekit.controller.rules import RECORD_EVENTS
 from kubeling.controller.batches import in_batches
-from kubeling.controller.loop import Context, Controller
+from kubeling.controller.context import ManagerContext
 from kubeling.controller.metadata import delete, name_of, namespace_of, patch_metadata
 from kubeling.controller.nodes import conditions
 from kubeling.controller.nodes.conditions import has_failed, readiness
@@ -39,7 +43,15 @@ class _Health:
 class NodeLifecycleController(Controller[Node]):
     workers = 8
 
-    def __init__(self, context: Context) -> None:
+    rules = (
+        "read delete patch update on nodes",
+        "patch update on nodes/status",
+        "patch update on pods/status",
+        "read delete on pods",
+        RECORD_EVENTS,
+    )
+
+    def __init__(self, context: ManagerContext) -> None:
         super().__init__(context, NODES)
         self._options = context.options.node_lifecycle
         self._taint_by_condition = context.options.features.enabled("TaintNodesByCondition")
@@ -64,26 +76,24 @@ class NodeLifecycleController(Controller[Node]):
             await self._delete_pods(node)
 
     async def side_work(self) -> None:
-        next_check = self.clock.monotonic()
+        next_check = clock.monotonic()
         while True:
-            if self.clock.monotonic() >= next_check:
+            if clock.monotonic() >= next_check:
                 await in_batches(self._mark_unknown, list(filter(self._is_silent, self.cache.all())))
                 await self.catch_up()
                 self._survey()
-                next_check = self.clock.monotonic() + self._options.node_monitor_period
-            for name in self._pacer.take_due(self.clock.monotonic()):
+                next_check = clock.monotonic() + self._options.node_monitor_period
+            for name in self._pacer.take_due(clock.monotonic()):
                 log.info("Emptying a failed node", node=name)
                 self._health[name].condemned = True
                 self.queue.add(name)
-            await self.clock.sleep(
-                max(min(next_check, self._pacer.next_eviction()) - self.clock.monotonic(), 0)
-            )
+            await asyncio.sleep(max(min(next_check, self._pacer.next_eviction()) - clock.monotonic(), 0))
 
     def _failed_node_of(self, pod: Pod) -> list[str]:
         return [name for name in node_name_of(pod) if (node := self.cache.get("", name)) and has_failed(node)]
 
     def _node_changed(self, old: Node | None, new: Node | None) -> None:
-        now = self.clock.monotonic()
+        now = clock.monotonic()
         if old and new:
             health = self._health[name_of(new)]
             if _last_heartbeat(old) != _last_heartbeat(new):
@@ -115,15 +125,15 @@ class NodeLifecycleController(Controller[Node]):
     def _lease_changed(self, old: Lease | None, new: Lease | None) -> None:
         health = self._health.get(name_of(new)) if new and namespace_of(new) == _LEASE_NAMESPACE else None
         if health and dig(old, "spec", "renewTime") != dig(new, "spec", "renewTime"):
-            health.heard_at = self.clock.monotonic()
+            health.heard_at = clock.monotonic()
 
     def _is_silent(self, node: Node) -> bool:
         options = self._options
         grace = options.node_monitor_grace_period if readiness(node) else options.node_startup_grace_period
-        return self.clock.monotonic() - self._health[name_of(node)].heard_at > grace
+        return clock.monotonic() - self._health[name_of(node)].heard_at > grace
 
     async def _mark_unknown(self, node: Node) -> None:
-        unknown = conditions.silenced_conditions(node, self.clock.timestamp())
+        unknown = conditions.silenced_conditions(node, clock.timestamp())
         try:
             await self.write_status(node, {**node.get("status", {}), "conditions": unknown})
         except ApiError as error:  # the next check tries again
@@ -139,7 +149,7 @@ class NodeLifecycleController(Controller[Node]):
         for name, health in self._health.items():
             health.condemned = False
             if was_all_down:
-                health.heard_at = health.readiness_since = self.clock.monotonic()
+                health.heard_at = health.readiness_since = clock.monotonic()
             self.queue.add(name)
         if was_all_down:
             self._pacer.survey(self.cache.all(), lambda _: False)
@@ -151,12 +161,12 @@ class NodeLifecycleController(Controller[Node]):
         if self._evict_by_taint:
             return not conditions.is_being_emptied(node)
         since = health.heard_at if readiness(node) == "Unknown" else health.readiness_since
-        return self.clock.monotonic() - since > self._options.pod_eviction_timeout
+        return clock.monotonic() - since > self._options.pod_eviction_timeout
 
     async def _update_taints(self, node: Node, health: _Health) -> None:
         due = health.condemned or conditions.is_being_emptied(node)
         evict = due and self._evict_by_taint and not self._pacer.all_down
-        now = self.clock.timestamp()
+        now = clock.timestamp()
         taints = conditions.wanted_taints(node, now, by_condition=self._taint_by_condition, evict=evict)
         if taints != conditions.taints_of(node):
             version = {"resourceVersion": node["metadata"]["resourceVersion"]}
@@ -175,7 +185,7 @@ class NodeLifecycleController(Controller[Node]):
         return await patch_metadata(self.client, NODES, node, labels=stale) if stale else node
 
     async def _mark_not_ready(self, pod: Pod) -> None:
-        await mark_pod(self.client, pod, self.clock.timestamp(), {"type": "Ready", "status": "False"})
+        await mark_pod(self.client, pod, clock.timestamp(), {"type": "Ready", "status": "False"})
         self.events.warning(pod, "NodeNotReady", "Node is not ready")
 
     async def _delete_pods(self, node: Node) -> None:
@@ -183,7 +193,7 @@ class NodeLifecycleController(Controller[Node]):
 
         async def evict(pod: Pod) -> None:
             message = f"Node {name} which was running pod {name_of(pod)} is unresponsive"
-            await mark_pod(self.client, pod, self.clock.timestamp(), None, reason="NodeLost", message=message)
+            await mark_pod(self.client, pod, clock.timestamp(), None, reason="NodeLost", message=message)
             message = f"Marking for deletion Pod {key_of(pod)} from Node {name}"
             self.events.normal(pod, "NodeControllerEviction", message)
             await delete(self.client, PODS, pod)

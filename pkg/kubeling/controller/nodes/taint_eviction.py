@@ -5,10 +5,12 @@ from collections.abc import Sequence
 
 from kubekit.api.core_v1 import Node, Pod, Taint, Toleration
 from kubekit.api.resources import NODES, PODS
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.objects import is_terminating, key_of
 from kubekit.component_helpers.pods import node_name_of
 from kubekit.component_helpers.taints import tolerates
-from kubeling.controller.loop import Context, Controller
+from kubekit.controller import Context, Controller
+from kubekit.controller.rules import RECORD_EVENTS
 from kubeling.controller.metadata import delete, name_of, uid_of
 from kubeling.controller.nodes.conditions import taints_of
 from kubeling.controller.pods import disruption, mark_pod
@@ -31,6 +33,12 @@ def _evicting_taints(node: Node) -> list[Taint]:
 class TaintEvictionController(Controller[Pod]):
     workers = 8
 
+    rules = (
+        "patch update on pods/status",
+        "read delete on pods",
+        RECORD_EVENTS,
+    )
+
     def __init__(self, context: Context) -> None:
         super().__init__(context, PODS)
         on_node = self.cache.index(node_name_of)
@@ -47,7 +55,7 @@ class TaintEvictionController(Controller[Pod]):
         self._countdowns.pop(key, None)
 
     async def reconcile(self, pod: Pod) -> None:
-        key, limit, now = key_of(pod), self._limit(pod), self.clock.monotonic()
+        key, limit, now = key_of(pod), self._limit(pod), clock.monotonic()
         uid, since = self._countdowns.pop(key, ("", now))
         if is_terminating(pod):
             return
@@ -61,7 +69,7 @@ class TaintEvictionController(Controller[Pod]):
             self.revisit(pod, since + limit - now)
             return
         condition = disruption("DeletionByTaintManager", "Taint manager: deleting due to NoExecute taint")
-        await mark_pod(self.client, pod, self.clock.timestamp(), condition)
+        await mark_pod(self.client, pod, clock.timestamp(), condition)
         if await delete(self.client, PODS, pod):
             self.events.normal(pod, "TaintManagerEviction", f"Marking for deletion Pod {key}")
 

@@ -9,7 +9,7 @@ from kubekit.api.core_v1 import Pod, Service, ServicePort
 from kubekit.api.resources import PODS
 from kubekit.apimachinery.objects import AnyObject, is_terminating, key_of, labels_of
 from kubekit.component_helpers.pods import is_finished, is_ready, is_sidecar
-from kubeling.controller.loop import Controller
+from kubekit.controller import Controller
 from kubeling.controller.metadata import name_of, namespace_of
 
 HEADLESS = "service.kubernetes.io/headless"

@@ -9,14 +9,24 @@ from kubekit.api.resources import NODES, PODS, SERVICES
 from kubekit.apimachinery.errors import ApiError, Conflict
 from kubekit.apimachinery.objects import is_terminating, key_of, labels_of
 from kubekit.component_helpers.pods import is_ready, node_name_of
-from kubeling.controller.loop import Context, Controller, in_dying_namespace
+from kubekit.controller import Controller
+from kubekit.controller.controller import in_dying_namespace
+from kubekit.controller.rules import RECORD_EVENTS
+from kubeling.controller.context import ManagerContext
 from kubeling.controller.metadata import name_of, reference_to
 from kubeling.controller.services import backends
 from kubeling.controller.services.slices import Shape, Slices
 
 
 class EndpointSliceController(Controller[Service]):
-    def __init__(self, context: Context) -> None:
+    rules = (
+        "read on nodes pods services",
+        "update on services/finalizers",
+        "read create delete update on endpointslices in discovery.k8s.io",
+        RECORD_EVENTS,
+    )
+
+    def __init__(self, context: ManagerContext) -> None:
         super().__init__(context, SERVICES)
         self._backends = backends.Backends(self)
         self._slices = Slices(
@@ -54,7 +64,7 @@ def endpoints_of(service: Service, placed: Iterable[tuple[Pod, Node | None]]) ->
                     wanted[shape].append(_endpoint(service, pod, node, address))
     # An empty slice tells "no endpoints" from "not looked at yet".
     idle = set(backends.families_of(service)) - {shape.family for shape in wanted}
-    return wanted | {Shape(family): [] for family in idle}
+    return wanted | {Shape(family): [] for family in sorted(idle)}
 
 
 def _endpoint(service: Service, pod: Pod, node: Node | None, address: str) -> Endpoint:

@@ -8,7 +8,9 @@ from kubekit.api.core_v1 import EndpointAddress, Endpoints, EndpointSubset, Pod,
 from kubekit.api.resources import ENDPOINTS, PODS, SERVICES
 from kubekit.apimachinery.objects import annotations_of, is_terminating, key_of, labels_of
 from kubekit.component_helpers.pods import is_ready
-from kubeling.controller.loop import Context, Controller, same_content
+from kubekit.controller import Context, Controller
+from kubekit.controller.controller import same_content
+from kubekit.controller.rules import RECORD_EVENTS
 from kubeling.controller.metadata import delete, name_of, namespace_of, reference_to
 from kubeling.controller.services import backends
 from kubeling.controller.services.backends import Port
@@ -19,6 +21,13 @@ _CAPACITY = 1000
 
 
 class EndpointsController(Controller[Service]):
+    rules = (
+        "read on pods services",
+        "read create delete update on endpoints",
+        "create on endpoints/restricted",
+        RECORD_EVENTS,
+    )
+
     def __init__(self, context: Context) -> None:
         super().__init__(context, SERVICES)
         self._backends = backends.Backends(self)

@@ -6,7 +6,8 @@ from kubekit.api.core_v1 import EndpointAddress, Endpoints
 from kubekit.api.discovery_v1 import Endpoint
 from kubekit.api.resources import ENDPOINTS, SERVICES
 from kubekit.apimachinery.objects import annotations_of, key_of, labels_of
-from kubeling.controller.loop import Context, Controller
+from kubekit.controller import Context, Controller
+from kubekit.controller.rules import RECORD_EVENTS
 from kubeling.controller.services.backends import Port, family_of
 from kubeling.controller.services.slices import Shape, Slices
 
@@ -18,6 +19,14 @@ _NOT_COPIED = (
 
 
 class MirroringController(Controller[Endpoints]):
+    rules = (
+        "read on endpoints services",
+        "update on services/finalizers",
+        "update on endpoints/finalizers",
+        "read create delete update on endpointslices in discovery.k8s.io",
+        RECORD_EVENTS,
+    )
+
     def __init__(self, context: Context) -> None:
         super().__init__(context, ENDPOINTS)
         self._services = self.follow(SERVICES, lambda service: [key_of(service)])

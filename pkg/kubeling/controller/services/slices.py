@@ -16,7 +16,7 @@ from kubekit.apimachinery.objects import (
     join_key,
     labels_of,
 )
-from kubeling.controller.loop import Controller
+from kubekit.controller import Controller
 from kubeling.controller.metadata import delete, name_of, namespace_of, oldest_first, uid_of
 from kubeling.controller.services.backends import Port
 

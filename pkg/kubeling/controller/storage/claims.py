@@ -12,7 +12,8 @@ from kubekit.api.storage_v1 import StorageClass
 from kubekit.apimachinery.objects import annotations_of, clone, dig, is_terminating, join_key, key_of
 from kubekit.component_helpers import volumes
 from kubekit.component_helpers.volumes import BIND_COMPLETED, BOUND_BY_CONTROLLER, SELECTED_NODE
-from kubeling.controller.loop import Context, Controller
+from kubekit.controller import Context, Controller
+from kubekit.controller.rules import RECORD_EVENTS
 from kubeling.controller.metadata import name_of, reference_to
 
 PROVISIONER = "volume.kubernetes.io/storage-provisioner"
@@ -49,6 +50,19 @@ def best_volume(
 
 class ClaimBinder(Controller[PersistentVolumeClaim]):
     workers = 1  # so that two claims do not reach for the same volume
+
+    rules = (
+        "read create delete update on persistentvolumes",
+        "update on persistentvolumes/status",
+        "read update on persistentvolumeclaims",
+        "update on persistentvolumeclaims/status",
+        "read create delete on pods",
+        "read on storageclasses in storage.k8s.io",
+        "list watch on nodes",
+        RECORD_EVENTS,
+        "watch on events",
+        "get on services",
+    )
 
     def __init__(self, context: Context) -> None:
         super().__init__(context, PERSISTENT_VOLUME_CLAIMS)

@@ -4,11 +4,19 @@ from kubekit.api.core_v1 import PersistentVolumeClaim, Pod
 from kubekit.api.resources import PERSISTENT_VOLUME_CLAIMS, PODS
 from kubekit.apimachinery.errors import ApiError
 from kubekit.apimachinery.objects import controller_of, controller_reference, is_terminating, key_of
-from kubeling.controller.loop import Context, Controller
+from kubekit.controller import Context, Controller
+from kubekit.controller.rules import RECORD_EVENTS
 from kubeling.controller.metadata import name_of, namespace_of
 
 
 class EphemeralVolumeController(Controller[Pod]):
+    rules = (
+        "read on pods",
+        "update on pods/finalizers",
+        "read create on persistentvolumeclaims",
+        RECORD_EVENTS,
+    )
+
     def __init__(self, context: Context) -> None:
         super().__init__(context, PODS)
         users = self.cache.index(lambda pod: map(key_of, _claims_of(pod)))

@@ -7,10 +7,12 @@ from kubekit.api.resources import NODES, PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VO
 from kubekit.api.storage_v1 import StorageClass
 from kubekit.apimachinery.objects import annotations_of, clone, is_terminating, key_of, labels_of
 from kubekit.component_helpers.volumes import SELECTED_NODE, class_name_of
-from kubeling.controller.loop import Context, Controller
+from kubekit.controller import Controller
+from kubekit.controller.rules import RECORD_EVENTS
+from kubeling.controller.context import ManagerContext
 from kubeling.controller.metadata import name_of, reference_to, uid_of
 from kubeling.controller.storage.claims import PROVISIONER, volume_name_of
-from kubeling.controller.storage.errands import Errand, Errands
+from kubeling.controller.storage.helper_pods import FolderTask, HelperPods
 from kubeling.controller.storage.volumes import PROVISIONED_BY
 
 LOCAL_PATH = "kubeling.io/local-path"
@@ -21,30 +23,39 @@ _HOSTNAME = "kubernetes.io/hostname"
 
 
 class LocalPathProvisioner(Controller[PersistentVolumeClaim]):
-    def __init__(self, context: Context) -> None:
+    rules = (
+        "read create delete update on persistentvolumes",
+        "read update on persistentvolumeclaims",
+        "read create delete on pods",
+        "read on storageclasses in storage.k8s.io",
+        "list watch on nodes",
+        RECORD_EVENTS,
+    )
+
+    def __init__(self, context: ManagerContext) -> None:
         super().__init__(context, PERSISTENT_VOLUME_CLAIMS)
         by_volume = self.cache.index(volume_name_of)
         self._nodes = self.follow(NODES, lambda _: map(key_of, by_volume.get("")), only=labels_of)
         self._classes = self.follow(STORAGE_CLASSES, lambda _: map(key_of, by_volume.get("")))
         self._volumes = self.informer(PERSISTENT_VOLUMES)
-        self._errands = Errands(self, context.options.volume_helper_image)
+        self._helpers = HelperPods(self, context.options.volume_helper_image)
 
     async def gone(self, key: str) -> None:
-        await self._errands.dismiss(key)
+        await self._helpers.dismiss(key)
 
     async def reconcile(self, claim: PersistentVolumeClaim) -> None:
         storage_class, name = self._classes.get("", class_name_of(claim)), f"pvc-{uid_of(claim)}"
         asked = annotations_of(claim).get(PROVISIONER) == LOCAL_PATH and not is_terminating(claim)
         if not asked or not storage_class or claim["spec"].get("volumeName") or name in self._volumes.objects:
-            await self._errands.dismiss(key_of(claim))
+            await self._helpers.dismiss(key_of(claim))
         elif objection := _objection(claim):
             self.events.warning(claim, "ProvisioningFailed", f"{LOCAL_PATH} {objection}")
         elif (node := self._nodes.get("", annotations_of(claim)[SELECTED_NODE])) is None:
-            await self._errands.dismiss(key_of(claim))
+            await self._helpers.dismiss(key_of(claim))
             undecided = clone(claim)
             del undecided["metadata"]["annotations"][SELECTED_NODE]  # the scheduler then chooses again
             await self.client.update(self.resource, undecided)
-        elif await self._errands.are_done(claim, [Errand("create", name_of(node), ROOT / name)]):
+        elif await self._helpers.are_done(claim, [FolderTask("create", name_of(node), ROOT / name)]):
             await self.client.create(PERSISTENT_VOLUMES, folder_volume(name, claim, storage_class, node))
             self.events.normal(claim, "ProvisioningSucceeded", f"Successfully provisioned volume {name}")
 

@@ -9,7 +9,8 @@ from kubekit.api.resources import PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES, 
 from kubekit.apimachinery.errors import NotFound
 from kubekit.apimachinery.objects import clone, is_terminating, join_key, key_of
 from kubekit.client.rest import Client
-from kubeling.controller.loop import Context, Controller
+from kubekit.controller import Context, Controller
+from kubekit.controller.rules import RECORD_EVENTS
 from kubeling.controller.metadata import finalizers_of, name_of, namespace_of, with_finalizer
 from kubeling.controller.storage.volumes import phase_of
 
@@ -41,6 +42,12 @@ def claims_in_use(pod: Pod) -> Iterator[str]:
 
 
 class ClaimProtectionController(Controller[PersistentVolumeClaim]):
+    rules = (
+        "read update on persistentvolumeclaims",
+        "read on pods",
+        RECORD_EVENTS,
+    )
+
     def __init__(self, context: Context) -> None:
         super().__init__(context, PERSISTENT_VOLUME_CLAIMS)
         self._users = self.follow(PODS, claims_in_use, only=lambda pod: set(claims_in_use(pod))).index(
@@ -61,6 +68,11 @@ class ClaimProtectionController(Controller[PersistentVolumeClaim]):
 
 
 class VolumeProtectionController(Controller[PersistentVolume]):
+    rules = (
+        "read update on persistentvolumes",
+        RECORD_EVENTS,
+    )
+
     def __init__(self, context: Context) -> None:
         super().__init__(context, PERSISTENT_VOLUMES)
 

@@ -6,10 +6,12 @@ from kubekit.api.core_v1 import PersistentVolume
 from kubekit.api.resources import NODES, PERSISTENT_VOLUMES
 from kubekit.apimachinery.objects import annotations_of, dig, is_terminating, key_of
 from kubekit.component_helpers.node_affinity import node_selector_matches
-from kubeling.controller.loop import Context, Controller
+from kubekit.controller import Controller
+from kubekit.controller.rules import RECORD_EVENTS
+from kubeling.controller.context import ManagerContext
 from kubeling.controller.metadata import delete, name_of
 from kubeling.controller.nodes.conditions import readiness, taints_of
-from kubeling.controller.storage.errands import Errand, Errands
+from kubeling.controller.storage.helper_pods import FolderTask, HelperPods
 from kubeling.controller.storage.local_path import HAS_FOLDER, LOCAL_PATH, ROOT
 from kubeling.controller.storage.protection import set_finalizer
 from kubeling.controller.storage.volumes import PROVISIONED_BY, phase_of, reclaim_policy_of, unbound
@@ -25,28 +27,36 @@ def removable_folder(volume: PersistentVolume) -> PurePosixPath | None:
 
 
 class Reclaimer(Controller[PersistentVolume]):
-    def __init__(self, context: Context) -> None:
+    rules = (
+        "read create delete update on persistentvolumes",
+        "update on persistentvolumes/status",
+        "read create delete on pods",
+        "list watch on nodes",
+        RECORD_EVENTS,
+    )
+
+    def __init__(self, context: ManagerContext) -> None:
         super().__init__(context, PERSISTENT_VOLUMES)
-        self._errands = Errands(self, context.options.volume_helper_image)
+        self._helpers = HelperPods(self, context.options.volume_helper_image)
         self._nodes = self.follow(
             NODES, lambda _: [key_of(each) for each in self.cache.all() if _is_due(each)], only=readiness
         )
 
     async def gone(self, key: str) -> None:
-        await self._errands.dismiss(key)
+        await self._helpers.dismiss(key)
 
     async def reconcile(self, volume: PersistentVolume) -> None:
         provisioner, policy = annotations_of(volume).get(PROVISIONED_BY), reclaim_policy_of(volume)
         if provisioner not in (None, LOCAL_PATH) or "csi" in volume["spec"]:
             return  # its own provisioner reclaims it
         if not _is_due(volume):
-            await self._errands.dismiss(key_of(volume))
+            await self._helpers.dismiss(key_of(volume))
             if is_terminating(volume) and policy != "Delete":
                 await set_finalizer(self.client, self.resource, volume, HAS_FOLDER, present=False)
         elif (folder := removable_folder(volume)) is None:
             await self._give_up(volume)
-        elif await self._errands.are_done(
-            volume, [Errand(policy.lower(), node, folder) for node in self._homes(volume)]
+        elif await self._helpers.are_done(
+            volume, [FolderTask(policy.lower(), node, folder) for node in self._homes(volume)]
         ):
             if policy == "Recycle":
                 await self.client.update(self.resource, unbound(volume))

@@ -4,7 +4,8 @@ from kubekit.api.core_v1 import PersistentVolume, PersistentVolumeClaim
 from kubekit.api.resources import PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES
 from kubekit.apimachinery.objects import annotations_of, clone, dig, key_of
 from kubekit.component_helpers.volumes import BOUND_BY_CONTROLLER
-from kubeling.controller.loop import Context, Controller
+from kubekit.controller import Context, Controller
+from kubekit.controller.rules import RECORD_EVENTS
 from kubeling.controller.metadata import name_of, uid_of
 from kubeling.controller.storage.claims import claim_key_of
 
@@ -30,6 +31,13 @@ def unbound(volume: PersistentVolume) -> PersistentVolume:
 
 
 class VolumePhaseController(Controller[PersistentVolume]):
+    rules = (
+        "read create delete update on persistentvolumes",
+        "update on persistentvolumes/status",
+        "read update on persistentvolumeclaims",
+        RECORD_EVENTS,
+    )
+
     def __init__(self, context: Context) -> None:
         super().__init__(context, PERSISTENT_VOLUMES)
         by_claim = self.cache.index(claim_key_of)

@@ -4,7 +4,7 @@ import contextlib
 from dataclasses import dataclass
 
 from kubekit.api.resources import SERVICE_ACCOUNTS
-from kubekit.apimachinery.clock import Clock
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import AlreadyExists, NotFound
 from kubekit.apimachinery.objects import Object
 from kubekit.client.credentials import Credential
@@ -19,7 +19,6 @@ class AccountTokenSource:
 
     root: Client
     account: str
-    clock: Clock
 
     async def __call__(self) -> Credential:
         try:
@@ -29,7 +28,7 @@ class AccountTokenSource:
                 metadata: Object = {"namespace": "kube-system", "name": self.account}
                 await self.root.request("POST", SERVICE_ACCOUNTS.path("kube-system"), {"metadata": metadata})
             status = await self._request()
-        return Credential(status["token"], renew_at=self.clock.now() + 0.8 * _LIFE_SECONDS)
+        return Credential(status["token"], renew_at=clock.now() + 0.8 * _LIFE_SECONDS)
 
     async def _request(self) -> Object:
         path = SERVICE_ACCOUNTS.path("kube-system", self.account, "token")

@@ -5,7 +5,7 @@ from kubekit.api.resources import CLUSTER_ROLES
 from kubekit.apimachinery.objects import labels_of
 from kubekit.apimachinery.selectors import Selector
 from kubekit.client.rest import APPLY_PATCH
-from kubeling.controller.loop import Context, Controller
+from kubekit.controller import Context, Controller
 from kubeling.controller.metadata import name_of
 
 _AS_OWNER = {"fieldManager": "clusterrole-aggregation-controller", "force": "true"}
@@ -16,6 +16,8 @@ def _if_aggregated(role: ClusterRole) -> list[str]:
 
 
 class AggregationController(Controller[ClusterRole]):
+    rules = ("read escalate patch update on clusterroles in rbac.authorization.k8s.io",)
+
     def __init__(self, context: Context) -> None:
         super().__init__(context, CLUSTER_ROLES)
         aggregated = self.cache.index(_if_aggregated)

@@ -4,9 +4,10 @@ import math
 
 from kubekit.api.core_v1 import ConfigMap, Secret
 from kubekit.api.resources import CONFIG_MAPS, SECRETS
+from kubekit.apimachinery import clock
 from kubekit.component_helpers.identities import BOOTSTRAP_SECRET_TYPE, bootstrap_expiry, bootstrap_token_in
+from kubekit.controller import Context, Controller
 from kubekit.pki.tokens import detached_signature
-from kubeling.controller.loop import Context, Controller
 from kubeling.controller.metadata import delete
 
 _TOKENS = f"metadata.namespace=kube-system,type={BOOTSTRAP_SECRET_TYPE}"
@@ -18,7 +19,7 @@ class TokenCleaner(Controller[Secret]):
         super().__init__(context, SECRETS, _TOKENS)
 
     async def reconcile(self, secret: Secret) -> None:
-        left = bootstrap_expiry(secret) - self.clock.now()
+        left = bootstrap_expiry(secret) - clock.now()
         if left <= 0:  # but not if someone has just extended it
             await delete(self.client, SECRETS, secret, resource_version=secret["metadata"]["resourceVersion"])
         elif left < math.inf:
@@ -33,7 +34,7 @@ class BootstrapSigner(Controller[ConfigMap]):
         self._secrets = self.follow(SECRETS, lambda _: ["kube-public/cluster-info"], fields=_TOKENS)
 
     async def reconcile(self, info: ConfigMap) -> None:
-        data, now = info.get("data", {}), self.clock.now()
+        data, now = info.get("data", {}), clock.now()
         if "kubeconfig" not in data:
             return
         signed = {key: value for key, value in data.items() if not key.startswith(_SIGNATURE)}

@@ -9,11 +9,14 @@ from cryptography import x509
 from kubekit.api.certificates_v1 import CertificateSigningRequest as Csr
 from kubekit.api.resources import CERTIFICATE_SIGNING_REQUESTS as REQUESTS
 from kubekit.api.resources import CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES, SUBJECT_ACCESS_REVIEWS
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.objects import condition_of, dig
 from kubekit.apimachinery.times import parse_time
 from kubekit.component_helpers.signing_requests import is_pending, with_condition
+from kubekit.controller import Controller
+from kubekit.controller.rules import RECORD_EVENTS
 from kubekit.pki.requests import KUBELET_CLIENT_SIGNER, SigningRequest, misfit
-from kubeling.controller.loop import Context, Controller
+from kubeling.controller.context import ManagerContext
 from kubeling.controller.metadata import delete, name_of
 
 _HOUR = 3600
@@ -24,7 +27,15 @@ _EXPIRED_SECONDS = 600
 class Approver(Controller[Csr]):
     """Approves a kubelet's client certificate, if whoever asked holds one of the two roles for that."""
 
-    def __init__(self, context: Context) -> None:
+    rules = (
+        "read delete on certificatesigningrequests in certificates.k8s.io",
+        "update on certificatesigningrequests/approval certificatesigningrequests/status in certificates.k8s.io",
+        "approve on signers in certificates.k8s.io named kubernetes.io/kube-apiserver-client-kubelet",
+        "create on subjectaccessreviews in authorization.k8s.io",
+        RECORD_EVENTS,
+    )
+
+    def __init__(self, context: ManagerContext) -> None:
         super().__init__(context, REQUESTS)
         self.follow(CLUSTER_ROLES, self._pending)
         self.follow(CLUSTER_ROLE_BINDINGS, self._pending)
@@ -66,7 +77,14 @@ def _pending_signer(csr: Csr) -> list[str]:
 
 
 class Signer(Controller[Csr]):
-    def __init__(self, context: Context) -> None:
+    rules = (
+        "read delete on certificatesigningrequests in certificates.k8s.io",
+        "update on certificatesigningrequests/approval certificatesigningrequests/status in certificates.k8s.io",
+        "sign on signers in certificates.k8s.io named kubernetes.io/kube-apiserver-client"
+        " kubernetes.io/kube-apiserver-client-kubelet kubernetes.io/kubelet-serving kubernetes.io/legacy-unknown",
+    )
+
+    def __init__(self, context: ManagerContext) -> None:
         super().__init__(context, REQUESTS)
         self._authorities = context.options.trust.authorities()
         self._longest = context.options.trust.cluster_signing_duration
@@ -82,7 +100,7 @@ class Signer(Controller[Csr]):
         try:
             if complaint := misfit(spec["signerName"], request, usages):
                 raise ValueError(complaint)
-            pem = authority.sign(request, usages, self.clock.now(), seconds)
+            pem = authority.sign(request, usages, clock.now(), seconds)
         except ValueError as error:
             status = with_condition(csr, "Failed", "SignerValidationFailure", str(error))["status"]
         else:
@@ -91,11 +109,13 @@ class Signer(Controller[Csr]):
 
 
 class Cleaner(Controller[Csr]):
-    def __init__(self, context: Context) -> None:
+    rules = ("read delete on certificatesigningrequests in certificates.k8s.io",)
+
+    def __init__(self, context: ManagerContext) -> None:
         super().__init__(context, REQUESTS)
 
     async def reconcile(self, csr: Csr) -> None:
-        if (left := min(deadlines_of(csr)) - self.clock.now()) > 0:
+        if (left := min(deadlines_of(csr)) - clock.now()) > 0:
             self.revisit(csr, left)
         else:
             await delete(self.client, REQUESTS, csr)

@@ -8,7 +8,9 @@ from kubekit.api.resources import CONFIG_MAPS, NAMESPACES
 from kubekit.apimachinery.errors import AlreadyExists
 from kubekit.apimachinery.objects import is_terminating
 from kubekit.component_helpers.identities import ROOT_CA_CONFIG_MAP
-from kubeling.controller.loop import Context, Controller
+from kubekit.controller import Controller
+from kubekit.controller.rules import RECORD_EVENTS
+from kubeling.controller.context import ManagerContext
 from kubeling.controller.metadata import name_of, namespace_of
 
 _ANNOTATIONS = {
@@ -16,13 +18,18 @@ _ANNOTATIONS = {
 }
 
 
-def root_ca_of(context: Context) -> bytes:
+def root_ca_of(context: ManagerContext) -> bytes:
     path = context.options.trust.root_ca_file
     return path.read_bytes() if path else context.client.config.ca_pem
 
 
 class RootCaPublisher(Controller[Namespace]):
-    def __init__(self, context: Context) -> None:
+    rules = (
+        "create update on configmaps",
+        RECORD_EVENTS,
+    )
+
+    def __init__(self, context: ManagerContext) -> None:
         super().__init__(context, NAMESPACES)
         self._data = {"ca.crt": root_ca_of(context).decode("utf-8-sig", "replace")}
         self._published = self.follow(

@@ -6,8 +6,9 @@ from kubekit.api.core_v1 import Secret, ServiceAccount
 from kubekit.api.resources import SECRETS, SERVICE_ACCOUNTS
 from kubekit.apimachinery.objects import annotations_of, join_key, key_of
 from kubekit.component_helpers.identities import ACCOUNT_SECRET_TYPE, account_user
+from kubekit.controller import Controller
 from kubekit.pki.tokens import LEGACY_ISSUER
-from kubeling.controller.loop import Context, Controller
+from kubeling.controller.context import ManagerContext
 from kubeling.controller.metadata import delete, name_of, namespace_of, uid_of
 from kubeling.controller.trust.root_ca import root_ca_of
 
@@ -19,7 +20,7 @@ def _account_key(secret: Secret) -> list[str]:
 
 
 class TokenSecretController(Controller[Secret]):
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: ManagerContext) -> None:
         super().__init__(context, SECRETS, f"type={ACCOUNT_SECRET_TYPE}")
         self._options, self._root_ca = context.options.trust, root_ca_of(context)
         by_account = self.cache.index(_account_key)

@@ -2,6 +2,7 @@
 
 from kubekit.api.batch_v1 import CronJob, CronJobStatus, Job
 from kubekit.api.resources import CRON_JOBS, JOBS
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import ApiError
 from kubekit.apimachinery.objects import (
     clone,
@@ -12,13 +13,24 @@ from kubekit.apimachinery.objects import (
 )
 from kubekit.apimachinery.times import format_time, parse_time
 from kubekit.component_helpers.cron import Schedule
+from kubekit.controller import Context, Controller
+from kubekit.controller.controller import in_dying_namespace
+from kubekit.controller.rules import RECORD_EVENTS
 from kubeling.controller.dependents import Dependents
-from kubeling.controller.loop import Context, Controller, in_dying_namespace
 from kubeling.controller.metadata import delete, name_of, namespace_of, oldest_first, reference_to, uid_of
 from kubeling.controller.workloads.job.outcome import ending_of
 
 
 class CronJobController(Controller[CronJob]):
+    rules = (
+        "read update on cronjobs in batch",
+        "read create delete patch update on jobs in batch",
+        "update on cronjobs/status in batch",
+        "update on cronjobs/finalizers in batch",
+        "delete list watch on pods",
+        RECORD_EVENTS,
+    )
+
     def __init__(self, context: Context) -> None:
         super().__init__(context, CRON_JOBS)
         self._jobs = Dependents(self, JOBS)
@@ -53,7 +65,7 @@ class CronJobController(Controller[CronJob]):
         return status
 
     async def _start_if_due(self, cron: CronJob, status: CronJobStatus, jobs: list[Job]) -> None:
-        spec, now = cron["spec"], self.clock.now()
+        spec, now = cron["spec"], clock.now()
         try:
             schedule = Schedule(spec["schedule"], spec.get("timeZone"))
         except ValueError as error:

@@ -15,6 +15,7 @@ from kubekit.api.resources import (
     REPLICATION_CONTROLLERS,
     STATEFUL_SETS,
 )
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import ApiError, NotFound
 from kubekit.apimachinery.objects import (
     AnyObject,
@@ -28,8 +29,9 @@ from kubekit.apimachinery.objects import (
 )
 from kubekit.apimachinery.times import parse_time
 from kubekit.component_helpers.pods import is_active, is_ready
+from kubekit.controller import Context, Controller
+from kubekit.controller.rules import RECORD_EVENTS
 from kubeling.controller.dependents import selector_of
-from kubeling.controller.loop import Context, Controller
 from kubeling.controller.metadata import name_of, namespace_of, uid_of
 from kubeling.controller.pods import mark_pod
 from kubeling.controller.workloads.scales import Scales
@@ -40,6 +42,18 @@ _DELETION_SECONDS = 120
 
 
 class DisruptionController(Controller[PodDisruptionBudget]):
+    rules = (
+        "read on deployments in apps extensions",
+        "read on replicasets in apps extensions",
+        "read on replicationcontrollers",
+        "read on poddisruptionbudgets in policy",
+        "read on statefulsets in apps",
+        "update on poddisruptionbudgets/status in policy",
+        "patch update on pods/status",
+        "get on */scale in *",
+        RECORD_EVENTS,
+    )
+
     def __init__(self, context: Context) -> None:
         super().__init__(context, POD_DISRUPTION_BUDGETS)
         self._scales = Scales(self.client)
@@ -57,7 +71,7 @@ class DisruptionController(Controller[PodDisruptionBudget]):
         }
 
     async def reconcile(self, budget: PodDisruptionBudget) -> None:
-        selector, now = selector_of(budget), self.clock.now()
+        selector, now = selector_of(budget), clock.now()
         pods = [
             pod for pod in self._pods.in_namespace(namespace_of(budget)) if selector.matches(labels_of(pod))
         ]
@@ -80,7 +94,7 @@ class DisruptionController(Controller[PodDisruptionBudget]):
             if name in living and time
         }
         doomed = {name: granted[name] for name, wait in waits.items() if wait > 0}
-        for name in waits.keys() - doomed.keys():
+        for name in sorted(waits.keys() - doomed.keys()):
             self.events.warning(
                 living[name],
                 "NotDeleted",
@@ -133,7 +147,7 @@ class DisruptionController(Controller[PodDisruptionBudget]):
             "observedGeneration": generation,
         }
         conditions = with_condition(
-            dig(budget, "status", "conditions", default=()), condition, self.clock.timestamp()
+            dig(budget, "status", "conditions", default=()), condition, clock.timestamp()
         )
         await self.write_status(
             budget, {**status, "conditions": conditions, "observedGeneration": generation}
@@ -158,6 +172,8 @@ def allowance(spec: PodDisruptionBudgetSpec, expected: int, healthy: int) -> Pod
 class StaleDisruptionController(Controller[Pod]):
     """Takes back the DisruptionTarget condition of a pod whose deletion never came."""
 
+    rules = ("patch update on pods/status",)
+
     def __init__(self, context: Context) -> None:
         super().__init__(context, PODS)
 
@@ -174,9 +190,9 @@ class StaleDisruptionController(Controller[Pod]):
         ):
             return
         since = mark.get("lastTransitionTime") or pod["metadata"]["creationTimestamp"]
-        if (left := parse_time(since) + _DELETION_SECONDS - self.clock.now()) > 0:
+        if (left := parse_time(since) + _DELETION_SECONDS - clock.now()) > 0:
             self.revisit(pod, left)
         else:
             await mark_pod(
-                self.client, pod, self.clock.timestamp(), {"type": "DisruptionTarget", "status": "False"}
+                self.client, pod, clock.timestamp(), {"type": "DisruptionTarget", "status": "False"}
             )

@@ -9,8 +9,8 @@ from kubekit.api.apps_v1 import ControllerRevision
 from kubekit.api.core_v1 import PodTemplateSpec
 from kubekit.api.resources import CONTROLLER_REVISIONS
 from kubekit.apimachinery.objects import MAX_INT64, AnyObject, annotations_of, controller_reference, dig
+from kubekit.controller import Controller
 from kubeling.controller.dependents import Dependents
-from kubeling.controller.loop import Controller
 from kubeling.controller.metadata import delete, name_of, namespace_of
 from kubeling.controller.workloads.templates import template_hash
 

@@ -3,11 +3,13 @@
 import math
 from collections import Counter
 from collections.abc import Iterable
+from typing import Any, cast
 
 from kubekit.api.apps_v1 import ReplicaSet, ReplicaSetCondition, ReplicaSetStatus
 from kubekit.api.core_v1 import Pod
 from kubekit.api.resource import Resource
-from kubekit.api.resources import REPLICA_SETS
+from kubekit.api.resources import REPLICA_SETS, REPLICATION_CONTROLLERS
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import ApiError
 from kubekit.apimachinery.objects import (
     annotations_of,
@@ -20,8 +22,10 @@ from kubekit.apimachinery.objects import (
 )
 from kubekit.apimachinery.times import parse_time
 from kubekit.component_helpers.pods import is_active, ready_since
+from kubekit.controller import Context, Controller
+from kubekit.controller.controller import in_dying_namespace
+from kubekit.controller.rules import RECORD_EVENTS
 from kubeling.controller.dependents import by_controller
-from kubeling.controller.loop import Context, Controller, in_dying_namespace
 from kubeling.controller.pods import BURST, OwnedPods, Readiness, pod_from, readiness_of
 from kubeling.controller.workloads.pace import Pace
 
@@ -30,6 +34,14 @@ _FAILURE = "ReplicaFailure"
 
 
 class ReplicaSetController(Controller[ReplicaSet]):
+    rules = (
+        "read update on replicasets in apps extensions",
+        "update on replicasets/status in apps extensions",
+        "update on replicasets/finalizers in apps extensions",
+        "create delete list patch watch on pods",
+        RECORD_EVENTS,
+    )
+
     def __init__(self, context: Context, resource: Resource[ReplicaSet] = REPLICA_SETS) -> None:
         super().__init__(context, resource)
         self._pods, self._pace = OwnedPods(self), Pace(self)
@@ -55,7 +67,7 @@ class ReplicaSetController(Controller[ReplicaSet]):
             pod = pod_from(owner["spec"]["template"], self.resource, owner)
             await self._pods.create(owner, [pod] * min(missing, BURST))
         elif missing < 0:
-            ranked = most_expendable_first(pods, self.clock.now(), self._related_pods(owner))
+            ranked = most_expendable_first(pods, clock.now(), self._related_pods(owner))
             await self._pods.delete(owner, ranked[:-missing])
 
     def _related_pods(self, owner: ReplicaSet) -> list[Pod]:
@@ -64,13 +76,13 @@ class ReplicaSetController(Controller[ReplicaSet]):
         return [pod for sibling in siblings for pod in self._pods.of(sibling) if is_active(pod)]
 
     async def _report(self, owner: ReplicaSet, pods: list[Pod], failure: ReplicaSetCondition | None) -> None:
-        readiness = readiness_of(pods, owner["spec"].get("minReadySeconds", 0), self.clock.now())
+        readiness = readiness_of(pods, owner["spec"].get("minReadySeconds", 0), clock.now())
         self.revisit(owner, readiness.changes_in)
         conditions = dig(owner, "status", "conditions", default=[])
         if failure is None:
             conditions = [condition for condition in conditions if condition["type"] != _FAILURE]
         elif not condition_of(owner, _FAILURE):  # each message names another pod, so the first one stays
-            conditions = with_condition(conditions, failure, self.clock.timestamp())
+            conditions = with_condition(conditions, failure, clock.timestamp())
         await self.write_status(owner, {**_counts(owner, pods, readiness), "conditions": conditions})
 
 
@@ -115,3 +127,18 @@ def _deletion_cost(pod: Pod) -> int:
         return int(annotations_of(pod).get(_DELETION_COST, "0"))
     except ValueError:
         return 0
+
+
+class ReplicationControllerController(ReplicaSetController):
+    """The older kind differs in little but its name."""
+
+    rules = (
+        "read update on replicationcontrollers",
+        "update on replicationcontrollers/status",
+        "update on replicationcontrollers/finalizers",
+        "create delete list patch watch on pods",
+        RECORD_EVENTS,
+    )
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context, cast(Any, REPLICATION_CONTROLLERS))

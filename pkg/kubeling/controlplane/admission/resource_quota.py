@@ -11,6 +11,7 @@ from weakref import WeakValueDictionary
 
 from kubekit.api.core_v1 import ResourceQuota
 from kubekit.api.resources import PODS, RESOURCE_QUOTAS
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.costly import compute
 from kubekit.apimachinery.errors import NotFound
 from kubekit.apimachinery.objects import AnyObject, clone, dig
@@ -33,7 +34,7 @@ def plugin(plane: ControlPlane) -> Plugin:
     async def admit(write: Write) -> None:
         if write.operation not in ("CREATE", "UPDATE") or write.subresource not in ("", "resize"):
             return
-        now = api.writer.clock.now()
+        now = clock.now()
         due = {}
         for quota in quotas.in_namespace(write.namespace):
             if growth := await compute(write.weight, _growth, write, quota, now):

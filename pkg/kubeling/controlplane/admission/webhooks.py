@@ -113,7 +113,7 @@ class _Webhooks:
 
     async def _ask(self, hook: Object, request: Object) -> Object:
         version = next(each for each in hook["admissionReviewVersions"] if each in REVIEW_VERSIONS)
-        response = await self._plane.callouts.review(
+        response = await self._plane.webhook_clients.review(
             hook["clientConfig"],
             f"admission.k8s.io/{version}",
             "AdmissionReview",

@@ -16,7 +16,7 @@ from kubekit.apiserver.authentication import Authenticator, client_certificate
 from kubekit.apiserver.registry.api import Api
 from kubekit.apiserver.request import Request, User
 from kubekit.component_base.connection import Connection, connection_of
-from kubekit.component_base.options import Options, ReadableFile, flag
+from kubekit.component_base.options import Options, ReadableFile, content_of, flag
 from kubekit.pki.tls import client_context
 
 _CONFIG_MAP = "kube-system", "extension-apiserver-authentication"
@@ -51,7 +51,7 @@ class FrontProxyOptions(Options):
             yield f"--proxy-client-cert-file, --proxy-client-key-file, --requestheader-client-ca-file: {error}"
 
     def identity(self) -> tuple[bytes, bytes]:
-        return _content(self.proxy_client_cert_file), _content(self.proxy_client_key_file)
+        return content_of(self.proxy_client_cert_file), content_of(self.proxy_client_key_file)
 
     def identity_headers(self) -> tuple[str, ...]:
         """What the names begin with of all the headers that say who a user is."""
@@ -60,11 +60,7 @@ class FrontProxyOptions(Options):
         return tuple(name.lower() for name in names if name)
 
     def authority(self) -> bytes:
-        return _content(self.requestheader_client_ca_file)
-
-
-def _content(path: Path | None) -> bytes:
-    return path.read_bytes() if path else b""
+        return content_of(self.requestheader_client_ca_file)
 
 
 def headers_for(user: User) -> list[tuple[str, str]]:
@@ -93,7 +89,9 @@ class _CertificateOrProxy:
 
     def __init__(self, options: FrontProxyOptions, client_ca_file: Path | None) -> None:
         self._options = options
-        self._of_proxies, self._of_users = map(_certificates, (options.authority(), _content(client_ca_file)))
+        self._of_proxies, self._of_users = map(
+            _certificates, (options.authority(), content_of(client_ca_file))
+        )
         # By a certificate's fingerprint. A resumed TLS session no longer has its chain.
         self._chains: dict[str, frozenset[bytes]] = {}
 
@@ -149,7 +147,7 @@ def _certificates(bundle: bytes) -> frozenset[bytes]:
 
 async def publish_trust(api: Api, options: FrontProxyOptions, client_ca_file: Path | None) -> None:
     """Tells aggregated servers how to recognise users and the front proxy."""
-    data = {"client-ca-file": _content(client_ca_file).decode("ascii", "ignore")} if client_ca_file else {}
+    data = {"client-ca-file": content_of(client_ca_file).decode("ascii", "ignore")} if client_ca_file else {}
     if options.requestheader_client_ca_file:
         data["requestheader-client-ca-file"] = options.authority().decode("ascii", "ignore")
         for name in (

@@ -7,38 +7,40 @@ from kubekit.api.resources import API_SERVICES, CUSTOM_RESOURCE_DEFINITIONS
 from kubekit.apimachinery.errors import AlreadyExists, NotFound
 from kubekit.apimachinery.objects import labels_of
 from kubekit.apiserver.registry.api import Api
-from kubekit.client.workqueue import WorkQueue
+from kubekit.controller import Loop
 from kubeling.controlplane import resource_metrics
 
 _MANAGED = "kube-aggregator.kubernetes.io/automanaged"
 # The metrics group is left free for whoever wants to claim it.
 _UNREGISTERED = (API_SERVICES.group, resource_metrics.GROUP)
-_BUILT_IN_PRIORITY, _CUSTOM_PRIORITY = 18_000, 1000
+_BUILT_IN_PRIORITY = 18_000
+_CUSTOM_PRIORITY = 1000
+_EVERYTHING = "all"  # the queue's one key
 
 
-async def register_local_services(api: Api) -> None:
-    queue = WorkQueue[str]("local-api-services")
-    registered = api.mirror(API_SERVICES)
-    for source in registered, api.mirror(CUSTOM_RESOURCE_DEFINITIONS):
-        source.on_change(lambda *_: queue.add("all"))
+class LocalServices(Loop):
+    def __init__(self, api: Api) -> None:
+        super().__init__("local-api-services")
+        self._api = api
+        self._registered = api.mirror(API_SERVICES)
+        self.watch(self._registered, lambda _: [_EVERYTHING])
+        self.watch(api.mirror(CUSTOM_RESOURCE_DEFINITIONS), lambda _: [_EVERYTHING])
+        self.queue.add(_EVERYTHING)
 
-    async def sync(_: str) -> None:
+    async def sync(self, key: str) -> None:
         wanted = {
             f"{version}.{group}": kind.schema.kind == "custom"
-            for (group, version, _), kind in api.kinds.items()
+            for (group, version, _), kind in self._api.kinds.items()
             if group not in _UNREGISTERED
         }
         for name, is_custom in wanted.items():
-            if not registered.get("", name):
+            if not self._registered.get("", name):
                 with contextlib.suppress(AlreadyExists):
-                    await api.create(API_SERVICES, _local_service(name, is_custom))
-        for each in registered.all():
+                    await self._api.create(API_SERVICES, _local_service(name, is_custom))
+        for each in self._registered.all():
             if labels_of(each).get(_MANAGED) == "true" and each["metadata"]["name"] not in wanted:
                 with contextlib.suppress(NotFound):
-                    await api.delete(API_SERVICES, "", each["metadata"]["name"])
-
-    queue.add("all")
-    await queue.run(sync)
+                    await self._api.delete(API_SERVICES, "", each["metadata"]["name"])
 
 
 def _local_service(name: str, is_custom: bool) -> Any:

@@ -16,33 +16,35 @@ from kubekit.apiserver.registry.api import Delegate
 from kubekit.apiserver.relay import Relay
 from kubekit.apiserver.request import Request
 from kubekit.apiserver.storage.entry import Entry
-from kubekit.client.workqueue import WorkQueue
+from kubekit.controller import Loop
 from kubekit.streaming.backend import Backend
 from kubeling.controlplane.aggregation.front_proxy import FrontProxyOptions, headers_for
-from kubeling.controlplane.callouts import fetch_json
 from kubeling.controlplane.context import ControlPlane
 from kubeling.controlplane.kinds.api_services import set_availability
+from kubeling.controlplane.webhook_clients import fetch_json
 
 _PROBE_SECONDS = 5
 _RECHECK_SECONDS = {True: 10, False: 1}  # by whether it is available
-_WORKERS = 8
 _AS_AGGREGATOR = {"x-remote-user": "system:kube-aggregator", "x-remote-group": "system:masters"}
 # Whoever could hand these away could not take them back.
 _NEVER_DELEGATED = ("", "apiregistration.k8s.io")
 
 
-class RemoteServices:
+class RemoteServices(Loop):
+    workers = 8
+
     def __init__(self, plane: ControlPlane, options: FrontProxyOptions) -> None:
-        self._api, self._callouts, self._identity = plane.api, plane.callouts, options.identity()
+        super().__init__("api-services")
+        self._api, self._webhook_clients, self._identity = (
+            plane.api,
+            plane.webhook_clients,
+            options.identity(),
+        )
         self._identity_headers = options.identity_headers()
-        self._queue = WorkQueue[str]("api-services")
         self._services: Any = plane.api.mirror(API_SERVICES)
         self._services.on_change(self._changed)
         for resource in SERVICES, ENDPOINT_SLICES, ENDPOINTS:
             plane.api.cache.collection(plane.api.kind_of(resource).collection).listen(self._backend_changed)
-
-    async def run(self) -> None:
-        await self._queue.run(self._check, _WORKERS)
 
     def _changed(self, old: Any, new: Any) -> None:
         if old and new and old["spec"] == new["spec"]:
@@ -51,7 +53,7 @@ class RemoteServices:
             self._api.delegates.pop(_key(old["spec"]), None)
         if new and "service" in new["spec"] and _key(new["spec"])[0] not in _NEVER_DELEGATED:
             self._api.delegates[_key(new["spec"])] = Delegate(partial(self._proxy, new["spec"]))
-            self._queue.add(new["metadata"]["name"])
+            self.queue.add(new["metadata"]["name"])
 
     def _backend_changed(self, old: Entry | None, new: Entry | None) -> None:
         if self._api.delegates and (entry := new or old):
@@ -63,13 +65,13 @@ class RemoteServices:
                     and entry.key.namespace == service["namespace"]
                     and entry.key.name.startswith(service["name"])
                 ):
-                    self._queue.add(each["metadata"]["name"])
+                    self.queue.add(each["metadata"]["name"])
 
     async def _proxy(self, spec: Object, request: Request) -> ASGIApp:
         try:
             if self._api.delegates[_key(spec)].resources is None:
                 raise Unreachable("its APIService is not available")
-            transport, url = await self._callouts.locate(spec, self._identity)
+            transport, url = await self._webhook_clients.locate(spec, self._identity)
         except Unreachable as error:
             raise ServiceUnavailable(f"service unavailable: {error}") from None
         backend = Backend(
@@ -80,7 +82,7 @@ class RemoteServices:
         # The other server would believe the caller's own identity headers, as coming from us.
         return Relay(request, backend, "", added=headers_for(request.user), withheld=self._identity_headers)
 
-    async def _check(self, name: str) -> None:
+    async def sync(self, name: str) -> None:
         api_service = self._services.get("", name)
         delegate = api_service and self._api.delegates.get(_key(api_service["spec"]))
         if not delegate:
@@ -88,7 +90,7 @@ class RemoteServices:
         reason, message = await self._probe(api_service["spec"], delegate)
         available = reason == "Passed"
         delegate.resources = delegate.resources if available else None
-        self._queue.add_after(name, _RECHECK_SECONDS[available])
+        self.queue.add_after(name, _RECHECK_SECONDS[available])
         record = partial(set_availability, available=available, reason=reason, message=message)
         record(wanted := clone(api_service))
         if wanted != api_service and self._api.delegates.get(_key(api_service["spec"])) is delegate:
@@ -101,7 +103,7 @@ class RemoteServices:
         subject, reason = 'service/{name} in "{namespace}"'.format(**service), "MissingEndpoints"
         try:
             await self._api.get(SERVICES, service["namespace"], service["name"])
-            transport, url = await self._callouts.locate(spec, self._identity)
+            transport, url = await self._webhook_clients.locate(spec, self._identity)
             reason = "FailedDiscoveryCheck"
             listing = await fetch_json(transport, url.copy_with(path=path), _PROBE_SECONDS, _AS_AGGREGATOR)
             rows = Decoder().decode(schema_of("meta.v1.APIResourceList"), listing)["resources"] or []

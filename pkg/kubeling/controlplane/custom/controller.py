@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 from kubekit.api.resources import CUSTOM_RESOURCE_DEFINITIONS as DEFINITIONS
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import NotFound
 from kubekit.apimachinery.objects import Object, has_condition, is_terminating, with_condition
 from kubekit.apiserver.admission import Admission, Write
@@ -17,7 +18,7 @@ from kubekit.apiserver.registry.kind import Kind
 from kubekit.apiserver.registry.writes import Writer
 from kubekit.apiserver.storage.collection import Filter
 from kubekit.apiserver.storage.mirror import collection_name
-from kubekit.client.workqueue import WorkQueue
+from kubekit.controller import Loop
 from kubeling.controlplane.context import ControlPlane
 from kubeling.controlplane.custom.definitions import CLEANUP, storage_version
 from kubeling.controlplane.custom.kinds import kinds_of
@@ -29,17 +30,16 @@ _NAME_SETS = (("plural", "singular", "shortNames"), ("kind", "listKind"))
 
 def install_custom_resources(plane: ControlPlane) -> None:
     """After the built-in kinds."""
-    controller = _Controller(plane)
-    plane.jobs.append(lambda: controller.queue.run(controller.sync))
+    plane.jobs.append(_Controller(plane).run)
 
 
-class _Controller:
+class _Controller(Loop):
     def __init__(self, plane: ControlPlane) -> None:
-        self._api, self._callouts = plane.api, plane.callouts
+        super().__init__("custom-resource-definitions")
+        self._api, self._webhook_clients = plane.api, plane.webhook_clients
         self._built_in = {kind.resource.qualified_name for kind in plane.api.kinds.values()}
         # By the name of the definition, and then by version.
         self._kinds: dict[str, dict[str, Kind]] = {}
-        self.queue = WorkQueue[str]("custom-resource-definitions")
         self._definitions: Any = plane.api.mirror(DEFINITIONS)
         self._definitions.on_change(self._changed)
 
@@ -63,7 +63,7 @@ class _Controller:
                 self._api.uninstall(kind)
         if definition is None:
             return
-        kinds = self._kinds[name] = kinds_of(definition, self._callouts)
+        kinds = self._kinds[name] = kinds_of(definition, self._webhook_clients)
         for version in definition["spec"]["versions"]:
             if version["served"]:
                 self._api.install(kinds[version["name"]])
@@ -110,7 +110,7 @@ class _Controller:
         listed = status["conditions"] or []
         for kind, holds, reason, message in conditions:
             condition = {"type": kind, "status": str(holds), "reason": reason, "message": message}
-            listed = with_condition(listed, condition, self._api.writer.clock.timestamp())
+            listed = with_condition(listed, condition, clock.timestamp())
         return {**status, "acceptedNames": accepted, "conditions": listed}
 
     async def _clean_up(self, definition: Object) -> None:

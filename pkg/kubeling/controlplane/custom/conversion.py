@@ -9,14 +9,14 @@ from kubekit.apimachinery.decoding import DecodeError, Decoder
 from kubekit.apimachinery.errors import InternalError, Unreachable
 from kubekit.apimachinery.objects import Object, dig
 from kubekit.apiserver.registry.metadata import validate_annotations, validate_labels
-from kubeling.controlplane.callouts import Callouts
+from kubeling.controlplane.webhook_clients import WebhookClients
 
 _WEBHOOK_SECONDS = 30
 
 
 @dataclass
 class Converter:
-    callouts: Callouts
+    webhook_clients: WebhookClients
     # By apiVersion.
     schemas: Mapping[str, Schema]
     webhook: Object | None
@@ -55,7 +55,7 @@ class Converter:
 
     async def _ask(self, webhook: Object, wanted: str, objects: list[Object]) -> list[Object]:
         version = next(each for each in webhook["conversionReviewVersions"] if each in ("v1", "v1beta1"))
-        response = await self.callouts.review(
+        response = await self.webhook_clients.review(
             webhook["clientConfig"],
             f"apiextensions.k8s.io/{version}",
             "ConversionReview",

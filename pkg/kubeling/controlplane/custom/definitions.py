@@ -5,18 +5,17 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from kubekit.api.resources import CUSTOM_RESOURCE_DEFINITIONS
-from kubekit.apimachinery import names
-from kubekit.apimachinery.clock import REAL_CLOCK
+from kubekit.apimachinery import clock, names
 from kubekit.apimachinery.field_errors import Errors, duplicate, forbidden, invalid, required, too_many
 from kubekit.apimachinery.json_path import field_names, parse_path
 from kubekit.apimachinery.objects import Object, annotations_of, dig, has_condition, with_condition
 from kubekit.apiserver.admission import Write
 from kubekit.apiserver.registry.strategy import Part, Strategy, immutable_paths, spec_of, take_status
 from kubekit.component_helpers.pod_defaults import constants
-from kubeling.controlplane.callouts import check_client_config
 from kubeling.controlplane.context import ControlPlane, Strategies
 from kubeling.controlplane.custom.rules import schema_at
 from kubeling.controlplane.custom.structural import check_schema
+from kubeling.controlplane.webhook_clients import check_client_config
 from kubeling.validation.common import choice, fields, unique
 
 CLEANUP = "customresourcecleanup.apiextensions.k8s.io"
@@ -59,7 +58,7 @@ def _begin_deletion(definition: Object) -> None:
         "message": "the objects of this definition are being deleted",
     }
     status = definition["status"]
-    status["conditions"] = with_condition(status["conditions"] or [], condition, REAL_CLOCK.timestamp())
+    status["conditions"] = with_condition(status["conditions"] or [], condition, clock.timestamp())
 
 
 def _kind_name(kind: str) -> str | None:

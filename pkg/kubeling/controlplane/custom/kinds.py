@@ -27,11 +27,11 @@ from kubekit.apiserver.registry.strategy import (
     text_at,
 )
 from kubekit.apiserver.storage.mirror import collection_name
-from kubeling.controlplane.callouts import Callouts
 from kubeling.controlplane.custom.conversion import Converter
 from kubeling.controlplane.custom.definitions import storage_version
 from kubeling.controlplane.custom.rules import Validator
 from kubeling.controlplane.custom.values import ABSENT, is_same
+from kubeling.controlplane.webhook_clients import WebhookClients
 
 _VERBS = ("delete", "deletecollection", "get", "list", "patch", "create", "update", "watch")
 _SUBRESOURCE_VERBS = ("get", "patch", "update")
@@ -39,13 +39,13 @@ _COSTLY_KEYWORDS = (RULES, "allOf", "anyOf", "oneOf", "default", "enum", "patter
 _AGE = {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}
 
 
-def kinds_of(definition: Object, callouts: Callouts) -> dict[str, Kind]:
+def kinds_of(definition: Object, webhook_clients: WebhookClients) -> dict[str, Kind]:
     """By version, whether it is served or not."""
     spec = definition["spec"]
     schemas = {
         f"{spec['group']}/{v['name']}": _root(v["schema"]["openAPIV3Schema"]) for v in spec["versions"]
     }
-    converter = Converter(callouts, schemas, spec["conversion"].get("webhook"))
+    converter = Converter(webhook_clients, schemas, spec["conversion"].get("webhook"))
     return {version["name"]: _kind(definition, version, converter) for version in spec["versions"]}
 
 

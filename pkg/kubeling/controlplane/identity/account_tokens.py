@@ -1,6 +1,5 @@
 """Service-account tokens: signed claims, which hold only while the objects that they name exist."""
 
-import uuid
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -10,6 +9,7 @@ from fastapi import APIRouter
 from kubekit.api.core_v1 import ServiceAccount
 from kubekit.api.resource import Resource
 from kubekit.api.resources import NODES, PODS, SECRETS, SERVICE_ACCOUNTS
+from kubekit.apimachinery import chance, clock
 from kubekit.apimachinery.errors import Unauthorized
 from kubekit.apimachinery.objects import Object
 from kubekit.apimachinery.times import parse_time
@@ -35,7 +35,7 @@ class AccountTokens:
         signing_key: SigningKey | None,
         longest: float,
     ) -> None:
-        self._api, self._clock = api, api.writer.clock
+        self._api = api
         self._issuers, self._own_audiences, self._keys = issuers, own_audiences, keys
         self.signing_key, self.longest = signing_key, longest
         # Only the signature's check is remembered, so a deletion takes effect at once.
@@ -46,7 +46,7 @@ class AccountTokens:
     ) -> tuple[str, int]:
         """The token, and when it expires."""
         assert self.signing_key
-        meta, now = account["metadata"], int(self._clock.now())
+        meta, now = account["metadata"], int(clock.now())
         subject = {
             "namespace": meta["namespace"],
             "serviceaccount": {"name": meta["name"], "uid": meta["uid"]},
@@ -58,7 +58,7 @@ class AccountTokens:
             "iat": now,
             "nbf": now,
             "exp": now + seconds,
-            "jti": str(uuid.uuid4()),
+            "jti": chance.uid(),
             "kubernetes.io": subject | bound,
         }
         return self.signing_key.sign(claims), now + seconds
@@ -67,7 +67,7 @@ class AccountTokens:
         if token.count(".") != 2:
             return None
         claims, user = self._verified(token)
-        now, subject = self._clock.now(), claims["kubernetes.io"]
+        now, subject = clock.now(), claims["kubernetes.io"]
         if not claims.get("nbf", 0) - _LEEWAY_SECONDS <= now <= claims.get("exp", now):
             raise Unauthorized("service account token has expired, or is not valid yet")
         shared = [audience for audience in audiences if audience in claims["aud"]]
@@ -127,7 +127,7 @@ class AccountTokens:
             obj = entry.decode()
             deleted = obj["metadata"].get("deletionTimestamp")
             same = reference.get("uid") in (None, obj["metadata"]["uid"])
-            if same and not (deleted and parse_time(deleted) + _LEEWAY_SECONDS < self._clock.now()):
+            if same and not (deleted and parse_time(deleted) + _LEEWAY_SECONDS < clock.now()):
                 return obj
         raise Unauthorized(f"service account token has been invalidated: its {resource.kind} is gone")
 

@@ -4,6 +4,7 @@ import hmac
 import re
 
 from kubekit.api.resources import SECRETS
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import NotFound
 from kubekit.apimachinery.objects import is_terminating
 from kubekit.apiserver.registry.api import Api
@@ -26,7 +27,7 @@ async def bootstrap_holder(api: Api, text: str) -> User | None:
         token
         and token.authenticates
         and not is_terminating(secret)
-        and api.writer.clock.now() < token.expires
+        and clock.now() < token.expires
         and hmac.compare_digest(token.secret.encode(), parts[2].encode())
         and all(map(_EXTRA_GROUP.fullmatch, token.extra_groups))
     ):

@@ -14,8 +14,8 @@ from kubekit.component_helpers.pod_defaults import constants
 from kubeling.controlplane.admission.conditions import OF_REQUEST, check_expression
 from kubeling.controlplane.admission.policies import CODES
 from kubeling.controlplane.admission.webhooks import REVIEW_VERSIONS
-from kubeling.controlplane.callouts import check_client_config
 from kubeling.controlplane.context import ControlPlane, Strategies
+from kubeling.controlplane.webhook_clients import check_client_config
 from kubeling.validation.common import between, choice, exactly_one, fields, unique
 
 _MAX_CONDITIONS = 64

@@ -4,16 +4,15 @@ from collections.abc import Callable
 from typing import Any
 
 from kubekit.api.resources import API_SERVICES
-from kubekit.apimachinery import names
-from kubekit.apimachinery.clock import REAL_CLOCK
+from kubekit.apimachinery import clock, names
 from kubekit.apimachinery.field_errors import Errors, invalid, required
 from kubekit.apimachinery.objects import Object, condition_of, with_condition
 from kubekit.apiserver.admission import Write
 from kubekit.apiserver.endpoints.tables import AGE, NAME
 from kubekit.apiserver.registry.strategy import Column, Strategy
 from kubekit.component_helpers.pod_defaults import constants
-from kubeling.controlplane.callouts import check_service_reference
 from kubeling.controlplane.context import ControlPlane, Strategies
+from kubeling.controlplane.webhook_clients import check_service_reference
 from kubeling.validation.common import between, fields
 
 DEFAULTS: dict[str, Callable[[Any], None]] = {"apiregistration.v1.ServiceReference": constants(port=443)}
@@ -28,7 +27,7 @@ _FORMS = fields(
 def set_availability(api_service: Any, available: bool, reason: str, message: str) -> None:
     condition = {"type": "Available", "status": str(available), "reason": reason, "message": message}
     status = api_service["status"]
-    status["conditions"] = with_condition(status.get("conditions", []), condition, REAL_CLOCK.timestamp())
+    status["conditions"] = with_condition(status.get("conditions", []), condition, clock.timestamp())
 
 
 def _prepare(write: Write) -> None:

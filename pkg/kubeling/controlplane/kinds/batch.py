@@ -5,7 +5,7 @@ from typing import Any
 
 from kubekit.api.batch_v1 import Job, JobSpec, PodFailurePolicyOnPodConditionsPattern
 from kubekit.api.resources import CRON_JOBS, JOBS
-from kubekit.apimachinery.clock import REAL_CLOCK
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.field_errors import Errors, immutable
 from kubekit.apimachinery.objects import Object, clone, dig, has_condition, is_terminating, labels_of
 from kubekit.apimachinery.times import format_age, parse_time
@@ -120,7 +120,7 @@ def _completions(job: Job) -> str:
 
 def _duration(job: Job) -> str:
     start, end = job["status"].get("startTime"), job["status"].get("completionTime")
-    return format_age((parse_time(end) if end else REAL_CLOCK.now()) - parse_time(start)) if start else ""
+    return format_age((parse_time(end) if end else clock.now()) - parse_time(start)) if start else ""
 
 
 def _last_schedule(cron_job: Object) -> str:

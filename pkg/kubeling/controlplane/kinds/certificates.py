@@ -7,8 +7,7 @@ from typing import Any
 from cryptography import x509
 
 from kubekit.api.resources import CERTIFICATE_SIGNING_REQUESTS
-from kubekit.apimachinery import names
-from kubekit.apimachinery.clock import REAL_CLOCK
+from kubekit.apimachinery import clock, names
 from kubekit.apimachinery.field_errors import Errors, duplicate, forbidden, invalid, required, unsupported
 from kubekit.apimachinery.objects import Object, clone, condition_of, dig
 from kubekit.apimachinery.times import format_age
@@ -40,10 +39,8 @@ def _prepare(write: Write) -> None:
     for condition in _conditions(write.new):
         before = condition_of(write.old, condition.get("type", "")) or {}
         since = before.get("lastTransitionTime") if before.get("status") == condition.get("status") else None
-        condition["lastUpdateTime"] = condition.get("lastUpdateTime") or REAL_CLOCK.timestamp()
-        condition["lastTransitionTime"] = (
-            condition.get("lastTransitionTime") or since or REAL_CLOCK.timestamp()
-        )
+        condition["lastUpdateTime"] = condition.get("lastUpdateTime") or clock.timestamp()
+        condition["lastTransitionTime"] = condition.get("lastTransitionTime") or since or clock.timestamp()
 
 
 def _validate(csr: Object) -> Errors:

@@ -8,6 +8,7 @@ import orjson
 from starlette.types import ASGIApp
 
 from kubekit.api.resources import COMPONENT_STATUSES, LEASES
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import NotFound
 from kubekit.apimachinery.times import parse_time
 from kubekit.apiserver.endpoints.rendering import respond_with_entry, respond_with_page
@@ -32,7 +33,7 @@ async def _health_of_leader(api: Api, lease_name: str) -> dict[str, str]:
     except NotFound:
         return {"status": "Unknown", "message": "it has never run with --leader-elect"}
     renewed = parse_time(spec["renewTime"]) if spec.get("renewTime") else 0
-    if spec.get("holderIdentity") and renewed + spec.get("leaseDurationSeconds", 0) > api.writer.clock.now():
+    if spec.get("holderIdentity") and renewed + spec.get("leaseDurationSeconds", 0) > clock.now():
         return _HEALTHY
     return {"status": "False", "message": f"nobody holds the lease kube-system/{lease_name}"}
 

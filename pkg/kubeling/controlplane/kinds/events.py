@@ -7,8 +7,7 @@ from typing import Any
 
 from kubekit.api.resource import Resource
 from kubekit.api.resources import EVENTS, EVENTS_V1_EVENTS
-from kubekit.apimachinery import names
-from kubekit.apimachinery.clock import REAL_CLOCK
+from kubekit.apimachinery import clock, names
 from kubekit.apimachinery.objects import Object, dig
 from kubekit.apimachinery.tasks import every
 from kubekit.apimachinery.times import parse_time
@@ -52,14 +51,14 @@ class _Expiry:
 
     def _note(self, old: Entry | None, new: Entry | None) -> None:
         if new:
-            now = REAL_CLOCK.now()
+            now = clock.now()
             # Of what was written before we started, only the event itself can tell the age.
             self._written[new.key] = min(now, _last_change(new.decode())) if self._starting else now, new
         elif old:
             del self._written[old.key]
 
     async def sweep(self) -> None:
-        horizon = REAL_CLOCK.now() - self._ttl
+        horizon = clock.now() - self._ttl
         for entry in [entry for written, entry in self._written.values() if written < horizon]:
             with contextlib.suppress(Stale):
                 await self._cache.store.delete(entry)

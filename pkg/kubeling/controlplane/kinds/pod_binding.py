@@ -6,6 +6,7 @@ from starlette.types import ASGIApp
 
 from kubekit.api.core_v1 import Binding, Pod, PodCondition
 from kubekit.api.resources import PODS
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import BadRequest, Conflict, Invalid
 from kubekit.apimachinery.field_errors import Errors, required, unsupported
 from kubekit.apimachinery.objects import Object, clone, is_terminating, with_condition
@@ -27,7 +28,7 @@ async def bind(api: Api, request: Request) -> ASGIApp:
     write.name, write.subresource, write.manager = name, "binding", ""
 
     async def assign(old: Object) -> Object:
-        return cast(Object, _bound(cast(Pod, clone(old)), binding, api.writer.clock.timestamp()))
+        return cast(Object, _bound(cast(Pod, clone(old)), binding, clock.timestamp()))
 
     await api.writer.update(pods, write, assign)
     return await respond_with_value(request, success(201), 201)

@@ -8,6 +8,7 @@ from starlette.types import ASGIApp
 from kubekit.api.core_v1 import Pod, PodCondition
 from kubekit.api.policy_v1 import PodDisruptionBudget
 from kubekit.api.resources import POD_DISRUPTION_BUDGETS, PODS
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import BadRequest, Forbidden, InternalError, TooManyRequests
 from kubekit.apimachinery.objects import clone, is_terminating, labels_of, with_condition
 from kubekit.apimachinery.selectors import Selector
@@ -40,7 +41,7 @@ async def evict(api: Api, request: Request) -> ASGIApp:
 
     pod = await api.get(PODS, write.namespace, write.name)
     check_preconditions(pods, dataclasses.replace(write, old=pod))
-    now = api.writer.clock.timestamp()
+    now = clock.timestamp()
     if budget := _budget_to_charge(api, pod):
         charge = partial(_charge, write.name, now)
         if write.dry_run:

@@ -110,7 +110,7 @@ class ServiceAddresses:
         if spec.get("clusterIP", "None") != "None":
             yield self._ips, spec["clusterIP"]
         numbers = {port.get("nodePort") for port in spec.get("ports", ())} | {spec.get("healthCheckNodePort")}
-        yield from ((self._ports, str(number)) for number in numbers if number)
+        yield from ((self._ports, str(number)) for number in sorted(filter(None, numbers)))
 
     @staticmethod
     async def _release(attempt: _Attempt, claims: list[tuple[Pool, str]]) -> None:

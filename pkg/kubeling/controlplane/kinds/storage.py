@@ -5,7 +5,7 @@ from typing import Any
 
 from kubekit.api.core_v1 import PersistentVolume, PersistentVolumeClaim
 from kubekit.api.resources import PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES, STORAGE_CLASSES
-from kubekit.apimachinery.clock import REAL_CLOCK
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.field_errors import Errors, forbidden
 from kubekit.apimachinery.objects import AnyObject, Object, annotations_of, dig, is_terminating
 from kubekit.apimachinery.quantity import Quantity
@@ -35,7 +35,7 @@ def _stamp_phase(write: Write) -> None:
     status, before = write.new["status"], write.old["status"] if write.old else {}
     since = before.get("lastPhaseTransitionTime")
     if status["phase"] != before.get("phase") and status.get("lastPhaseTransitionTime") in (None, since):
-        status["lastPhaseTransitionTime"] = REAL_CLOCK.timestamp()
+        status["lastPhaseTransitionTime"] = clock.timestamp()
     elif since:
         status.setdefault("lastPhaseTransitionTime", since)
 

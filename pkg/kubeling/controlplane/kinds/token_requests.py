@@ -6,6 +6,7 @@ from starlette.types import ASGIApp
 
 from kubekit.api.resource import Resource
 from kubekit.api.resources import NODES, PODS, SECRETS, SERVICE_ACCOUNTS
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import BadRequest, Conflict, Invalid, NotFound
 from kubekit.apimachinery.field_errors import invalid
 from kubekit.apimachinery.objects import Object
@@ -51,7 +52,7 @@ async def request_token(plane: ControlPlane, request: Request) -> ASGIApp:
         )
     bound = await _bound_objects(api, write.namespace, write.name, spec.get("boundObjectRef"))
     token, expires = issuer.issue(account, spec["audiences"], spec["expirationSeconds"], bound)
-    asked["metadata"]["creationTimestamp"] = api.writer.clock.timestamp()
+    asked["metadata"]["creationTimestamp"] = clock.timestamp()
     asked["status"] = {"token": "" if write.dry_run else token, "expirationTimestamp": format_time(expires)}
     return await respond_with_value(request, asked, 201)
 

@@ -1,7 +1,6 @@
 """The default roles and bindings. Each start of a server gives back what has been taken from them."""
 
 import contextlib
-import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -16,14 +15,10 @@ from kubekit.apimachinery.errors import AlreadyExists
 from kubekit.apimachinery.objects import Object, annotations_of, clone
 from kubekit.apimachinery.tasks import gather_all
 from kubekit.apiserver.registry.api import Api
+from kubekit.controller.rules import parse_rule
 from kubeling.controlplane.rbac.rules import not_covered
 
 _AUTOUPDATE = "rbac.authorization.kubernetes.io/autoupdate"
-_RULE = re.compile(r"(.+?) (?:at (.+)|on (.+?)(?: in (.+?))?(?: named (.+))?)")
-_VERB_SETS = {
-    "read": ["get", "list", "watch"],
-    "write": ["create", "delete", "deletecollection", "patch", "update"],
-}
 
 
 async def ensure_default_policy(api: Api) -> None:
@@ -31,7 +26,7 @@ async def ensure_default_policy(api: Api) -> None:
 
 
 def default_rules(role: str) -> list[PolicyRule]:
-    return [_rule(text) for text in _roles()[role].get("rules", ())]
+    return [parse_rule(text) for text in _roles()[role].get("rules", ())]
 
 
 async def _ensure(api: Api, resource: Resource[Any], wanted: Object) -> None:
@@ -104,18 +99,6 @@ def _metadata(namespace: str, name: str) -> Object:
 
 def _part_of(role: str) -> dict[str, str]:
     return {f"{ROLES.group}/aggregate-to-{role}": "true"}
-
-
-def _rule(text: str) -> PolicyRule:
-    match = _RULE.fullmatch(text)
-    assert match, text
-    words, paths, resources, groups, names = (part.split() for part in match.groups(""))
-    verbs = sorted(verb for word in words for verb in _VERB_SETS.get(word, [word]))
-    if paths:
-        return {"verbs": verbs, "nonResourceURLs": paths}
-    api_groups = ["" if group == "core" else group for group in groups or ["core"]]
-    rule: PolicyRule = {"verbs": verbs, "apiGroups": api_groups, "resources": resources}
-    return {**rule, "resourceNames": names} if names else rule
 
 
 def _subject(text: str) -> Subject:

@@ -1,7 +1,6 @@
 # The default roles, under upstream's names. `NAMESPACE/NAME` is a Role; any other name a ClusterRole.
 #
-#   rules       VERBS on RESOURCES [in GROUPS] [named NAMES], or VERBS at PATHS. `read` stands for get,
-#               list and watch, and `write` for create, delete, deletecollection, patch and update.
+#   rules       in the form that kubekit.controller.rules describes
 #   bound       the subjects of its binding, which has the role's name unless `binding` gives another
 #   part of     the aggregated role that takes in these rules
 
@@ -262,3 +261,93 @@ kube-system/system:controller:token-cleaner:
   rules:
   - read delete on secrets
   - create patch update on events in core events.k8s.io
+
+# Of upstream's controllers that Kubeling lacks, so that upstream's controller manager can be swapped in.
+# The others are in controller_roles.yaml.
+system:controller:attachdetach-controller:
+  bound: [account kube-system/attachdetach-controller]
+  rules:
+  - list watch on persistentvolumeclaims persistentvolumes
+  - read on nodes
+  - patch update on nodes/status
+  - list watch on pods
+  - create patch update on events in core events.k8s.io
+  - read create delete on volumeattachments in storage.k8s.io
+  - read on csidrivers in storage.k8s.io
+  - read on csinodes in storage.k8s.io
+system:controller:expand-controller:
+  bound: [account kube-system/expand-controller]
+  rules:
+  - read patch update on persistentvolumes
+  - patch update on persistentvolumeclaims/status
+  - read on persistentvolumeclaims
+  - create patch update on events in core events.k8s.io
+  - get on services
+system:controller:legacy-service-account-token-cleaner:
+  bound: [account kube-system/legacy-service-account-token-cleaner]
+  rules:
+  - get on configmaps named kube-apiserver-legacy-service-account-token-tracking
+  - delete patch on secrets
+system:controller:resource-claim-controller:
+  bound: [account kube-system/resource-claim-controller]
+  rules:
+  - read on pods
+  - update on pods/finalizers
+  - read create delete on resourceclaims in resource.k8s.io
+  - patch update on resourceclaims resourceclaims/status in resource.k8s.io
+  - patch update on pods/status
+  - create patch update on events in core events.k8s.io
+system:controller:route-controller:
+  bound: [account kube-system/route-controller]
+  rules:
+  - list watch on nodes
+  - patch on nodes/status
+  - create patch update on events in core events.k8s.io
+system:controller:selinux-warning-controller:
+  bound: [account kube-system/selinux-warning-controller]
+  rules:
+  - create patch update on events in core events.k8s.io
+  - read on persistentvolumes
+  - read on persistentvolumeclaims
+  - read on pods
+  - read on csidrivers in storage.k8s.io
+system:controller:service-cidrs-controller:
+  bound: [account kube-system/service-cidrs-controller]
+  rules:
+  - read patch update on servicecidrs in networking.k8s.io
+  - patch update on servicecidrs/finalizers in networking.k8s.io
+  - patch update on servicecidrs/status in networking.k8s.io
+  - read on ipaddresses in networking.k8s.io
+  - create patch update on events in core events.k8s.io
+system:controller:service-controller:
+  bound: [account kube-system/service-controller]
+  rules:
+  - read on services
+  - patch update on services/status
+  - list watch on nodes
+  - create patch update on events in core events.k8s.io
+system:controller:ttl-controller:
+  bound: [account kube-system/ttl-controller]
+  rules:
+  - list patch update watch on nodes
+  - create patch update on events in core events.k8s.io
+system:controller:validatingadmissionpolicy-status-controller:
+  bound: [account kube-system/validatingadmissionpolicy-status-controller]
+  rules:
+  - read on validatingadmissionpolicies in admissionregistration.k8s.io
+  - get patch update on validatingadmissionpolicies/status in admissionregistration.k8s.io
+  - create patch update on events in core events.k8s.io
+system:controller:volumeattributesclass-protection-controller:
+  bound: [account kube-system/volumeattributesclass-protection-controller]
+  rules:
+  - read on persistentvolumeclaims
+  - read on persistentvolumes
+  - read update on volumeattributesclasses in storage.k8s.io
+  - create patch update on events in core events.k8s.io
+
+# By this account the controller manager gives a --controller-file the rights that it declares.
+kubeling:controller-installer:
+  bound: [account kube-system/controller-installer]
+  rules:
+  - bind create escalate patch on clusterroles in rbac.authorization.k8s.io
+  - create patch on clusterrolebindings in rbac.authorization.k8s.io

@@ -104,7 +104,7 @@ def _limits(item: Object, path: str) -> Errors:
     for bound in *_ASCENDING_BOUNDS, "maxLimitRequestRatio":
         form = container_resource if item["type"] in ("Pod", "Container") else names.qualified_name
         yield from amounts(item.get(bound, {}), f"{path}.{bound}", form)
-    for name in item.keys() & {"default", "defaultRequest"} if item["type"] == "Pod" else ():
+    for name in sorted(item.keys() & {"default", "defaultRequest"}) if item["type"] == "Pod" else ():
         yield forbidden(f"{path}.{name}", "may not be specified when `type` is 'Pod'")
     if item["type"] == "PersistentVolumeClaim" and "storage" not in item.get("min", {}) | item.get("max", {}):
         yield required(f"{path}.limits", "either minimum or maximum storage value is required")

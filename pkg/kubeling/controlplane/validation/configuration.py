@@ -27,7 +27,7 @@ def _config_map(config_map: ConfigMap, _: str) -> Errors:
     text, binary = config_map.get("data", {}), config_map.get("binaryData", {})
     yield from keys_of(text, "data", data_key)
     yield from keys_of(binary, "binaryData", data_key)
-    for key in text.keys() & binary.keys():
+    for key in sorted(text.keys() & binary.keys()):
         yield invalid(f"data[{key}]", key, "duplicate of key present in binaryData")
     if (
         sum(len(value.encode()) for value in text.values()) + sum(map(_decoded_size, binary.values()))

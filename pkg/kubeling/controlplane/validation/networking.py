@@ -103,11 +103,14 @@ def _cluster_address(spec: ServiceSpec, path: str) -> Errors:
 
 def _fields_of_other_types(spec: ServiceSpec, path: str) -> Errors:
     if spec["type"] != "LoadBalancer":
-        for name in spec.keys() & {
-            "allocateLoadBalancerNodePorts",
-            "loadBalancerClass",
-            "loadBalancerSourceRanges",
-        }:
+        for name in sorted(
+            spec.keys()
+            & {
+                "allocateLoadBalancerNodePorts",
+                "loadBalancerClass",
+                "loadBalancerSourceRanges",
+            }
+        ):
             yield forbidden(f"{path}.{name}", "may only be used when `type` is 'LoadBalancer'")
     if "externalTrafficPolicy" in spec and not is_reached_from_outside(spec):
         yield invalid(

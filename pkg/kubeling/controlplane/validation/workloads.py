@@ -110,7 +110,7 @@ def _job_spec(spec: Object, path: str) -> Errors:
         if "completions" not in spec:
             yield required(f"{path}.completions", "when completion mode is Indexed")
     else:
-        for name in spec.keys() & {"backoffLimitPerIndex", "maxFailedIndexes", "successPolicy"}:
+        for name in sorted(spec.keys() & {"backoffLimitPerIndex", "maxFailedIndexes", "successPolicy"}):
             yield invalid(f"{path}.{name}", spec[name], "requires indexed completion mode")
     if "maxFailedIndexes" in spec and "backoffLimitPerIndex" not in spec:
         yield required(f"{path}.backoffLimitPerIndex", "when maxFailedIndexes is specified")
@@ -215,7 +215,7 @@ def _metric(metric: Object, path: str) -> Errors:
     wanted = _METRIC_SOURCES.get(metric["type"])
     if wanted and wanted not in metric:
         yield required(f"{path}.{wanted}", "must populate information for the given metric source")
-    for name in metric.keys() - {"type", wanted} if wanted else ():
+    for name in sorted(metric.keys() - {"type", wanted}) if wanted else ():
         yield forbidden(f"{path}.{name}", "must populate the given metric source only")
 
 

@@ -7,7 +7,6 @@ from typing import Any
 
 from kubekit.api.resource import Resource
 from kubekit.api.resources import ENDPOINT_SLICES, EVENTS, NODES, PODS, SERVICES
-from kubekit.apimachinery.clock import REAL_CLOCK
 from kubekit.apimachinery.errors import ApiError, Forbidden
 from kubekit.apimachinery.objects import Object
 from kubekit.apimachinery.tasks import run_all
@@ -73,7 +72,7 @@ class Feed:
                 nodes = (await self._client.request("GET", _NODE_METRICS))["items"]
                 usage = {node["metadata"]["name"]: amounts(node["usage"]) for node in nodes}
             self.picture.put("usage", usage)
-            await REAL_CLOCK.sleep(_USAGE_SECONDS)
+            await asyncio.sleep(_USAGE_SECONDS)
 
     async def _follow_status(self) -> None:
         while True:
@@ -85,4 +84,4 @@ class Feed:
             status = {"server": self._client.config.server, "trouble": trouble, "forbidden": self._forbidden}
             self.picture.put("status", status)
             await self.read_hosts()
-            await REAL_CLOCK.sleep(_STATUS_SECONDS)
+            await asyncio.sleep(_STATUS_SECONDS)

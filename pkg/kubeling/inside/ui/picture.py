@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
-from kubekit.apimachinery.clock import REAL_CLOCK
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.objects import Object, dig, has_condition, is_terminating, key_of
 from kubekit.apimachinery.quantity import Quantity
 from kubekit.component_helpers.hollow import is_hollow
@@ -132,7 +132,7 @@ class Picture:
 
     def _tell(self, about: Any, component: str, text: str, warning: bool = False, time: float = 0) -> None:
         entry = _reference(about) | {
-            "time": time or REAL_CLOCK.now(),
+            "time": time or clock.now(),
             "component": component,
             "text": text,
             "warning": warning,

@@ -11,7 +11,6 @@ from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.staticfiles import StaticFiles
 
 from kubekit.api.resources import PODS
-from kubekit.apimachinery.clock import REAL_CLOCK
 from kubekit.apimachinery.errors import ApiError, NotFound, StatusError
 from kubekit.apimachinery.objects import Object
 from kubekit.apimachinery.tasks import background
@@ -97,7 +96,7 @@ async def _updates(picture: Picture) -> AsyncIterator[bytes]:
         yield b"retry: 1000\n\n"
         while not viewer.closed:
             yield b"data: %s\n\n" % orjson.dumps(viewer.take())
-            await REAL_CLOCK.sleep(_FRAME_SECONDS)
+            await asyncio.sleep(_FRAME_SECONDS)
             await viewer.wake.wait()
 
 

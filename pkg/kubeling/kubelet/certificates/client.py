@@ -4,7 +4,9 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from pathlib import Path
 
-from kubekit.apimachinery.clock import REAL_CLOCK, Clock
+import httpx
+
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.config_files import ConfigError
 from kubekit.apimachinery.files import write_atomically
 from kubekit.apimachinery.klog import get_logger
@@ -25,16 +27,21 @@ class ClientIdentity:
     """While there is no valid certificate, the requests of `client` wait. Static pods run all the same."""
 
     def __init__(
-        self, kubeconfig: Path, settings: CertificateSettings, node_name: str, clock: Clock = REAL_CLOCK
+        self,
+        kubeconfig: Path,
+        settings: CertificateSettings,
+        node_name: str,
+        transport: httpx.AsyncBaseTransport | None = None,
     ) -> None:
         """Raises ConfigError."""
         self._kubeconfig, self._bootstrap = kubeconfig, settings.bootstrap_kubeconfig
+        self._transport = transport
         self._renewal: Renewal | None = None
         config = self._own_config()
         given = Certificate.of(config.certificate_pem, config.key_pem) if config and config.key_pem else None
         if config and not (self._bootstrap or (given and settings.rotate_certificates)):
-            _require_unexpired(given, kubeconfig, clock)
-            self.client = Client(config, user_agent("kubelet"))
+            _require_unexpired(given, kubeconfig)
+            self.client = Client(config, user_agent("kubelet"), self._transport)
             return
         self._store, wanted = Store(settings.folder(), "kubelet-client"), Wanted(node_name)
         stored = self._store.load()
@@ -43,17 +50,17 @@ class ClientIdentity:
             candidates.clear()  # we joined under another name
         best = max(filter(None, candidates), key=lambda each: each.ends, default=None)
         rotates = settings.rotate_certificates
-        self._renewal = Renewal(
-            wanted, self._store, best, self._connect, self._write_kubeconfig, clock, rotates
-        )
+        self._renewal = Renewal(wanted, self._store, best, self._connect, self._write_kubeconfig, rotates)
         if not self._bootstrap:
-            _require_unexpired(best, kubeconfig, clock)
+            _require_unexpired(best, kubeconfig)
         # A kubeconfig that works is the operator's, and is left as it is.
         self._must_write = not (config and self._renewal.valid())
         self._cluster = (config if config and not self._must_write else self._bootstrap_config()).anonymous()
         if self._must_write and (valid := self._renewal.valid()):
             self._write_kubeconfig(valid)
-        self.client = Client(replace(self._cluster, source=self._credential), user_agent("kubelet"))
+        self.client = Client(
+            replace(self._cluster, source=self._credential), user_agent("kubelet"), self._transport
+        )
 
     async def run(self) -> None:
         if self._renewal:
@@ -87,7 +94,7 @@ class ClientIdentity:
             config = replace(self._cluster, certificate_pem=pair.certificate_pem, key_pem=pair.key_pem)
         else:
             config = self._bootstrap_config()
-        return Client(config, user_agent("kubelet"))
+        return Client(config, user_agent("kubelet"), self._transport)
 
     async def _credential(self) -> Credential:
         assert self._renewal
@@ -103,7 +110,7 @@ class ClientIdentity:
             self._must_write = False
 
 
-def _require_unexpired(certificate: Certificate | None, kubeconfig: Path, clock: Clock) -> None:
+def _require_unexpired(certificate: Certificate | None, kubeconfig: Path) -> None:
     if certificate and certificate.ends <= clock.now():
         raise ConfigError(
             f"{kubeconfig}: the client certificate expired at {format_time(certificate.ends)};"

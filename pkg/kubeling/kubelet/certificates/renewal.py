@@ -2,15 +2,14 @@
 
 import asyncio
 import itertools
-import random
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 
 from prometheus_client import Gauge
 
+from kubekit.apimachinery import chance, clock
 from kubekit.apimachinery.backoff import Backoff
-from kubekit.apimachinery.clock import Clock
 from kubekit.apimachinery.config_files import ConfigError
 from kubekit.apimachinery.errors import ApiError, Unauthorized
 from kubekit.apimachinery.klog import get_logger
@@ -42,13 +41,12 @@ class Renewal:
     connect: Callable[[], AbstractAsyncContextManager[Client]]
     # Told of each new certificate once it is on disk.
     use: Callable[[Certificate], object]
-    clock: Clock
     # If not, a certificate is replaced only once it has expired, and a refusal ends the kubelet.
     rotates: bool = True
     renewed: asyncio.Event = field(default_factory=asyncio.Event)
 
     def valid(self) -> Certificate | None:
-        return self.current if self.current and self.clock.now() < self.current.ends else None
+        return self.current if self.current and clock.now() < self.current.ends else None
 
     async def run(self) -> None:
         while True:
@@ -59,12 +57,14 @@ class Renewal:
             self.renewed.clear()
 
     async def _wait_until_due(self, certificate: Certificate) -> None:
-        due = certificate.when_used(random.uniform(*_RENEWAL_SHARE) if self.rotates else 1, self.clock.now())
+        due = certificate.when_used(
+            chance.source().uniform(*_RENEWAL_SHARE) if self.rotates else 1, clock.now()
+        )
         _EXPIRY.labels(self.wanted.purpose).set(certificate.ends)
         times = {"expires": format_time(certificate.ends), "renewal": format_time(due)}
         log.info("Using a certificate", purpose=self.wanted.purpose, **times)
-        while (left := due - self.clock.now()) > 0:
-            await self.clock.sleep(min(left, _LONGEST_SLEEP))
+        while (left := due - clock.now()) > 0:
+            await asyncio.sleep(min(left, _LONGEST_SLEEP))
 
     async def _obtain(self) -> Certificate:
         failures, refusals, last_failure = Backoff(0.1, 5, jitter=0.2), Backoff(10, 600, jitter=0.2), ""
@@ -78,7 +78,7 @@ class Renewal:
                 if not self.rotates:
                     raise ConfigError(str(refusal)) from None
                 log.error("A certificate request was refused; a new one will follow", refusal)
-                await self.clock.sleep(refusals.next_delay())
+                await asyncio.sleep(refusals.next_delay())
             except (ApiError, ConfigError, OSError) as error:
                 if type(error).__name__ != last_failure or failures.failures % 10 == 9:
                     hint = ": the token is wrong, has expired or is not there yet" * isinstance(
@@ -88,17 +88,17 @@ class Renewal:
                         "Could not request a certificate", err=f"{error}{hint}", purpose=self.wanted.purpose
                     )
                 last_failure = type(error).__name__
-                await self.clock.sleep(
+                await asyncio.sleep(
                     _EAGER_SECONDS if next(attempts) < _EAGER_ATTEMPTS else failures.next_delay()
                 )
 
     async def _attempt(self) -> Certificate | None:
         # When our certificate expires, we must go on with other credentials.
-        left = valid.ends - self.clock.now() if (valid := self.valid()) else _PATIENCE_SECONDS
+        left = valid.ends - clock.now() if (valid := self.valid()) else _PATIENCE_SECONDS
         async with self.connect() as client:
             key, patience = self.store.pending_key(), min(left, _PATIENCE_SECONDS)
-            certificate = await request_certificate(client, self.wanted, key, patience, self.clock)
+            certificate = await request_certificate(client, self.wanted, key, patience)
         if certificate:
-            self.store.save(certificate, self.clock.now())
+            self.store.save(certificate, clock.now())
             self.use(certificate)
         return certificate

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from kubekit.api.certificates_v1 import CertificateSigningRequest as Csr
 from kubekit.api.resources import CERTIFICATE_SIGNING_REQUESTS as REQUESTS
-from kubekit.apimachinery.clock import Clock
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import AlreadyExists
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.objects import condition_of, dig
@@ -58,7 +58,7 @@ class Wanted:
 
 
 async def request_certificate(
-    client: Client, wanted: Wanted, key_pem: bytes, patience: float, clock: Clock
+    client: Client, wanted: Wanted, key_pem: bytes, patience: float
 ) -> Certificate | None:
     """None if the request is still open after `patience`, or was deleted. Raises Refused or ApiError."""
     csr = wanted.request(key_pem)
@@ -66,7 +66,7 @@ async def request_certificate(
     with contextlib.suppress(AlreadyExists):
         await client.create(REQUESTS, csr)
     log.info("Waiting for a certificate request to be approved and signed", csr=name, purpose=wanted.purpose)
-    informer = Informer(client, REQUESTS, fields=f"metadata.name={name}", clock=clock)
+    informer = Informer(client, REQUESTS, fields=f"metadata.name={name}")
     informer.on_change(lambda _, new: settled.set() if not new or _refusal_of(new) or _pem_in(new) else None)
     async with background(informer.run()):
         await clock.wait(settled, patience)

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from kubekit.apimachinery.clock import REAL_CLOCK, Clock
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.config_files import ConfigError
 from kubekit.client.rest import Client
 from kubekit.pki.certificates import KeyPair, self_signed
@@ -18,9 +18,7 @@ from kubeling.kubelet.config import KubeletConfig
 class ServingIdentity:
     """Until the cluster has issued a certificate, every handshake on `tls` fails."""
 
-    def __init__(
-        self, config: KubeletConfig, address: str, client: Client | None, clock: Clock = REAL_CLOCK
-    ) -> None:
+    def __init__(self, config: KubeletConfig, address: str, client: Client | None) -> None:
         """Raises ConfigError."""
         server, hosts = config.server, [config.node_name, address]
         self._renewal: Renewal | None = None
@@ -34,14 +32,12 @@ class ServingIdentity:
         except ValueError as error:
             raise ConfigError(f"--tls-cert-file, --tls-private-key-file, --client-ca-file: {error}") from None
         if not (client and config.certificates.rotate_server_certificates):
-            self._use(_self_signed(config.certificates.folder(), hosts, clock))
+            self._use(_self_signed(config.certificates.folder(), hosts))
             return
         store, wanted = Store(config.certificates.folder(), "kubelet-server"), Wanted(config.node_name, hosts)
         stored = store.load()
         current = stored if stored and wanted.is_met_by(stored) else None
-        self._renewal = Renewal(
-            wanted, store, current, lambda: contextlib.nullcontext(client), self._use, clock
-        )
+        self._renewal = Renewal(wanted, store, current, lambda: contextlib.nullcontext(client), self._use)
         if current:
             self._use(current)
 
@@ -53,7 +49,7 @@ class ServingIdentity:
         present(self.tls, certificate.pair.certificate_pem, certificate.pair.key_pem)
 
 
-def _self_signed(folder: Path, hosts: Sequence[str], clock: Clock) -> Certificate:
+def _self_signed(folder: Path, hosts: Sequence[str]) -> Certificate:
     with contextlib.suppress(OSError, ValueError):
         pair = KeyPair.read(folder, "kubelet")
         if (kept := Certificate.of(pair.certificate_pem, pair.key_pem)).ends > clock.now():

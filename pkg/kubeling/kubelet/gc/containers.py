@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from cri_api.v1 import api_pb2 as cri
 
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.klog import get_logger
 from kubeling.kubelet.config import CollectionSettings
 from kubeling.kubelet.context import KubeletContext
@@ -64,7 +65,7 @@ class ContainerCollector:
             or (c.state != cri.CONTAINER_RUNNING and self.is_orphan(c.labels[POD_UID]))
         ]
         for container in containers_to_remove(
-            dead, self.kubelet.config.collection, self.is_orphan, self.kubelet.clock.now()
+            dead, self.kubelet.config.collection, self.is_orphan, clock.now()
         ):
             log.v(2).info("Removing a dead container", container=container.name, id=container.id)
             with _despite_failure(container.id):

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.klog import get_logger
 from kubeling.kubelet.config import CollectionSettings
 from kubeling.kubelet.context import KubeletContext
@@ -48,7 +49,7 @@ class ImageCollector:
         """Notes which images exist and which are in use, and returns the others."""
         runtime, now, last_used = (
             self.kubelet.runtime,
-            self.kubelet.clock.now(),
+            clock.now(),
             self.kubelet.images.last_wanted,
         )
         images, containers = await runtime.images(), await runtime.containers()
@@ -89,9 +90,7 @@ class ImageCollector:
     async def _free(self, unused: list[Unused], wanted: float, folder: str) -> int:
         """Goes by the disk, since an image's size counts shared layers, and not unpacked ones."""
         kubelet, before, freed = self.kubelet, os.statvfs(folder), 0
-        for image in removal_order(
-            unused, kubelet.config.collection.minimum_image_ttl_duration, kubelet.clock.now()
-        ):
+        for image in removal_order(unused, kubelet.config.collection.minimum_image_ttl_duration, clock.now()):
             if freed >= wanted:
                 break
             if (

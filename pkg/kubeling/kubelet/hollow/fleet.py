@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from kubekit.api.core_v1 import Node
 from kubekit.api.resources import NODES
-from kubekit.apimachinery.clock import REAL_CLOCK, Clock
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.objects import annotations_of, key_of, labels_of
 from kubekit.apimachinery.tasks import run_all, unwrapped_group
@@ -34,10 +33,11 @@ class _Machine:
 
 
 class Fleet:
-    def __init__(self, client: Client, config: KubeletConfig, clock: Clock = REAL_CLOCK) -> None:
-        self._client, self._config, self._clock = client, config, clock
-        self._nodes = Informer(client, NODES, labels=f"{SIMULATED}=true", clock=clock)
-        self._queue = WorkQueue[str]("hollow-nodes", clock)
+    def __init__(self, client: Client, config: KubeletConfig) -> None:
+        self._client = client
+        self._config = config
+        self._nodes = Informer(client, NODES, labels=f"{SIMULATED}=true")
+        self._queue = WorkQueue[str]("hollow-nodes")
         self._machines: dict[str, _Machine] = {}
         self._turns = Turns()
         self._nodes.on_change(lambda old, new: self._queue.add(key_of(new or old or {})))
@@ -57,7 +57,7 @@ class Fleet:
         if not node:
             return
         if name not in self._machines:
-            self._machines[name] = _Machine(node["metadata"]["uid"], HollowRuntime(self._clock, self._turns))
+            self._machines[name] = _Machine(node["metadata"]["uid"], HollowRuntime(self._turns))
         machine, wanted = self._machines[name], annotations_of(node).get(WANTED_STATE)
         state = wanted if wanted in ("stopped", "partitioned") else "running"
         if state != "running":
@@ -84,12 +84,12 @@ class Fleet:
         while True:
             try:
                 async with unwrapped_group() as tasks:
-                    kubelet = HollowKubelet(self._config, node, runtime, self._client, self._clock, tasks)
+                    kubelet = HollowKubelet(self._config, node, runtime, self._client, tasks)
                     await kubelet.prepare()
                     await kubelet.run()
             except Exception as error:
                 log.error("A hollow kubelet failed", error, trace=True, node=node["metadata"]["name"])
-                await self._clock.sleep(_PAUSE_AFTER_CRASH)
+                await asyncio.sleep(_PAUSE_AFTER_CRASH)
 
     @staticmethod
     async def _stop_kubelet(machine: _Machine) -> None:

@@ -4,7 +4,6 @@ import asyncio
 from pathlib import Path
 
 from kubekit.api.core_v1 import Node, Pod
-from kubekit.apimachinery.clock import Clock
 from kubekit.apimachinery.objects import dig
 from kubekit.apimachinery.quantity import Quantity
 from kubekit.apimachinery.tasks import every, run_all
@@ -35,7 +34,6 @@ class HollowKubelet(Kubelet):
         node: Node,
         runtime: HollowRuntime,
         client: Client,
-        clock: Clock,
         tasks: asyncio.TaskGroup,
     ) -> None:
         capacity = amounts_of(DEFAULT_CAPACITY | dig(node, "status", "capacity", default={}))
@@ -46,7 +44,6 @@ class HollowKubelet(Kubelet):
             RuntimeInfo(RUNTIME_NAME, git_version().removeprefix("v"), "", None),
             containerd=None,
             client=client,
-            clock=clock,
             checker=HollowChecker(runtime),
             volumes=HollowVolumes,
         )
@@ -65,7 +62,7 @@ class HollowKubelet(Kubelet):
             context.events.run(),
             *self._api_jobs(),
             housekeeper.run(),
-            every(context.config.collection.container_gc_period, containers.collect, context.clock),
+            every(context.config.collection.container_gc_period, containers.collect),
         )
 
     def _find_pod(self, uid: str) -> Pod | None:

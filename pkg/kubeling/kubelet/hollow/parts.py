@@ -41,7 +41,7 @@ class HollowVolumes(PodVolumes):
             return
         # The volume that admission adds holds a token, which no process would read.
         if not name.startswith("kube-api-access-"):
-            for volume_type in volume.keys() & PROJECTED_TYPES.keys():
+            for volume_type in sorted(volume.keys() & PROJECTED_TYPES.keys()):
                 await Projector(pod, self._objects, self._node.allocatable).files_of(volume, volume_type)
         if volume.keys() & {"persistentVolumeClaim", "ephemeral"}:
             await self._bound_volume(pod, volume)

@@ -1,6 +1,6 @@
 """A CRI runtime that runs nothing. Every image exists, and every sandbox and container starts at once."""
 
-import secrets
+import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,7 +10,7 @@ from typing import Any
 from cri_api.v1 import api_pb2 as cri
 
 from kubekit.api.core_v1 import Pod
-from kubekit.apimachinery.clock import Clock, Timer
+from kubekit.apimachinery import chance, clock
 from kubekit.rpc.errors import Status
 from kubeling.kubelet.hollow.script import Ending, ending_of
 from kubeling.kubelet.hollow.turns import Turns
@@ -25,7 +25,7 @@ _POWER_CUT = Ending(255, message="the node lost its power")
 @dataclass
 class _Container:
     status: cri.ContainerStatus
-    timer: Timer | None = None
+    timer: asyncio.TimerHandle | None = None
 
 
 @dataclass
@@ -41,8 +41,8 @@ class _Sandbox:
 class HollowRuntime:
     """A `Connection`. It outlasts its kubelet, as a real runtime does."""
 
-    def __init__(self, clock: Clock, turns: Turns) -> None:
-        self._clock, self._turns = clock, turns
+    def __init__(self, turns: Turns) -> None:
+        self._turns = turns
         # Set by the kubelet of the moment: where pods are found, and who is told of an exit.
         self.find_pod: Callable[[str], Pod | None] = lambda _: None
         self.changed: Callable[[str], None] = lambda _: None
@@ -87,7 +87,7 @@ class HollowRuntime:
         config = request.config
         on_host_network = config.linux.security_context.namespace_options.network == cri.NODE
         status = cri.PodSandboxStatus(
-            id=secrets.token_hex(32),
+            id=chance.source().randbytes(32).hex(),
             metadata=config.metadata,
             state=cri.SANDBOX_READY,
             created_at=self._nanoseconds(),
@@ -126,7 +126,7 @@ class HollowRuntime:
     def _create_container(self, request: cri.CreateContainerRequest) -> cri.CreateContainerResponse:
         config, sandbox = request.config, self._sandbox(request.pod_sandbox_id)
         status = cri.ContainerStatus(
-            id=secrets.token_hex(32),
+            id=chance.source().randbytes(32).hex(),
             metadata=config.metadata,
             state=cri.CONTAINER_CREATED,
             created_at=self._nanoseconds(),
@@ -174,11 +174,11 @@ class HollowRuntime:
         if status.state != cri.CONTAINER_RUNNING or not pod:
             return
         if ending := ending_of(pod, status.metadata.name):
-            left = status.started_at / 1e9 + ending.after - self._clock.now()
+            left = status.started_at / 1e9 + ending.after - clock.now()
             if container.timer:
                 container.timer.cancel()
             if left > 0.001:
-                container.timer = self._clock.call_later(left, partial(self._tell, sandbox.pod_uid))
+                container.timer = clock.call_later(left, partial(self._tell, sandbox.pod_uid))
             else:
                 self._end(container, ending)
                 self._tell(sandbox.pod_uid)
@@ -225,7 +225,7 @@ class HollowRuntime:
         return self._sandbox(container_id).containers[container_id]
 
     def _nanoseconds(self) -> int:
-        return int(self._clock.now() * 1e9)
+        return int(clock.now() * 1e9)
 
 
 _METHODS: dict[str, Callable[[HollowRuntime, Any], object]] = {

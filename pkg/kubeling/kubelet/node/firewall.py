@@ -1,6 +1,7 @@
 """The kubelet's own iptables chains, put back whenever something has removed them."""
 
-from kubekit.apimachinery.clock import Clock
+import asyncio
+
 from kubekit.apimachinery.commands import CommandError, run_command
 from kubekit.apimachinery.klog import get_logger
 
@@ -26,7 +27,7 @@ _RULES = [
 ]
 
 
-async def keep_chains(clock: Clock, period: float = _CHECK_SECONDS) -> None:
+async def keep_chains(period: float = _CHECK_SECONDS) -> None:
     while True:
         try:
             for table, chain in _CHAINS:
@@ -35,7 +36,7 @@ async def keep_chains(clock: Clock, period: float = _CHECK_SECONDS) -> None:
                 await _unless(["-C", chain, *rule], ["-I", chain, *rule])
         except CommandError as error:
             log.error("Could not set up the iptables chains", error)
-        await clock.sleep(period)
+        await asyncio.sleep(period)
 
 
 async def _unless(check: list[str], repair: list[str]) -> None:

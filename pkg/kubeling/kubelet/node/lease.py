@@ -4,8 +4,8 @@ import asyncio
 
 from kubekit.api.coordination_v1 import Lease
 from kubekit.api.resources import LEASES
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.backoff import Backoff
-from kubekit.apimachinery.clock import Clock
 from kubekit.apimachinery.errors import ApiError
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.times import format_micro_time
@@ -16,7 +16,7 @@ log = get_logger(__name__)
 _NAMESPACE = "kube-node-lease"
 
 
-async def renew_lease_forever(client: Client, node: NodeIdentity, duration: int, clock: Clock) -> None:
+async def renew_lease_forever(client: Client, node: NodeIdentity, duration: int) -> None:
     await node.known.wait()
     interval, lease = duration / 4, None
     backoff = Backoff(0.2, min(7, interval))
@@ -27,10 +27,10 @@ async def renew_lease_forever(client: Client, node: NodeIdentity, duration: int,
         except (ApiError, TimeoutError) as error:
             log.error("Could not renew the node's lease", error)
             lease = None
-            await clock.sleep(backoff.next_delay())
+            await asyncio.sleep(backoff.next_delay())
         else:
             backoff.reset()
-            await clock.sleep(interval)
+            await asyncio.sleep(interval)
 
 
 async def _renew(client: Client, node: NodeIdentity, duration: int, last: Lease | None, now: float) -> Lease:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterator
 
 from kubekit.api.core_v1 import NodeCondition
-from kubekit.apimachinery.clock import Clock
+from kubekit.apimachinery import clock
 from kubeling.kubelet.runtime.client import Runtime
 from kubeling.kubelet.runtime.connection import RuntimeFailure
 
@@ -26,8 +26,8 @@ _PRESSURES = {
 
 
 class NodeReadiness:
-    def __init__(self, runtime: Runtime, clock: Clock) -> None:
-        self._runtime, self._clock = runtime, clock
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
         self.runtime_problem: str | None = "container runtime status check may not have completed yet"
         self.network_problem: str | None = "container runtime network not ready"
         self.shutting_down = False
@@ -43,15 +43,15 @@ class NodeReadiness:
             self._wake.set()
 
     async def run(self) -> None:
-        last_answer, pause = self._clock.monotonic(), 0.02
+        last_answer, pause = clock.monotonic(), 0.02
         while True:
             before = self.runtime_problem, self.network_problem
             try:
                 await self._check()
-                last_answer = self._clock.monotonic()
+                last_answer = clock.monotonic()
             except RuntimeFailure as failure:
                 self._told_range = ""
-                if self._clock.monotonic() - last_answer > _RUNTIME_PATIENCE:
+                if clock.monotonic() - last_answer > _RUNTIME_PATIENCE:
                     self.runtime_problem = f"container runtime is down: {failure}"
             if before != (self.runtime_problem, self.network_problem):
                 self.changed.set()
@@ -61,9 +61,9 @@ class NodeReadiness:
                 if self.runtime_problem or self.network_problem
                 else _CHECK_SECONDS
             )
-            await self._clock.wait(self._wake, pause)
+            await clock.wait(self._wake, pause)
             if self._pod_range != self._told_range:
-                pause = min(pause, 0.02) if self._clock.monotonic() - last_answer <= 2 * _CHECK_SECONDS else 1
+                pause = min(pause, 0.02) if clock.monotonic() - last_answer <= 2 * _CHECK_SECONDS else 1
 
     def conditions(self) -> Iterator[NodeCondition]:
         for name, (under, free) in _PRESSURES.items():

@@ -44,7 +44,7 @@ class ShutdownManager:
                     bus.disconnect()
             except (OSError, EOFError, DBusError, AuthError) as error:
                 log.error("Graceful node shutdown needs systemd-logind", error)
-            await self._kubelet.clock.sleep(_RETRY_SECONDS)
+            await asyncio.sleep(_RETRY_SECONDS)
 
     async def _follow(self, bus: MessageBus) -> None:
         readiness, announcements = self._kubelet.readiness, asyncio.Queue[bool]()
@@ -108,7 +108,7 @@ class ShutdownManager:
                 worker.fail(_VERDICT, min(seconds, worker.pod["spec"]["terminationGracePeriodSeconds"]))
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(run_all(*(worker.stopped.wait() for worker in workers)), seconds)
-        await self._kubelet.clock.sleep(_REPORT_SECONDS)
+        await asyncio.sleep(_REPORT_SECONDS)
 
 
 async def _call(bus: MessageBus, target: tuple[str, str, str], member: str, *arguments: str) -> Message:

@@ -5,6 +5,7 @@ from typing import cast
 
 from kubekit.api.core_v1 import ContainerImage, Node, NodeAddress, NodeCondition
 from kubekit.api.resources import NODES
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.backoff import Backoff
 from kubekit.apimachinery.errors import AlreadyExists, ApiError
 from kubekit.apimachinery.klog import get_logger
@@ -24,11 +25,10 @@ _NODE_SPECIFIC_LABELS = ("kubernetes.io/hostname", "kubernetes.io/os", "kubernet
 class NodeStatusReporter:
     def __init__(self, kubelet: KubeletContext, client: Client) -> None:
         self._kubelet, self._client = kubelet, client
-        self._identity, self._settings, self._clock = kubelet.node, kubelet.config.node, kubelet.clock
+        self._identity = kubelet.node
+        self._settings = kubelet.config.node
         self._registration = clone(self._identity.node)
-        self._informer = Informer(
-            client, NODES, fields=f"metadata.name={self._identity.name}", clock=kubelet.clock
-        )
+        self._informer = Informer(client, NODES, fields=f"metadata.name={self._identity.name}")
         self._images: list[ContainerImage] = []
         self._sent: Object = {}
         self._sent_at = 0.0
@@ -49,7 +49,7 @@ class NodeStatusReporter:
                 except ApiError as error:
                     log.error("Could not report the node's status", error)
                     pause = min(pause, backoff.next_delay())
-                await self._clock.wait(self._kubelet.readiness.changed, pause)
+                await clock.wait(self._kubelet.readiness.changed, pause)
 
     def _on_node(self, _: Node | None, node: Node | None) -> None:
         if node:
@@ -77,10 +77,10 @@ class NodeStatusReporter:
         if not self._informer.get("", self._identity.name):
             return  # its appearance wakes us
         status, node = await self._status(), self._identity.node
-        overdue = self._clock.monotonic() - self._sent_at >= self._settings.node_status_report_frequency
+        overdue = clock.monotonic() - self._sent_at >= self._settings.node_status_report_frequency
         if status == self._sent and not overdue and not self._is_misrepresented(node):
             return
-        began, old = self._clock.monotonic(), dig(node, "status", "conditions", default=[])
+        began, old = clock.monotonic(), dig(node, "status", "conditions", default=[])
         patch = self._stamped(status, old)
         if "addresses" in patch:
             patch["addresses"] = [*patch["addresses"], {"$patch": "replace"}]
@@ -134,7 +134,7 @@ class NodeStatusReporter:
         ]
 
     def _stamped(self, status: Object, old: list[NodeCondition]) -> Object:
-        now, conditions = self._clock.timestamp(), []
+        now, conditions = clock.timestamp(), []
         for condition in status["conditions"]:
             previous = [c for c in old if c["type"] == condition["type"]]
             conditions += with_condition(previous, {**condition, "lastHeartbeatTime": now}, now)

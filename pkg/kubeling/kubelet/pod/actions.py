@@ -1,5 +1,6 @@
 """Carrying out a plan: making a pod's sandbox, and starting and stopping its containers."""
 
+import asyncio
 import contextlib
 import math
 import os
@@ -10,6 +11,7 @@ from cri_api.v1 import api_pb2 as cri
 
 from kubekit.api.core_v1 import Container, Pod, Secret
 from kubekit.api.resources import RUNTIME_CLASSES, SECRETS
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import ApiError
 from kubekit.apimachinery.objects import MAX_INT32, AnyObject, dig
 from kubekit.apimachinery.tasks import gather_all
@@ -109,13 +111,13 @@ class PodActions:
         return instance_id
 
     async def stop(self, pod: Pod, instance: Instance, why: str, grace: float) -> None:
-        deadline = self._kubelet.clock.monotonic() + grace
+        deadline = clock.monotonic() + grace
         await self._pre_stop(pod, instance, why, grace)
         await self._signal(instance, deadline)
 
     async def stop_all(self, pod: Pod, alive: Sequence[Instance], grace: float) -> None:
         """Every hook begins at once. Sidecars are signalled after the rest have ended, the last first."""
-        deadline = self._kubelet.clock.monotonic() + grace
+        deadline = clock.monotonic() + grace
         sidecars = [
             container["name"] for container in pod["spec"].get("initContainers", ()) if is_sidecar(container)
         ]
@@ -141,7 +143,7 @@ class PodActions:
                 await self._run_hook(pod, container, instance.id, "preStop", math.ceil(min(grace, MAX_INT32)))
 
     async def _signal(self, instance: Instance, deadline: float) -> None:
-        left = min(deadline - self._kubelet.clock.monotonic(), MAX_INT32)  # the runtime counts in nanoseconds
+        left = min(deadline - clock.monotonic(), MAX_INT32)  # the runtime counts in nanoseconds
         await self._runtime.stop_container(instance.id, max(MINIMUM_GRACE, round(left)))
         self._pre_stop_begun.discard(instance.id)
 
@@ -152,7 +154,7 @@ class PodActions:
         action: AnyObject | None = dig(container, "lifecycle", hook)
         try:
             if action and "sleep" in action:
-                await self._kubelet.clock.sleep(min(action["sleep"]["seconds"], seconds))
+                await asyncio.sleep(min(action["sleep"]["seconds"], seconds))
             elif action and "tcpSocket" in action:
                 raise CheckFailed("a tcpSocket hook is not supported")
             elif action:

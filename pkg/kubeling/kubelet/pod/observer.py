@@ -42,7 +42,7 @@ async def observe(runtime: Runtime, pod: Pod, paths: PodPaths, known: PodState, 
         else:
             instances.append(instance)
     # Without its last run a container would be taken for new, and be started again.
-    for name in {instance.name for instance in known.instances}:
+    for name in sorted({instance.name for instance in known.instances}):
         last = known.latest(name)
         if last and all(instance.attempt < last.attempt for instance in instances if instance.name == name):
             lost = dataclasses.replace(

@@ -6,6 +6,7 @@ import math
 from collections.abc import Awaitable, Callable
 
 from kubekit.api.core_v1 import Pod, PodStatus
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.backoff import Backoff
 from kubekit.apimachinery.errors import ApiError
 from kubekit.apimachinery.klog import get_logger
@@ -42,13 +43,14 @@ class PodWorker:
 
     def __init__(self, kubelet: KubeletContext, pod: Pod, probed: Callable[[], None]) -> None:
         """Admits the pod, or refuses it. `probed` is called when a probe's verdict changes."""
-        self._kubelet, self._clock, self._probed = kubelet, kubelet.clock, probed
+        self._kubelet = kubelet
+        self._probed = probed
         self.uid, self.paths = pod["metadata"]["uid"], PodPaths.of(kubelet.config, pod)
         # As its source has it, and as it runs: the two differ in resources while a resize is pending.
         self._wanted = self.pod = pod
         self.status: PodStatus = pod.get("status", {})
         self.seen = Observations(
-            kubelet.runtime_info.name, kubelet.node.address, *inherited(pod, self._clock.now())
+            kubelet.runtime_info.name, kubelet.node.address, *inherited(pod, clock.now())
         )
         self.stopped = asyncio.Event()
         self._volumes = kubelet.volumes(self.paths, kubelet.objects, kubelet.node)
@@ -96,7 +98,7 @@ class PodWorker:
 
     def publish(self) -> None:
         if self._has_looked and not self._status_is_final:
-            self.status = pod_status(self.pod, self.seen, self.status, self._clock.timestamp())
+            self.status = pod_status(self.pod, self.seen, self.status, clock.timestamp())
             self._kubelet.statuses.set_status(self.uid, self.status)
             if self._saved and not self._end.is_set():
                 with contextlib.suppress(OSError):  # the next sync tries again, and reports it
@@ -108,7 +110,6 @@ class PodWorker:
                 self._kubelet.checker,
                 self.seen.health,
                 probes,
-                self._clock,
                 self._probed,
                 lambda name, message: self._actions.warning(self.pod, name, "Unhealthy", message),
             )
@@ -137,11 +138,11 @@ class PodWorker:
         elif problem := allocator.admit(pod):
             log.info("Refused a pod", pod=key_of(pod), reason=problem.reason, message=problem.message)
             self.fail(Verdict(problem.reason, problem.message), 0)
-            self.status, self._status_is_final = rejected_status(pod, problem, self._clock.timestamp()), True
+            self.status, self._status_is_final = rejected_status(pod, problem, clock.timestamp()), True
             self._kubelet.statuses.set_status(self.uid, self.status)
 
     def _end_within(self, grace: float) -> None:
-        if (kill_at := self._clock.monotonic() + grace) < self._kill_at:
+        if (kill_at := clock.monotonic() + grace) < self._kill_at:
             self._kill_at = kill_at
             self._hurry.set()
         self._end.set()
@@ -159,7 +160,7 @@ class PodWorker:
                 )
                 pause = self._retry.next_delay()
             if pause > 0:
-                await self._clock.wait(
+                await clock.wait(
                     self._wake, min(pause, self._seconds_left(), self._kubelet.config.sources.sync_frequency)
                 )
 
@@ -187,7 +188,7 @@ class PodWorker:
             )
             if not self.seen.state.sandbox:
                 raise
-        plan = plan_pod(self.pod, self.seen.state, self.seen.health, self._clock.now())
+        plan = plan_pod(self.pod, self.seen.state, self.seen.health, clock.now())
         self._note_waiting(plan)
         try:
             retry_after = await self._carry_out(plan)
@@ -201,7 +202,7 @@ class PodWorker:
         if plan.new_sandbox or plan.stop or plan.start:
             return 0
         self.publish()
-        return min(plan.backing_off.values(), default=math.inf) - self._clock.now()
+        return min(plan.backing_off.values(), default=math.inf) - clock.now()
 
     async def _carry_out(self, plan: Plan) -> float | None:
         """Returns when to try again if a part of it failed. Raises Problem if the pod as a whole is stuck."""
@@ -241,11 +242,7 @@ class PodWorker:
                 )
                 record(pod, name, _EVENT_REASONS.get(problem.reason, "Failed"), problem.message)
                 delays.append(problem.retry_after or self._retry.next_delay())
-        return (
-            min([*delays, *(due - self._clock.now() for due in plan.backing_off.values())])
-            if delays
-            else None
-        )
+        return min([*delays, *(due - clock.now() for due in plan.backing_off.values())]) if delays else None
 
     def _note_waiting(self, plan: Plan) -> None:
         problems, starting = self.seen.problems, {container["name"] for container in plan.start}
@@ -267,7 +264,7 @@ class PodWorker:
 
     def _seconds_left(self) -> float:
         allowed, began = self.pod["spec"].get("activeDeadlineSeconds"), self.status.get("startTime")
-        return parse_time(began) + allowed - self._clock.now() if allowed and began else math.inf
+        return parse_time(began) + allowed - clock.now() if allowed and began else math.inf
 
     def _save(self) -> None:
         """The file's presence says that the pod was admitted, with which resources, and what it had become."""
@@ -281,7 +278,7 @@ class PodWorker:
 
     async def _look(self) -> None:
         self.seen.state = await observe(
-            self._kubelet.runtime, self.pod, self.paths, self.seen.state, self._clock.now()
+            self._kubelet.runtime, self.pod, self.paths, self.seen.state, clock.now()
         )
         self._has_looked = True
         if outcome_of(self.pod, self.seen):
@@ -303,13 +300,13 @@ class PodWorker:
         self.stopped.set()
 
     async def _stop_containers(self) -> None:
-        grace = max(0.0, self._kill_at - self._clock.monotonic())
+        grace = max(0.0, self._kill_at - clock.monotonic())
         await self._actions.stop_all(self.pod_with_status, self.seen.state.alive, grace)
         self._hurry.set()
 
     async def _keep_looking(self) -> None:
         while True:
-            await self._clock.wait(self._wake, None)
+            await clock.wait(self._wake, None)
             await self._look()
 
     async def _release(self) -> None:
@@ -336,4 +333,4 @@ class PodWorker:
                 log.error(
                     "Could not end a pod", error, trace=not isinstance(error, OSError), pod=key_of(self.pod)
                 )
-                await self._clock.sleep(backoff.next_delay())
+                await asyncio.sleep(backoff.next_delay())

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 
 from kubekit.api.core_v1 import Pod, Probe
-from kubekit.apimachinery.clock import Clock
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.objects import dig
 from kubekit.apimachinery.tasks import run_all
@@ -27,12 +27,13 @@ class Prober:
         checker: Checker,
         health: Health,
         tasks: asyncio.TaskGroup,
-        clock: Clock,
         changed: Callable[[], None],
         warn: Callable[[str, str], None],
     ) -> None:
         """`warn` gets a container's name and a message."""
-        self._checker, self._health, self._tasks, self._clock = checker, health, tasks, clock
+        self._checker = checker
+        self._health = health
+        self._tasks = tasks
         self._changed, self._warn = changed, warn
         self._probing: dict[str, asyncio.Task[None]] = {}
         # A container that is being stopped need not prove that it is alive.
@@ -41,7 +42,7 @@ class Prober:
     def follow(self, pod: Pod, state: PodState, pod_ip: str) -> None:
         """Starts and ends probing as containers start and end."""
         running = {instance.id for instance in state.instances if instance.running}
-        for ended in self._probing.keys() - running:
+        for ended in sorted(self._probing.keys() - running):
             self._probing.pop(ended).cancel()
         self._health.started &= running
         self._health.ready &= running
@@ -97,7 +98,7 @@ class Prober:
             if kind == "livenessProbe"
             else min(period, 1)
         )
-        await self._clock.sleep(max(0, started_at + first - self._clock.now()))
+        await asyncio.sleep(max(0, started_at + first - clock.now()))
         eager = (
             list(_EAGER_DELAYS)
             if kind == "readinessProbe" and subject.instance_id not in self._health.ready
@@ -105,7 +106,7 @@ class Prober:
         )
         last, streak = None, 0
         while kind == "readinessProbe" or not self.ending:
-            began = self._clock.monotonic()
+            began = clock.monotonic()
             passed = await self._ask(kind, probe, subject, quietly=len(eager) > len(_EAGER_DELAYS) // 2)
             if passed is not None:
                 last, streak = passed, streak + 1 if passed == last else 1
@@ -114,7 +115,7 @@ class Prober:
             if passed:
                 eager.clear()
             pause = min(eager.pop(0), period) if eager else period
-            await self._clock.sleep(max(0, began + pause - self._clock.monotonic()))
+            await asyncio.sleep(max(0, began + pause - clock.monotonic()))
         await asyncio.Future()  # no verdict any more
 
     async def _ask(self, kind: str, probe: Probe, subject: Subject, quietly: bool) -> bool | None:

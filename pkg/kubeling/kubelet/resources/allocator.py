@@ -139,5 +139,5 @@ class Allocator:
         return True
 
     def _offer_room(self) -> None:
-        for uid in self._waiting_for_room | self._preemptors:
+        for uid in sorted(self._waiting_for_room | self._preemptors):
             self._sync_pod(uid)

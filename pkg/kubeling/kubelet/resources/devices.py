@@ -62,7 +62,10 @@ class DeviceManager:
 
         def wanted(container: Container) -> dict[str, int]:
             limits = container["resources"].get("limits", {})
-            return {name: Quantity.parse(limits[name]).value for name in limits.keys() & self._plugins.keys()}
+            return {
+                name: Quantity.parse(limits[name]).value
+                for name in sorted(limits.keys() & self._plugins.keys())
+            }
 
         self.assignments.assign(
             pod, wanted, lambda name: [key for key, healthy in self._plugins[name].devices.items() if healthy]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from kubekit.api.core_v1 import Pod
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.objects import AnyObject, dig
 from kubekit.apimachinery.quantity import Quantity
@@ -164,9 +165,7 @@ class EvictionManager:
 
     async def _read(self) -> list[Breach]:
         readiness = self._kubelet.readiness
-        pressures, breaches = self._gauge.read(
-            levels_of(await self._stats.node()), self._kubelet.clock.monotonic()
-        )
+        pressures, breaches = self._gauge.read(levels_of(await self._stats.node()), clock.monotonic())
         if pressures != readiness.pressures:
             readiness.pressures = pressures
             readiness.changed.set()

@@ -1,5 +1,6 @@
 """What the node and its pods use, in the form of the Summary API."""
 
+import asyncio
 import contextlib
 import os
 from collections.abc import Callable, Collection, Mapping
@@ -7,6 +8,7 @@ from pathlib import Path
 
 from cri_api.v1 import api_pb2 as cri
 
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.objects import Object
 from kubekit.apimachinery.quantity import Quantity
@@ -48,20 +50,19 @@ class Stats:
         self._kubelet = kubelet
         self._workers = workers
         self._disk_usage = disk_usage
-        self._clock = kubelet.clock
-        self._started = kubelet.clock.now()
+        self._started = clock.now()
         # By cgroup or container: a time, the CPU nanoseconds used by then, and the rate up to then.
         self._samples: dict[str, tuple[float, int, int]] = {}
 
     async def summary(self, *, with_disk: bool = True) -> Object:
-        if self._clock.now() - self._samples.get("/", (0, 0, 0))[0] > _LONGEST_WINDOW:
+        if clock.now() - self._samples.get("/", (0, 0, 0))[0] > _LONGEST_WINDOW:
             self._samples.clear()
             await self._measure(with_disk=False)
-            await self._clock.sleep(0.3)
+            await asyncio.sleep(0.3)
         return await self._measure(with_disk)
 
     async def node(self, *, with_disk: bool = True) -> Object:
-        kubelet, now = self._kubelet, self._clock.timestamp()
+        kubelet, now = self._kubelet, clock.timestamp()
         machine, began = kubelet.node.machine, format_time(self._started)
         all_pods = self._cgroup(
             kubelet.cgroups.name_of_all_pods,
@@ -102,7 +103,7 @@ class Stats:
                         worker.paths.logs,
                         [measured[each.id] for each in running],
                         own,
-                        self._clock.timestamp(),
+                        clock.timestamp(),
                     )
                 pods[worker.uid] = pod
             except Exception as error:
@@ -117,7 +118,7 @@ class Stats:
             "node": await self.node(with_disk=with_disk),
             "pods": list((await self.pods(workers, with_disk=with_disk)).values()),
         }
-        horizon = self._clock.now() - _LONGEST_WINDOW
+        horizon = clock.now() - _LONGEST_WINDOW
         self._samples = {key: sample for key, sample in self._samples.items() if sample[0] > horizon}
         return summary
 
@@ -126,7 +127,7 @@ class Stats:
         cgroup = self._kubelet.cgroups.name_of(worker.pod)
         pod: Object = {
             "podRef": {"name": meta["name"], "namespace": meta["namespace"], "uid": meta["uid"]},
-            "startTime": worker.status.get("startTime", self._clock.timestamp()),
+            "startTime": worker.status.get("startTime", clock.timestamp()),
             "containers": containers,
         }
         if cgroup:
@@ -136,7 +137,7 @@ class Stats:
         return pod
 
     def _container(self, instance: Instance, stats: cri.ContainerStats) -> Object:
-        memory, now = stats.memory, self._clock.timestamp()
+        memory, now = stats.memory, clock.timestamp()
         self._samples.setdefault(instance.id, (max(instance.started_at, 1), 0, 0))
         return {
             "name": instance.name,
@@ -153,7 +154,7 @@ class Stats:
     def _cgroup(self, name: str, memory_limit: int | None) -> Object:
         usage = cgroup_files.usage_of(name)
         memory = {
-            "time": self._clock.timestamp(),
+            "time": clock.timestamp(),
             "usageBytes": usage.memory,
             "workingSetBytes": usage.working_set,
             "rssBytes": usage.rss,
@@ -163,7 +164,7 @@ class Stats:
         return {"cpu": self._cpu(name, usage.cpu_nanoseconds), "memory": memory}
 
     def _cpu(self, key: str, used: int) -> Object:
-        now = self._clock.now()
+        now = clock.now()
         since, used_before, rate = self._samples.setdefault(key, (now, used, 0))
         if now > since and (now - since >= _SHORTEST_WINDOW or not rate):
             rate = max(0, int((used - used_before) / (now - since)))

@@ -10,8 +10,8 @@ from fnmatch import fnmatchcase
 from cri_api.v1 import api_pb2 as cri
 
 from kubekit.api.core_v1 import Container, Secret
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.backoff import Backoff
-from kubekit.apimachinery.clock import Clock
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.times import format_duration
 from kubeling.kubelet.problems import Problem
@@ -37,8 +37,8 @@ class PullHistory:
 
 
 class Images:
-    def __init__(self, runtime: Runtime, serialize: bool, clock: Clock) -> None:
-        self._runtime, self._clock = runtime, clock
+    def __init__(self, runtime: Runtime, serialize: bool) -> None:
+        self._runtime = runtime
         self._slots = asyncio.Semaphore(1 if serialize else _PARALLEL_PULLS)
         # By image ID, for garbage collection: when a container was last about to use it.
         self.last_wanted: dict[str, float] = {}
@@ -64,7 +64,7 @@ class Images:
             )
         else:
             image = await self._pull_with_backoff(name, secrets, history, report)
-        self.last_wanted[image.id] = self._clock.now()
+        self.last_wanted[image.id] = clock.now()
         return image
 
     async def _pull_with_backoff(
@@ -75,24 +75,24 @@ class Images:
         report: Report,
     ) -> cri.Image:
         retry_at, last_failure = history.retry_at.get(name, (0, ""))
-        if (wait := retry_at - self._clock.monotonic()) > 0:
+        if (wait := retry_at - clock.monotonic()) > 0:
             raise Problem(
                 "ImagePullBackOff", f'Back-off pulling image "{name}": ErrImagePull: {last_failure}', wait
             )
         report("Pulling", f'Pulling image "{name}"')
-        began = self._clock.monotonic()
+        began = clock.monotonic()
         try:
             image = await self._pull(name, list(logins_for(name, await secrets())))
         except RuntimeFailure as failure:
             if "reference format" in str(failure) or "failed to parse image reference" in str(failure):
                 raise Problem("InvalidImageName", f'"{name}" is not an image name: {failure}', 300) from None
             delay = history.backoffs.setdefault(name, Backoff(10, 300)).next_delay()
-            history.retry_at[name] = self._clock.monotonic() + delay, str(failure)
+            history.retry_at[name] = clock.monotonic() + delay, str(failure)
             raise Problem(
                 "ErrImagePull", f'Failed to pull image "{name}": {failure}', _ERROR_SHOWN_SECONDS
             ) from None
         history.backoffs.pop(name, None)
-        took = format_duration(round(self._clock.monotonic() - began, 3))
+        took = format_duration(round(clock.monotonic() - began, 3))
         report("Pulled", f'Successfully pulled image "{name}" in {took}. Image size: {image.size} bytes.')
         return image
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from cri_api.v1 import api_pb2 as cri
 
-from kubekit.apimachinery.clock import Clock
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.tasks import run_all
 from kubeling.kubelet.runtime.client import Runtime
@@ -27,9 +27,11 @@ _EXIT_PATIENCE = 2
 
 class Pleg:
     def __init__(
-        self, runtime: Runtime, containerd: Containerd | None, changed: Callable[[str], None], clock: Clock
+        self, runtime: Runtime, containerd: Containerd | None, changed: Callable[[str], None]
     ) -> None:
-        self._runtime, self._containerd, self._changed, self._clock = runtime, containerd, changed, clock
+        self._runtime = runtime
+        self._containerd = containerd
+        self._changed = changed
         # By container or sandbox ID: its pod's UID, and whether it is alive.
         self._seen: dict[str, tuple[str, bool]] = {}
         self._awaited_exits: dict[str, float] = {}
@@ -50,17 +52,17 @@ class Pleg:
                 self._awaited_exits.clear()
             idle = _PERIOD_WITH_EVENTS if self._subscribed else _PERIOD_WITHOUT
             if self._awaited_exits:
-                await self._clock.sleep(_PERIOD_AFTER_EXIT)
+                await asyncio.sleep(_PERIOD_AFTER_EXIT)
             else:
-                await self._clock.wait(self._wake, idle)
+                await clock.wait(self._wake, idle)
 
     async def _relist(self) -> None:
         sandboxes, containers = await self._runtime.sandboxes(), await self._runtime.containers()
         seen = {s.id: (s.labels.get(POD_UID, ""), s.state == cri.SANDBOX_READY) for s in sandboxes}
         seen |= {c.id: (c.labels.get(POD_UID, ""), c.state != cri.CONTAINER_EXITED) for c in containers}
-        for uid in {uid for _, (uid, _) in seen.items() ^ self._seen.items() if uid}:
+        for uid in sorted({uid for _, (uid, _) in seen.items() ^ self._seen.items() if uid}):
             self._changed(uid)
-        self._seen, now = seen, self._clock.monotonic()
+        self._seen, now = seen, clock.monotonic()
         self._awaited_exits = {
             exited: deadline
             for exited, deadline in self._awaited_exits.items()
@@ -72,10 +74,10 @@ class Pleg:
             self._subscribed = True
             try:
                 async for exited in containerd.exits():
-                    self._awaited_exits[exited] = self._clock.monotonic() + _EXIT_PATIENCE
+                    self._awaited_exits[exited] = clock.monotonic() + _EXIT_PATIENCE
                     self._wake.set()
             except RuntimeFailure as failure:
                 log.v(2).info("Lost containerd's events", err=str(failure))
             self._subscribed = False
             self._wake.set()
-            await self._clock.sleep(_PERIOD_WITHOUT)
+            await asyncio.sleep(_PERIOD_WITHOUT)

@@ -6,6 +6,7 @@ from fastapi import APIRouter
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import BadRequest, NotFound
 from kubekit.apimachinery.objects import Object, dig
 from kubekit.apimachinery.times import parse_time
@@ -36,7 +37,7 @@ def log_route(kubelet: Kubelet) -> APIRouter:
         asked: ApiRequest = request.scope["request"]
         worker, wanted = (
             worker_of(kubelet, namespace, pod, container),
-            _log_request(asked, kubelet.context.clock.now()),
+            _log_request(asked, clock.now()),
         )
         instance = _instance(worker, container, asked.switch("previous"))
         path = worker.paths.log(container, instance.attempt)

@@ -10,6 +10,7 @@ from prometheus_client.registry import Collector
 from starlette.requests import Request
 from starlette.responses import Response
 
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.objects import Object
 from kubekit.apimachinery.times import parse_time
 from kubeling.kubelet.config_file import effective_config
@@ -57,9 +58,7 @@ def report_routes(kubelet: Kubelet) -> APIRouter:
     @router.get("/metrics/resource")
     async def resource_metrics() -> Response:
         registry = CollectorRegistry()
-        registry.register(
-            _ResourceMetrics(await kubelet.stats.summary(with_disk=False), kubelet.context.clock.now())
-        )
+        registry.register(_ResourceMetrics(await kubelet.stats.summary(with_disk=False), clock.now()))
         return Response(generate_latest(registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     return router

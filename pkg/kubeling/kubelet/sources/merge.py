@@ -40,7 +40,7 @@ class PodSources:
     def replace(self, source: str, pods: Iterable[Pod]) -> None:
         """Says that these are all the pods of a source. The oldest are added first, as they were admitted."""
         current = {pod["metadata"]["uid"]: pod for pod in pods}
-        for uid in self._pods[source].keys() - current.keys():
+        for uid in sorted(self._pods[source].keys() - current.keys()):
             self.remove(source, self._pods[source][uid])
         for pod in sorted(
             current.values(), key=lambda pod: (pod["metadata"].get("creationTimestamp", ""), key_of(pod))

@@ -7,8 +7,7 @@ from pathlib import Path
 import httpx
 
 from kubekit.api.core_v1 import Pod
-from kubekit.apimachinery import yaml_codec
-from kubekit.apimachinery.clock import Clock
+from kubekit.apimachinery import clock, yaml_codec
 from kubekit.apimachinery.errors import Unreachable
 from kubekit.apimachinery.objects import key_of
 from kubekit.client.http import HttpClient
@@ -27,10 +26,12 @@ class StaticSource:
     name: str
 
     def __init__(
-        self, settings: SourceSettings, node_name: str, complain: Callable[[str, str], None], clock: Clock
+        self, settings: SourceSettings, node_name: str, complain: Callable[[str, str], None]
     ) -> None:
         """`complain` gets a location and what is wrong with it, once for each new fault."""
-        self._settings, self._node_name, self._complain, self._clock = settings, node_name, complain, clock
+        self._settings = settings
+        self._node_name = node_name
+        self._complain = complain
         self._last_good: dict[str, list[Pod]] = {}
         self.faults: dict[str, str] = {}
 
@@ -57,7 +58,7 @@ class StaticSource:
             for pod in found:
                 if pods.setdefault(key_of(pod), pod) is not pod:
                     faults[location] = f"another manifest already defines the pod {key_of(pod)}"
-        for location, fault in faults.items() - self.faults.items():
+        for location, fault in sorted(faults.items() - self.faults.items()):
             self._complain(location, fault)
         self.faults = faults
         sources.replace(self.name, pods.values())
@@ -84,10 +85,10 @@ class FileSource(StaticSource):
             return dict.fromkeys([self._settings.pod_manifest_path, *self._last_good], error)
 
     async def _wait_for_change(self) -> None:
-        deadline = self._clock.monotonic() + self._settings.file_check_frequency
-        while (left := deadline - self._clock.monotonic()) > 0 and self._glance() == self._fingerprint:
-            await self._clock.sleep(min(left, _GLANCE_SECONDS))
-        await self._clock.sleep(0.1)  # an editor that saves by renaming leaves a short gap
+        deadline = clock.monotonic() + self._settings.file_check_frequency
+        while (left := deadline - clock.monotonic()) > 0 and self._glance() == self._fingerprint:
+            await asyncio.sleep(min(left, _GLANCE_SECONDS))
+        await asyncio.sleep(0.1)  # an editor that saves by renaming leaves a short gap
 
     def _files(self) -> list[Path]:
         path = Path(self._settings.pod_manifest_path)
@@ -146,4 +147,4 @@ class UrlSource(StaticSource):
         return bytes(content)
 
     async def _wait_for_change(self) -> None:
-        await self._clock.sleep(self._settings.http_check_frequency)
+        await asyncio.sleep(self._settings.http_check_frequency)

@@ -1,9 +1,9 @@
 """The compose lab's certificates, and what its administrator does once the API server is up."""
 
+import asyncio
 import os
 import shutil
 
-from kubekit.apimachinery.clock import REAL_CLOCK
 from kubekit.apimachinery.tasks import background, run_all
 from kubekit.client.config import load_kubeconfig
 from kubeling.lab import addresses
@@ -42,7 +42,7 @@ async def administer() -> None:
                 await view.apply(dns_objects(addresses.CLUSTER_DNS, servers))
                 announced = servers
                 places.READY.touch()
-            await REAL_CLOCK.sleep(_DNS_CHECK_SECONDS)
+            await asyncio.sleep(_DNS_CHECK_SECONDS)
 
 
 async def route_to_pods() -> None:

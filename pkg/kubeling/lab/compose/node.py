@@ -5,7 +5,7 @@ import socket
 from functools import partial
 from pathlib import Path
 
-from kubekit.apimachinery.clock import REAL_CLOCK
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.commands import run_command
 from kubekit.apimachinery.tasks import background
 from kubekit.client.config import load_kubeconfig
@@ -29,7 +29,7 @@ _NAME_PATIENCE_SECONDS = 10
 
 async def run_node() -> None:
     address = socket.gethostbyname(socket.gethostname())
-    name, since = await _own_name(address), REAL_CLOCK.now()
+    name, since = await _own_name(address), clock.now()
     home = places.NODES / name
     _prepare_container(name, home)
     cni_plugins, busybox = tools.cni_folder(), tools.static_busybox()
@@ -55,23 +55,23 @@ async def run_node() -> None:
         async with background(keep_routes(view.nodes, name)):
             await view.wait_for_node(name, since)
             while not Path("/var/lib/kubelet/pki/kubelet-server-current.pem").exists():
-                await REAL_CLOCK.sleep(0.05)
+                await asyncio.sleep(0.05)
             places.READY.touch()
             await asyncio.Future()
 
 
 async def _own_name(address: str) -> str:
-    deadline = REAL_CLOCK.monotonic() + _NAME_PATIENCE_SECONDS
+    deadline = clock.monotonic() + _NAME_PATIENCE_SECONDS
     # /etc/hosts answers for our own address first, with the container's ID.
     hosts = Path("/etc/hosts")
     others = "".join(f"{line}\n" for line in hosts.read_text().splitlines() if line.split()[:1] != [address])
     hosts.write_text(others)
     while not (name := places.node_name_at(address)):
-        if REAL_CLOCK.monotonic() > deadline:
+        if clock.monotonic() > deadline:
             raise LabError(
                 f"Docker's DNS has no container named …-node-N at {address}: is this the service `node`?"
             )
-        await REAL_CLOCK.sleep(0.1)
+        await asyncio.sleep(0.1)
     hosts.write_text(f"{others}{address}\t{name}\n")
     return name
 

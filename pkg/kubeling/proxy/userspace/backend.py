@@ -2,7 +2,6 @@
 
 import asyncio
 
-from kubekit.apimachinery.clock import Clock
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.tasks import Job, unwrapped_group
 from kubekit.iptables.restore import comment
@@ -27,14 +26,15 @@ Portal = TcpPortal | UdpPortal
 
 
 class UserspaceBackend(Tables):
-    def __init__(self, settings: RuleSettings, udp_idle_seconds: float, clock: Clock) -> None:
+    def __init__(self, settings: RuleSettings, udp_idle_seconds: float) -> None:
         own: Rules = {
             ("nat", "KUBE-PORTALS"): to_node_ports(settings, "KUBE-PORTALS-NODEPORTS"),
             ("nat", "KUBE-PORTALS-NODEPORTS"): [],
             ("filter", "KUBE-PORTALS-GUARD"): [],
         }
         super().__init__(own | base_filter_rules(settings))
-        self._settings, self._udp_idle_seconds, self._clock = settings, udp_idle_seconds, clock
+        self._settings = settings
+        self._udp_idle_seconds = udp_idle_seconds
         self._portals: dict[str, Portal] = {}
         # Bounded by the limit on descriptors.
         self._accepted: asyncio.Queue[Job] = asyncio.Queue()
@@ -73,11 +73,11 @@ class UserspaceBackend(Tables):
     def _new_portal(self, port: ServicePort) -> Portal:
         if port.internal_local or port.external_local:
             log.warning("Traffic policies have no effect in the userspace mode", service=port.name)
-        balancer = RoundRobin(port, self._clock)
+        balancer = RoundRobin(port)
         if port.protocol == "sctp":
             raise OSError("the userspace mode does not carry SCTP")
         if port.protocol == "udp":
-            return UdpPortal(balancer, self._udp_idle_seconds, self._clock)
+            return UdpPortal(balancer, self._udp_idle_seconds)
         return TcpPortal(balancer, self._accepted.put_nowait)
 
 

@@ -3,16 +3,15 @@
 from collections import OrderedDict
 from collections.abc import Iterator
 
-from kubekit.apimachinery.clock import Clock
+from kubekit.apimachinery import clock
 from kubeling.proxy.model import Endpoint, ServicePort
 
 _MAX_CLIENTS = 65535
 
 
 class RoundRobin:
-    def __init__(self, port: ServicePort, clock: Clock) -> None:
+    def __init__(self, port: ServicePort) -> None:
         self.port = port
-        self._clock = clock
         self._turn = 0
         # By client address: its endpoint and when it last came, the longest silent first.
         self._affinities: OrderedDict[str, tuple[Endpoint, float]] = OrderedDict()
@@ -37,7 +36,7 @@ class RoundRobin:
         return None
 
     def _remembered(self, client: str) -> Endpoint | None:
-        expired = self._clock.monotonic() - self.port.affinity_seconds
+        expired = clock.monotonic() - self.port.affinity_seconds
         while self._affinities and next(iter(self._affinities.values()))[1] <= expired:
             self._affinities.popitem(last=False)
         endpoint, _ = self._affinities.get(client, (None, 0))
@@ -45,7 +44,7 @@ class RoundRobin:
 
     def _remember(self, client: str, endpoint: Endpoint) -> None:
         if self.port.affinity_seconds:
-            self._affinities[client] = endpoint, self._clock.monotonic()
+            self._affinities[client] = endpoint, clock.monotonic()
             self._affinities.move_to_end(client)
             if len(self._affinities) > _MAX_CLIENTS:
                 self._affinities.popitem(last=False)

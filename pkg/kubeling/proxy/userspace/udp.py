@@ -5,7 +5,7 @@ import contextlib
 import socket
 from dataclasses import dataclass
 
-from kubekit.apimachinery.clock import Clock, Timer
+from kubekit.apimachinery import clock
 from kubekit.component_helpers.datagrams import LARGEST, DatagramServer, Sender
 from kubeling.proxy.model import Endpoint
 from kubeling.proxy.userspace.balancer import RoundRobin
@@ -18,13 +18,13 @@ class _Session:
     endpoint: Endpoint
     socket: socket.socket
     last_used: float
-    timer: Timer
+    timer: asyncio.TimerHandle
 
 
 class UdpPortal:
-    def __init__(self, balancer: RoundRobin, idle_seconds: float, clock: Clock) -> None:
+    def __init__(self, balancer: RoundRobin, idle_seconds: float) -> None:
         self.balancer = balancer
-        self._idle_seconds, self._clock = idle_seconds, clock
+        self._idle_seconds = idle_seconds
         self._sessions: dict[Sender, _Session] = {}
         self._loop = asyncio.get_running_loop()
         self._server = DatagramServer("0.0.0.0", 0)
@@ -44,7 +44,7 @@ class UdpPortal:
     def _forward(self, datagram: bytes, client: Sender) -> None:
         try:
             session = self._sessions.get(client) or self._begin(client)
-            session.last_used = self._clock.monotonic()
+            session.last_used = clock.monotonic()
             session.socket.send(datagram)
         except BlockingIOError:
             pass  # lost, as in any full queue
@@ -54,7 +54,7 @@ class UdpPortal:
     def _answer(self, client: Sender, session: _Session) -> None:
         try:
             self._server.answer(session.socket.recv(LARGEST), client)
-            session.last_used = self._clock.monotonic()
+            session.last_used = clock.monotonic()
         except BlockingIOError:
             pass
         except OSError:  # nothing listens there: the client's next datagram tries another endpoint
@@ -69,16 +69,16 @@ class UdpPortal:
             own.setblocking(False)
             own.connect(tuple(endpoint))
             unless_connected.pop_all()
-        timer = self._clock.call_later(self._idle_seconds, lambda: self._expire(client))
-        session = self._sessions[client] = _Session(endpoint, own, self._clock.monotonic(), timer)
+        timer = clock.call_later(self._idle_seconds, lambda: self._expire(client))
+        session = self._sessions[client] = _Session(endpoint, own, clock.monotonic(), timer)
         self._loop.add_reader(own.fileno(), self._answer, client, session)
         return session
 
     def _expire(self, client: Sender) -> None:
         session = self._sessions[client]
-        left = session.last_used + self._idle_seconds - self._clock.monotonic()
+        left = session.last_used + self._idle_seconds - clock.monotonic()
         if left > 0:
-            session.timer = self._clock.call_later(left, lambda: self._expire(client))
+            session.timer = clock.call_later(left, lambda: self._expire(client))
         else:
             self._end(client)
 

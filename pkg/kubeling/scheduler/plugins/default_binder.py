@@ -30,7 +30,7 @@ class DefaultBinder(Plugin):
                 return True
             except _OutcomeUnknown as error:
                 log.v(2).info("Repeating a binding that got no answer", pod=pod.key, err=str(error))
-                await self.handle.clock.sleep(backoff.next_delay())
+                await asyncio.sleep(backoff.next_delay())
 
     async def _bind_once(self, pod: PodInfo, node_name: str) -> None:
         client, name = self.handle.client, pod.pod["metadata"]["name"]

@@ -1,7 +1,6 @@
 """Finds the node on which evicting pods of lower priority does the least harm."""
 
 import asyncio
-import random
 from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
@@ -10,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from kubekit.api.resources import POD_DISRUPTION_BUDGETS
+from kubekit.apimachinery import chance
 from kubekit.apimachinery.config_files import ConfigModel
 from kubekit.apimachinery.objects import condition_of, dig, key_of
 from kubekit.apimachinery.selectors import Selector
@@ -89,7 +89,7 @@ class DefaultPreemption(Plugin):
         enough = max(share, self.args.min_candidate_nodes_absolute)
         found: list[tuple[tuple[float, ...], NodeInfo]] = []
         within_budgets = False
-        random.shuffle(nodes)
+        chance.source().shuffle(nodes)
         for tried, node in enumerate(nodes, 1):
             if candidate := self._try_node(pod, node, profile, reasons):
                 found.append((candidate.harm(), node))

@@ -14,6 +14,7 @@ from pydantic import Field
 from kubekit.api.core_v1 import NodeSelector, PersistentVolume, PersistentVolumeClaim
 from kubekit.api.resources import PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES
 from kubekit.api.storage_v1 import StorageClass
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.config_files import ConfigModel
 from kubekit.apimachinery.objects import (
     AnyObject,
@@ -69,7 +70,7 @@ class VolumeBinding(StoragePlugin):
         super().__init__(handle, args)
         # By pod UID: what we have decided, and the informers may not show yet.
         self._reserved: dict[str, list[_Choice]] = {}
-        self._waiters: set[asyncio.Event] = set()
+        self._waiters: list[asyncio.Event] = []
         self.claims.on_change(self._wake_waiters)
         self.volumes.on_change(self._wake_waiters)
 
@@ -207,9 +208,9 @@ class VolumeBinding(StoragePlugin):
         return await client.update(PERSISTENT_VOLUMES, volume)
 
     async def _wait_until_bound(self, requests: list[tuple[_Choice, AnyObject]]) -> None:
-        clock, changed = self.handle.clock, asyncio.Event()
+        changed = asyncio.Event()
         deadline = clock.monotonic() + self.args.bind_timeout_seconds
-        self._waiters.add(changed)
+        self._waiters.append(changed)
         try:
             while requests := [request for request in requests if not self._is_fulfilled(*request)]:
                 if clock.monotonic() >= deadline:

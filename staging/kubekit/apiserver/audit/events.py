@@ -1,8 +1,6 @@
 """The middleware that turns each request into audit events, one line of JSON each."""
 
 import contextlib
-import time
-import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -11,6 +9,7 @@ from typing import Any
 import orjson
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from kubekit.apimachinery import chance, clock
 from kubekit.apimachinery.objects import Object, dig
 from kubekit.apiserver.audit.policy import Policy, Rule, Stage
 from kubekit.apiserver.limits import is_stream
@@ -46,8 +45,8 @@ class _Exchange:
         self._audit = audit
         self._scope = scope
         self._send = send
-        self._id = str(uuid.uuid4())
-        self._received = time.time()
+        self._id = chance.uid()
+        self._received = clock.now()
         self._answer = bytearray()
         self._code = 0
         self._begun = False
@@ -118,7 +117,7 @@ class _Exchange:
             "userAgent": request.headers.get("user-agent", "")[:1024] or None,
             "objectRef": self._reference() if request.target.resource else None,
             "requestReceivedTimestamp": _timestamp(self._received),
-            "stageTimestamp": _timestamp(self._received if stage == "RequestReceived" else time.time()),
+            "stageTimestamp": _timestamp(self._received if stage == "RequestReceived" else clock.now()),
         }
 
     def _reference(self) -> Object:

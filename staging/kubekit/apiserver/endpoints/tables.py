@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from kubekit.apimachinery.clock import REAL_CLOCK
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.objects import Object, dig
 from kubekit.apimachinery.times import format_age, parse_time
 from kubekit.apiserver.registry.strategy import Column, text_at
 
 
 def age_of(timestamp: str | None) -> str:
-    return format_age(REAL_CLOCK.now() - parse_time(timestamp)) if timestamp else "<unknown>"
+    return format_age(clock.now() - parse_time(timestamp)) if timestamp else "<unknown>"
 
 
 NONE = "<none>"

@@ -1,14 +1,13 @@
 """A watch: one JSON event a line, in order and without gaps, until its time is up."""
 
 import asyncio
-import random
 from collections.abc import Sequence
 from functools import partial
 
 import orjson
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from kubekit.apimachinery.clock import REAL_CLOCK
+from kubekit.apimachinery import chance, clock
 from kubekit.apimachinery.errors import StatusError
 from kubekit.apimachinery.objects import Object
 from kubekit.apimachinery.tasks import background
@@ -48,7 +47,7 @@ class _WatchStream:
         )
         self.bookmarks = request.switch("allowWatchBookmarks")
         # Spread out, so that the watches of clients that started together do not end together.
-        self.seconds = request.number("timeoutSeconds") or _DEFAULT_SECONDS * (1 + random.random())
+        self.seconds = request.number("timeoutSeconds") or _DEFAULT_SECONDS * (1 + chance.source().random())
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self.send = send
@@ -79,15 +78,15 @@ class _WatchStream:
             collection.unwatch(watcher)
 
     async def _follow(self, watcher: Watcher) -> None:
-        deadline, ending = REAL_CLOCK.monotonic() + self.seconds, False
+        deadline, ending = clock.monotonic() + self.seconds, False
         while not ending:
             bookmark_due = asyncio.Event()
-            pause = min(_BOOKMARK_SECONDS, deadline - REAL_CLOCK.monotonic())
+            pause = min(_BOOKMARK_SECONDS, deadline - clock.monotonic())
             ending = pause < _BOOKMARK_SECONDS
-            timer = REAL_CLOCK.call_later(pause, partial(_set_all, bookmark_due, watcher.wake))
+            timer = clock.call_later(pause, partial(_set_all, bookmark_due, watcher.wake))
             try:
                 while not bookmark_due.is_set() and not watcher.closed:
-                    await REAL_CLOCK.wait(watcher.wake, None)
+                    await clock.wait(watcher.wake, None)
                     await self._send_events(watcher.take())
             finally:
                 timer.cancel()

@@ -1,11 +1,10 @@
 """The rules of `metadata`, which are the same for every kind."""
 
-import uuid
 from collections.abc import Mapping
 from typing import Any
 
 from kubekit.api.meta_v1 import ObjectMeta
-from kubekit.apimachinery import names
+from kubekit.apimachinery import chance, names
 from kubekit.apimachinery.field_errors import Errors, forbidden, immutable, invalid, required, too_long
 from kubekit.apimachinery.objects import random_suffix
 
@@ -22,7 +21,7 @@ def generated_name(prefix: str) -> str:
 def initialize(metadata: dict[str, Any], now: str) -> None:
     for owned in "deletionTimestamp", "deletionGracePeriodSeconds", "selfLink", "generation":
         metadata.pop(owned, None)
-    metadata.update(uid=str(uuid.uuid4()), creationTimestamp=now)
+    metadata.update(uid=chance.uid(), creationTimestamp=now)
 
 
 def carry_over(new: dict[str, Any], old: Mapping[str, Any]) -> None:

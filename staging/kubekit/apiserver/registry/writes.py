@@ -11,7 +11,7 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import TypeVar
 
-from kubekit.apimachinery.clock import REAL_CLOCK, Clock
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.costly import compute, weight_of
 from kubekit.apimachinery.errors import AlreadyExists, BadRequest, Conflict, Invalid, NotFound, StatusError
 from kubekit.apimachinery.field_errors import Errors, FieldError, invalid
@@ -45,7 +45,6 @@ class Writer:
 
     cache: Cache
     admission: Admission
-    clock: Clock = REAL_CLOCK
 
     async def create(self, kind: Kind, write: Write, obj: Object) -> Entry:
         meta = obj["metadata"]
@@ -94,13 +93,13 @@ class Writer:
             ignored = ("spec",)
         elif "status" in kind.parts and write.subresource in ("", "scale", "ephemeralcontainers", "resize"):
             ignored = ("status",)
-        return Ownership(kind.schema, manager, self.clock.timestamp(), ignored)
+        return Ownership(kind.schema, manager, clock.timestamp(), ignored)
 
     async def _create(self, kind: Kind, write: Write, obj: Object) -> Entry:
         write.new = obj
         write.name = obj["metadata"].get("name", "")
         await self.admission.mutate(write)
-        await compute(kind.weight + write.weight, _prepare_creation, kind, write, self.clock.timestamp())
+        await compute(kind.weight + write.weight, _prepare_creation, kind, write, clock.timestamp())
         async with self._claims(kind, write):
             await self.admission.validate(write)
             try:
@@ -132,7 +131,7 @@ class Writer:
         deletion.check_preconditions(kind, write)
         await self.admission.mutate(write)
         await self.admission.validate(write)
-        write.new = deletion.marked(kind, write.old, write.options, self.clock.now())
+        write.new = deletion.marked(kind, write.old, write.options, clock.now())
         if deletion.may_go(kind, marked := write.new):
             gone = await self._remove(kind, write, current)
             if kind.strategy.grace_period:  # the answer shows which period was granted

@@ -10,8 +10,8 @@ import heapq
 import itertools
 from collections import defaultdict
 
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.backoff import Backoff
-from kubekit.apimachinery.clock import REAL_CLOCK
 from kubekit.apimachinery.errors import Expired, StatusError, Timeout
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.tasks import run_all
@@ -58,7 +58,7 @@ class Cache:
         async for entry in self.store.scan_everything(version):
             found[entry.key.collection][entry.key] = entry
         self._loaded_version = version
-        for name in self._collections.keys() | found.keys():
+        for name in sorted(self._collections.keys() | found.keys()):
             self.collection(name).reload(version, found[name])
         self._advance(version)
 
@@ -127,7 +127,7 @@ class Cache:
         """Keeps between one and two intervals of history in etcd."""
         while True:
             version = self.version
-            await REAL_CLOCK.sleep(interval)
+            await asyncio.sleep(interval)
             try:
                 with contextlib.suppress(Expired):  # nothing new, or another server was first
                     await self.store.compact(version)
@@ -136,9 +136,9 @@ class Cache:
 
     async def expire_history(self, ttl: float) -> None:
         while True:
-            await REAL_CLOCK.sleep(ttl / 4)
+            await asyncio.sleep(ttl / 4)
             for collection in self._collections.values():
-                collection.forget_history(before=REAL_CLOCK.now() - ttl)
+                collection.forget_history(before=clock.now() - ttl)
 
     async def _follow(self) -> None:
         backoff, must_load = Backoff(0.05, 1), False
@@ -156,7 +156,7 @@ class Cache:
             except StatusError as error:
                 must_load = must_load or isinstance(error, Expired)
                 log.warning("Lost the watch on etcd", err=str(error))
-                await REAL_CLOCK.sleep(backoff.next_delay())
+                await asyncio.sleep(backoff.next_delay())
 
     def _advance(self, version: int) -> None:
         self.version = version
@@ -167,7 +167,7 @@ class Cache:
 
     async def _read_versions(self) -> None:
         while True:
-            await REAL_CLOCK.wait(self._version_wanted, None)
+            await clock.wait(self._version_wanted, None)
             readers, self._version_readers = self._version_readers, []
             try:
                 version = await self.store.version()

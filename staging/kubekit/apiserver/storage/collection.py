@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import itertools
-import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.costly import HEAVIEST, compute
 from kubekit.apimachinery.errors import Expired
 from kubekit.apimachinery.klog import get_logger
@@ -88,6 +88,10 @@ class Watcher:
         self.wake.set()
 
 
+# A set that keeps its order, so that who is told first does not depend on memory addresses.
+_Watchers = dict[Watcher, None]
+
+
 class Collection:
     def __init__(self, oldest_version: int) -> None:
         self._entries: dict[str, dict[str, Entry]] = {}
@@ -95,7 +99,7 @@ class Collection:
         self._history_bytes = 0
         # A watch can start from this version or any later one.
         self._oldest_version = oldest_version
-        self._watchers: dict[str, dict[str, set[Watcher]]] = {}  # by pinned field, then its value
+        self._watchers: dict[str, dict[str, _Watchers]] = {}  # by pinned field, then its value
         self._listeners: list[Listener] = []
         self._fields_of: FieldsOf = lambda _: {}
 
@@ -158,7 +162,7 @@ class Collection:
         missed = itertools.takewhile(lambda transition: transition.version > after, reversed(self._history))
         watcher.missed = list(missed)[::-1]
         field, value = _pin_of(wanted)
-        self._watchers.setdefault(field, {}).setdefault(value, set()).add(watcher)
+        self._watchers.setdefault(field, {}).setdefault(value, {})[watcher] = None
         return watcher
 
     async def missed_by(self, watcher: Watcher) -> list[Event]:
@@ -174,7 +178,7 @@ class Collection:
 
     def unwatch(self, watcher: Watcher) -> None:
         field, value = _pin_of(watcher.wanted)
-        self._watchers[field][value].remove(watcher)
+        del self._watchers[field][value][watcher]
         if not self._watchers[field][value]:
             del self._watchers[field][value]
 
@@ -184,7 +188,7 @@ class Collection:
                 watcher.close()
 
     def apply(self, version: int, key: Key, new: Entry | None, deleter: str = "") -> None:
-        transition = Transition(version, self._replace(key, new), new, time.time(), deleter)
+        transition = Transition(version, self._replace(key, new), new, clock.now(), deleter)
         self._history.append(transition)
         self._history_bytes += _size(transition)
         while len(self._history) > HISTORY_EVENTS or self._history_bytes > HISTORY_BYTES:
@@ -252,12 +256,12 @@ class Collection:
                 fields = entry.fields = identity
         return labels, fields
 
-    def _interested(self, transition: Transition) -> set[Watcher]:
-        watchers: set[Watcher] = set()
+    def _interested(self, transition: Transition) -> _Watchers:
+        watchers: _Watchers = {}
         for field, by_value in self._watchers.items():
             for entry in transition.old, transition.new:
                 if entry and by_value:
-                    watchers.update(by_value.get(self._value_of(entry, field), ()))
+                    watchers.update(by_value.get(self._value_of(entry, field), {}))
         return watchers
 
     def _value_of(self, entry: Entry, field: str) -> str:
@@ -265,7 +269,7 @@ class Collection:
             return entry.key.namespace
         return self._attributes(entry)[1].get(field, "") if field else ""
 
-    def _deliver(self, transition: Transition, watchers: set[Watcher]) -> None:
+    def _deliver(self, transition: Transition, watchers: _Watchers) -> None:
         departed: Entry | None = None  # one copy serves them all
         for watcher in watchers:
             if transition.version > watcher.after and (

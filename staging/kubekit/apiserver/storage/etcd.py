@@ -1,9 +1,9 @@
-"""The few etcd calls that storage needs. Each has a timeout, and fails as a StatusError."""
+"""The backend that every program runs on: etcd, over gRPC. Each call has a timeout."""
 
 import contextlib
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Any
 from urllib.parse import urlsplit
 
 from kubekit.apimachinery.errors import (
@@ -13,6 +13,7 @@ from kubekit.apimachinery.errors import (
     StatusError,
     Timeout,
 )
+from kubekit.apiserver.storage.backend import COMPACTED, TOO_LARGE, Change, Outcome, Range, StorageFull
 from kubekit.apiserver.storage.etcd_stubs import etcdrpc
 from kubekit.pki.tls import client_context
 from kubekit.rpc.channel import GrpcChannel
@@ -23,21 +24,9 @@ _DEFRAGMENT_TIMEOUT = 60
 _NO_SPACE = 1
 _NO_REVISION = -1
 _HEADROOM_BYTES = 2**20
-FULL = "etcd is full (database space exceeded): delete objects, or raise its --quota-backend-bytes"
 # Without this a member that is cut off from its cluster keeps requests and watches hanging.
 _REQUIRE_LEADER = {"hasleader": "true"}
 _EVERY_KEY = b"\0"
-
-
-class KeyValue(Protocol):
-    key: bytes
-    value: bytes
-    mod_revision: int
-
-
-class Change(Protocol):
-    type: int  # 0 for a put, 1 for a delete
-    kv: KeyValue
 
 
 @dataclass(frozen=True)
@@ -48,23 +37,9 @@ class EtcdConfig:
     key_pem: bytes = field(default=b"", repr=False)
 
 
-@dataclass
-class Range:
-    values: Sequence[KeyValue]
-    revision: int
-    more: bool
-
-
-@dataclass
-class Outcome:
-    """Of a compare-and-swap: the revision that it made or, if it lost, what the key holds now."""
-
-    won: bool
-    revision: int
-    current: KeyValue | None
-
-
 class Etcd:
+    """A `Backend`."""
+
     def __init__(self, config: EtcdConfig) -> None:
         """Raises ValueError if a certificate or key is not one."""
         self._channel = _open_channel(config)
@@ -73,7 +48,7 @@ class Etcd:
         self._maintenance = etcdrpc.MaintenanceStub(self._channel)
         self._config = config
         # From a write that was refused for lack of space until one is accepted.
-        self.full = False
+        self._was_full = False
 
     async def close(self) -> None:
         self._channel.close()
@@ -89,10 +64,6 @@ class Etcd:
     async def swap(
         self, key: bytes, expected_revision: int, value: bytes | None, note: tuple[bytes, bytes] | None = None
     ) -> Outcome:
-        """Writes the value, or deletes for None, if the key's last change was at that revision (0: absent).
-
-        A note is another key and its value, which watchers see just before, in the same revision.
-        """
         request = etcdrpc.TxnRequest()
         request.compare.add(key=key, target=etcdrpc.Compare.MOD, mod_revision=expected_revision)
         if note:
@@ -101,22 +72,26 @@ class Etcd:
         if value is None:
             action.request_delete_range.key = key
         else:
-            action.request_put.key, action.request_put.value = key, value
+            action.request_put.key = key
+            action.request_put.value = value
         request.failure.add().request_range.key = key
         try:
             answer = await self._call(self._kv.Txn, request)
-        except ServiceUnavailable as error:
-            if note and error.message == FULL:  # a full etcd still takes a bare deletion
+        except StorageFull:
+            if note:  # a full etcd still takes a bare deletion
                 return await self.swap(key, expected_revision, value)
             raise
-        self.full = self.full and value is None
+        self._was_full = self._was_full and value is None
         current = None if answer.succeeded else next(iter(answer.responses[0].response_range.kvs), None)
         return Outcome(answer.succeeded, answer.header.revision, current)
 
     async def compact(self, revision: int) -> None:
         await self._call(self._kv.Compact, etcdrpc.CompactionRequest(revision=revision))
 
-    async def space_alarms(self) -> list[Any]:
+    async def is_full(self) -> bool:
+        return self._was_full and bool(await self._space_alarms())
+
+    async def _space_alarms(self) -> list[Any]:
         """etcd refuses all writes but deletions for as long as it has one."""
         answer = await self._call(self._maintenance.Alarm, etcdrpc.AlarmRequest())
         return [alarm for alarm in answer.alarms if alarm.alarm == _NO_SPACE]
@@ -131,7 +106,7 @@ class Etcd:
             with contextlib.closing(channel), contextlib.suppress(GrpcError):  # that member is down
                 await etcdrpc.MaintenanceStub(channel).Defragment(etcdrpc.DefragmentRequest())
         size = (await self._call(self._maintenance.Status, etcdrpc.StatusRequest())).dbSize
-        for alarm in await self.space_alarms():
+        for alarm in await self._space_alarms():
             lift = etcdrpc.AlarmRequest(action="DEACTIVATE", memberID=alarm.memberID, alarm=_NO_SPACE)
             await self._call(self._maintenance.Alarm, lift)
         # etcd does not tell its quota. But it weighs even a write that loses, and so raises the alarm again.
@@ -139,7 +114,6 @@ class Etcd:
             await self.swap(_EVERY_KEY, _NO_REVISION, bytes(min(size // 20, _HEADROOM_BYTES)))
 
     async def watch(self, after: int) -> AsyncGenerator[Sequence[Change]]:
-        """Every change to every key after a revision. Raises Expired if some are compacted away."""
         # From `after` itself: older etcd releases drop a delete at exactly the compaction revision.
         create = etcdrpc.WatchCreateRequest(key=_EVERY_KEY, range_end=_EVERY_KEY, start_revision=after)
         try:
@@ -161,17 +135,17 @@ class Etcd:
             return await method(request)
         except GrpcError as error:
             if "database space exceeded" in str(error):
-                self.full = True
-                raise ServiceUnavailable(FULL, retryAfterSeconds=5) from None
+                self._was_full = True
+                raise StorageFull from None
             raise _translated(error) from None
 
 
 def _translated(error: GrpcError) -> StatusError:
     detail = str(error)
     if "has been compacted" in detail:
-        return Expired("the resourceVersion is too old: etcd has compacted it")
+        return Expired(COMPACTED)
     if "request is too large" in detail or "larger than max" in detail:
-        return RequestEntityTooLarge("the object is larger than etcd accepts")
+        return RequestEntityTooLarge(TOO_LARGE)
     if error.code == Status.DEADLINE_EXCEEDED:
         return Timeout(f"etcd did not answer within {_TIMEOUT} s", retryAfterSeconds=1)
     return ServiceUnavailable(f"etcd: {detail}", retryAfterSeconds=1)

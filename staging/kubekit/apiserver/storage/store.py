@@ -13,9 +13,9 @@ import orjson
 from kubekit.apimachinery.config_files import ConfigError
 from kubekit.apimachinery.errors import Expired, InternalError
 from kubekit.apimachinery.klog import get_logger
+from kubekit.apiserver.storage.backend import DELETE, Backend, KeyValue
 from kubekit.apiserver.storage.encryption import OWN_GROUP, Encryption, Unreadable
 from kubekit.apiserver.storage.entry import Entry, Key
-from kubekit.apiserver.storage.etcd import Etcd, KeyValue
 
 log = get_logger(__name__)
 
@@ -60,8 +60,11 @@ class Damaged(InternalError):
 class Store:
     """Speaks in versions, which are etcd's revisions plus an offset that a restore raises."""
 
-    def __init__(self, etcd: Etcd, prefix: str = "/registry", encryption: Encryption | None = None) -> None:
-        self._etcd, self._encryption = etcd, encryption or Encryption()
+    def __init__(
+        self, backend: Backend, prefix: str = "/registry", encryption: Encryption | None = None
+    ) -> None:
+        self._backend = backend
+        self._encryption = encryption or Encryption()
         self._prefix = prefix.rstrip("/").encode() + b"/"
         self._offset = 0
         self._deleter_path = self._prefix + b"deleter"
@@ -76,9 +79,9 @@ class Store:
         mark = orjson.dumps({"format": FORMAT, "versionOffset": 0})
         key = self._prefix + b"format"
         # Read first: an etcd that is full refuses even a write that would lose.
-        stored = next(iter((await self._etcd.range(key)).values), None)
+        stored = next(iter((await self._backend.range(key)).values), None)
         await self._refuse_upstreams_data(is_marked=stored is not None)
-        stored = stored or (await self._etcd.swap(key, 0, mark)).current
+        stored = stored or (await self._backend.swap(key, 0, mark)).current
         found = None
         with contextlib.suppress(orjson.JSONDecodeError):
             found = orjson.loads(stored.value if stored else mark)
@@ -94,10 +97,10 @@ class Store:
                 raise ConfigError(f"etcd's key {key.decode()} is damaged, or was written by another program")
 
     async def version(self) -> int:
-        return await self._etcd.revision() + self._offset
+        return await self._backend.revision() + self._offset
 
     async def get(self, key: Key) -> Entry | None:
-        found = await self._etcd.range(self._path(key))
+        found = await self._backend.range(self._path(key))
         return self._entry(key, found.values[0]) if found.values else None
 
     async def scan(
@@ -131,7 +134,7 @@ class Store:
         start = max(start, self._path(after) + b"\0") if after else start
         bytes_in_this_turn = 0
         while True:
-            page = await self._etcd.range(start, end, revision=version - self._offset, limit=_PAGE)
+            page = await self._backend.range(start, end, revision=version - self._offset, limit=_PAGE)
             for stored in page.values:
                 if key := self._key(stored.key):
                     yield key, stored
@@ -164,7 +167,7 @@ class Store:
 
     async def delete_damaged(self, damaged: Damaged) -> int:
         """Returns a version at which that value is gone, whether by this call or by someone else's write."""
-        outcome = await self._etcd.swap(damaged.path, damaged.revision, None)
+        outcome = await self._backend.swap(damaged.path, damaged.revision, None)
         return outcome.revision + self._offset
 
     def damaged_in(self, collection: str, namespace: str = "") -> list[Key]:
@@ -173,19 +176,19 @@ class Store:
         ]
 
     async def compact(self, version: int) -> None:
-        await self._etcd.compact(version - self._offset)
+        await self._backend.compact(version - self._offset)
 
     async def follow(self, after: int) -> AsyncGenerator[Mutation]:
         """Every revision after a version, in order. Raises Expired."""
         noted_at, deleter = 0, ""
-        async for changes in self._etcd.watch(after - self._offset):
+        async for changes in self._backend.watch(after - self._offset):
             for change in changes:
                 revision = change.kv.mod_revision
                 if change.kv.key == self._deleter_path:
                     noted_at, deleter = revision, change.kv.value.decode(errors="replace")
                 key = self._key(change.kv.key)
                 entry = None
-                if key and change.type:
+                if key and change.type == DELETE:
                     self._forget_trouble(key)
                 elif key:
                     entry = self._entry_for_cache(key, change.kv)
@@ -203,9 +206,9 @@ class Store:
 
     async def _refuse_upstreams_data(self, is_marked: bool) -> None:
         """Before anything is written. In a store of ours, a stray value of upstream's is merely damaged."""
-        found = list((await self._etcd.range(self._prefix + _UPSTREAM_KEY)).values)
+        found = list((await self._backend.range(self._prefix + _UPSTREAM_KEY)).values)
         if not is_marked:
-            page = await self._etcd.range(self._prefix, self._prefix[:-1] + b"0", limit=_PAGE)
+            page = await self._backend.range(self._prefix, self._prefix[:-1] + b"0", limit=_PAGE)
             found += [stored for stored in page.values if stored.value.startswith(_UPSTREAM_VALUES)]
         if found:
             raise ConfigError(
@@ -216,7 +219,7 @@ class Store:
     async def _swap(
         self, key: Key, old: Entry | None, value: bytes | None, note: tuple[bytes, bytes] | None = None
     ) -> int:
-        outcome = await self._etcd.swap(
+        outcome = await self._backend.swap(
             self._path(key), old.version - self._offset if old else 0, value, note
         )
         if not outcome.won:

@@ -9,12 +9,11 @@ from enum import Enum, auto
 from kubekit.api.meta_v1 import OwnerReference
 from kubekit.apimachinery.errors import NotFound
 from kubekit.apimachinery.objects import Object, is_terminating
-from kubekit.apimachinery.tasks import run_all
-from kubekit.client.workqueue import WorkQueue
+from kubekit.controller import Context, Loop
+from kubekit.controller.rules import RECORD_EVENTS
 from kubeling.controller.batches import in_batches
 from kubeling.controller.housekeeping.garbage.graph import FOREGROUND, ORPHAN, Graph, Item, awaits, owners_of
 from kubeling.controller.housekeeping.garbage.monitors import Monitors
-from kubeling.controller.loop import Context
 from kubeling.controller.metadata import (
     delete,
     finalizers_of,
@@ -25,7 +24,6 @@ from kubeling.controller.metadata import (
     with_finalizer,
 )
 
-_WORKERS = 20
 _UNWATCHED_OWNER_SECONDS = 10
 
 
@@ -35,19 +33,27 @@ class Owner(Enum):
     ABSENT = auto()
 
 
-class GarbageCollector:
+class GarbageCollector(Loop):
     """Its queue holds uids, since its objects are of every kind."""
 
+    workers = 20
+
+    rules = (
+        "read delete patch update on * in *",
+        RECORD_EVENTS,
+    )
+
     def __init__(self, context: Context) -> None:
-        self._client, self._events = context.client, context.events
+        super().__init__(context.name)
+        self._client = context.client
+        self._events = context.events
         self._graph = Graph()
-        self._queue: WorkQueue[str] = WorkQueue(context.name, context.clock)
-        self._monitors = Monitors(context, self._graph, self._queue.add)
+        self._monitors = Monitors(context, self._graph, self.queue.add)
 
-    async def run(self) -> None:
-        await run_all(self._monitors.run(), self._queue.run(self._sync, _WORKERS))
+    async def side_work(self) -> None:
+        await self._monitors.run()
 
-    async def _sync(self, uid: str) -> None:
+    async def sync(self, uid: str) -> None:
         await self._monitors.settled.wait()
         item = self._graph.items.get(uid)
         if item is None:
@@ -103,7 +109,7 @@ class GarbageCollector:
         live = await self._client.find(resource, namespace, reference["name"])
         if not live or uid_of(live) != uid:
             return Owner.ABSENT
-        self._queue.add_after(uid_of(item.obj), _UNWATCHED_OWNER_SECONDS)  # we might not hear of its deletion
+        self.queue.add_after(uid_of(item.obj), _UNWATCHED_OWNER_SECONDS)  # we might not hear of its deletion
         return _state_of(live)
 
     def _complain_of_namespace(self, item: Item, reference: OwnerReference) -> None:

@@ -35,7 +35,7 @@ class Graph:
         self._dependents: dict[str, set[str]] = {}
 
     def dependents_of(self, uid: str) -> list[Item]:
-        return [self.items[dependent] for dependent in self._dependents.get(uid, ())]
+        return [self.items[dependent] for dependent in sorted(self._dependents.get(uid, ()))]
 
     def is_blocked(self, uid: str) -> bool:
         references = (ref for item in self.dependents_of(uid) for ref in owners_of(item.obj))
@@ -53,7 +53,7 @@ class Graph:
         for owner in owners_of(item.obj):
             self._dependents.setdefault(owner["uid"], set()).add(uid)
         if awaits(item.obj, FOREGROUND):
-            worth_a_look += self._dependents.get(uid, ())
+            worth_a_look += sorted(self._dependents.get(uid, ()))
         return [*worth_a_look, uid] if owners_of(item.obj) or is_terminating(item.obj) else worth_a_look
 
     def remove(self, uid: str) -> list[str]:
@@ -61,7 +61,7 @@ class Graph:
         self.deleted[uid] = None
         if len(self.deleted) > _DELETIONS_REMEMBERED:
             self.deleted.popitem(last=False)
-        return [*self.forget(uid), *self._dependents.get(uid, ())]
+        return [*self.forget(uid), *sorted(self._dependents.get(uid, ()))]
 
     def forget(self, uid: str) -> list[str]:
         """Drops an object that may well still exist. Returns the owners that may have been waiting for it."""
@@ -69,7 +69,7 @@ class Graph:
         return list(self._unlink(uid, item.obj)) if item else []
 
     def _unlink(self, uid: str, obj: Object) -> Iterator[str]:
-        for owner in {reference["uid"] for reference in owners_of(obj)}:
+        for owner in sorted({reference["uid"] for reference in owners_of(obj)}):
             self._dependents[owner].discard(uid)
             if not self._dependents[owner]:
                 del self._dependents[owner]

@@ -7,14 +7,15 @@ from functools import partial
 from typing import NamedTuple
 
 from kubekit.api.resource import Resource
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import ApiError
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.objects import Object
 from kubekit.apimachinery.tasks import gather_all, unwrapped_group
 from kubekit.client.discovery import METADATA_ONLY, Discovery, discover
 from kubekit.client.informer import Informer
+from kubekit.controller import Context
 from kubeling.controller.housekeeping.garbage.graph import Graph, Item
-from kubeling.controller.loop import Context
 from kubeling.controller.metadata import uid_of
 
 log = get_logger(__name__)
@@ -56,7 +57,7 @@ class Monitors:
                 else:
                     await self._match_discovery(group)
                 gap, self._gap = self._gap, min(self._gap * 2, _LONGEST_GAP)
-                await self._context.clock.wait(self._kinds_changed, gap)
+                await clock.wait(self._kinds_changed, gap)
 
     async def _match_discovery(self, group: asyncio.TaskGroup) -> None:
         served = self.discovery.supporting("list", "watch", "delete")
@@ -78,7 +79,7 @@ class Monitors:
         if resource in context.informers:
             informer = context.informers.of(resource)
         else:
-            informer = Informer(context.client, resource, accept=METADATA_ONLY, clock=context.clock)
+            informer = Informer(context.client, resource, accept=METADATA_ONLY)
             task = group.create_task(informer.run())
         informer.on_change(partial(self._changed, resource))
         return _Monitor(informer, task)

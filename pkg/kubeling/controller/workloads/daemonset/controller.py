@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from kubekit.api.apps_v1 import DaemonSet
 from kubekit.api.core_v1 import Pod
 from kubekit.api.resources import DAEMON_SETS, NODES
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.backoff import Backoff
 from kubekit.apimachinery.objects import is_terminating, key_of, labels_of
-from kubeling.controller.loop import Context, Controller
+from kubekit.controller import Context, Controller
+from kubekit.controller.rules import RECORD_EVENTS
 from kubeling.controller.nodes.conditions import taints_of
 from kubeling.controller.pods import BURST, OwnedPods, readiness_of
 from kubeling.controller.workloads.daemonset.plan import Placement, daemon_pod, target_node
@@ -23,6 +25,17 @@ class _Failures:
 
 
 class DaemonSetController(Controller[DaemonSet]):
+    rules = (
+        "read on daemonsets in apps extensions",
+        "update on daemonsets/status in apps extensions",
+        "update on daemonsets/finalizers in apps extensions",
+        "list watch on nodes",
+        "create delete list patch watch on pods",
+        "create on pods/binding",
+        "read create delete patch update on controllerrevisions in apps",
+        RECORD_EVENTS,
+    )
+
     def __init__(self, context: Context) -> None:
         super().__init__(context, DAEMON_SETS)
         self._pods, self._history = OwnedPods(self), History(self, REVISION_LABEL)
@@ -43,7 +56,7 @@ class DaemonSetController(Controller[DaemonSet]):
         revisions, pods, now = (
             await self._history.record(owner),
             await self._pods.claim(owner),
-            self.clock.now(),
+            clock.now(),
         )
         revision = labels_of(revisions.newest).get(REVISION_LABEL, "")
         placement = Placement(owner, revision, self._nodes.all(), pods, now)
@@ -64,7 +77,7 @@ class DaemonSetController(Controller[DaemonSet]):
         await self._history.prune(owner, unused)
 
     def _may_replace(self, owner: DaemonSet, pod: Pod) -> bool:
-        node, now = target_node(pod), self.clock.monotonic()
+        node, now = target_node(pod), clock.monotonic()
         by_node = self._failures.setdefault(key_of(owner), {})
         for forgiven in [
             name for name, each in by_node.items() if now > each.wait_until + _REPLACEMENT.longest

@@ -109,7 +109,7 @@ class Placement:
         return step
 
     def status(self) -> DaemonSetStatus:
-        pods = [self._pods[node][0] for node in self._wanted if self._pods.get(node)]
+        pods = [self._pods[node][0] for node in sorted(self._wanted) if self._pods.get(node)]
         available = sum(map(self._is_available, pods))
         return {
             "desiredNumberScheduled": len(self._wanted),

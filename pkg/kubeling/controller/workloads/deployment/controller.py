@@ -5,11 +5,14 @@ import contextlib
 from kubekit.api.apps_v1 import Deployment, ReplicaSet
 from kubekit.api.core_v1 import Pod
 from kubekit.api.resources import DEPLOYMENTS, PODS, REPLICA_SETS
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import AlreadyExists, ApiError, NotFound
 from kubekit.apimachinery.objects import annotations_of, controller_of, is_terminating, key_of
 from kubekit.component_helpers.pods import is_finished
+from kubekit.controller import Context, Controller
+from kubekit.controller.controller import in_dying_namespace
+from kubekit.controller.rules import RECORD_EVENTS
 from kubeling.controller.dependents import Dependents, by_controller, controlled_by
-from kubeling.controller.loop import Context, Controller, in_dying_namespace
 from kubeling.controller.metadata import delete, name_of, namespace_of, oldest_first, uid_of
 from kubeling.controller.workloads.deployment import revisions, sizes
 from kubeling.controller.workloads.deployment.revisions import REVISION
@@ -18,6 +21,15 @@ from kubeling.controller.workloads.deployment.status import Report
 
 
 class DeploymentController(Controller[Deployment]):
+    rules = (
+        "read update on deployments in apps extensions",
+        "update on deployments/status in apps extensions",
+        "update on deployments/finalizers in apps extensions",
+        "read create delete patch update on replicasets in apps extensions",
+        "read update on pods",
+        RECORD_EVENTS,
+    )
+
     def __init__(self, context: Context) -> None:
         super().__init__(context, DEPLOYMENTS)
         self._sets = Dependents(self, REPLICA_SETS)
@@ -27,7 +39,7 @@ class DeploymentController(Controller[Deployment]):
         sets = oldest_first(await self._sets.claim(deployment))
         new = next((each for each in sets if revisions.runs_template_of(deployment, each)), None)
         old = [each for each in sets if each is not new]
-        report, paused = Report(deployment, self.clock.now()), deployment["spec"].get("paused", False)
+        report, paused = Report(deployment, clock.now()), deployment["spec"].get("paused", False)
         if is_terminating(deployment):
             report.count(new, old)
             await self.write_status(deployment, report.status)

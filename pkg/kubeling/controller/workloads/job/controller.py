@@ -5,12 +5,14 @@ import contextlib
 from kubekit.api.batch_v1 import Job
 from kubekit.api.core_v1 import Pod
 from kubekit.api.resources import JOBS, PODS
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import NotFound
 from kubekit.apimachinery.objects import controller_of, has_condition, is_terminating, key_of
 from kubekit.client.rest import STRATEGIC_PATCH, Client
+from kubekit.controller import Context, Controller
+from kubekit.controller.rules import RECORD_EVENTS
 from kubeling.controller.batches import in_batches
 from kubeling.controller.dependents import by_controller, controlled_by
-from kubeling.controller.loop import Context, Controller
 from kubeling.controller.metadata import name_of, namespace_of, uid_of
 from kubeling.controller.pods import OwnedPods
 from kubeling.controller.workloads.job.failures import finished_at, has_failed
@@ -23,6 +25,14 @@ _FAILURES_REMEMBERED = 8
 
 
 class JobController(Controller[Job]):
+    rules = (
+        "read patch update on jobs in batch",
+        "update on jobs/status in batch",
+        "update on jobs/finalizers in batch",
+        "create delete list patch watch on pods",
+        RECORD_EVENTS,
+    )
+
     def __init__(self, context: Context) -> None:
         super().__init__(context, JOBS)
         self._pods = OwnedPods(self)
@@ -38,7 +48,7 @@ class JobController(Controller[Job]):
         if ending_of(job) or not is_ours(job):
             return
         failure_times = self._failure_times.setdefault(key_of(job), {})
-        pods, now = await self._pods.claim(job), self.clock.now()
+        pods, now = await self._pods.claim(job), clock.now()
         failure_times |= {
             uid_of(pod): finished_at(pod) for pod in pods if is_tracked(pod) and has_failed(job, pod)
         }
@@ -65,6 +75,8 @@ class JobController(Controller[Job]):
 
 class AbandonedPodController(Controller[Pod]):
     """Removes the tracking finalizer of a pod whose Job is gone, is going, or has finished."""
+
+    rules = ("create delete list patch watch on pods",)
 
     def __init__(self, context: Context) -> None:
         super().__init__(context, PODS)

@@ -6,12 +6,15 @@ from collections.abc import Iterator
 from kubekit.api.apps_v1 import ControllerRevision, StatefulSet
 from kubekit.api.core_v1 import PersistentVolumeClaim, Pod
 from kubekit.api.resources import PERSISTENT_VOLUME_CLAIMS, PODS, STATEFUL_SETS
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import ApiError
 from kubekit.apimachinery.objects import controller_of, dig, is_terminating, key_of, labels_of
 from kubekit.component_helpers.pods import is_finished
+from kubekit.controller import Context, Controller
+from kubekit.controller.controller import in_dying_namespace
+from kubekit.controller.rules import RECORD_EVENTS
 from kubeling.controller.batches import slow_start
 from kubeling.controller.dependents import Dependents
-from kubeling.controller.loop import Context, Controller, in_dying_namespace
 from kubeling.controller.metadata import delete, name_of, namespace_of, patch_metadata
 from kubeling.controller.pods import readiness_of
 from kubeling.controller.workloads.history import History
@@ -20,6 +23,19 @@ from kubeling.controller.workloads.statefulset import members, plan
 
 
 class StatefulSetController(Controller[StatefulSet]):
+    rules = (
+        "list watch on pods",
+        "read on statefulsets in apps",
+        "update on statefulsets/status in apps",
+        "update on statefulsets/finalizers in apps",
+        "create delete get patch update on pods",
+        "read create delete patch update on controllerrevisions in apps",
+        "read create on persistentvolumeclaims",
+        RECORD_EVENTS,
+        "delete update on persistentvolumeclaims",
+        "update on pods/finalizers",
+    )
+
     def __init__(self, context: Context) -> None:
         super().__init__(context, STATEFUL_SETS)
         self._pods, self._history = Dependents(self, PODS), History(self, "controller.kubernetes.io/hash")
@@ -35,7 +51,7 @@ class StatefulSetController(Controller[StatefulSet]):
 
         claimed = await self._pods.claim(owner, lambda pod: ordinal_of(pod) is not None)
         pods = {ordinal_of(pod) or 0: pod for pod in claimed}
-        revisions, now = await self._history.record(owner), self.clock.now()
+        revisions, now = await self._history.record(owner), clock.now()
         newest, current_name = revisions.newest, dig(owner, "status", "currentRevision")
         current = next((each for each in revisions.older if name_of(each) == current_name), newest)
 

@@ -1,7 +1,12 @@
-"""The loop that every controller shares: changes put keys on a queue, and `reconcile` works them off.
+"""A controller: a `Loop` that looks after the objects of one resource.
 
-Before each sync the loop waits until the controller's informers show all that it has written. So a
-controller can count what is in its cache, and never makes a pod twice for want of having seen it.
+It reads from informers, which are caches that a watch keeps fresh, and writes through its client. A subclass
+says what it watches (`follow`), what it may do (`rules`), and what the next step is for one object
+(`reconcile`).
+
+A cache is always a little behind. A controller that has just made a pod could look, miss it, and make another.
+So before each sync it waits until its informers show all that it has written. Upstream solves the same problem
+by counting "expectations". The nearest twin of this class is controller-runtime's `Reconciler` and its builder.
 """
 
 import contextlib
@@ -10,15 +15,12 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, TypeVar
 
 from kubekit.api.resource import Resource, T
-from kubekit.apimachinery.clock import Clock
 from kubekit.apimachinery.errors import Forbidden, NotFound
 from kubekit.apimachinery.objects import MAX_INT32, AnyObject, key_of
-from kubekit.apimachinery.tasks import run_all
 from kubekit.client.events import EventRecorder
 from kubekit.client.informer import Informer, Informers
 from kubekit.client.rest import Client
-from kubekit.client.workqueue import WorkQueue
-from kubeling.controller.options import ControllerOptions
+from kubekit.controller.loop import Loop
 
 Other = TypeVar("Other", bound=AnyObject)
 
@@ -34,20 +36,19 @@ class Context:
     client: Client
     events: EventRecorder
     informers: Informers
-    options: ControllerOptions
-    clock: Clock
 
 
-class Controller(Generic[T]):
+class Controller(Loop, Generic[T]):
     """Looks after the objects of one resource. The queue holds their `namespace/name` keys."""
 
     workers: ClassVar[int] = 5
 
     def __init__(self, context: Context, resource: Resource[T], fields: str = "") -> None:
         """`fields` narrows the cache. It must not hide an object that the controller writes."""
+        super().__init__(context.name)
         self.resource = resource
-        self.client, self.events, self.clock = context.client, context.events, context.clock
-        self.queue: WorkQueue[str] = WorkQueue(context.name, context.clock)
+        self.client = context.client
+        self.events = context.events
         self._shared = context.informers
         self._informers: list[Informer[Any]] = []
         self.cache = self.informer(resource, fields)
@@ -63,10 +64,8 @@ class Controller(Generic[T]):
         """Whether a change to one of our objects is worth a sync."""
         return True
 
-    async def side_work(self) -> None:
-        """Runs beside the workers, for what no change announces."""
-
     def informer(self, resource: Resource[Other], fields: str = "") -> Informer[Other]:
+        """A resource's cache, which all controllers share. Ask for it in `__init__`; never change its objects."""
         informer = self._shared.of(resource, fields)
         if informer not in self._informers:
             self._informers.append(informer)
@@ -79,27 +78,18 @@ class Controller(Generic[T]):
         only: Callable[[Other], object] | None = None,
         fields: str = "",
     ) -> Informer[Other]:
-        """When an object of another resource changes, queues the keys that it gives, before and after.
-
-        With `only`, a change that leaves that function's value the same is ignored.
-        """
-
-        def changed(old: Other | None, new: Other | None) -> None:
-            if not (only and old and new and only(old) == only(new)):
-                for obj in filter(None, (old, new)):
-                    for key in keys_of(obj):
-                        self.queue.add(key)
-
+        """Watches another resource, as `watch` describes, and returns its cache."""
         informer = self.informer(resource, fields)
-        informer.on_change(changed)
+        self.watch(informer, keys_of, only)
         return informer
 
     def revisit(self, obj: T, delay: float | None) -> None:
+        """Syncs the object again after so many seconds, even if nothing changes. None asks for nothing."""
         if delay is not None:
             self.queue.add_after(key_of(obj), delay)
 
     def space_out(self, obj: T, objects_read: int) -> None:
-        """A sync that reads many objects is done seldom. One for each change of each would be quadratic work."""
+        """Delays the next sync after one that read many objects. One for each change of each would be quadratic."""
         if objects_read > _FEW_OBJECTS:
             self.queue.hold(key_of(obj), objects_read * _SECONDS_PER_OBJECT)
 
@@ -118,9 +108,10 @@ class Controller(Generic[T]):
         for informer in self._informers:
             await informer.synced.wait()
         self.cache.on_change(self._changed)
-        await run_all(self.queue.run(self._sync, self.workers), self.side_work())
+        await super().run()
 
     async def catch_up(self) -> None:
+        """Waits until our caches show our own writes."""
         for informer in self._informers:
             await informer.reach(self.client.last_written.get(informer.resource.qualified_name, 0))
 
@@ -128,11 +119,14 @@ class Controller(Generic[T]):
         if (obj := new or old) and self.concerns(old, new):
             self.queue.add(key_of(obj))
 
-    async def _sync(self, key: str) -> None:
+    async def sync(self, key: str) -> None:
         await self.catch_up()
         obj = self.cache.objects.get(key)
         try:
-            await (self.reconcile(obj) if obj else self.gone(key))
+            if obj:
+                await self.reconcile(obj)
+            else:
+                await self.gone(key)
         except Forbidden as refusal:
             if not in_dying_namespace(refusal):
                 raise

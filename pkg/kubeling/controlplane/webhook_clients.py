@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import uuid
 from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote, urlsplit
@@ -11,7 +10,7 @@ import httpx
 import orjson
 
 from kubekit.api.resources import SERVICES
-from kubekit.apimachinery import names
+from kubekit.apimachinery import chance, names
 from kubekit.apimachinery.errors import ApiError, Unreachable
 from kubekit.apimachinery.field_errors import Errors, invalid, required
 from kubekit.apimachinery.objects import Object, dig
@@ -25,7 +24,7 @@ _LARGEST_ANSWER = 128 * 2**20
 _MAX_POOLS = 256
 
 
-class Callouts:
+class WebhookClients:
     """A `config` is a webhook's `clientConfig`, or an APIService's spec. Failures are raised as Unreachable."""
 
     def __init__(self, api: Api, endpoints: ServiceEndpoints) -> None:
@@ -53,7 +52,7 @@ class Callouts:
     ) -> Object:
         """Posts an AdmissionReview or a ConversionReview, and returns the `response` of the answer."""
         transport, url = await self.locate(config)
-        typed, uid = {"kind": kind, "apiVersion": api_version}, str(uuid.uuid4())
+        typed, uid = {"kind": kind, "apiVersion": api_version}, chance.uid()
         body = orjson.dumps(typed | {"request": {"uid": uid, **request}})
         answer = await fetch_json(transport, url.copy_set_param("timeout", f"{seconds}s"), seconds, body=body)
         response = dig(answer, "response")

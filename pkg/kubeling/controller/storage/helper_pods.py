@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 from kubekit.api.core_v1 import Pod
 from kubekit.api.resources import PODS
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.objects import AnyObject, annotations_of, dig, is_terminating, key_of
 from kubekit.component_helpers import hollow
-from kubeling.controller.loop import Controller
+from kubekit.controller import Controller
 from kubeling.controller.metadata import delete, uid_of
 
 _NAMESPACE = "kube-system"
@@ -38,25 +39,26 @@ _SCRIPTS = {
 }
 
 
-class Errand(NamedTuple):
+class FolderTask(NamedTuple):
     verb: str  # a key of _SCRIPTS
     node: str
     folder: PurePosixPath
 
 
-class Errands:
-    """The errand pods of one controller. A change to one queues the object that it runs for."""
+class HelperPods:
+    """The helper pods of one controller. A change to one queues the object that it runs for."""
 
     def __init__(self, controller: Controller[Any], image: str) -> None:
         self._controller, self._image = controller, image
+        # Helper pods in stored clusters carry this key.
         self._mark = f"kubeling.io/errand-for-{controller.resource.kind.lower()}"
         self._pods = controller.follow(PODS, self._subject_of, only=lambda pod: dig(pod, "status", "phase"))
         self._by_subject = self._pods.index(self._subject_of)
         self._retry_at: dict[str, float] = {}
 
-    async def are_done(self, subject: AnyObject, errands: Iterable[Errand]) -> bool:
+    async def are_done(self, subject: AnyObject, tasks: Iterable[FolderTask]) -> bool:
         """Starts those that have not been started. Call `dismiss` once their result is on record."""
-        return all([await self._is_done(subject, errand) for errand in errands])
+        return all([await self._is_done(subject, task) for task in tasks])
 
     async def dismiss(self, key: str) -> None:
         self._retry_at.pop(key, None)
@@ -68,34 +70,34 @@ class Errands:
         key = annotations_of(pod).get(self._mark)
         return [key] if key and pod["metadata"]["namespace"] == _NAMESPACE else []
 
-    async def _is_done(self, subject: AnyObject, errand: Errand) -> bool:
-        controller, wanted = self._controller, self._pod_for(subject, errand)
-        pod, now = self._pods.objects.get(key_of(wanted)), controller.clock.monotonic()
+    async def _is_done(self, subject: AnyObject, task: FolderTask) -> bool:
+        controller, wanted = self._controller, self._pod_for(subject, task)
+        pod, now = self._pods.objects.get(key_of(wanted)), clock.monotonic()
         if pod is None:
             if (wait := self._retry_at.get(key_of(subject), now) - now) > 0:
                 controller.revisit(subject, wait)
             else:
                 await controller.client.create(PODS, wanted)
-                message = f"Pod {key_of(wanted)} is to {errand.verb} {errand.folder} on {errand.node}"
-                controller.events.normal(subject, "FolderErrand", message)
+                message = f"Pod {key_of(wanted)} is to {task.verb} {task.folder} on {task.node}"
+                controller.events.normal(subject, "FolderHelper", message)
         elif dig(pod, "status", "phase") == "Failed" and not is_terminating(pod):
             why = dig(pod, "status", "message", default="its pod failed")
-            message = f"Could not {errand.verb} {errand.folder} on {errand.node}: {why}"
-            controller.events.warning(subject, "FolderErrandFailed", message)
+            message = f"Could not {task.verb} {task.folder} on {task.node}: {why}"
+            controller.events.warning(subject, "FolderHelperFailed", message)
             self._retry_at[key_of(subject)] = now + _RETRY_SECONDS
             await delete(controller.client, PODS, pod)
         return bool(dig(pod, "status", "phase") == "Succeeded")
 
-    def _pod_for(self, subject: AnyObject, errand: Errand) -> Pod:
-        # A recycled volume is released many times, and each time needs an errand of its own.
-        occasion = uid_of(subject), dig(subject, "spec", "claimRef", "uid"), errand.node
-        name = f"{errand.verb}-folder-{hashlib.sha256(repr(occasion).encode()).hexdigest()[:16]}"
-        # A hollow node has no folders, and there the errand succeeds at once.
+    def _pod_for(self, subject: AnyObject, task: FolderTask) -> Pod:
+        # A recycled volume is released many times, and each time needs a task of its own.
+        occasion = uid_of(subject), dig(subject, "spec", "claimRef", "uid"), task.node
+        name = f"{task.verb}-folder-{hashlib.sha256(repr(occasion).encode()).hexdigest()[:16]}"
+        # A hollow node has no folders, and there the task succeeds at once.
         annotations = {self._mark: key_of(subject), hollow.EXIT_CODE: "0"}
         return {
             "metadata": {"namespace": _NAMESPACE, "name": name, "annotations": annotations},
             "spec": {
-                "nodeName": errand.node,
+                "nodeName": task.node,
                 "restartPolicy": "OnFailure",
                 "tolerations": [{"operator": "Exists"}],
                 "hostNetwork": True,  # it needs no address
@@ -103,19 +105,19 @@ class Errands:
                 "terminationGracePeriodSeconds": 1,
                 "containers": [
                     {
-                        "name": errand.verb,
+                        "name": task.verb,
                         "image": self._image,
                         "imagePullPolicy": "IfNotPresent",
-                        "command": ["sh", "-c", _SCRIPTS[errand.verb], "sh"],
+                        "command": ["sh", "-c", _SCRIPTS[task.verb], "sh"],
                         # `$$` is how a container's arguments spell `$`.
-                        "args": [f"/parent/{errand.folder.name}".replace("$", "$$")],
+                        "args": [f"/parent/{task.folder.name}".replace("$", "$$")],
                         "volumeMounts": [{"name": "parent", "mountPath": "/parent"}],
                     }
                 ],
                 "volumes": [
                     {
                         "name": "parent",
-                        "hostPath": {"path": str(errand.folder.parent), "type": "DirectoryOrCreate"},
+                        "hostPath": {"path": str(task.folder.parent), "type": "DirectoryOrCreate"},
                     }
                 ],
             },

@@ -10,7 +10,7 @@ from typing import Any
 
 from kubekit.api.resource import Resource
 from kubekit.api.resources import ENDPOINT_SLICES, ENDPOINTS
-from kubekit.apimachinery.clock import REAL_CLOCK
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import AlreadyExists, NotFound, StatusError
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.objects import Object
@@ -29,7 +29,7 @@ _SILENCE_SECONDS = 15
 _FAREWELL_SECONDS = 0.5
 
 
-class Presence:
+class EndpointReconciler:
     def __init__(self, plane: ControlPlane) -> None:
         self._plane, self._cache = plane, plane.api.cache
         self._address, self._port = plane.settings.advertise_address, plane.settings.secure_port
@@ -49,14 +49,14 @@ class Presence:
             await self._cache.await_own_write(renewed.version)
         await self._cache.catch_up_with_own_writes()  # or the others would seem silent
         for entry in self._records.select(Filter()):
-            now = REAL_CLOCK.monotonic()
+            now = clock.monotonic()
             if now - self._heard_at.get(entry.key, now) > _SILENCE_SECONDS:
                 await self._drop(entry)
         await self._publish()
 
     async def run(self) -> None:
         while True:
-            await REAL_CLOCK.sleep(_RENEW_SECONDS)
+            await asyncio.sleep(_RENEW_SECONDS)
             try:
                 await self.announce()
             except StatusError as error:
@@ -73,7 +73,7 @@ class Presence:
 
     def _heard(self, old: Entry | None, new: Entry | None) -> None:
         if new:
-            self._heard_at[new.key] = REAL_CLOCK.monotonic()
+            self._heard_at[new.key] = clock.monotonic()
         elif old:
             del self._heard_at[old.key]
         self._cache.store.shared = any(key != self._key for key in self._heard_at)

@@ -1,0 +1,120 @@
+"""A whole cluster in one process: the real API server, controllers, scheduler and hollow nodes, with no socket.
+
+Each program is built as `cmd/` builds it, and has the rights that it has in a lab. Only its world differs:
+storage is in memory, and requests are function calls. On `kubekit.apimachinery.virtual_time`, minutes of
+cluster time take a moment, and the same seed gives the same run, write for write.
+
+    async def main():
+        async with InProcessCluster().running() as cluster:
+            await cluster.add_node("one")
+            await cluster.client.create(DEPLOYMENTS, web)
+            await asyncio.sleep(600)
+
+    virtual_time.run(main(), seed=1)
+"""
+
+import contextlib
+import tempfile
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Self, TypeVar
+
+import httpx
+
+from kubekit.api.core_v1 import Node
+from kubekit.api.resources import NODES
+from kubekit.apimachinery.tasks import Job, background
+from kubekit.apiserver.storage.memory import Memory
+from kubekit.client.config import ClientConfig
+from kubekit.client.rest import Client
+from kubekit.component_base.flags import parse_flags
+from kubekit.component_base.in_process import InProcessTransport
+from kubekit.component_base.options import Options
+from kubekit.component_helpers.hollow import SIMULATED
+from kubekit.pki.certificates import key_to_pem, new_key
+from kubeling.controller.manager import build_controller_manager
+from kubeling.controller.options import ControllerOptions
+from kubeling.controlplane.options import ControlPlaneOptions
+from kubeling.controlplane.server import build_api_server
+from kubeling.kubelet.hollow.fleet import Fleet
+from kubeling.kubelet.hollow.kubelet import shared_config
+from kubeling.scheduler.options import SchedulingOptions
+from kubeling.scheduler.server import build_scheduler
+
+T = TypeVar("T", bound=Options)
+
+PROGRAMS = ("kube-controller-manager", "kube-scheduler", "hollow-nodes")
+# Nothing is ever sent to it.
+_ADDRESS = "192.0.2.1"
+# The lines of --token-auth-file: token, user, uid, groups. They open nothing but this process's own server.
+_TOKENS = """\
+admin,admin,,system:masters
+kube-controller-manager,system:kube-controller-manager,
+kube-scheduler,system:kube-scheduler,
+hollow-nodes,kubeling:hollow-nodes,,system:masters
+"""
+
+
+class InProcessCluster:
+    def __init__(
+        self, programs: Sequence[str] = PROGRAMS, flags: Mapping[str, Sequence[str]] | None = None
+    ) -> None:
+        """The API server always runs. `flags` are by program name, as they would be typed."""
+        self.backend = Memory()
+        self.transport = InProcessTransport()
+        self._programs = programs
+        self._flags = flags or {}
+
+    @contextlib.asynccontextmanager
+    async def running(self) -> AsyncIterator[Self]:
+        """Raises ConfigError for a bad flag. `client` is an administrator's."""
+        with tempfile.TemporaryDirectory(prefix="kubeling-") as folder:
+            self.server = await build_api_server(self._api_server_options(Path(folder)), self.backend)
+            async with self.server.running(), self.transport.serving(self.server):
+                self.client = self.connect("admin")
+                async with background(*self._jobs(Path(folder))):
+                    yield self
+
+    def connect(self, program: str, transport: httpx.AsyncBaseTransport | None = None) -> Client:
+        """A client with that program's identity, or `admin`'s. Give it a transport that wraps ours to disturb it."""
+        config = ClientConfig(f"https://{_ADDRESS}", verify=False, token=program)
+        return Client(config, program, transport or self.transport)
+
+    async def add_node(self, name: str, labels: Mapping[str, str] | None = None) -> None:
+        node: Node = {"metadata": {"name": name, "labels": {SIMULATED: "true", **(labels or {})}}}
+        await self.client.create(NODES, node)
+
+    def _api_server_options(self, folder: Path) -> ControlPlaneOptions:
+        (folder / "tokens.csv").write_text(_TOKENS)
+        (folder / "accounts.key").write_bytes(key_to_pem(new_key()))
+        return self._options(
+            ControlPlaneOptions,
+            "kube-apiserver",
+            f"--advertise-address={_ADDRESS}",
+            "--allow-privileged",
+            f"--token-auth-file={folder}/tokens.csv",
+            "--service-account-issuer=https://kubernetes.default.svc",
+            f"--service-account-signing-key-file={folder}/accounts.key",
+        )
+
+    def _jobs(self, folder: Path) -> Iterator[Job]:
+        if (name := "kube-controller-manager") in self._programs:
+            options = self._options(
+                ControllerOptions, name, "--use-service-account-credentials", *self._pod_ranges()
+            )
+            yield build_controller_manager(options, self.connect(name)).run()
+        if (name := "kube-scheduler") in self._programs:
+            yield build_scheduler(self._options(SchedulingOptions, name), self.connect(name)).run()
+        if (name := "hollow-nodes") in self._programs:
+            config = shared_config(folder / "nodes", _ADDRESS, port=10250, lease_seconds=40)
+            yield Fleet(self.connect(name), config).run()
+
+    def _pod_ranges(self) -> list[str]:
+        """A list flag adds up, so ours must give way to the caller's."""
+        given = self._flags.get("kube-controller-manager", ())
+        if any(flag.startswith("--cluster-cidr") for flag in given):
+            return ["--allocate-node-cidrs"]
+        return ["--allocate-node-cidrs", "--cluster-cidr=10.128.0.0/9"]
+
+    def _options(self, kind: type[T], program: str, *own_flags: str) -> T:
+        return parse_flags(kind, program, "", [*own_flags, *self._flags.get(program, ())])
