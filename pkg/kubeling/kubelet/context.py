@@ -14,7 +14,7 @@ from kubeling.kubelet.resources.devices import DeviceManager
 from kubeling.kubelet.runtime.client import Runtime, RuntimeInfo
 from kubeling.kubelet.runtime.images import Images
 from kubeling.kubelet.status_manager import StatusManager
-from kubeling.kubelet.volumes.manager import PodVolumes
+from kubeling.kubelet.volumes.manager import Mounter
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class KubeletContext:
     runtime_info: RuntimeInfo
     images: Images
     checker: Checker
-    volumes: type[PodVolumes]
+    mounter: Mounter
     objects: ApiObjects
     allocator: Allocator
     cgroups: Cgroups

@@ -1,4 +1,15 @@
-"""The kubelet, assembled: sources → one sync loop → a worker for each pod → the runtime, with managers beside them."""
+"""The kubelet, put together. It makes one node's containers match the pods that are bound to that node.
+
+    sources ──> sync loop ──> a worker for each pod ──> the container runtime
+                                       └──> the status manager ──> the API server
+
+*Sources* say which pods there should be: the API server, and perhaps a folder or a URL of static pods. The *sync
+loop* (`loop.py`) hands each change to that pod's *worker* (`pod/worker.py`), which compares the pod with what
+runs, and acts. Beside them run the jobs that keep the Node object and its Lease fresh, and that clean up.
+
+A kubelet is given its `Environment`. A real node's comes from `real_machine.py`, and a hollow node's from
+`hollow/kubelet.py`. All the rest is the same for both. Upstream's twin is `NewMainKubelet`, in pkg/kubelet.
+"""
 
 import asyncio
 import contextlib
@@ -29,7 +40,7 @@ from kubeling.kubelet.node.readiness import NodeReadiness
 from kubeling.kubelet.node.shutdown import ShutdownManager
 from kubeling.kubelet.node.status import NodeStatusReporter
 from kubeling.kubelet.pod.dns import node_resolver_complaints
-from kubeling.kubelet.probes.checks import Checker, ContainerChecker
+from kubeling.kubelet.probes.checks import Checker
 from kubeling.kubelet.resources.allocator import Allocator
 from kubeling.kubelet.resources.cgroups import Cgroups
 from kubeling.kubelet.resources.cpus import CpuManager
@@ -49,7 +60,7 @@ from kubeling.kubelet.sources.mirrors import Mirrors
 from kubeling.kubelet.sources.origin import is_static
 from kubeling.kubelet.sources.static import FileSource, StaticSource, UrlSource
 from kubeling.kubelet.status_manager import StatusManager
-from kubeling.kubelet.volumes.manager import PodVolumes
+from kubeling.kubelet.volumes.manager import Mounter
 
 log = get_logger(__name__)
 
@@ -63,9 +74,8 @@ class Environment:
     runtime_info: RuntimeInfo
     containerd: Containerd | None
     client: Client | None  # None when it runs standalone
-    # A hollow node brings its own of these two.
-    checker: Checker | None = None
-    volumes: type[PodVolumes] = PodVolumes
+    checker: Checker  # carries out probes and hooks
+    mounter: Mounter
 
 
 class Kubelet:
@@ -75,23 +85,26 @@ class Kubelet:
         self._environment = environment
         self._events = asyncio.Queue[LoopEvent]()
         self.context = self._make_context(tasks)
-        client, wanted = (
-            environment.client,
-            {FileSource: config.sources.pod_manifest_path, UrlSource: config.sources.manifest_url},
-        )
-        self.static_sources: list[StaticSource] = [
-            kind(config.sources, config.node_name, self._complain_of_manifest)
-            for kind in wanted
-            if wanted[kind]
-        ]
+        client = environment.client
+        self.static_sources: list[StaticSource] = []
+        if config.sources.pod_manifest_path:
+            self.static_sources.append(
+                FileSource(config.sources, config.node_name, self._complain_of_manifest)
+            )
+        if config.sources.manifest_url:
+            self.static_sources.append(
+                UrlSource(config.sources, config.node_name, self._complain_of_manifest)
+            )
         names = [source.name for source in self.static_sources] + ([api_source.NAME] if client else [])
         self.sources = PodSources(names, self._events.put_nowait)
         self._mirrors = Mirrors(client, environment.node, lambda: self.sources.all_heard) if client else None
         self.loop = SyncLoop(self.context, self._events, self._mirrors)
         self.stats = Stats(self.context, self.loop.active_workers, DiskUsage(tasks))
+        self._housekeeper = Housekeeper(self.context, self.loop, self.sources)
+        self._containers = ContainerCollector(self.context, self._housekeeper.is_orphan)
 
     async def prepare(self) -> None:
-        """Raises ConfigError."""
+        """Makes the folders and cgroups that pods need. Raises ConfigError."""
         config, context = self._config, self.context
         try:
             for folder in config.root_dir / "pods", config.pods.pod_logs_dir:
@@ -108,22 +121,31 @@ class Kubelet:
             log.warning("The node's resolv.conf cannot be passed on whole", problem=complaint)
             context.events.warning(context.node.reference, "CheckLimitsForResolvConf", complaint)
 
-    def pod_jobs(self) -> Iterator[Job]:
-        """The least that runs pods."""
-        context = self.context
-        yield self.loop.run()
-        yield Pleg(context.runtime, self._environment.containerd, self._sync_pod).run()
-        yield context.readiness.run()
-        yield context.statuses.run()
-        yield context.events.run()
-
     async def run(self) -> None:
-        sources = (source.run(self.sources) for source in self.static_sources)
+        """Everything, as on a real node."""
         await run_all(
-            *self.pod_jobs(), *sources, *self._api_jobs(), *self._upkeep_jobs(), *self._machine_jobs()
+            *self.pod_jobs(),
+            self.watch_runtime(),
+            *(source.run(self.sources) for source in self.static_sources),
+            *self.api_jobs(),
+            *self.clean_up_jobs(),
+            *self._disk_jobs(),
+            *self._machine_jobs(),
         )
 
-    def _api_jobs(self) -> Iterator[Job]:
+    def pod_jobs(self) -> Iterator[Job]:
+        """The least that runs pods."""
+        yield self.loop.run()
+        yield self.context.readiness.run()
+        yield self.context.statuses.run()
+        yield self.context.events.run()
+
+    async def watch_runtime(self) -> None:
+        """Wakes a pod's worker when one of its containers starts or ends."""
+        await Pleg(self.context.runtime, self._environment.containerd, self.sync_pod).run()
+
+    def api_jobs(self) -> Iterator[Job]:
+        """What makes this machine a node of a cluster. A standalone kubelet has none of it."""
         client, node = self._environment.client, self.context.node
         if client and self._mirrors:
             yield NodeStatusReporter(self.context, client).run()
@@ -131,11 +153,14 @@ class Kubelet:
             yield api_source.follow_api(client, node.name, self.sources, node.known, self._running_api_pods)
             yield self._mirrors.run()
 
-    def _upkeep_jobs(self) -> Iterator[Job]:
+    def clean_up_jobs(self) -> Iterator[Job]:
+        """These remove dead containers, and what pods that are gone have left behind."""
+        yield self._housekeeper.run()
+        yield every(self._config.collection.container_gc_period, self._containers.collect)
+
+    def _disk_jobs(self) -> Iterator[Job]:
         config = self._config
         context = self.context
-        housekeeper = Housekeeper(context, self.loop, self.sources)
-        containers = ContainerCollector(context, housekeeper.is_orphan)
         images = ImageCollector(context, self._environment.containerd)
 
         async def collect_images() -> None:
@@ -144,12 +169,10 @@ class Kubelet:
             await every(config.collection.image_gc_period, images.collect)
 
         async def reclaim_disk() -> None:
-            await containers.collect()
+            await self._containers.collect()
             await images.remove_all_unused()
 
-        yield housekeeper.run()
-        yield every(config.pods.container_log_monitor_interval, housekeeper.rotate_logs)
-        yield every(config.collection.container_gc_period, containers.collect)
+        yield every(config.pods.container_log_monitor_interval, self._housekeeper.rotate_logs)
         yield collect_images()
         evictions = EvictionManager(context, self.stats, self.loop.active_workers, reclaim_disk)
         yield every(config.resources.eviction_check_period, evictions.check)
@@ -175,7 +198,7 @@ class Kubelet:
             given.node.machine.cpus,
             reserved_cpu,
             config.root_dir,
-            lambda: self._sync_pod(""),
+            lambda: self.sync_pod(""),
         )
         devices = DeviceManager(config.root_dir, readiness.changed.set)
         return KubeletContext(
@@ -185,10 +208,10 @@ class Kubelet:
             runtime=given.runtime,
             runtime_info=given.runtime_info,
             images=Images(given.runtime, config.pods.serialize_image_pulls),
-            checker=given.checker or ContainerChecker(given.runtime),
-            volumes=given.volumes,
-            objects=ApiObjects(given.client, tasks, self._sync_pod),
-            allocator=Allocator(config, given.node, readiness, cpus, devices, self._sync_pod, self._preempt),
+            checker=given.checker,
+            mounter=given.mounter,
+            objects=ApiObjects(given.client, tasks, self.sync_pod),
+            allocator=Allocator(config, given.node, readiness, cpus, devices, self.sync_pod, self._preempt),
             cgroups=Cgroups(
                 config.resources, given.runtime_info.cgroup_driver or config.resources.cgroup_driver
             ),
@@ -197,7 +220,8 @@ class Kubelet:
             events=EventRecorder(given.client, "kubelet", config.node_name),
         )
 
-    def _sync_pod(self, uid: str) -> None:
+    def sync_pod(self, uid: str) -> None:
+        """Has a pod's worker look again. "" means every pod's."""
         self._events.put_nowait(Changed(uid))
 
     def _preempt(self, uid: str) -> None:

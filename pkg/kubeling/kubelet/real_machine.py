@@ -12,9 +12,11 @@ from kubeling.kubelet.config import KubeletConfig
 from kubeling.kubelet.kubelet import Environment
 from kubeling.kubelet.node.identity import NodeIdentity
 from kubeling.kubelet.node.machine import default_address, inspect_machine, meminfo
+from kubeling.kubelet.probes.checks import ContainerChecker
 from kubeling.kubelet.runtime.client import Runtime, RuntimeInfo
 from kubeling.kubelet.runtime.connection import CriConnection, RuntimeFailure, open_channel
 from kubeling.kubelet.runtime.containerd import Containerd
+from kubeling.kubelet.volumes.manager import NodeMounter
 
 log = get_logger(__name__)
 _RUNTIME_PATIENCE_SECONDS = 30
@@ -35,6 +37,8 @@ async def real_environment(options: KubeletConfig, client: Client | None) -> Env
         runtime_info=info,
         containerd=Containerd(endpoint) if info.name == "containerd" else None,
         client=client,
+        checker=ContainerChecker(runtime),
+        mounter=NodeMounter(),
     )
 
 

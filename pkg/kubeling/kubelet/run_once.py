@@ -23,7 +23,7 @@ _HOPELESS = (
 
 async def run_once(kubelet: Kubelet) -> dict[str, str | None]:
     """By pod, or by manifest that could not be read: what went wrong, or None. The pods are left running."""
-    async with background(*kubelet.pod_jobs()):
+    async with background(*kubelet.pod_jobs(), kubelet.watch_runtime()):
         for source in kubelet.static_sources:
             await source.read_into(kubelet.sources)
         deadline = clock.monotonic() + _PATIENCE_SECONDS

@@ -8,7 +8,7 @@ from pydantic.alias_generators import to_camel
 from kubekit.apimachinery.config_files import ConfigError, validate_config
 from kubekit.apimachinery.klog import get_logger
 from kubeling.scheduler.config import PluginSet, Point, ProfileConfig
-from kubeling.scheduler.framework import POINTS, Handle, Plugin
+from kubeling.scheduler.framework import POINTS, BuiltInPlugin, Handle
 from kubeling.scheduler.plugin_loading import load_user_plugin
 from kubeling.scheduler.plugins.registry import BUILT_IN, DEFAULT_WEIGHTS
 from kubeling.scheduler.profile import Profile
@@ -32,7 +32,7 @@ def build_profiles(handle: Handle, configs: list[ProfileConfig], folder: Path = 
     return profiles
 
 
-def create_plugin(handle: Handle, name: str, args: dict[str, object], folder: Path = Path()) -> Plugin:
+def create_plugin(handle: Handle, name: str, args: dict[str, object], folder: Path = Path()) -> BuiltInPlugin:
     if built_in := BUILT_IN.get(name):
         args = {key: value for key, value in args.items() if key not in ("apiVersion", "kind")}
         return built_in(handle, validate_config(built_in.Args, args, f"the args of {name}"))
@@ -47,8 +47,8 @@ def _build_profile(handle: Handle, config: ProfileConfig, folder: Path) -> Profi
     everywhere = config.plugins.get("multiPoint", PluginSet())
     general = _without(DEFAULT_WEIGHTS, everywhere) | _enabled(everywhere)
     plugins = _create_plugins(handle, config, general, folder)
-    by_point: dict[str, list[Plugin]] = {}
-    weights: dict[Plugin, int] = {}
+    by_point: dict[str, list[BuiltInPlugin]] = {}
+    weights: dict[BuiltInPlugin, int] = {}
     problems = []
     for point in POINTS:
         own = config.plugins.get(cast(Point, to_camel(point)), PluginSet())
@@ -83,7 +83,7 @@ def _build_profile(handle: Handle, config: ProfileConfig, folder: Path) -> Profi
 
 def _create_plugins(
     handle: Handle, config: ProfileConfig, general: dict[str, int], folder: Path
-) -> dict[str, Plugin]:
+) -> dict[str, BuiltInPlugin]:
     names = dict.fromkeys(
         [*general, *(name for plugins in config.plugins.values() for name in _enabled(plugins))]
     )

@@ -14,10 +14,17 @@ from numpy.typing import NDArray
 from kubekit.apimachinery.objects import split_key
 from kubekit.apimachinery.times import format_time
 from kubeling.scheduler.arrays import Mask
-from kubeling.scheduler.framework import Plugin, Refusal
 
 _MOST_ATTEMPTS = 5000
 _MOST_NODE_RECORDS = 2_000_000
+
+
+class Refusal(NamedTuple):
+    """Some nodes that a plugin rules out."""
+
+    nodes: Mask
+    reason: str | NDArray[np.object_]  # one for all, or one for each node
+    preemption_may_help: bool = False
 
 
 class Scores(NamedTuple):
@@ -33,8 +40,8 @@ class Attempt:
     time: float
     node_names: tuple[str, ...]
     feasible: Mask
-    # A node appears only under the first plugin that refused it.
-    refusals: list[tuple[Plugin, Refusal]] = field(default_factory=list)
+    # Each with its plugin's name. A node appears only under the first plugin that refused it.
+    refusals: list[tuple[str, Refusal]] = field(default_factory=list)
     # Why the pod was refused as a whole, if it was.
     verdict: str = ""
     scores: list[Scores] = field(default_factory=list)
@@ -63,7 +70,7 @@ class Attempt:
         """(node, plugin, reason)"""
         for plugin, (nodes, reason, _) in self.refusals:
             for row in np.flatnonzero(nodes).tolist():
-                yield self.node_names[row], plugin.name, reason if isinstance(reason, str) else reason[row]
+                yield self.node_names[row], plugin, reason if isinstance(reason, str) else reason[row]
 
     def explain(self) -> dict[str, Any]:
         refused: dict[str, dict[str, Any]] = {}

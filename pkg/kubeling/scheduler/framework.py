@@ -1,17 +1,18 @@
-"""What a built-in plugin is: the extension points, and what it may use at them.
+"""What the scheduler adds to `plugin_api.Plugin` for the plugins that it runs.
 
-These plugins judge all nodes at once, on arrays. A user's plugin is simpler: see `plugin_api`.
+Asking a Python method about each of 5,000 nodes would be slow. So the four extension points that concern
+nodes have a second form, ending in `_all`, which judges all nodes at once, on arrays. The scheduler calls only
+that form. By default it asks the plain method about each node, so a plugin may override either.
+
+Upstream's twin is pkg/scheduler/framework.
 """
 
-from __future__ import annotations
-
 import enum
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kubekit.api.core_v1 import Pod
 from kubekit.apimachinery.config_files import ConfigModel
@@ -19,14 +20,14 @@ from kubekit.client.events import EventRecorder
 from kubekit.client.informer import Informers
 from kubekit.client.rest import Client
 from kubeling.scheduler.arrays import Mask, NodeArrays, Numbers, Rows
+from kubeling.scheduler.attempt import Attempt, Refusal
 from kubeling.scheduler.cache import Cache
+from kubeling.scheduler.plugin_api import MAX_SCORE, Plugin
 from kubeling.scheduler.pod_info import PodInfo
+from kubeling.scheduler.views import ClusterView, ask_each_node, checked_reason, checked_score
 
-if TYPE_CHECKING:
-    from kubeling.scheduler.attempt import Attempt
-    from kubeling.scheduler.profile import Profile
-
-MAX_SCORE = 100
+# Runs the filters again for a pod and one node, on the cache as it then is.
+Refilter = Callable[[PodInfo, str], Attempt]
 POINTS = (
     "pre_enqueue",
     "queue_sort",
@@ -53,12 +54,6 @@ class Change(enum.Flag):
     SERVICE = enum.auto()
     NAMESPACE = enum.auto()
     ANYTHING = NODE | POD_PLACED | POD_REMOVED | STORAGE | SERVICE | NAMESPACE
-
-
-class Refusal(NamedTuple):
-    nodes: Mask
-    reason: str | NDArray[np.object_]  # one for all, or one for each node
-    preemption_may_help: bool = False
 
 
 class Unschedulable(Exception):
@@ -97,65 +92,68 @@ class Handle:
         return self.recorders[scheduler_name_of(pod)]
 
 
-class Plugin:
-    """A subclass takes part at the extension points whose methods it overrides."""
+class BuiltInPlugin(Plugin[PodInfo]):
+    """A subclass takes part at the extension points whose methods it overrides, in either form."""
 
     Args: ClassVar[type[ConfigModel]] = ConfigModel
+    # After which changes a pod that this plugin has refused is worth another try.
     wakes_on = Change.NODE
 
     def __init__(self, handle: Handle, args: Any) -> None:
         self.name = type(self).__name__
-        self.handle, self.cache, self.arrays, self.args = handle, handle.cache, handle.arrays, args
+        self.handle = handle
+        self.cache = handle.cache
+        self.arrays = handle.arrays
+        self.args = args
+        self.cluster = ClusterView(handle.cache)
 
     def implements(self, point: str) -> bool:
-        return getattr(type(self), point) is not getattr(Plugin, point)
+        forms = [name for name in (point, f"{point}_all") if hasattr(BuiltInPlugin, name)]
+        return any(getattr(type(self), name) is not getattr(BuiltInPlugin, name) for name in forms)
 
     def cares_about(self, waiting: PodInfo, other: PodInfo) -> bool:
         """Whether the coming or going of another pod could change this plugin's refusal."""
         return True
 
-    def pre_enqueue(self, pod: PodInfo) -> bool:
-        """False keeps the pod out of the queue until it changes."""
-        return True
-
-    def queue_sort(self, pod: PodInfo) -> tuple[float, ...]:
-        """The lowest key goes first; among equals, the pod that has waited longest."""
-        return ()
-
-    def pre_filter(self, pod: PodInfo) -> Iterable[Refusal]:
+    def pre_filter_all(self, pod: PodInfo) -> Iterable[Refusal]:
         """Runs before any filter. May raise Unschedulable."""
+        if reason := self.pre_filter(pod):
+            raise Unschedulable(reason)
         return ()
 
-    def filter(self, pod: PodInfo, feasible: Mask) -> Iterable[Refusal]:
+    def filter_all(self, pod: PodInfo, feasible: Mask) -> Iterable[Refusal]:
         """What it says of nodes that are no longer `feasible` is ignored."""
-        return ()
+        reasons = ask_each_node(
+            self.arrays,
+            feasible.nonzero()[0],
+            lambda node: checked_reason(self.filter(pod, node)),
+            self._memory_for("filter", pod),
+        )
+        return [Refusal(reasons.astype(np.bool_), reasons, preemption_may_help=True)]
 
-    async def post_filter(self, pod: PodInfo, attempt: Attempt, profile: Profile) -> PostFilterResult:
+    async def post_filter_all(self, pod: PodInfo, attempt: Attempt, refilter: Refilter) -> PostFilterResult:
         """Runs when no node is left."""
-        return PostFilterResult()
+        reasons: dict[str, list[str]] = {}
+        for node_name, _, reason in attempt.reasons():
+            reasons.setdefault(node_name, []).append(reason)
+        nominated = self.post_filter(pod, reasons)
+        if nominated is not None and nominated not in attempt.node_names:
+            raise ValueError(f"it returned {nominated!r}, which is not the name of a node")
+        return PostFilterResult(nominated_node=nominated)
 
-    def score(self, pod: PodInfo, rows: Rows) -> Numbers | None:
+    def score_all(self, pod: PodInfo, rows: Rows) -> Numbers | None:
         """From 0 to MAX_SCORE for each of the given nodes, or None for no opinion."""
-        return None
+        scores = ask_each_node(
+            self.arrays,
+            rows,
+            lambda node: checked_score(self.score(pod, node)),
+            self._memory_for("score", pod),
+        )
+        return scores[rows].astype(np.float64)
 
-    def reserve(self, pod: PodInfo, node_name: str) -> None:
-        """The node is chosen. May raise Unschedulable, as may the points after it."""
-
-    def unreserve(self, pod: PodInfo, node_name: str) -> None:
-        """The pod will not be bound after all. Called even if `reserve` was not."""
-
-    async def permit(self, pod: PodInfo, node_name: str) -> None:
-        """May wait. The pod keeps its room meanwhile, and other pods are scheduled."""
-
-    async def pre_bind(self, pod: PodInfo, node_name: str) -> None:
-        """Prepares what the pod needs on its node."""
-
-    async def bind(self, pod: PodInfo, node_name: str) -> bool:
-        """False leaves the pod to the next plugin."""
-        return False
-
-    async def post_bind(self, pod: PodInfo, node_name: str) -> None:
-        """The pod is bound."""
+    def _memory_for(self, point: str, pod: PodInfo) -> tuple[object, ...] | None:
+        key = self.reuse_key(pod)
+        return None if key is None else (self, point, key)
 
 
 def scheduler_name_of(pod: Pod) -> str:

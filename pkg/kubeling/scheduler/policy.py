@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from kubekit.apimachinery.config_files import ConfigModel, nearest
 from kubeling.scheduler.assembly import build_profiles, create_plugin
 from kubeling.scheduler.config import ProfileConfig
-from kubeling.scheduler.framework import Handle, Plugin
+from kubeling.scheduler.framework import BuiltInPlugin, Handle
 from kubeling.scheduler.profile import Profile
 
 # A plugin's name, and its args.
@@ -146,7 +146,7 @@ def policy_profile(handle: Handle, policy: Policy) -> Profile:
     """The default profile, with the policy's filters and, if it lists any, its scores."""
     affinity_args: dict[str, object] = {"hardPodAffinityWeight": policy.hard_pod_affinity_symmetric_weight}
 
-    def create(rule: str, plugin_name: str, args: dict[str, object]) -> Plugin:
+    def create(rule: str, plugin_name: str, args: dict[str, object]) -> BuiltInPlugin:
         plugin = create_plugin(
             handle, plugin_name, affinity_args if plugin_name == "InterPodAffinity" else args
         )

@@ -1,4 +1,12 @@
-"""A profile is one scheduler name's plugins. Running its filters and scores is the whole algorithm."""
+"""Choosing a node for one pod. This is the whole scheduling algorithm.
+
+First the *filter* plugins strike off the nodes on which the pod cannot run: too little room, a taint that it
+does not tolerate. Then each *score* plugin gives the nodes that are left 0 to 100 points. The highest weighted
+sum wins, and chance breaks a tie. Every verdict goes into an `Attempt`, from which `kubeling why` answers.
+
+A profile is the list of plugins that goes by one `schedulerName`. Upstream's twin is `schedulePod`, in
+pkg/scheduler/schedule_one.go.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -6,8 +14,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from kubekit.apimachinery import chance, clock
-from kubeling.scheduler.attempt import Attempt, Scores
-from kubeling.scheduler.framework import Handle, Plugin, Refusal, Unschedulable
+from kubeling.scheduler.attempt import Attempt, Refusal, Scores
+from kubeling.scheduler.framework import BuiltInPlugin, Handle, Unschedulable
 from kubeling.scheduler.pod_info import PodInfo
 
 
@@ -15,8 +23,8 @@ from kubeling.scheduler.pod_info import PodInfo
 class Profile:
     name: str
     handle: Handle
-    plugins: Mapping[str, Sequence[Plugin]]  # by extension point, in order
-    weights: Mapping[Plugin, int]
+    plugins: Mapping[str, Sequence[BuiltInPlugin]]  # by extension point, in order
+    weights: Mapping[BuiltInPlugin, int]
 
     def place(self, pod: PodInfo) -> Attempt:
         """Chooses a node, if any will do. Changes nothing."""
@@ -26,12 +34,14 @@ class Profile:
         return attempt
 
     def filter(self, pod: PodInfo, only_node: str | None = None) -> Attempt:
-        handle, arrays = self.handle, self.handle.arrays
+        """Finds the nodes on which the pod can run."""
+        handle = self.handle
+        arrays = handle.arrays
         feasible = arrays.everywhere() if only_node is None else arrays.with_name(only_node)
         attempt = Attempt(pod.key, pod.uid, clock.now(), arrays.names(), feasible)
         for plugin in self.plugins["pre_filter"]:
             try:
-                _refuse(attempt, plugin, plugin.pre_filter(pod))
+                _refuse(attempt, plugin, plugin.pre_filter_all(pod))
             except Unschedulable as refusal:
                 attempt.verdict, attempt.refusals = str(refusal), []
                 feasible.fill(True)
@@ -53,11 +63,17 @@ class Profile:
         self._run_filters(pod, attempt)
         return attempt
 
+    def who_refused(self, attempt: Attempt) -> set[BuiltInPlugin]:
+        names = {name for name, _ in attempt.refusals}
+        judges = *self.plugins["pre_filter"], *self.plugins["filter"]
+        return {plugin for plugin in judges if plugin.name in names}
+
     def _run_filters(self, pod: PodInfo, attempt: Attempt) -> None:
         for plugin in self.plugins["filter"]:
-            _refuse(attempt, plugin, plugin.filter(pod, attempt.feasible))
+            _refuse(attempt, plugin, plugin.filter_all(pod, attempt.feasible))
 
     def _best_node(self, pod: PodInfo, attempt: Attempt) -> str:
+        # A pod for which others were preempted goes where that has made room.
         _, nominated = self.handle.nominated.get(pod.uid, (pod, ""))
         row = self.handle.cache.row_of(nominated)
         if row is not None and attempt.feasible[row]:
@@ -65,7 +81,7 @@ class Profile:
         rows = attempt.feasible.nonzero()[0]
         totals = np.zeros(len(rows))
         for plugin in self.plugins["score"]:
-            scores = plugin.score(pod, rows)
+            scores = plugin.score_all(pod, rows)
             if scores is not None:
                 totals += self.weights[plugin] * scores
                 attempt.scores.append(Scores(plugin.name, self.weights[plugin], scores.astype(np.uint8)))
@@ -73,13 +89,13 @@ class Profile:
         return attempt.node_names[int(rows[best[chance.source().randrange(len(best))]])]
 
 
-def _refuse(attempt: Attempt, plugin: Plugin, refusals: Iterable[Refusal]) -> None:
+def _refuse(attempt: Attempt, plugin: BuiltInPlugin, refusals: Iterable[Refusal]) -> None:
     """One plugin may give a node several reasons, so none is struck off until it has finished."""
     first = len(attempt.refusals)
     for nodes, reason, preemption_may_help in refusals:
         nodes = nodes & attempt.feasible
         if nodes.any():
             reason = reason if isinstance(reason, str) else reason.copy()
-            attempt.refusals.append((plugin, Refusal(nodes, reason, preemption_may_help)))
+            attempt.refusals.append((plugin.name, Refusal(nodes, reason, preemption_may_help)))
     for _, refusal in attempt.refusals[first:]:
         attempt.feasible &= ~refusal.nodes

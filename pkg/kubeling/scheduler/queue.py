@@ -18,7 +18,7 @@ from dataclasses import dataclass
 
 from kubekit.apimachinery import clock
 from kubekit.apimachinery.backoff import Backoff
-from kubeling.scheduler.framework import Change, Plugin
+from kubeling.scheduler.framework import BuiltInPlugin, Change
 from kubeling.scheduler.pod_info import PodInfo
 from kubeling.scheduler.profile import Profile
 
@@ -41,13 +41,13 @@ class QueuedPod:
     place: Place = Place.GATED
     attempts: int = 0
     backoff_until: float = 0
-    refused_by: Collection[Plugin | None] = ()  # None: there was no node to refuse
+    refused_by: Collection[BuiltInPlugin | None] = ()  # None: there was no node to refuse
     # Its position in line. A heap entry with another ticket is out of date.
     ticket: int = 0
     timer: asyncio.TimerHandle | None = None
 
 
-_Entry = tuple[tuple[float, ...], int, QueuedPod]
+_Entry = tuple[float, int, QueuedPod]
 
 
 class SchedulingQueue:
@@ -56,7 +56,7 @@ class SchedulingQueue:
         self._backoff = backoff
         self._active: list[_Entry] = []
         self._woken: list[_Entry] = []
-        self._parked_by: dict[Plugin | None, dict[QueuedPod, None]] = {}
+        self._parked_by: dict[BuiltInPlugin | None, dict[QueuedPod, None]] = {}
         self._tickets = itertools.count(1)
         self._ready = asyncio.Event()
         # The pod that is being judged, and whether it has missed a change meanwhile.
@@ -68,7 +68,7 @@ class SchedulingQueue:
         queued = self.pods.setdefault(info.uid, QueuedPod(info, profile))
         queued.info = info
         if queued.place is Place.GATED:
-            if all(plugin.pre_enqueue(info) for plugin in profile.plugins["pre_enqueue"]):
+            if not any(plugin.pre_enqueue(info) for plugin in profile.plugins["pre_enqueue"]):
                 self._activate(queued)
         elif queued.place is Place.UNSCHEDULABLE:
             self._wake(queued)
@@ -93,7 +93,7 @@ class SchedulingQueue:
                         return queued
             await clock.wait(self._ready, None)
 
-    def park(self, queued: QueuedPod, refused_by: Collection[Plugin]) -> None:
+    def park(self, queued: QueuedPod, refused_by: Collection[BuiltInPlugin]) -> None:
         if queued.info.uid not in self.pods:
             return
         queued.backoff_until = clock.monotonic() + self._backoff.delay_after(queued.attempts)

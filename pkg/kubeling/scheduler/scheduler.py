@@ -1,7 +1,17 @@
-"""The scheduling loop: take the next pod, choose its node, assume it there, and bind it in the background.
+"""The scheduler's loop. It gives each pod that has no node one, and does nothing else.
 
-Choosing is done for one pod at a time and never waits. Binding takes a round trip or longer, so each
-pod gets a task for it.
+For each pod it does this:
+
+1. Take the most important waiting pod from the queue.
+2. Choose its node (`profile.py`). If none will do, look for pods to preempt, and park the pod until
+   something changes.
+3. *Assume* the pod on that node: count it in the cache at once, so that the next pod cannot take its room.
+4. *Bind* it: write `spec.nodeName` through the API server. That node's kubelet sees it, and takes over.
+
+Choosing is done for one pod at a time and never waits. Binding takes a round trip or longer, so each pod gets a
+task for it, and if that fails the room is given back.
+
+Upstream's twin is `ScheduleOne`, with its scheduling cycle and its binding cycle.
 """
 
 import asyncio
@@ -20,7 +30,14 @@ from kubekit.client.informer import Informer
 from kubekit.client.rest import STRATEGIC_PATCH
 from kubeling.scheduler import metrics
 from kubeling.scheduler.attempt import Attempt, RecentAttempts
-from kubeling.scheduler.framework import Change, Handle, Plugin, PluginFailed, PostFilterResult, Unschedulable
+from kubeling.scheduler.framework import (
+    BuiltInPlugin,
+    Change,
+    Handle,
+    PluginFailed,
+    PostFilterResult,
+    Unschedulable,
+)
 from kubeling.scheduler.plugins.preemption import PREEMPTED
 from kubeling.scheduler.pod_info import PodInfo
 from kubeling.scheduler.profile import Profile
@@ -49,7 +66,7 @@ class Scheduler:
             handle.recorders[name] = EventRecorder(handle.client, name)
 
     async def run(self) -> None:
-        """Lists everything afresh before the first decision: an earlier scheduler's bindings must count."""
+        """Schedules forever. It lists everything first, since an earlier scheduler's bindings must count."""
         handle = self.handle
         for place in Place:
             metrics.PENDING.labels(place).set_function(partial(self.queue.count, place))
@@ -65,7 +82,7 @@ class Scheduler:
                 await asyncio.sleep(0)
 
     def stop_binding(self, uid: str) -> None:
-        """For a pod that is gone, or that someone else has bound."""
+        """Cancels the binding of a pod that is gone, or that someone else has bound."""
         if binding := self._bindings.pop(uid, None):
             # Not at once: a task that is cancelled before its first step cannot clean up.
             asyncio.get_running_loop().call_soon(binding.cancel)
@@ -84,12 +101,12 @@ class Scheduler:
             self.attempts.add(attempt)
             self._fail(queued, attempt, error)
             return
-        handle.cache.add_pod(pod, attempt.node)
+        handle.cache.add_pod(pod, attempt.node)  # assumed: the API server does not know yet
         handle.nominated.pop(pod.uid, None)
         self.status.withdraw(pod.uid)
         try:
             for plugin in queued.profile.plugins["reserve"]:
-                plugin.reserve(pod, attempt.node)
+                _require_consent(plugin, plugin.reserve(pod, attempt.node))
         except Exception as error:
             self._release(queued, pod, attempt.node)
             self._fail(queued, attempt, error)
@@ -103,7 +120,7 @@ class Scheduler:
             await self._await_permits(plugins["permit"], pod, node_name)
             for plugin in plugins["pre_bind"]:
                 with _blamed_on(plugin, "PreBind"):
-                    await plugin.pre_bind(pod, node_name)
+                    _require_consent(plugin, await plugin.pre_bind(pod, node_name))
             await self._run_binders(plugins["bind"], pod, node_name)
         except asyncio.CancelledError:
             self._release(queued, pod, node_name)
@@ -121,20 +138,20 @@ class Scheduler:
             except PluginFailed as error:
                 self.handle.recorder_for(pod.pod).warning(pod.pod, "FailedPostBind", str(error))
 
-    async def _await_permits(self, plugins: Sequence[Plugin], pod: PodInfo, node_name: str) -> None:
+    async def _await_permits(self, plugins: Sequence[BuiltInPlugin], pod: PodInfo, node_name: str) -> None:
         if not plugins:
             return
         try:
             async with asyncio.timeout(_LONGEST_PERMIT_SECONDS) as self._permits[pod.uid]:
                 for plugin in plugins:
-                    await plugin.permit(pod, node_name)
+                    _require_consent(plugin, await plugin.permit(pod, node_name))
         except TimeoutError:
             cause = "preempted" if pod.uid in self.handle.evicting else "timed out"
             raise Unschedulable(f"{cause} while waiting for a permit") from None
         finally:
             del self._permits[pod.uid]
 
-    async def _run_binders(self, plugins: Sequence[Plugin], pod: PodInfo, node_name: str) -> None:
+    async def _run_binders(self, plugins: Sequence[BuiltInPlugin], pod: PodInfo, node_name: str) -> None:
         if self.handle.cache.row_of(node_name) is None:
             raise PluginFailed(f'the node "{node_name}" was deleted')
         for plugin in plugins:
@@ -153,7 +170,7 @@ class Scheduler:
         self.queue.notify(Change.POD_REMOVED, pod)
 
     def _fail(self, queued: QueuedPod, attempt: Attempt, error: Exception) -> None:
-        """No event is known to mend this, so the pod is simply tried again."""
+        """Ends an attempt that went wrong. No event is known to mend that, so the pod is simply tried again."""
         if not isinstance(error, Unschedulable | PluginFailed):
             log.error("Scheduling a pod failed", error, trace=True, pod=queued.info.key)
         result = "Unschedulable" if isinstance(error, Unschedulable) else "SchedulerError"
@@ -161,10 +178,11 @@ class Scheduler:
         self.queue.retry_later(queued)
 
     async def _handle_refusal(self, queued: QueuedPod, attempt: Attempt) -> None:
+        """No node will do. Lets the post-filter plugins make room, and parks the pod."""
         pod, outcome = queued.info, PostFilterResult()
         remarks: list[str] = []
         for plugin in queued.profile.plugins["post_filter"] if attempt.node_names else ():
-            outcome = await plugin.post_filter(pod, attempt, queued.profile)
+            outcome = await plugin.post_filter_all(pod, attempt, queued.profile.filter)
             remarks += filter(None, [outcome.message])
             if outcome.nominated_node:
                 remarks.clear()
@@ -179,9 +197,10 @@ class Scheduler:
                 self.handle.evicting.add(victim.uid)
                 self._tasks.create_task(self._evict(victim, outcome.nominated_node, queued))
         self._conclude(queued, attempt, "Unschedulable", f"{attempt.summary()} {', '.join(remarks)}".strip())
-        self.queue.park(queued, {plugin for plugin, _ in attempt.refusals})
+        self.queue.park(queued, queued.profile.who_refused(attempt))
 
     def _nominate(self, pod: PodInfo, node_name: str) -> None:
+        """Promises the pod the room that its victims will leave. An empty name takes the promise back."""
         nominated = self.handle.nominated
         _, previous = nominated.pop(pod.uid, (pod, node_name))
         # Lesser pods may no longer fit where they were promised room, and must look again.
@@ -237,8 +256,13 @@ class Scheduler:
             self.status.report(pod, result, message)
 
 
+def _require_consent(plugin: BuiltInPlugin, refusal: str | None) -> None:
+    if refusal:
+        raise Unschedulable(f'rejected by plugin "{plugin.name}": {refusal}')
+
+
 @contextlib.contextmanager
-def _blamed_on(plugin: Plugin, point: str) -> Iterator[None]:
+def _blamed_on(plugin: BuiltInPlugin, point: str) -> Iterator[None]:
     try:
         yield
     except ApiError as error:

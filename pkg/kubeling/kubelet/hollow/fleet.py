@@ -15,7 +15,7 @@ from kubekit.client.workqueue import WorkQueue
 from kubekit.component_base.version import architecture
 from kubekit.component_helpers.hollow import SIMULATED, STATE, WANTED_STATE
 from kubeling.kubelet.config import KubeletConfig
-from kubeling.kubelet.hollow.kubelet import HollowKubelet
+from kubeling.kubelet.hollow.kubelet import run_hollow_kubelet
 from kubeling.kubelet.hollow.runtime import HollowRuntime
 from kubeling.kubelet.hollow.turns import Turns
 
@@ -83,10 +83,7 @@ class Fleet:
         """One node's failure is not the others'."""
         while True:
             try:
-                async with unwrapped_group() as tasks:
-                    kubelet = HollowKubelet(self._config, node, runtime, self._client, tasks)
-                    await kubelet.prepare()
-                    await kubelet.run()
+                await run_hollow_kubelet(self._config, node, runtime, self._client)
             except Exception as error:
                 log.error("A hollow kubelet failed", error, trace=True, node=node["metadata"]["name"])
                 await asyncio.sleep(_PAUSE_AFTER_CRASH)

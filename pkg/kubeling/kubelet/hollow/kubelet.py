@@ -1,21 +1,17 @@
-"""One hollow node's kubelet."""
+"""One hollow node: the real kubelet, given a simulated machine, and without the jobs that look at a real one."""
 
-import asyncio
 from pathlib import Path
 
-from kubekit.api.core_v1 import Node, Pod
-from kubekit.apimachinery.objects import dig
+from kubekit.api.core_v1 import Node
 from kubekit.apimachinery.quantity import Quantity
-from kubekit.apimachinery.tasks import every, run_all
+from kubekit.apimachinery.tasks import run_all, unwrapped_group
 from kubekit.client.rest import Client
 from kubekit.component_base.version import architecture, git_version
 from kubekit.component_helpers.hollow import RUNTIME_NAME
 from kubekit.component_helpers.pod_resources import amounts_of
 from kubeling.kubelet.config import KubeletConfig
-from kubeling.kubelet.gc.containers import ContainerCollector
-from kubeling.kubelet.hollow.parts import HollowChecker, HollowVolumes
+from kubeling.kubelet.hollow.parts import HollowChecker, HollowMounter
 from kubeling.kubelet.hollow.runtime import HollowRuntime
-from kubeling.kubelet.housekeeping import Housekeeper
 from kubeling.kubelet.kubelet import Environment, Kubelet
 from kubeling.kubelet.node.identity import NodeIdentity
 from kubeling.kubelet.node.machine import Machine
@@ -25,48 +21,29 @@ DEFAULT_CAPACITY = {"cpu": "16", "memory": "64Gi", "ephemeral-storage": "500Gi",
 _PIDS = 4_194_304
 
 
-class HollowKubelet(Kubelet):
-    """The Node exists already. What its capacity names is the size of the simulated machine."""
-
-    def __init__(
-        self,
-        shared: KubeletConfig,
-        node: Node,
-        runtime: HollowRuntime,
-        client: Client,
-        tasks: asyncio.TaskGroup,
-    ) -> None:
-        capacity = amounts_of(DEFAULT_CAPACITY | dig(node, "status", "capacity", default={}))
-        config = _config_for(node["metadata"]["name"], shared, capacity["pods"])
-        environment = Environment(
-            NodeIdentity(config, _machine_of(capacity), str(config.node_ip)),
-            Runtime(runtime, config.pods.runtime_request_timeout),
-            RuntimeInfo(RUNTIME_NAME, git_version().removeprefix("v"), "", None),
-            containerd=None,
-            client=client,
-            checker=HollowChecker(runtime),
-            volumes=HollowVolumes,
-        )
-        super().__init__(config, environment, tasks)
-        runtime.find_pod, runtime.changed = self._find_pod, self._sync_pod
-
-    async def run(self) -> None:
-        """Without what looks at a machine: its disks, its devices and its firewall."""
-        context = self.context
-        housekeeper = Housekeeper(context, self.loop, self.sources)
-        containers = ContainerCollector(context, housekeeper.is_orphan)
-        await run_all(
-            self.loop.run(),
-            context.readiness.run(),
-            context.statuses.run(),
-            context.events.run(),
-            *self._api_jobs(),
-            housekeeper.run(),
-            every(context.config.collection.container_gc_period, containers.collect),
-        )
-
-    def _find_pod(self, uid: str) -> Pod | None:
-        return self.loop.workers[uid].pod if uid in self.loop.workers else None
+async def run_hollow_kubelet(
+    shared: KubeletConfig, node: Node, runtime: HollowRuntime, client: Client
+) -> None:
+    """Runs until cancelled. The Node exists already, and its capacity is the size of the simulated machine."""
+    capacity = amounts_of(DEFAULT_CAPACITY | node.get("status", {}).get("capacity", {}))
+    config = _config_for(node["metadata"]["name"], shared, capacity["pods"])
+    environment = Environment(
+        NodeIdentity(config, _machine_of(capacity), str(config.node_ip)),
+        Runtime(runtime, config.pods.runtime_request_timeout),
+        RuntimeInfo(RUNTIME_NAME, git_version().removeprefix("v"), "", None),
+        containerd=None,
+        client=client,
+        checker=HollowChecker(runtime),
+        mounter=HollowMounter(),
+    )
+    async with unwrapped_group() as tasks:
+        kubelet = Kubelet(config, environment, tasks)
+        workers = kubelet.loop.workers
+        # The runtime reads a pod's annotations for its script, and says itself when a container has ended.
+        runtime.find_pod = lambda uid: workers[uid].pod if uid in workers else None
+        runtime.changed = kubelet.sync_pod
+        await kubelet.prepare()
+        await run_all(*kubelet.pod_jobs(), *kubelet.api_jobs(), *kubelet.clean_up_jobs())
 
 
 def shared_config(root_dir: Path, address: str, port: int, lease_seconds: int) -> KubeletConfig:

@@ -1,16 +1,14 @@
 """The kubelet's parts that would touch a container or a mount, as a hollow node has them."""
 
-from collections.abc import Mapping
+from pathlib import Path
 
-from cri_api.v1 import api_pb2 as cri
-
-from kubekit.api.core_v1 import Container, Pod, Volume
+from kubekit.api.core_v1 import Pod, Volume
 from kubekit.apimachinery.objects import AnyObject, annotations_of, dig
 from kubekit.component_helpers.hollow import FAILING_PROBE
 from kubeling.kubelet.hollow.runtime import HollowRuntime
 from kubeling.kubelet.probes.checks import CheckFailed, Subject
-from kubeling.kubelet.volumes.manager import PodVolumes, ReadyVolume
-from kubeling.kubelet.volumes.projections import PROJECTED_TYPES, Projector
+from kubeling.kubelet.volumes.plugin import ReadyVolume, VolumeHost, VolumePlugin
+from kubeling.kubelet.volumes.registry import VOLUME_PLUGINS
 
 
 class HollowChecker:
@@ -26,23 +24,25 @@ class HollowChecker:
             raise CheckFailed(f"the pod has the annotation {FAILING_PROBE}={failing}")
 
 
-class HollowVolumes(PodVolumes):
+class HollowMounter:
     """A pod still waits for the ConfigMaps, Secrets and claims that it names. Nothing is written or mounted."""
 
-    async def mounts_of(self, container: Container, environment: Mapping[str, str]) -> list[cri.Mount]:
-        return []
+    def plugin_for(self, volume_type: str, host: VolumeHost) -> VolumePlugin:
+        real = VOLUME_PLUGINS.get(volume_type, VolumePlugin)
+        return _OnlyChecked(host, real(host))
 
-    async def tear_down(self) -> None:
-        self._ready.clear()
+    async def bind_sub_path(self, volume: Path, sub_path: str, target: Path) -> None:
+        pass
 
-    async def _set_up(self, pod: Pod, volume: Volume) -> None:
-        name = volume["name"]
-        if name in self._ready:
-            return
-        # The volume that admission adds holds a token, which no process would read.
-        if not name.startswith("kube-api-access-"):
-            for volume_type in sorted(volume.keys() & PROJECTED_TYPES.keys()):
-                await Projector(pod, self._objects, self._node.allocatable).files_of(volume, volume_type)
-        if volume.keys() & {"persistentVolumeClaim", "ephemeral"}:
-            await self._bound_volume(pod, volume)
-        self._ready[name] = ReadyVolume(self._paths.home)
+    async def remove(self, folder: Path) -> None:
+        pass
+
+
+class _OnlyChecked(VolumePlugin):
+    def __init__(self, host: VolumeHost, real: VolumePlugin) -> None:
+        super().__init__(host)
+        self._real = real
+
+    async def set_up(self, pod: Pod, volume: Volume) -> ReadyVolume:
+        await self._real.check_sources(pod, volume)
+        return ReadyVolume(self.host.paths.home)

@@ -8,6 +8,7 @@ from dbus_fast import BusType, Message, MessageType
 from dbus_fast.aio import MessageBus
 from dbus_fast.errors import AuthError, DBusError
 
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.tasks import background, run_all
 from kubeling.kubelet.context import KubeletContext
@@ -89,10 +90,9 @@ class ShutdownManager:
 
     async def _wait_for_sources(self, patience: float) -> float:
         """A kubelet that has just started has yet to hear of the pods that run. Returns how long it waited."""
-        clock = self._kubelet.clock
         began = clock.monotonic()
         while not (self._sources.all_heard and self._loop.is_idle) and clock.monotonic() - began < patience:
-            await clock.sleep(0.05)
+            await asyncio.sleep(0.05)
         return clock.monotonic() - began
 
     async def _end_pods(self) -> None:

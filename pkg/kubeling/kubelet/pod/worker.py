@@ -26,6 +26,8 @@ from kubeling.kubelet.problems import Problem
 from kubeling.kubelet.sources.api import load_checkpoint, save_checkpoint
 from kubeling.kubelet.sources.origin import is_static
 from kubeling.kubelet.volumes.host import unmount_and_remove
+from kubeling.kubelet.volumes.manager import PodVolumes
+from kubeling.kubelet.volumes.plugin import VolumeHost
 
 log = get_logger(__name__)
 _DEADLINE_EXCEEDED = Verdict(
@@ -53,7 +55,7 @@ class PodWorker:
             kubelet.runtime_info.name, kubelet.node.address, *inherited(pod, clock.now())
         )
         self.stopped = asyncio.Event()
-        self._volumes = kubelet.volumes(self.paths, kubelet.objects, kubelet.node)
+        self._volumes = PodVolumes(VolumeHost(self.paths, kubelet.objects, kubelet.node), kubelet.mounter)
         self._actions = PodActions(kubelet, self.paths, self._volumes)
         self._resizer = Resizer(kubelet, self.seen)
         self._wake, self._end, self._hurry, self._removed = (asyncio.Event() for _ in range(4))

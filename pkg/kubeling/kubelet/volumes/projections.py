@@ -14,13 +14,6 @@ from kubeling.kubelet.api_objects import ApiObjects
 from kubeling.kubelet.pod.downward import field_value, resource_value
 from kubeling.kubelet.volumes.atomic_writer import File
 
-# By volume type: its folder's name.
-PROJECTED_TYPES = {
-    "configMap": "configmap",
-    "secret": "secret",
-    "downwardAPI": "downward-api",
-    "projected": "projected",
-}
 Files = dict[str, File]
 
 

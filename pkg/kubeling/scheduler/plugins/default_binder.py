@@ -7,7 +7,7 @@ from kubekit.apimachinery.backoff import Backoff
 from kubekit.apimachinery.config_files import ConfigModel
 from kubekit.apimachinery.errors import ApiError, StatusError, Timeout, Unreachable
 from kubekit.apimachinery.klog import get_logger
-from kubeling.scheduler.framework import Handle, Plugin
+from kubeling.scheduler.framework import BuiltInPlugin, Handle
 from kubeling.scheduler.pod_info import PodInfo
 
 log = get_logger(__name__)
@@ -15,7 +15,7 @@ log = get_logger(__name__)
 _MOST_IN_FLIGHT = 32
 
 
-class DefaultBinder(Plugin):
+class DefaultBinder(BuiltInPlugin):
     def __init__(self, handle: Handle, args: ConfigModel) -> None:
         super().__init__(handle, args)
         self._slots = asyncio.Semaphore(_MOST_IN_FLIGHT)

@@ -7,7 +7,8 @@ import numpy as np
 from kubekit.component_helpers.pods import containers_of
 from kubeling.scheduler.arrays import Numbers, Rows
 from kubeling.scheduler.cache import NodeInfo
-from kubeling.scheduler.framework import MAX_SCORE, Plugin
+from kubeling.scheduler.framework import BuiltInPlugin
+from kubeling.scheduler.plugin_api import MAX_SCORE
 from kubeling.scheduler.pod_info import PodInfo
 
 # Less than the first is not worth a thought, and more than the second makes no more difference.
@@ -15,8 +16,8 @@ _LEAST_BYTES = 23 * 2**20
 _MOST_BYTES_PER_CONTAINER = 1000 * 2**20
 
 
-class ImageLocality(Plugin):
-    def score(self, pod: PodInfo, rows: Rows) -> Numbers | None:
+class ImageLocality(BuiltInPlugin):
+    def score_all(self, pod: PodInfo, rows: Rows) -> Numbers | None:
         images = [_tagged(container.get("image", "")) for container in containers_of(pod.spec)]
         known = [image for image in images if image in self.cache.image_copies]
         if not known:

@@ -10,8 +10,9 @@ from kubekit.apimachinery.config_files import ConfigModel
 from kubekit.apimachinery.objects import labels_of
 from kubekit.apimachinery.selectors import Selector
 from kubeling.scheduler.arrays import Mask, Numbers, Rows
+from kubeling.scheduler.attempt import Refusal
 from kubeling.scheduler.cache import PodQuery
-from kubeling.scheduler.framework import Change, Handle, Plugin, Refusal, scaled_to_highest
+from kubeling.scheduler.framework import BuiltInPlugin, Change, Handle, scaled_to_highest
 from kubeling.scheduler.pod_info import AffinityTerm, PodInfo
 
 
@@ -20,7 +21,7 @@ class InterPodAffinityArgs(ConfigModel):
     ignore_preferred_terms_of_existing_pods: bool = False
 
 
-class InterPodAffinity(Plugin):
+class InterPodAffinity(BuiltInPlugin):
     Args = InterPodAffinityArgs
     args: InterPodAffinityArgs
     wakes_on = Change.NODE | Change.POD_PLACED | Change.POD_REMOVED | Change.NAMESPACE
@@ -36,7 +37,7 @@ class InterPodAffinity(Plugin):
             for term in owner.affinity_terms
         )
 
-    def filter(self, pod: PodInfo, feasible: Mask) -> Iterator[Refusal]:
+    def filter_all(self, pod: PodInfo, feasible: Mask) -> Iterator[Refusal]:
         required = [term for term in pod.affinity_terms if not term.weight]
         if attractions := [term for term in required if term.kind == "podAffinity"]:
             near = self._near_partners(pod, attractions)
@@ -55,7 +56,7 @@ class InterPodAffinity(Plugin):
                 )
                 feasible = feasible & ~taken
 
-    def score(self, pod: PodInfo, rows: Rows) -> Numbers | None:
+    def score_all(self, pod: PodInfo, rows: Rows) -> Numbers | None:
         pulls = [(term, self._targets(term)) for term in pod.affinity_terms if term.weight]
         if pulls or not self.args.ignore_preferred_terms_of_existing_pods:
             pulls += [

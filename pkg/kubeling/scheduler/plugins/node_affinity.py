@@ -11,12 +11,13 @@ from kubekit.apimachinery.config_files import ConfigModel
 from kubekit.apimachinery.objects import dig
 from kubekit.apimachinery.selectors import Selector
 from kubeling.scheduler.arrays import Mask, NodeArrays, Numbers, Rows
-from kubeling.scheduler.framework import Plugin, Refusal, Unschedulable, scaled_to_highest
+from kubeling.scheduler.attempt import Refusal
+from kubeling.scheduler.framework import BuiltInPlugin, Unschedulable, scaled_to_highest
 from kubeling.scheduler.pod_info import PREFERRED, REQUIRED, PodInfo
 
 
-class NodeName(Plugin):
-    def filter(self, pod: PodInfo, feasible: Mask) -> Iterator[Refusal]:
+class NodeName(BuiltInPlugin):
+    def filter_all(self, pod: PodInfo, feasible: Mask) -> Iterator[Refusal]:
         if name := pod.spec.get("nodeName"):
             yield Refusal(~self.arrays.with_name(name), "node(s) didn't match the requested node name")
 
@@ -55,11 +56,11 @@ class NodeAffinityArgs(ConfigModel):
         return self.added_affinity.model_dump(by_alias=True, exclude_none=True) if self.added_affinity else {}
 
 
-class NodeAffinity(Plugin):
+class NodeAffinity(BuiltInPlugin):
     Args = NodeAffinityArgs
     args: NodeAffinityArgs
 
-    def pre_filter(self, pod: PodInfo) -> Iterator[Refusal]:
+    def pre_filter_all(self, pod: PodInfo) -> Iterator[Refusal]:
         """A pod that names its nodes, as a DaemonSet's does, needs no other reason against the rest."""
         terms = dig(pod.spec, "affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms", default=())
         named = [[f for f in term.get("matchFields", ()) if f["operator"] == "In"] for term in terms]
@@ -69,7 +70,7 @@ class NodeAffinity(Plugin):
             wanted = self.arrays.matching({"nodeSelectorTerms": [{"matchFields": f} for f in named]})
             yield Refusal(~wanted, f"node(s) didn't satisfy plugin(s) [{self.name}]")
 
-    def filter(self, pod: PodInfo, feasible: Mask) -> Iterator[Refusal]:
+    def filter_all(self, pod: PodInfo, feasible: Mask) -> Iterator[Refusal]:
         if REQUIRED in self.args.added:
             allowed = self.arrays.matching(self.args.added[REQUIRED])
             yield Refusal(~allowed, "node(s) didn't match scheduler-enforced node affinity")
@@ -77,7 +78,7 @@ class NodeAffinity(Plugin):
         if (wanted := wanted_nodes(self.arrays, pod)) is not None:
             yield Refusal(feasible & ~wanted, "node(s) didn't match Pod's node affinity/selector")
 
-    def score(self, pod: PodInfo, rows: Rows) -> Numbers | None:
+    def score_all(self, pod: PodInfo, rows: Rows) -> Numbers | None:
         own = dig(pod.spec, "affinity", "nodeAffinity", PREFERRED, default=[])
         wishes = [*own, *self.args.added.get(PREFERRED, ())]
         if not wishes:

@@ -8,7 +8,9 @@ from pydantic import model_validator
 
 from kubekit.apimachinery.config_files import ConfigModel
 from kubeling.scheduler.arrays import Mask, Numbers, Rows
-from kubeling.scheduler.framework import MAX_SCORE, Plugin, Refusal
+from kubeling.scheduler.attempt import Refusal
+from kubeling.scheduler.framework import BuiltInPlugin
+from kubeling.scheduler.plugin_api import MAX_SCORE
 from kubeling.scheduler.pod_info import PodInfo
 
 
@@ -26,15 +28,15 @@ class NodeLabelArgs(ConfigModel):
         return self
 
 
-class NodeLabel(Plugin):
+class NodeLabel(BuiltInPlugin):
     Args = NodeLabelArgs
     args: NodeLabelArgs
 
-    def filter(self, pod: PodInfo, feasible: Mask) -> Iterator[Refusal]:
+    def filter_all(self, pod: PodInfo, feasible: Mask) -> Iterator[Refusal]:
         if checks := self._checks(self.args.present_labels, self.args.absent_labels):
             yield Refusal(~np.all(checks, axis=0), "node(s) didn't have the requested labels")
 
-    def score(self, pod: PodInfo, rows: Rows) -> Numbers | None:
+    def score_all(self, pod: PodInfo, rows: Rows) -> Numbers | None:
         checks = self._checks(self.args.present_labels_preference, self.args.absent_labels_preference)
         return np.floor(np.sum(checks, axis=0)[rows] * MAX_SCORE / len(checks)) if checks else None
 

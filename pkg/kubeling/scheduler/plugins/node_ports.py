@@ -3,18 +3,19 @@
 from collections.abc import Iterator
 
 from kubeling.scheduler.arrays import Mask
+from kubeling.scheduler.attempt import Refusal
 from kubeling.scheduler.cache import PodQuery
-from kubeling.scheduler.framework import Change, Plugin, Refusal
+from kubeling.scheduler.framework import BuiltInPlugin, Change
 from kubeling.scheduler.pod_info import ANY_ADDRESS, PodInfo
 
 
-class NodePorts(Plugin):
+class NodePorts(BuiltInPlugin):
     wakes_on = Change.POD_REMOVED
 
     def cares_about(self, waiting: PodInfo, other: PodInfo) -> bool:
         return _rivals(waiting).matches(other)
 
-    def filter(self, pod: PodInfo, feasible: Mask) -> Iterator[Refusal]:
+    def filter_all(self, pod: PodInfo, feasible: Mask) -> Iterator[Refusal]:
         if pod.host_ports:
             reason = "node(s) didn't have free ports for the requested pod ports"
             yield Refusal(self.arrays.count(_rivals(pod)) > 0, reason, preemption_may_help=True)

@@ -9,8 +9,10 @@ from pydantic import Field, model_validator
 
 from kubekit.apimachinery.config_files import ConfigModel
 from kubeling.scheduler.arrays import Mask, Numbers, Rows
+from kubeling.scheduler.attempt import Refusal
 from kubeling.scheduler.cache import NodeInfo
-from kubeling.scheduler.framework import MAX_SCORE, Change, Plugin, Refusal, Unschedulable
+from kubeling.scheduler.framework import BuiltInPlugin, Change
+from kubeling.scheduler.plugin_api import MAX_SCORE
 from kubeling.scheduler.pod_info import PodInfo, Resources
 
 
@@ -54,12 +56,12 @@ class FitArgs(ConfigModel):
     ignored_resource_groups: frozenset[str] = frozenset()
 
 
-class NodeResourcesFit(Plugin):
+class NodeResourcesFit(BuiltInPlugin):
     Args = FitArgs
     args: FitArgs
     wakes_on = Change.NODE | Change.POD_REMOVED
 
-    def filter(self, pod: PodInfo, feasible: Mask) -> Iterator[Refusal]:
+    def filter_all(self, pod: PodInfo, feasible: Mask) -> Iterator[Refusal]:
         for resource, amount in pod.requests.items():
             if self._ignores(resource):
                 continue
@@ -70,7 +72,7 @@ class NodeResourcesFit(Plugin):
                 yield Refusal(short & too_small, reason)
                 yield Refusal(short & ~too_small, reason, preemption_may_help=True)
 
-    def score(self, pod: PodInfo, rows: Rows) -> Numbers:
+    def score_all(self, pod: PodInfo, rows: Rows) -> Numbers:
         total, weights = np.zeros(len(self.cache.nodes)), np.zeros(len(self.cache.nodes))
         for resource in self.args.scoring_strategy.resources:
             name, weight = resource.name, resource.weight
@@ -107,13 +109,13 @@ class BalancedAllocationArgs(ConfigModel):
     resources: tuple[WeightedResource, ...] = Field(default_factory=_cpu_and_memory)
 
 
-class NodeResourcesBalancedAllocation(Plugin):
+class NodeResourcesBalancedAllocation(BuiltInPlugin):
     """Prefers the node whose resources would be used in the most equal shares."""
 
     Args = BalancedAllocationArgs
     args: BalancedAllocationArgs
 
-    def score(self, pod: PodInfo, rows: Rows) -> Numbers | None:
+    def score_all(self, pod: PodInfo, rows: Rows) -> Numbers | None:
         names = [r.name for r in self.args.resources if _counts_for_score(r.name, pod.requests)]
         if not any(name in pod.requests for name in names):
             return None
@@ -132,18 +134,18 @@ class NodeResourcesBalancedAllocation(Plugin):
         return scores
 
 
-class DynamicResources(Plugin):
+class DynamicResources(BuiltInPlugin):
     """Devices are not allocated here, and a pod must not start without those that it claims."""
 
     wakes_on = Change.NOTHING
 
-    def pre_filter(self, pod: PodInfo) -> list[Refusal]:
+    def pre_filter(self, pod: PodInfo) -> str | None:
         if pod.spec.get("resourceClaims"):
-            raise Unschedulable("this scheduler does not allocate resource claims (spec.resourceClaims)")
-        return []
+            return "this scheduler does not allocate resource claims (spec.resourceClaims)"
+        return None
 
 
-def _capacity(plugin: Plugin, resource: str) -> Numbers:
+def _capacity(plugin: BuiltInPlugin, resource: str) -> Numbers:
     """Never 0, so that it can divide."""
     return plugin.arrays.column(("capacity", resource), lambda node: node.allocatable.get(resource, 1))
 

@@ -16,9 +16,8 @@ from kubekit.apimachinery.selectors import Selector
 from kubekit.apimachinery.times import parse_time
 from kubeling.scheduler.attempt import Attempt, summarize
 from kubeling.scheduler.cache import NodeInfo
-from kubeling.scheduler.framework import Handle, Plugin, PostFilterResult
+from kubeling.scheduler.framework import BuiltInPlugin, Handle, PostFilterResult, Refilter
 from kubeling.scheduler.pod_info import PodInfo
-from kubeling.scheduler.profile import Profile
 
 PREEMPTED = "PreemptionByScheduler"
 _NO_VICTIMS = "No preemption victims found for incoming pod"
@@ -44,7 +43,7 @@ class Candidate(NamedTuple):
         return self.budget_violations, highest, total, len(self.victims), -oldest
 
 
-class DefaultPreemption(Plugin):
+class DefaultPreemption(BuiltInPlugin):
     Args = PreemptionArgs
     args: PreemptionArgs
 
@@ -52,7 +51,7 @@ class DefaultPreemption(Plugin):
         super().__init__(handle, args)
         self._budgets = handle.informers.of(POD_DISRUPTION_BUDGETS)
 
-    async def post_filter(self, pod: PodInfo, attempt: Attempt, profile: Profile) -> PostFilterResult:
+    async def post_filter_all(self, pod: PodInfo, attempt: Attempt, refilter: Refilter) -> PostFilterResult:
         if pod.spec.get("preemptionPolicy") == "Never":
             return PostFilterResult("preemption: not eligible due to preemptionPolicy=Never.")
         helped = attempt.helped_by_preemption()
@@ -65,9 +64,9 @@ class DefaultPreemption(Plugin):
         reasons: Counter[str] = Counter()
         reasons[_NOT_HELPFUL] = len(helped) - int(helped.sum())
         reasons[_NO_VICTIMS] = int(helped.sum()) - len(nodes)
-        for node in await self._candidates(pod, nodes, profile, reasons):
+        for node in await self._candidates(pod, nodes, refilter, reasons):
             # Once more, because the cluster may have changed during the search.
-            if best := self._try_node(pod, node, profile, reasons):
+            if best := self._try_node(pod, node, refilter, reasons):
                 return PostFilterResult("", best.node_name, tuple(best.victims))
         return PostFilterResult(f"preemption: {summarize(len(helped), reasons)}", "")
 
@@ -82,7 +81,7 @@ class DefaultPreemption(Plugin):
         )
 
     async def _candidates(
-        self, pod: PodInfo, nodes: list[NodeInfo], profile: Profile, reasons: Counter[str]
+        self, pod: PodInfo, nodes: list[NodeInfo], refilter: Refilter, reasons: Counter[str]
     ) -> list[NodeInfo]:
         """The least harmful first. In a large cluster, a sample is enough."""
         share = len(nodes) * self.args.min_candidate_nodes_percentage // 100
@@ -91,7 +90,7 @@ class DefaultPreemption(Plugin):
         within_budgets = False
         chance.source().shuffle(nodes)
         for tried, node in enumerate(nodes, 1):
-            if candidate := self._try_node(pod, node, profile, reasons):
+            if candidate := self._try_node(pod, node, refilter, reasons):
                 found.append((candidate.harm(), node))
                 within_budgets |= not candidate.budget_violations
                 if within_budgets and len(found) >= enough:
@@ -101,7 +100,7 @@ class DefaultPreemption(Plugin):
         return [node for _, node in sorted(found, key=lambda entry: entry[0])]
 
     def _try_node(
-        self, pod: PodInfo, node: NodeInfo, profile: Profile, reasons: Counter[str]
+        self, pod: PodInfo, node: NodeInfo, refilter: Refilter, reasons: Counter[str]
     ) -> Candidate | None:
         """Takes away all lesser pods, then gives back as many as possible, the most deserving first."""
         lesser = [other for other in node.pods.values() if other.priority < pod.priority]
@@ -114,11 +113,11 @@ class DefaultPreemption(Plugin):
         for other in lesser:
             self.cache.remove_pod(other.uid)
         try:
-            emptied = profile.filter(pod, node.name)
+            emptied = refilter(pod, node.name)
             if not emptied.feasible.any():
                 reasons.update(reason for name, _, reason in emptied.reasons() if name == node.name)
                 return None
-            victims = self._reprieve(lesser, node.name, lambda: profile.filter(pod, node.name).feasible.any())
+            victims = self._reprieve(lesser, node.name, lambda: refilter(pod, node.name).feasible.any())
         finally:
             for other in lesser:
                 if other.uid not in self.cache.pods:

@@ -1,6 +1,6 @@
 """Every built-in plugin, and those that a profile has unless it says otherwise."""
 
-from kubeling.scheduler.framework import Plugin
+from kubeling.scheduler.framework import BuiltInPlugin
 from kubeling.scheduler.plugins.default_binder import DefaultBinder
 from kubeling.scheduler.plugins.image_locality import ImageLocality
 from kubeling.scheduler.plugins.inter_pod_affinity import InterPodAffinity
@@ -21,7 +21,7 @@ from kubeling.scheduler.plugins.volume_binding import VolumeBinding
 from kubeling.scheduler.plugins.volume_restrictions import NodeVolumeLimits, VolumeRestrictions, VolumeZone
 
 # In the order in which they run, each with the weight of its score.
-_DEFAULTS: dict[type[Plugin], int] = {
+_DEFAULTS: dict[type[BuiltInPlugin], int] = {
     SchedulingGates: 1,
     PrioritySort: 1,
     NodeUnschedulable: 1,
@@ -44,6 +44,6 @@ _DEFAULTS: dict[type[Plugin], int] = {
 }
 
 DEFAULT_WEIGHTS = {plugin.__name__: weight for plugin, weight in _DEFAULTS.items()}
-BUILT_IN: dict[str, type[Plugin]] = {
+BUILT_IN: dict[str, type[BuiltInPlugin]] = {
     plugin.__name__: plugin for plugin in (*_DEFAULTS, NodeLabel, ServiceAffinity)
 }

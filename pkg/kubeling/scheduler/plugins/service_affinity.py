@@ -10,8 +10,10 @@ from kubekit.apimachinery.config_files import ConfigModel
 from kubekit.apimachinery.selectors import Selector
 from kubekit.client.informer import Informer
 from kubeling.scheduler.arrays import Mask, Numbers, Rows
+from kubeling.scheduler.attempt import Refusal
 from kubeling.scheduler.cache import PodQuery
-from kubeling.scheduler.framework import MAX_SCORE, Change, Handle, Plugin, Refusal
+from kubeling.scheduler.framework import BuiltInPlugin, Change, Handle
+from kubeling.scheduler.plugin_api import MAX_SCORE
 from kubeling.scheduler.pod_info import PodInfo
 
 
@@ -20,7 +22,7 @@ class ServiceAffinityArgs(ConfigModel):
     anti_affinity_labels_preference: tuple[str, ...] = ()
 
 
-class ServiceAffinity(Plugin):
+class ServiceAffinity(BuiltInPlugin):
     Args = ServiceAffinityArgs
     args: ServiceAffinityArgs
     wakes_on = Change.NODE | Change.POD_REMOVED | Change.SERVICE
@@ -29,7 +31,7 @@ class ServiceAffinity(Plugin):
         super().__init__(handle, args)
         self._services = handle.informers.of(SERVICES)
 
-    def filter(self, pod: PodInfo, feasible: Mask) -> Iterator[Refusal]:
+    def filter_all(self, pod: PodInfo, feasible: Mask) -> Iterator[Refusal]:
         """Each label's value comes from the pod's node selector, or else from where its peers run."""
         if not self.args.affinity_labels:
             return
@@ -39,7 +41,7 @@ class ServiceAffinity(Plugin):
         wanted = Selector.from_labels({key: known[key] for key in self.args.affinity_labels if key in known})
         yield Refusal(~self.arrays.with_labels(wanted), "node(s) didn't match service affinity")
 
-    def score(self, pod: PodInfo, rows: Rows) -> Numbers | None:
+    def score_all(self, pod: PodInfo, rows: Rows) -> Numbers | None:
         labels = self.args.anti_affinity_labels_preference
         if not labels:
             return None

@@ -9,15 +9,17 @@ from kubekit.api.core_v1 import Taint
 from kubekit.apimachinery.objects import dig
 from kubekit.component_helpers.taints import UNSCHEDULABLE, tolerates, untolerated
 from kubeling.scheduler.arrays import Mask, NodeArrays, Numbers, Rows
+from kubeling.scheduler.attempt import Refusal
 from kubeling.scheduler.cache import NodeInfo
-from kubeling.scheduler.framework import MAX_SCORE, Plugin, Refusal, scaled_to_highest
+from kubeling.scheduler.framework import BuiltInPlugin, scaled_to_highest
+from kubeling.scheduler.plugin_api import MAX_SCORE
 from kubeling.scheduler.pod_info import PodInfo
 
 _CORDON: Taint = {"key": UNSCHEDULABLE, "effect": "NoSchedule"}
 
 
-class NodeUnschedulable(Plugin):
-    def filter(self, pod: PodInfo, feasible: Mask) -> Iterator[Refusal]:
+class NodeUnschedulable(BuiltInPlugin):
+    def filter_all(self, pod: PodInfo, feasible: Mask) -> Iterator[Refusal]:
         cordoned = self.arrays.column(
             "cordoned", lambda n: bool(dig(n.node, "spec", "unschedulable")), np.bool_
         )
@@ -25,12 +27,12 @@ class NodeUnschedulable(Plugin):
             yield Refusal(cordoned, "node(s) were unschedulable")
 
 
-class TaintToleration(Plugin):
-    def filter(self, pod: PodInfo, feasible: Mask) -> Iterator[Refusal]:
+class TaintToleration(BuiltInPlugin):
+    def filter_all(self, pod: PodInfo, feasible: Mask) -> Iterator[Refusal]:
         counts = untolerated_taints(self.arrays, pod, "NoSchedule", "NoExecute")
         yield Refusal(counts > 0, "node(s) had untolerated taint(s)")
 
-    def score(self, pod: PodInfo, rows: Rows) -> Numbers | None:
+    def score_all(self, pod: PodInfo, rows: Rows) -> Numbers | None:
         counts = untolerated_taints(self.arrays, pod, "PreferNoSchedule")
         return MAX_SCORE - scaled_to_highest(counts[rows]) if counts.max() else None
 

@@ -13,8 +13,10 @@ from kubekit.apimachinery.objects import AnyObject, controller_of
 from kubekit.apimachinery.selectors import Requirement, Selector
 from kubekit.client.informer import Informer
 from kubeling.scheduler.arrays import Mask, Numbers, Rows, Topology
+from kubeling.scheduler.attempt import Refusal
 from kubeling.scheduler.cache import PodQuery
-from kubeling.scheduler.framework import MAX_SCORE, Change, Handle, Plugin, Refusal
+from kubeling.scheduler.framework import BuiltInPlugin, Change, Handle
+from kubeling.scheduler.plugin_api import MAX_SCORE
 from kubeling.scheduler.plugins.node_affinity import wanted_nodes
 from kubeling.scheduler.plugins.service_affinity import service_selectors
 from kubeling.scheduler.plugins.taints import untolerated_taints
@@ -54,7 +56,7 @@ class _Constraint(NamedTuple):
     topology: Topology
 
 
-class PodTopologySpread(Plugin):
+class PodTopologySpread(BuiltInPlugin):
     Args = SpreadArgs
     args: SpreadArgs
     wakes_on = Change.NODE | Change.POD_PLACED | Change.POD_REMOVED
@@ -76,7 +78,7 @@ class PodTopologySpread(Plugin):
             c.selector.matches(other.labels) for c in constraints
         )
 
-    def filter(self, pod: PodInfo, feasible: Mask) -> Iterator[Refusal]:
+    def filter_all(self, pod: PodInfo, feasible: Mask) -> Iterator[Refusal]:
         constraints = self._constraints(pod, "DoNotSchedule")
         if not constraints:
             return
@@ -92,7 +94,7 @@ class PodTopologySpread(Plugin):
             yield Refusal(feasible & skewed, _REASON, preemption_may_help=True)
             feasible = feasible & ~skewed
 
-    def score(self, pod: PodInfo, rows: Rows) -> Numbers | None:
+    def score_all(self, pod: PodInfo, rows: Rows) -> Numbers | None:
         constraints = self._constraints(pod, "ScheduleAnyway")
         if not constraints:
             return None

@@ -38,7 +38,8 @@ from kubekit.component_helpers.volumes import (
     wanted_size,
 )
 from kubeling.scheduler.arrays import Mask
-from kubeling.scheduler.framework import Change, Handle, PluginFailed, Refusal, Unschedulable
+from kubeling.scheduler.attempt import Refusal
+from kubeling.scheduler.framework import Change, Handle, PluginFailed, Unschedulable
 from kubeling.scheduler.plugins.volume_restrictions import StoragePlugin
 from kubeling.scheduler.pod_info import PodInfo, ephemeral_claim_name
 
@@ -77,7 +78,7 @@ class VolumeBinding(StoragePlugin):
     def cares_about(self, waiting: PodInfo, other: PodInfo) -> bool:
         return bool(other.claim_names)  # it may have given up a reservation
 
-    def pre_filter(self, pod: PodInfo) -> list[Refusal]:
+    def pre_filter_all(self, pod: PodInfo) -> list[Refusal]:
         if pod.claim_names:
             for name in pod.claim_names:
                 self._check_claim(pod, name)
@@ -85,7 +86,7 @@ class VolumeBinding(StoragePlugin):
                 raise Unschedulable("pod has unbound immediate PersistentVolumeClaims")
         return []
 
-    def filter(self, pod: PodInfo, feasible: Mask) -> Iterator[Refusal]:
+    def filter_all(self, pod: PodInfo, feasible: Mask) -> Iterator[Refusal]:
         if not pod.claim_names:
             return
         reachable = self.arrays.everywhere()

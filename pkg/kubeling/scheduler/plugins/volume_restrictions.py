@@ -10,8 +10,9 @@ from kubekit.api.resources import CSI_NODES, PERSISTENT_VOLUME_CLAIMS, PERSISTEN
 from kubekit.apimachinery.config_files import ConfigModel
 from kubekit.apimachinery.objects import dig, key_of, labels_of
 from kubeling.scheduler.arrays import Mask
+from kubeling.scheduler.attempt import Refusal
 from kubeling.scheduler.cache import NodeInfo, PodQuery
-from kubeling.scheduler.framework import Change, Handle, Plugin, Refusal
+from kubeling.scheduler.framework import BuiltInPlugin, Change, Handle
 from kubeling.scheduler.pod_info import Disk, PodInfo
 
 # Each label under its old name, and its present one.
@@ -22,7 +23,7 @@ _ZONE_LABELS = {
 }
 
 
-class StoragePlugin(Plugin):
+class StoragePlugin(BuiltInPlugin):
     wakes_on = Change.NODE | Change.STORAGE
 
     def __init__(self, handle: Handle, args: ConfigModel) -> None:
@@ -42,7 +43,7 @@ class StoragePlugin(Plugin):
 class VolumeRestrictions(StoragePlugin):
     wakes_on = Change.POD_REMOVED | Change.STORAGE
 
-    def filter(self, pod: PodInfo, feasible: Mask) -> Iterator[Refusal]:
+    def filter_all(self, pod: PodInfo, feasible: Mask) -> Iterator[Refusal]:
         if pod.disks:
             writers = {Disk(disk.identity, exclusive=True) for disk in pod.disks}
             readers = {Disk(disk.identity, exclusive=False) for disk in pod.disks if disk.exclusive}
@@ -63,7 +64,7 @@ class VolumeRestrictions(StoragePlugin):
 
 
 class VolumeZone(StoragePlugin):
-    def filter(self, pod: PodInfo, feasible: Mask) -> Iterator[Refusal]:
+    def filter_all(self, pod: PodInfo, feasible: Mask) -> Iterator[Refusal]:
         volumes = filter(None, map(self.volume_of, self.claims_of(pod)))
         zones = tuple(label for v in volumes for label in labels_of(v).items() if label[0] in _ZONE_LABELS)
         if zones:
@@ -89,7 +90,7 @@ class NodeVolumeLimits(StoragePlugin):
         super().__init__(handle, args)
         self._csi_nodes = handle.informers.of(CSI_NODES)
 
-    def filter(self, pod: PodInfo, feasible: Mask) -> Iterator[Refusal]:
+    def filter_all(self, pod: PodInfo, feasible: Mask) -> Iterator[Refusal]:
         wanted = self._attachments(pod) if pod.claim_names else None
         if not wanted:
             return
