@@ -8,6 +8,7 @@ from typing import Any
 from kubekit.api.resource import Resource
 from kubekit.apimachinery.tasks import Job
 from kubekit.apiserver.registry.api import Api
+from kubekit.apiserver.registry.checks import Checks
 from kubekit.apiserver.registry.strategy import Strategy
 from kubeling.controlplane.access import Access
 from kubeling.controlplane.kubelet_client import KubeletClient
@@ -16,6 +17,22 @@ from kubeling.controlplane.service_endpoints import ServiceEndpoints
 from kubeling.controlplane.webhook_clients import WebhookClients
 
 Strategies = Mapping[Resource[Any], Strategy]
+
+
+@dataclass(frozen=True)
+class KindRules:
+    """All that one kind has beyond its schema. Each file in `kinds/` ends with one, named RULES.
+
+    Defaults and checks are by the name of a type, such as `apps.v1.DeploymentSpec`. They apply wherever a
+    value of that type occurs.
+    """
+
+    # By resource: how its objects are created, updated, deleted and shown.
+    strategies: Callable[["ControlPlane"], Strategies]
+    # Each fills in what the client has left out.
+    defaults: Mapping[str, Callable[[Any], None]] = field(default_factory=dict)
+    # Each is given a value and its path, and yields what is wrong with it.
+    checks: Checks = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,15 @@
-"""A pod's volumes, persistent volumes and claims."""
+"""A pod's volumes, and the claims that it may embed."""
 
 from kubekit.api.core_v1 import (
     DownwardAPIVolumeFile,
     EmptyDirVolumeSource,
-    PersistentVolume,
     PersistentVolumeClaimSpec,
     ProjectedVolumeSource,
     SecretVolumeSource,
     Volume,
 )
-from kubekit.api.storage_v1 import StorageClass
 from kubekit.apimachinery import names
-from kubekit.apimachinery.field_errors import Errors, forbidden, invalid, required, unsupported
+from kubekit.apimachinery.field_errors import Errors, forbidden, invalid, required
 from kubekit.apimachinery.objects import AnyObject, dig
 from kubekit.apimachinery.quantity import Quantity
 from kubeling.validation.common import (
@@ -81,7 +79,7 @@ def _projection(volume: ProjectedVolumeSource, path: str) -> Errors:
             taken.add(item["path"])
 
 
-def _size_and_modes(spec: AnyObject, path: str, size: str | None, size_path: str) -> Errors:
+def check_size_and_modes(spec: AnyObject, path: str, size: str | None, size_path: str) -> Errors:
     modes = spec.get("accessModes", ())
     if not modes:
         yield required(f"{path}.accessModes", "at least 1 access mode is required")
@@ -95,36 +93,9 @@ def _size_and_modes(spec: AnyObject, path: str, size: str | None, size_path: str
 
 
 def _claim(spec: PersistentVolumeClaimSpec, path: str) -> Errors:
-    return _size_and_modes(
+    return check_size_and_modes(
         spec, path, dig(spec, "resources", "requests", "storage"), f"{path}.resources[storage]"
     )
-
-
-def _persistent_volume(volume: PersistentVolume, _: str) -> Errors:
-    spec = volume["spec"]
-    capacity = spec.get("capacity", {})
-    yield from _size_and_modes(
-        spec, "spec", capacity.get("storage"), "spec.capacity[storage]" if capacity else "spec.capacity"
-    )
-    if capacity.keys() - {"storage"}:
-        yield unsupported("spec.capacity", capacity, ["storage"])
-    yield from exactly_one("volume type", *sorted(spec.keys() - VOLUME_SETTINGS))(spec, "spec")
-    if "local" in spec and "nodeAffinity" not in spec:
-        yield required("spec.nodeAffinity", "Local volume requires node affinity")
-    if "nodeAffinity" in spec and "required" not in spec["nodeAffinity"]:
-        yield required("spec.nodeAffinity.required", "must specify required node constraints")
-    if spec["persistentVolumeReclaimPolicy"] == "Recycle" and not dig(
-        spec, "hostPath", "path", default="x"
-    ).strip("/."):
-        yield forbidden(
-            "spec.persistentVolumeReclaimPolicy", "may not be 'recycle' for a hostPath mount of '/'"
-        )
-
-
-def _storage_class(storage_class: StorageClass, path: str) -> Errors:
-    yield from fields(provisioner=lambda name: names.qualified_name(name.lower()))(storage_class, path)
-    if storage_class["reclaimPolicy"] == "Recycle":
-        yield unsupported("reclaimPolicy", "Recycle", ["Delete", "Retain"])
 
 
 def _absolute(path: str) -> str | None:
@@ -148,6 +119,4 @@ CHECKS: dict[str, Check] = {
     "core.v1.KeyToPath": _file,
     "core.v1.DownwardAPIVolumeFile": all_of(_file, _downward_file),
     "core.v1.PersistentVolumeClaimSpec": _claim,
-    "core.v1.PersistentVolume": _persistent_volume,
-    "storage.v1.StorageClass": _storage_class,
 }

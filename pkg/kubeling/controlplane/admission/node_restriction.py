@@ -2,16 +2,17 @@
 
 from collections.abc import Awaitable, Callable
 
+from kubekit.api.core_v1 import PersistentVolumeClaim, Pod
 from kubekit.api.resources import NODES, PODS
 from kubekit.apimachinery.errors import NotFound
-from kubekit.apimachinery.objects import Object, annotations_of, dig, labels_of
+from kubekit.apimachinery.objects import annotations_of, dig, labels_of
 from kubekit.apiserver.admission import Plugin, Write
 from kubekit.apiserver.registry.api import Api
 from kubekit.component_helpers.identities import NODE_PREFIX, node_of
 from kubekit.pki.requests import KUBELET_CLIENT_SIGNER, KUBELET_SERVING_SIGNER, SigningRequest
 from kubeling.controlplane.context import ControlPlane
 from kubeling.controlplane.identity.pod_references import references_of
-from kubeling.controlplane.kinds.pod_updates import MIRROR_ANNOTATION
+from kubeling.controlplane.kinds.pods.updates import MIRROR_ANNOTATION
 
 # Returns what the node is not allowed to do, or None.
 Rule = Callable[[Api, Write, str], Awaitable[str | None]]
@@ -81,7 +82,7 @@ async def _pod(api: Api, write: Write, node: str) -> str | None:
     return None
 
 
-async def _mirror_pod(api: Api, pod: Object, node: str) -> str | None:
+async def _mirror_pod(api: Api, pod: Pod, node: str) -> str | None:
     if MIRROR_ANNOTATION not in annotations_of(pod):
         return f'can only create mirror pods, which have the annotation "{MIRROR_ANNOTATION}"'
     if pod["spec"].get("nodeName") != node:
@@ -101,7 +102,7 @@ async def _mirror_pod(api: Api, pod: Object, node: str) -> str | None:
 
 
 async def _claim(_: Api, write: Write, __: str) -> str | None:
-    def beside_resizing(claim: Object) -> tuple[object, ...]:
+    def beside_resizing(claim: PersistentVolumeClaim) -> tuple[object, ...]:
         status = {key: value for key, value in claim.get("status", {}).items() if key not in _RESIZE_STATUS}
         metadata = {**claim["metadata"], "resourceVersion": None, "managedFields": None}
         return metadata, claim.get("spec"), status

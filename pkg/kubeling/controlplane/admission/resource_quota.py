@@ -9,7 +9,7 @@ import contextlib
 from functools import partial
 from weakref import WeakValueDictionary
 
-from kubekit.api.core_v1 import ResourceQuota
+from kubekit.api.core_v1 import Pod, ResourceQuota
 from kubekit.api.resources import PODS, RESOURCE_QUOTAS
 from kubekit.apimachinery import clock
 from kubekit.apimachinery.costly import compute
@@ -66,7 +66,7 @@ def _growth(write: Write, quota: ResourceQuota, now: float) -> Amounts:
     return {name: amount for name, amount in change.items() if amount.nanos > 0}
 
 
-def _unstated(pod: AnyObject, hard: AnyObject) -> str:
+def _unstated(pod: Pod, hard: AnyObject) -> str:
     gaps = []
     for name in sorted(_MUST_BE_STATED & hard.keys()) if not pod["spec"].get("resources") else ():
         side, _, amount = name.rpartition(".")

@@ -6,7 +6,7 @@ from kubekit.apimachinery.objects import annotations_of, clone, random_suffix
 from kubekit.apiserver.admission import Plugin, Write
 from kubekit.component_helpers.identities import ROOT_CA_CONFIG_MAP
 from kubeling.controlplane.context import ControlPlane
-from kubeling.controlplane.kinds.pod_updates import MIRROR_ANNOTATION
+from kubeling.controlplane.kinds.pods.updates import MIRROR_ANNOTATION
 
 _VOLUME_PREFIX = "kube-api-access-"
 _TOKEN_PATH = "/var/run/secrets/kubernetes.io/serviceaccount"

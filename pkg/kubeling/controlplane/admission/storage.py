@@ -5,7 +5,7 @@ from kubekit.apimachinery.objects import annotations_of
 from kubekit.apiserver.admission import Plugin, Write
 from kubekit.component_helpers.volumes import class_name_of, default_class_name, wanted_size
 from kubeling.controlplane.context import ControlPlane
-from kubeling.controlplane.kinds.storage import CLASS_ANNOTATION
+from kubeling.controlplane.kinds.common.volumes import CLASS_ANNOTATION
 
 _PROTECTION = (
     (PERSISTENT_VOLUMES, "kubernetes.io/pv-protection"),

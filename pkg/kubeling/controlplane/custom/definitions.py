@@ -1,6 +1,5 @@
 """The kind CustomResourceDefinition: its defaults and rules. `controller` acts on its objects."""
 
-from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -12,7 +11,7 @@ from kubekit.apimachinery.objects import Object, annotations_of, dig, has_condit
 from kubekit.apiserver.admission import Write
 from kubekit.apiserver.registry.strategy import Part, Strategy, immutable_paths, spec_of, take_status
 from kubekit.component_helpers.pod_defaults import constants
-from kubeling.controlplane.context import ControlPlane, Strategies
+from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
 from kubeling.controlplane.custom.rules import schema_at
 from kubeling.controlplane.custom.structural import check_schema
 from kubeling.controlplane.webhook_clients import check_client_config
@@ -33,12 +32,6 @@ def _default_spec(spec: Object) -> None:
         own.setdefault("singular", own["kind"].lower())
         own.setdefault("listKind", own["kind"] + "List")
     spec.setdefault("conversion", {"strategy": "None"})
-
-
-DEFAULTS: dict[str, Callable[[Any], None]] = {
-    "apiextensions.v1.CustomResourceDefinitionSpec": _default_spec,
-    "apiextensions.v1.ServiceReference": constants(port=443),
-}
 
 
 def _note_storage_version(write: Write) -> None:
@@ -212,7 +205,7 @@ def _check_conversion(conversion: Object, path: str) -> Errors:
             yield duplicate(own, offered)
 
 
-def strategies(_: ControlPlane) -> Strategies:
+def _strategies(_: ControlPlane) -> Strategies:
     return {
         CUSTOM_RESOURCE_DEFINITIONS: Strategy(
             prepare=_note_storage_version,
@@ -225,3 +218,12 @@ def strategies(_: ControlPlane) -> Strategies:
             parts={"status": Part(take_status, _check_stored_versions)},
         )
     }
+
+
+RULES = KindRules(
+    _strategies,
+    defaults={
+        "apiextensions.v1.CustomResourceDefinitionSpec": _default_spec,
+        "apiextensions.v1.ServiceReference": constants(port=443),
+    },
+)

@@ -1,67 +1,131 @@
-"""The built-in kinds: each is a row of the schema table, plus a strategy where it has rules."""
+"""The built-in kinds.
 
+The schema table (`kubekit.api.schema`) says which kinds there are and which fields they have. That is enough to
+store and serve one. What a kind has besides is in one file here: its defaults, its checks, what an update may
+change, and its columns in `kubectl get`.
+
+Upstream spreads the same over pkg/apis/GROUP (defaults, validation), pkg/registry/GROUP (strategy) and
+pkg/printers.
+"""
+
+from collections.abc import Callable
 from typing import Any
 
 from kubekit.api.resource import Resource
 from kubekit.api.schema import facts
+from kubekit.apiserver.registry.checks import OWN_METADATA
 from kubekit.apiserver.registry.kind import Kind
 from kubekit.apiserver.registry.strategy import Strategy
-from kubeling.controlplane.context import ControlPlane
+from kubeling.controlplane.context import ControlPlane, KindRules
 from kubeling.controlplane.custom import definitions
 from kubeling.controlplane.kinds import (
-    admission_registration,
+    admission_policies,
+    admission_policy_bindings,
     api_services,
-    apps,
-    autoscaling,
-    batch,
-    certificates,
+    autoscalers,
     component_statuses,
-    configuration,
+    config_maps,
+    controller_revisions,
+    cron_jobs,
+    csi_nodes,
+    daemon_sets,
+    deployments,
+    disruption_budgets,
+    endpoint_slices,
     endpoints,
     events,
+    ingress_classes,
+    ingresses,
+    ip_addresses,
+    jobs,
+    leases,
+    limit_ranges,
     namespaces,
+    network_policies,
     nodes,
-    others,
+    only_stored,
+    persistent_volume_claims,
+    persistent_volumes,
+    pod_templates,
     pods,
-    policy,
-    rbac,
+    priority_classes,
+    replica_sets,
+    replication_controllers,
+    resource_quotas,
     reviews,
+    role_bindings,
+    roles,
+    runtime_classes,
+    secrets,
+    service_accounts,
     services,
-    storage,
+    signing_requests,
+    stateful_sets,
+    storage_classes,
+    webhook_configurations,
 )
-from kubeling.controlplane.validation import all_checks
+from kubeling.controlplane.kinds.common.finalizers import finalizer_form
+from kubeling.validation import pod_checks
+from kubeling.validation.common import fields
 
-# Each has `DEFAULTS`, by type name, and `strategies(plane)`, by resource.
-_MODULES = (
-    admission_registration,
-    api_services,
-    apps,
-    autoscaling,
-    batch,
-    certificates,
-    component_statuses,
-    configuration,
-    definitions,
-    endpoints,
-    events,
-    namespaces,
-    nodes,
-    others,
-    pods,
-    policy,
-    rbac,
-    reviews,
-    services,
-    storage,
-)
+KINDS: list[KindRules] = [
+    admission_policies.RULES,
+    admission_policy_bindings.RULES,
+    api_services.RULES,
+    autoscalers.RULES,
+    component_statuses.RULES,
+    config_maps.RULES,
+    controller_revisions.RULES,
+    cron_jobs.RULES,
+    csi_nodes.RULES,
+    daemon_sets.RULES,
+    definitions.RULES,
+    deployments.RULES,
+    disruption_budgets.RULES,
+    endpoint_slices.RULES,
+    endpoints.RULES,
+    events.RULES,
+    ingress_classes.RULES,
+    ingresses.RULES,
+    ip_addresses.RULES,
+    jobs.RULES,
+    leases.RULES,
+    limit_ranges.RULES,
+    namespaces.RULES,
+    network_policies.RULES,
+    nodes.RULES,
+    only_stored.RULES,
+    persistent_volume_claims.RULES,
+    persistent_volumes.RULES,
+    pod_templates.RULES,
+    pods.RULES,
+    priority_classes.RULES,
+    replica_sets.RULES,
+    replication_controllers.RULES,
+    resource_quotas.RULES,
+    reviews.RULES,
+    role_bindings.RULES,
+    roles.RULES,
+    runtime_classes.RULES,
+    secrets.RULES,
+    service_accounts.RULES,
+    services.RULES,
+    signing_requests.RULES,
+    stateful_sets.RULES,
+    storage_classes.RULES,
+    webhook_configurations.RULES,
+]
 
 
 def install_kinds(plane: ControlPlane) -> None:
-    defaults = {name: function for module in _MODULES for name, function in module.DEFAULTS.items()}
     strategies: dict[Resource[Any], Strategy] = {}
-    for module in _MODULES:
-        strategies |= module.strategies(plane)
-    checks = all_checks(plane.settings)
+    defaults: dict[str, Callable[[Any], None]] = {}
+    checks = dict(pod_checks(allow_privileged=plane.settings.allow_privileged))
+    checks[OWN_METADATA] = fields(finalizers=finalizer_form)
+    for rules in KINDS:
+        strategies |= rules.strategies(plane)
+        defaults |= rules.defaults
+        checks |= rules.checks
     for row in facts()["resources"]:
         resource = Resource[Any](row["group"], row["version"], row["kind"], row["plural"], row["namespaced"])
         plane.api.install(Kind.from_table(row, strategies.get(resource, Strategy()), defaults, checks))

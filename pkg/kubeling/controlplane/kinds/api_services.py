@@ -1,21 +1,20 @@
 """The kind APIService. `controlplane.aggregation` acts on its objects."""
 
-from collections.abc import Callable
 from typing import Any
 
+from kubekit.api.apiregistration_v1 import APIService
 from kubekit.api.resources import API_SERVICES
 from kubekit.apimachinery import clock, names
 from kubekit.apimachinery.field_errors import Errors, invalid, required
-from kubekit.apimachinery.objects import Object, condition_of, with_condition
+from kubekit.apimachinery.objects import condition_of, with_condition
 from kubekit.apiserver.admission import Write
 from kubekit.apiserver.endpoints.tables import AGE, NAME
 from kubekit.apiserver.registry.strategy import Column, Strategy
 from kubekit.component_helpers.pod_defaults import constants
-from kubeling.controlplane.context import ControlPlane, Strategies
+from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
 from kubeling.controlplane.webhook_clients import check_service_reference
 from kubeling.validation.common import between, fields
 
-DEFAULTS: dict[str, Callable[[Any], None]] = {"apiregistration.v1.ServiceReference": constants(port=443)}
 _FORMS = fields(
     group=names.dns_subdomain,
     version=names.dns_1035_label,
@@ -35,7 +34,7 @@ def _prepare(write: Write) -> None:
         set_availability(write.new, True, "Local", "Local APIServices are always available")
 
 
-def _validate(api_service: Object) -> Errors:
+def _validate(api_service: APIService) -> Errors:
     spec, name = api_service["spec"], api_service["metadata"].get("name", "")
     if name != (wanted := f"{spec.get('version', '')}.{spec.get('group', '')}"):
         yield invalid("metadata.name", name, f'must be `spec.version+"."+spec.group`: "{wanted}"')
@@ -56,21 +55,24 @@ def _validate(api_service: Object) -> Errors:
         yield invalid("spec.insecureSkipTLSVerify", True, "may not be true if caBundle is present")
 
 
-def _service(api_service: Object) -> str:
+def _service(api_service: APIService) -> str:
     service = api_service["spec"].get("service")
     return "{namespace}/{name}".format(**service) if service else "Local"
 
 
-def _available(api_service: Object) -> str:
+def _available(api_service: APIService) -> str:
     condition = condition_of(api_service, "Available") or {"status": "Unknown"}
     explained = condition["status"] != "True" and "reason" in condition
     return "{status} ({reason})".format(**condition) if explained else str(condition["status"])
 
 
-def strategies(_: ControlPlane) -> Strategies:
+def _strategies(_: ControlPlane) -> Strategies:
     columns = [NAME, Column("Service", _service), Column("Available", _available), AGE]
     return {
         API_SERVICES: Strategy(
             check_name=names.path_segment, prepare=_prepare, validate=_validate, columns=columns
         )
     }
+
+
+RULES = KindRules(_strategies, defaults={"apiregistration.v1.ServiceReference": constants(port=443)})

@@ -1,8 +1,6 @@
 """ComponentStatuses are not stored: each is worked out when it is asked for."""
 
-from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import orjson
 from starlette.types import ASGIApp
@@ -18,10 +16,7 @@ from kubekit.apiserver.registry.reads import Page
 from kubekit.apiserver.registry.strategy import Column, Strategy
 from kubekit.apiserver.request import Request
 from kubekit.apiserver.storage.entry import Entry
-from kubeling.controlplane.context import ControlPlane, Strategies
-
-DEFAULTS: dict[str, Callable[[Any], None]] = {}
-
+from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
 
 _HEALTHY = {"status": "True", "message": "ok"}
 _WORDS = {"True": "Healthy", "False": "Unhealthy", "Unknown": "Unknown"}
@@ -57,7 +52,7 @@ async def _serve(api: Api, request: Request) -> ASGIApp:
     return await respond_with_entry(request, kind, entries[request.target.name])
 
 
-def strategies(plane: ControlPlane) -> Strategies:
+def _strategies(plane: ControlPlane) -> Strategies:
     columns = [
         NAME,
         Column("Status", lambda obj: _WORDS[obj["conditions"][0]["status"]]),
@@ -65,3 +60,6 @@ def strategies(plane: ControlPlane) -> Strategies:
         Column("Error", lambda _: ""),
     ]
     return {COMPONENT_STATUSES: Strategy(columns=columns, handlers={"": partial(_serve, plane.api)})}
+
+
+RULES = KindRules(_strategies)

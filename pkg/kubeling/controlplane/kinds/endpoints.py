@@ -1,25 +1,37 @@
-"""Endpoints and EndpointSlices: the addresses behind a Service."""
+"""Endpoints: all the addresses behind a Service in one object. EndpointSlices have taken their place."""
 
 from kubekit.api.core_v1 import Endpoints
-from kubekit.api.discovery_v1 import EndpointSlice
-from kubekit.api.resources import ENDPOINT_SLICES, ENDPOINTS
-from kubekit.apimachinery.objects import labels_of
-from kubekit.apiserver.endpoints.tables import AGE, NAME, NONE, joined, text_column
-from kubekit.apiserver.registry.strategy import Column, Strategy, immutable_paths
+from kubekit.api.resources import ENDPOINTS
+from kubekit.apimachinery import names
+from kubekit.apimachinery.field_errors import Errors, required
+from kubekit.apiserver.endpoints.tables import AGE, NAME, NONE
+from kubekit.apiserver.registry.strategy import Column, Strategy
 from kubekit.component_helpers.pod_defaults import constants
-from kubeling.controlplane.context import ControlPlane, Strategies
+from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
+from kubeling.controlplane.kinds.common.networking import (
+    check_named_ports,
+    check_port,
+    first_few,
+    is_api_service,
+)
+from kubeling.validation.common import fields, reachable_ip
 
-_SHOWN = 3
 
-DEFAULTS = {
-    "core.v1.EndpointPort": constants(protocol="TCP"),
-    "discovery.v1.EndpointPort": constants(name="", protocol="TCP"),
-}
-
-
-def _first_few(items: list[str], absent: str) -> str:
-    more = f" + {len(items) - _SHOWN} more..." if len(items) > _SHOWN else ""
-    return joined(items[:_SHOWN], absent) + more
+def _check_endpoints(endpoints: Endpoints, _: str) -> Errors:
+    check = fields(
+        ip=names.ip_address if is_api_service(endpoints) else reachable_ip,
+        hostname=names.dns_label,
+        nodeName=names.dns_subdomain,
+    )
+    for index, subset in enumerate(endpoints.get("subsets", ())):
+        if "addresses" not in subset and "notReadyAddresses" not in subset:
+            yield required(f"subsets[{index}]", "must specify `addresses` or `notReadyAddresses`")
+        for name, addresses in (
+            ("addresses", subset.get("addresses")),
+            ("notReadyAddresses", subset.get("notReadyAddresses")),
+        ):
+            for position, address in enumerate(addresses or ()):
+                yield from check(address, f"subsets[{index}].{name}[{position}]")
 
 
 def _endpoints(endpoints: Endpoints) -> str:
@@ -29,33 +41,19 @@ def _endpoints(endpoints: Endpoints) -> str:
         for suffix in [f":{port['port']}" for port in subset.get("ports", ())] or [""]
         for address in subset.get("addresses", ())
     ]
-    return _first_few(targets, "" if "subsets" in endpoints else NONE)
+    return first_few(targets, "" if "subsets" in endpoints else NONE)
 
 
-def _slice_ports(obj: EndpointSlice) -> str:
-    return _first_few(
-        [str(port.get("port") or port["name"] or "*") for port in obj["ports"] or ()], "<unset>"
-    )
+def _strategies(_: ControlPlane) -> Strategies:
+    return {ENDPOINTS: Strategy(create_on_update=True, columns=[NAME, Column("Endpoints", _endpoints), AGE])}
 
 
-def _slice_addresses(obj: EndpointSlice) -> str:
-    return _first_few(
-        [address for each in obj["endpoints"] or () for address in each["addresses"]], "<unset>"
-    )
-
-
-def strategies(_: ControlPlane) -> Strategies:
-    return {
-        ENDPOINTS: Strategy(create_on_update=True, columns=[NAME, Column("Endpoints", _endpoints), AGE]),
-        ENDPOINT_SLICES: Strategy(
-            validate_update=immutable_paths("addressType"),
-            generation_of=lambda obj: (obj["endpoints"], obj["ports"], labels_of(obj)),
-            columns=[
-                NAME,
-                text_column("AddressType", "addressType"),
-                Column("Ports", _slice_ports),
-                Column("Endpoints", _slice_addresses),
-                AGE,
-            ],
-        ),
-    }
+RULES = KindRules(
+    _strategies,
+    defaults={"core.v1.EndpointPort": constants(protocol="TCP")},
+    checks={
+        "core.v1.Endpoints": _check_endpoints,
+        "core.v1.EndpointSubset": check_named_ports,
+        "core.v1.EndpointPort": check_port,
+    },
+)

@@ -2,12 +2,15 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
+from kubekit.api import events_v1
+from kubekit.api.core_v1 import Event
 from kubekit.api.resource import Resource
 from kubekit.api.resources import EVENTS, EVENTS_V1_EVENTS
 from kubekit.apimachinery import clock, names
+from kubekit.apimachinery.field_errors import Errors, invalid, required
 from kubekit.apimachinery.objects import Object, dig
 from kubekit.apimachinery.tasks import every
 from kubekit.apimachinery.times import parse_time
@@ -24,9 +27,7 @@ from kubekit.apiserver.storage.cache import Cache
 from kubekit.apiserver.storage.entry import Entry, Key
 from kubekit.apiserver.storage.mirror import collection_name
 from kubekit.apiserver.storage.store import Stale
-from kubeling.controlplane.context import ControlPlane, Strategies
-
-DEFAULTS: dict[str, Callable[[Any], None]] = {}
+from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
 
 _COLLECTION = collection_name("", EVENTS.plural)
 _CORE_NAMES = {
@@ -39,6 +40,25 @@ _CORE_NAMES = {
     "deprecatedCount": "count",
 }
 _SUBJECT_FIELDS = ("kind", "namespace", "name", "uid", "apiVersion", "resourceVersion", "fieldPath")
+_LONGEST_NOTE = 1024
+
+
+def _check_event(event: Event, _: str) -> Errors:
+    about, own = event["involvedObject"].get("namespace"), event["metadata"].get("namespace")
+    if not event.get("eventTime") and (about or "default") != own:
+        yield invalid("involvedObject.namespace", about or "", "does not match event.namespace")
+
+
+def _check_new_event(event: events_v1.Event, _: str) -> Errors:
+    if not event.get("eventTime") and not event.get("deprecatedFirstTimestamp"):
+        yield required("eventTime")
+    if event.get("eventTime"):
+        needed = "type", "reportingController", "reportingInstance", "action", "reason"
+        yield from (required(name) for name in needed if name not in event)
+        if len(event.get("note", "").encode()) > _LONGEST_NOTE:
+            yield invalid("note", "", f"can have at most {_LONGEST_NOTE} characters")
+    if event.get("type", "Normal") not in ("Normal", "Warning"):
+        yield invalid("type", event["type"], "must be Normal or Warning")
 
 
 class _Expiry:
@@ -78,16 +98,16 @@ def _last_seen(event: Object) -> str | None:
     return dig(event, "series", "lastObservedTime") or event.get("lastTimestamp") or _first_seen(event)
 
 
-def _subject(event: Object) -> str:
+def _subject(event: Event) -> str:
     subject = event["involvedObject"]
     return "/".join(filter(None, [subject.get("kind", "").lower(), subject.get("name")]))
 
 
-def _component(event: Object) -> str:
+def _component(event: Event) -> str:
     return str(event["source"].get("component") or event.get("reportingComponent", ""))
 
 
-def _source(event: Object) -> str:
+def _source(event: Event) -> str:
     return ", ".join(
         filter(None, [_component(event), event["source"].get("host") or event.get("reportingInstance")])
     )
@@ -115,7 +135,7 @@ def _column_of_new_api(column: Column) -> Column:
     return dataclasses.replace(column, cell=lambda event: column.cell(_renamed(event, _CORE_NAMES)))
 
 
-def strategies(plane: ControlPlane) -> Strategies:
+def _strategies(plane: ControlPlane) -> Strategies:
     ttl = plane.settings.event_ttl
     expiry = _Expiry(plane.api.cache, ttl)
     plane.jobs.append(lambda: every(min(ttl / 10, 60), expiry.sweep))
@@ -156,3 +176,6 @@ def strategies(plane: ControlPlane) -> Strategies:
             ),
         ),
     }
+
+
+RULES = KindRules(_strategies, checks={"core.v1.Event": _check_event, "events.v1.Event": _check_new_event})

@@ -8,7 +8,9 @@ from kubekit.apimachinery.objects import is_terminating
 from kubekit.apiserver.admission import Write
 from kubekit.apiserver.endpoints.tables import AGE, NAME
 from kubekit.apiserver.registry.strategy import Column, Part, Strategy, take_status
-from kubeling.controlplane.context import ControlPlane, Strategies
+from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
+from kubeling.controlplane.kinds.common.finalizers import finalizer_form
+from kubeling.validation.common import all_of, fields
 
 _NAME_LABEL = "kubernetes.io/metadata.name"
 
@@ -17,9 +19,6 @@ def _default(namespace: Namespace) -> None:
     namespace["status"].setdefault("phase", "Active")
     if name := namespace["metadata"].get("name"):
         namespace["metadata"].setdefault("labels", {})[_NAME_LABEL] = name
-
-
-DEFAULTS = {"core.v1.Namespace": _default}
 
 
 def _prepare(write: Write) -> None:
@@ -47,7 +46,7 @@ def _phase(namespace: Namespace) -> str:
     return namespace["status"]["phase"]
 
 
-def strategies(_: ControlPlane) -> Strategies:
+def _strategies(_: ControlPlane) -> Strategies:
     strategy = Strategy(
         check_name=names.dns_label,
         prepare=_prepare,
@@ -62,3 +61,14 @@ def strategies(_: ControlPlane) -> Strategies:
         },
     )
     return {NAMESPACES: strategy}
+
+
+RULES = KindRules(
+    _strategies,
+    defaults={"core.v1.Namespace": _default},
+    checks={
+        "core.v1.NamespaceSpec": all_of(
+            fields(finalizers=names.qualified_name), fields(finalizers=finalizer_form)
+        )
+    },
+)

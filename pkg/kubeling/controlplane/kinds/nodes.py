@@ -1,14 +1,14 @@
-"""Nodes, and the Leases through which they and the leaders of components show that they are alive."""
+"""Nodes: the machines on which pods run."""
 
-from kubekit.api.core_v1 import Node
-from kubekit.api.resources import LEASES, NODES
-from kubekit.apimachinery.field_errors import Errors, forbidden, invalid
+from kubekit.api.core_v1 import Node, NodeSpec
+from kubekit.api.resources import NODES
+from kubekit.apimachinery.field_errors import Errors, duplicate, forbidden, invalid
 from kubekit.apimachinery.objects import condition_of, dig, labels_of
 from kubekit.apimachinery.quantity import Quantity
 from kubekit.apiserver.endpoints.tables import AGE, NAME, NONE, joined, text_column
 from kubekit.apiserver.registry.strategy import Column, Part, Strategy, take_status, text_at
-from kubeling.controlplane.context import ControlPlane, Strategies
-from kubeling.validation.common import is_extended
+from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
+from kubeling.validation.common import all_of, cidr, fields, is_extended
 
 _ROLE_PREFIX = "node-role.kubernetes.io/"
 
@@ -23,7 +23,12 @@ def _default(node: Node) -> None:
         status.setdefault("allocatable", dict(status["capacity"]))
 
 
-DEFAULTS = {"core.v1.Node": _default}
+def _check_node(spec: NodeSpec, path: str) -> Errors:
+    seen = set()
+    for index, taint in enumerate(spec.get("taints", ())):
+        if (taint["key"], taint["effect"]) in seen:
+            yield duplicate(f"{path}.taints[{index}]", taint)
+        seen.add((taint["key"], taint["effect"]))
 
 
 def _validate_update(new: Node, old: Node) -> Errors:
@@ -61,7 +66,7 @@ def _address_column(name: str, wanted: str) -> Column:
     return Column(name, address, wide=True)
 
 
-def strategies(plane: ControlPlane) -> Strategies:
+def _strategies(plane: ControlPlane) -> Strategies:
     return {
         NODES: Strategy(
             validate_update=_validate_update,
@@ -83,10 +88,12 @@ def strategies(plane: ControlPlane) -> Strategies:
                     "Container-Runtime", "status.nodeInfo.containerRuntimeVersion", "<unknown>", wide=True
                 ),
             ],
-        ),
-        LEASES: Strategy(
-            create_on_update=True,
-            update_needs_version=True,
-            columns=[NAME, text_column("Holder", "spec.holderIdentity"), AGE],
-        ),
+        )
     }
+
+
+RULES = KindRules(
+    _strategies,
+    defaults={"core.v1.Node": _default},
+    checks={"core.v1.NodeSpec": all_of(_check_node, fields(podCIDRs=cidr))},
+)

@@ -15,9 +15,8 @@ from kubekit.apiserver.endpoints.bodies import read_object
 from kubekit.apiserver.endpoints.rendering import respond_with_value
 from kubekit.apiserver.registry.strategy import Strategy
 from kubekit.apiserver.request import Request, Target, User
-from kubeling.controlplane.context import ControlPlane, Strategies
+from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
 
-DEFAULTS: dict[str, Callable[[Any], None]] = {}
 # From the request and the review in it, the review's status.
 Answer = Callable[[ControlPlane, Request, Object], Awaitable[Object]]
 
@@ -113,7 +112,7 @@ async def _serve(plane: ControlPlane, resource: Resource[Any], answer: Answer, r
     return await respond_with_value(request, review, 201)
 
 
-def strategies(plane: ControlPlane) -> Strategies:
+def _strategies(plane: ControlPlane) -> Strategies:
     answers: dict[Resource[Any], Answer] = {
         resources.TOKEN_REVIEWS: _token,
         resources.SELF_SUBJECT_REVIEWS: _own_identity,
@@ -126,3 +125,6 @@ def strategies(plane: ControlPlane) -> Strategies:
         kind: Strategy(handlers={"": partial(_serve, plane, kind, answer)})
         for kind, answer in answers.items()
     }
+
+
+RULES = KindRules(_strategies)

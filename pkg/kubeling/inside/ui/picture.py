@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
+from kubekit.api.core_v1 import Node, Pod
 from kubekit.apimachinery import clock
 from kubekit.apimachinery.objects import Object, dig, has_condition, is_terminating, key_of
 from kubekit.apimachinery.quantity import Quantity
@@ -157,7 +158,7 @@ def _reference(obj: Any) -> Object:
     return {"kind": obj["kind"].lower(), "namespace": namespace_of(obj), "name": obj["metadata"]["name"]}
 
 
-def _pod_summary(pod: Any) -> Object:
+def _pod_summary(pod: Pod) -> Object:
     requests = {} if is_finished(pod) else pod_requests(pod["spec"])
     return _reference(pod) | {
         "node": pod["spec"].get("nodeName", ""),
@@ -166,7 +167,7 @@ def _pod_summary(pod: Any) -> Object:
     }
 
 
-def _node_summary(node: Any) -> Object:
+def _node_summary(node: Node) -> Object:
     return _reference(node) | {
         "ready": has_condition(node, "Ready"),
         "simulated": is_hollow(node),

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
+from kubekit.api.core_v1 import Probe
 from kubekit.api.resources import NODES
 from kubekit.apimachinery.objects import Object, condition_of, dig, has_condition, is_terminating
 from kubeling.inside.reader import Reader, title_of
@@ -162,7 +163,7 @@ def _last_exit(status: Object) -> str:
     return f"its last exit code was {ended['exitCode']}{details}"
 
 
-def _action_of(probe: Object) -> str:
+def _action_of(probe: Probe) -> str:
     if "exec" in probe:
         return " ".join(probe["exec"].get("command", ()))
     if "httpGet" in probe:

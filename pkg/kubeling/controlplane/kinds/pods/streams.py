@@ -13,7 +13,7 @@ from kubekit.component_helpers.pods import is_finished
 from kubekit.streaming.backend import Backend
 from kubekit.streaming.sessions import PortForward, RemoteCommand, Wiring, parse_ports, require_upgrade
 from kubeling.controlplane.context import ControlPlane
-from kubeling.controlplane.kinds.pod_logs import container_name
+from kubeling.controlplane.kinds.pods.logs import container_name
 
 # By our name for a stream: the kubelet's.
 _STREAMS = {"stdin": "input", "stdout": "output", "stderr": "error", "tty": "tty"}

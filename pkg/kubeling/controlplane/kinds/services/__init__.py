@@ -1,4 +1,4 @@
-"""Services."""
+"""Services: one lasting address for pods that come and go. `addresses.py` hands those out."""
 
 from collections.abc import Iterator
 from typing import cast
@@ -6,18 +6,29 @@ from typing import cast
 from kubekit.api.core_v1 import Service, ServiceSpec
 from kubekit.api.resources import SERVICES
 from kubekit.apimachinery import names
-from kubekit.apimachinery.field_errors import Errors, immutable, invalid
-from kubekit.apimachinery.objects import Object, dig
+from kubekit.apimachinery.field_errors import (
+    Errors,
+    duplicate,
+    forbidden,
+    immutable,
+    invalid,
+    required,
+    unsupported,
+)
+from kubekit.apimachinery.objects import Object
 from kubekit.apimachinery.tasks import every
 from kubekit.apiserver.admission import Write
 from kubekit.apiserver.endpoints.tables import AGE, NAME, NONE, joined, label_text, text_column
+from kubekit.apiserver.registry.metadata import validate_labels
 from kubekit.apiserver.registry.strategy import Column, Strategy, selectable_paths
-from kubeling.controlplane.context import ControlPlane, Strategies
-from kubeling.controlplane.kinds.service_addresses import (
+from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
+from kubeling.controlplane.kinds.common.networking import balancer_addresses, check_named_ports, check_port
+from kubeling.controlplane.kinds.services.addresses import (
     ServiceAddresses,
     needs_health_check_port,
     needs_node_ports,
 )
+from kubeling.validation.common import all_of, between, choice, cidr, fields, port_or_name, reachable_ip
 
 _REPAIR_SECONDS = 30
 _AFFINITY_SECONDS = 3 * 3600
@@ -48,7 +59,91 @@ def _default(service: Service) -> None:
                 ingress.setdefault("ipMode", "VIP")
 
 
-DEFAULTS = {"core.v1.Service": _default}
+def _check_service_ports(spec: ServiceSpec, path: str) -> Errors:
+    if "ports" not in spec and spec["type"] != "ExternalName" and spec.get("clusterIP") != "None":
+        yield required(f"{path}.ports")
+    ports, node_ports = set(), set()
+    for index, port in enumerate(spec.get("ports", ())):
+        where, key = f"{path}.ports[{index}]", (port["protocol"], port["port"])
+        if key in ports:
+            yield duplicate(where, {"protocol": key[0], "port": key[1]})
+        ports.add(key)
+        if "nodePort" in port:
+            if spec["type"] == "ClusterIP":
+                yield forbidden(f"{where}.nodePort", "may not be used when `type` is 'ClusterIP'")
+            if (port["protocol"], port["nodePort"]) in node_ports:
+                yield duplicate(f"{where}.nodePort", port["nodePort"])
+            node_ports.add((port["protocol"], port["nodePort"]))
+            if port["nodePort"] == spec.get("healthCheckNodePort"):
+                yield invalid(
+                    f"{path}.healthCheckNodePort", port["nodePort"], "provided port is already allocated"
+                )
+
+
+def _check_cluster_address(spec: ServiceSpec, path: str) -> Errors:
+    address, addresses = spec.get("clusterIP"), spec.get("clusterIPs", [])
+    if spec["type"] == "ExternalName":
+        if address or addresses:
+            yield forbidden(f"{path}.clusterIPs", "may not be set for ExternalName services")
+        if not (name := spec.get("externalName", "").removesuffix(".")):
+            yield required(f"{path}.externalName")
+        elif complaint := names.dns_subdomain(name):
+            yield invalid(f"{path}.externalName", name, complaint)
+        return
+    if addresses != ([address] if address else []):
+        yield invalid(
+            f"{path}.clusterIPs",
+            addresses,
+            "must hold `clusterIP` and nothing else: this cluster has one IP family",
+        )
+    elif address == "None":
+        if needs_node_ports(spec):
+            yield invalid(
+                f"{path}.clusterIPs[0]", address, f"may not be set to 'None' for {spec['type']} services"
+            )
+    elif address and (complaint := names.ip_address(address)):
+        yield invalid(f"{path}.clusterIPs[0]", address, complaint)
+    for index, family in enumerate(spec["ipFamilies"]):
+        if family not in ("IPv4", "IPv6"):
+            yield unsupported(f"{path}.ipFamilies[{index}]", family, ["IPv4", "IPv6"])
+    if address == "None":
+        return  # nothing is allocated, so either family will do
+    if spec["ipFamilyPolicy"] == "RequireDualStack":
+        yield invalid(
+            f"{path}.ipFamilyPolicy",
+            "RequireDualStack",
+            "this cluster is not configured for dual-stack services",
+        )
+    if "IPv6" in spec["ipFamilies"]:
+        yield invalid(
+            f"{path}.ipFamilies[{spec['ipFamilies'].index('IPv6')}]", "IPv6", "not configured on this cluster"
+        )
+
+
+def _check_fields_of_other_types(spec: ServiceSpec, path: str) -> Errors:
+    if spec["type"] != "LoadBalancer":
+        for name in sorted(
+            spec.keys()
+            & {
+                "allocateLoadBalancerNodePorts",
+                "loadBalancerClass",
+                "loadBalancerSourceRanges",
+            }
+        ):
+            yield forbidden(f"{path}.{name}", "may only be used when `type` is 'LoadBalancer'")
+    if "externalTrafficPolicy" in spec and not is_reached_from_outside(spec):
+        yield invalid(
+            f"{path}.externalTrafficPolicy",
+            spec["externalTrafficPolicy"],
+            "may only be set for externally-accessible services",
+        )
+    if "healthCheckNodePort" in spec and not needs_health_check_port(spec):
+        detail = "may only be set when `type` is 'LoadBalancer' and `externalTrafficPolicy` is 'Local'"
+        yield invalid(f"{path}.healthCheckNodePort", spec["healthCheckNodePort"], detail)
+
+
+def _check_service_selector(spec: ServiceSpec, path: str) -> Errors:
+    return validate_labels(spec.get("selector", {}), f"{path}.selector")
 
 
 def _prepare(write: Write) -> None:
@@ -127,11 +222,6 @@ def _validate_update(service: Service, previous: Service) -> Errors:
         yield immutable("spec.healthCheckNodePort", port)
 
 
-def balancer_addresses(obj: object) -> list[str]:
-    ingresses = dig(obj, "status", "loadBalancer", "ingress", default=())
-    return sorted({ingress.get("ip") or ingress.get("hostname", "") for ingress in ingresses} - {""})
-
-
 def _external_addresses(service: Service) -> str:
     spec = service["spec"]
     if spec["type"] == "ExternalName":
@@ -147,7 +237,7 @@ def _ports(service: Service) -> str:
     )
 
 
-def strategies(plane: ControlPlane) -> Strategies:
+def _strategies(plane: ControlPlane) -> Strategies:
     addresses = ServiceAddresses(plane)
     plane.preparations.append(addresses.repair)
     plane.jobs.append(lambda: every(_REPAIR_SECONDS, addresses.repair))
@@ -171,3 +261,26 @@ def strategies(plane: ControlPlane) -> Strategies:
         ],
     )
     return {SERVICES: strategy}
+
+
+RULES = KindRules(
+    _strategies,
+    defaults={"core.v1.Service": _default},
+    checks={
+        "core.v1.ServiceSpec": all_of(
+            check_named_ports,
+            _check_service_ports,
+            _check_cluster_address,
+            _check_fields_of_other_types,
+            _check_service_selector,
+            choice("trafficDistribution", "PreferClose", "PreferSameZone", "PreferSameNode"),
+            fields(
+                externalIPs=reachable_ip,
+                loadBalancerSourceRanges=lambda text: cidr(text.strip()),
+                loadBalancerClass=names.qualified_name,
+            ),
+        ),
+        "core.v1.ServicePort": all_of(check_port, fields(targetPort=port_or_name)),
+        "core.v1.ClientIPConfig": fields(timeoutSeconds=between(1, 86400)),
+    },
+)

@@ -1,19 +1,21 @@
 """HorizontalPodAutoscalers. They are stored as v2, and v1 shows their CPU target."""
 
 from collections.abc import Callable
-from typing import Any
 
 import orjson
 
+from kubekit.api.autoscaling_v2 import HorizontalPodAutoscalerSpec, MetricSpec, MetricTarget
 from kubekit.api.resources import AUTOSCALING_V1_HORIZONTAL_POD_AUTOSCALERS as AUTOSCALERS_V1
 from kubekit.api.resources import HORIZONTAL_POD_AUTOSCALERS as AUTOSCALERS
 from kubekit.apimachinery.errors import BadRequest
+from kubekit.apimachinery.field_errors import Errors, forbidden, invalid, required
 from kubekit.apimachinery.objects import Object, clone, dig
 from kubekit.apiserver.endpoints.tables import AGE, NAME, NONE, number_column, text_column
 from kubekit.apiserver.registry.strategy import Column, Conversion, Strategy
 from kubekit.apiserver.storage.mirror import collection_name
 from kubekit.component_helpers.pod_defaults import constants
-from kubeling.controlplane.context import ControlPlane, Strategies
+from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
+from kubeling.validation.common import all_of, between, choice, fields, positive
 
 # What v1 has no field for travels in annotations, so that a v1 client's update loses nothing.
 _ANNOTATIONS = {
@@ -23,6 +25,13 @@ _ANNOTATIONS = {
     ("status", "conditions"): "autoscaling.alpha.kubernetes.io/conditions",
 }
 _SHOWN_TARGETS = 2
+_METRIC_SOURCES = {
+    "Object": "object",
+    "Pods": "pods",
+    "Resource": "resource",
+    "ContainerResource": "containerResource",
+    "External": "external",
+}
 
 
 def _cpu_metric(percent: int) -> Object:
@@ -30,7 +39,7 @@ def _cpu_metric(percent: int) -> Object:
     return {"type": "Resource", "resource": {"name": "cpu", "target": target}}
 
 
-def _default_spec(spec: Object) -> None:
+def _default_spec(spec: HorizontalPodAutoscalerSpec) -> None:
     constants(minReplicas=1, metrics=[_cpu_metric(80)])(spec)
     if (behavior := spec.get("behavior")) is not None:
         double = {"type": "Percent", "value": 100, "periodSeconds": 15}
@@ -41,10 +50,32 @@ def _default_spec(spec: Object) -> None:
         constants(selectPolicy="Max", policies=[dict(double)])(behavior.setdefault("scaleDown", {}))
 
 
-DEFAULTS: dict[str, Callable[[Any], None]] = {
-    "autoscaling.v2.HorizontalPodAutoscalerSpec": _default_spec,
-    "autoscaling.v1.HorizontalPodAutoscalerSpec": constants(minReplicas=1),
-}
+def _check_autoscaler(spec: HorizontalPodAutoscalerSpec, path: str) -> Errors:
+    if spec["maxReplicas"] < spec["minReplicas"]:
+        yield invalid(
+            f"{path}.maxReplicas", spec["maxReplicas"], "must be greater than or equal to `minReplicas`"
+        )
+
+
+def _check_metric(metric: MetricSpec, path: str) -> Errors:
+    wanted = _METRIC_SOURCES.get(metric["type"])
+    if wanted and wanted not in metric:
+        yield required(f"{path}.{wanted}", "must populate information for the given metric source")
+    for name in sorted(metric.keys() - {"type", wanted}) if wanted else ():
+        yield forbidden(f"{path}.{name}", "must populate the given metric source only")
+
+
+def _check_metric_target(target: MetricTarget, path: str) -> Errors:
+    if target.keys() == {"type"}:
+        yield required(
+            f"{path}.averageUtilization", "must set either a target raw value or a target utilization"
+        )
+
+
+_check_autoscaler_bounds = all_of(
+    _check_autoscaler,
+    fields(minReplicas=positive, maxReplicas=positive, targetCPUUtilizationPercentage=positive),
+)
 
 
 def _cpu_percent(metric: Object, side: str) -> int | None:
@@ -104,7 +135,7 @@ def _targets(obj: Object) -> str:
     return ", ".join(texts[:_SHOWN_TARGETS]) + more or NONE
 
 
-def strategies(plane: ControlPlane) -> Strategies:
+def _strategies(plane: ControlPlane) -> Strategies:
     def stored(v1: Object) -> Object:
         try:
             return plane.api.kind_of(AUTOSCALERS).normalized(_as_v2(v1))
@@ -135,3 +166,29 @@ def strategies(plane: ControlPlane) -> Strategies:
         AUTOSCALERS: Strategy(columns=columns(lambda obj: obj)),
         AUTOSCALERS_V1: Strategy(columns=columns(stored), conversion=conversion),
     }
+
+
+RULES = KindRules(
+    _strategies,
+    defaults={
+        "autoscaling.v2.HorizontalPodAutoscalerSpec": _default_spec,
+        "autoscaling.v1.HorizontalPodAutoscalerSpec": constants(minReplicas=1),
+    },
+    checks={
+        "autoscaling.v1.HorizontalPodAutoscalerSpec": _check_autoscaler_bounds,
+        "autoscaling.v2.HorizontalPodAutoscalerSpec": _check_autoscaler_bounds,
+        "autoscaling.v2.MetricSpec": all_of(_check_metric, choice("type", *_METRIC_SOURCES)),
+        "autoscaling.v2.MetricTarget": all_of(
+            _check_metric_target,
+            choice("type", "Utilization", "Value", "AverageValue"),
+            fields(averageUtilization=positive),
+        ),
+        "autoscaling.v2.HPAScalingRules": all_of(
+            choice("selectPolicy", "Max", "Min", "Disabled"),
+            fields(stabilizationWindowSeconds=between(0, 3600)),
+        ),
+        "autoscaling.v2.HPAScalingPolicy": all_of(
+            choice("type", "Pods", "Percent"), fields(value=positive, periodSeconds=between(1, 1800))
+        ),
+    },
+)

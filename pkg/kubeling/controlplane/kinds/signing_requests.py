@@ -1,11 +1,10 @@
 """CertificateSigningRequests: asked by one user, decided by a second, and signed by a third."""
 
 import base64
-from collections.abc import Callable
-from typing import Any
 
 from cryptography import x509
 
+from kubekit.api.certificates_v1 import CertificateSigningRequest
 from kubekit.api.resources import CERTIFICATE_SIGNING_REQUESTS
 from kubekit.apimachinery import clock, names
 from kubekit.apimachinery.field_errors import Errors, duplicate, forbidden, invalid, required, unsupported
@@ -15,9 +14,8 @@ from kubekit.apiserver.admission import Write
 from kubekit.apiserver.endpoints.tables import AGE, NAME, NONE, text_column
 from kubekit.apiserver.registry.strategy import Column, Part, Strategy, selectable_paths
 from kubekit.pki.requests import LEGACY_SIGNER, SigningRequest
-from kubeling.controlplane.context import ControlPlane, Strategies
+from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
 
-DEFAULTS: dict[str, Callable[[Any], None]] = {}
 _DECISIONS = ("Approved", "Denied")
 _FINAL = (*_DECISIONS, "Failed")
 
@@ -43,7 +41,7 @@ def _prepare(write: Write) -> None:
         condition["lastTransitionTime"] = condition.get("lastTransitionTime") or since or clock.timestamp()
 
 
-def _validate(csr: Object) -> Errors:
+def _validate(csr: CertificateSigningRequest) -> Errors:
     spec = csr["spec"]
     try:
         SigningRequest.from_api(spec)
@@ -116,17 +114,17 @@ def _validate_status(new: Object, old: Object) -> Errors:
             )
 
 
-def _state(csr: Object) -> str:
+def _state(csr: CertificateSigningRequest) -> str:
     decision = next((kind for kind in reversed(_DECISIONS) if condition_of(csr, kind)), "Pending")
     failed, issued = condition_of(csr, "Failed"), dig(csr, "status", "certificate")
     return decision + (",Failed" if failed else "") + (",Issued" if issued else "")
 
 
-def _requested_duration(csr: Object) -> str:
+def _requested_duration(csr: CertificateSigningRequest) -> str:
     return format_age(csr["spec"]["expirationSeconds"]) if "expirationSeconds" in csr["spec"] else NONE
 
 
-def strategies(_: ControlPlane) -> Strategies:
+def _strategies(_: ControlPlane) -> Strategies:
     return {
         CERTIFICATE_SIGNING_REQUESTS: Strategy(
             check_name=names.path_segment,
@@ -147,3 +145,6 @@ def strategies(_: ControlPlane) -> Strategies:
             ],
         )
     }
+
+
+RULES = KindRules(_strategies)

@@ -1,4 +1,14 @@
-"""Pods. Their defaults, updates, columns and subresources each have a module beside this one."""
+"""Pods: what the API server does to one before it is stored.
+
+A new pod gets its first status here, `Pending`, and nothing more happens to it in the API server. The scheduler
+gives it a node through `binding.py`, and the kubelet writes its status. Little else in a pod may ever change
+(`updates.py`). Its `log`, `exec` and `eviction` subresources each have a file too.
+
+The kubelet applies the same defaults and checks to static pods. So those lie where both programs can import
+them: in `kubekit.component_helpers.pod_defaults` and `kubeling.validation`.
+
+Upstream's twin is pkg/registry/core/pod.
+"""
 
 from functools import partial
 from typing import Any
@@ -13,14 +23,13 @@ from kubekit.apiserver.registry.strategy import Strategy, selectable_paths, spec
 from kubekit.component_helpers import pod_defaults
 from kubekit.component_helpers.pod_resources import qos_class
 from kubekit.component_helpers.pods import affinity_terms, is_finished
-from kubeling.controlplane.context import ControlPlane, Strategies
-from kubeling.controlplane.kinds import pod_columns, pod_updates
-from kubeling.controlplane.kinds.pod_binding import bind
-from kubeling.controlplane.kinds.pod_eviction import evict
-from kubeling.controlplane.kinds.pod_logs import pod_log
-from kubeling.controlplane.kinds.pod_streams import port_forward, remote_command
-
-DEFAULTS = pod_defaults.DEFAULTS
+from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
+from kubeling.controlplane.kinds.pods.binding import bind
+from kubeling.controlplane.kinds.pods.columns import COLUMNS
+from kubeling.controlplane.kinds.pods.eviction import evict
+from kubeling.controlplane.kinds.pods.logs import pod_log
+from kubeling.controlplane.kinds.pods.streams import port_forward, remote_command
+from kubeling.controlplane.kinds.pods.updates import PARTS, validate_update
 
 
 def _prepare(write: Write) -> None:
@@ -64,10 +73,10 @@ def _grace_period(pod: Pod, asked: int | None) -> int:
     return pod["spec"]["terminationGracePeriodSeconds"] if asked is None else asked
 
 
-def strategies(plane: ControlPlane) -> Strategies:
+def _strategies(plane: ControlPlane) -> Strategies:
     pods = Strategy(
         prepare=_prepare,
-        validate_update=pod_updates.validate_update,
+        validate_update=validate_update,
         generation_of=spec_of,
         grace_period=_grace_period,
         returns_deleted_object=True,
@@ -78,8 +87,8 @@ def strategies(plane: ControlPlane) -> Strategies:
             ),
             **selectable_paths("status.phase", "status.podIP", "status.nominatedNodeName"),
         },
-        columns=pod_columns.COLUMNS,
-        parts=pod_updates.PARTS,
+        columns=COLUMNS,
+        parts=PARTS,
         handlers={
             "binding": partial(bind, plane.api),
             "log": partial(pod_log, plane),
@@ -91,3 +100,6 @@ def strategies(plane: ControlPlane) -> Strategies:
         },
     )
     return {PODS: pods, BINDINGS: Strategy(handlers={"": partial(bind, plane.api)})}
+
+
+RULES = KindRules(_strategies, defaults=pod_defaults.DEFAULTS)

@@ -1,16 +1,12 @@
-"""Roles and their bindings."""
+"""RoleBindings and ClusterRoleBindings: who has which role."""
 
-from collections.abc import Callable
-from typing import Any
-
-from kubekit.api.rbac_v1 import Subject
-from kubekit.api.resources import CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES, ROLE_BINDINGS, ROLES
+from kubekit.api.rbac_v1 import RoleBinding, RoleRef, Subject
+from kubekit.api.resources import CLUSTER_ROLE_BINDINGS, ROLE_BINDINGS, ROLES
 from kubekit.apimachinery import names
 from kubekit.apimachinery.field_errors import Errors, invalid, required, unsupported
-from kubekit.apimachinery.objects import Object
 from kubekit.apiserver.endpoints.tables import AGE, NAME
 from kubekit.apiserver.registry.strategy import Column, Strategy
-from kubeling.controlplane.context import ControlPlane, Strategies
+from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
 
 _GROUP_OF_SUBJECT = {"ServiceAccount": "", "User": ROLES.group, "Group": ROLES.group}
 
@@ -20,36 +16,11 @@ def _default_subject(subject: Subject) -> None:
         subject["apiGroup"] = subject.get("apiGroup") or group
 
 
-def _default_role_reference(reference: Object) -> None:
+def _default_role_reference(reference: RoleRef) -> None:
     reference["apiGroup"] = reference.get("apiGroup") or ROLES.group
 
 
-DEFAULTS: dict[str, Callable[[Any], None]] = {
-    "rbac.v1.Subject": _default_subject,
-    "rbac.v1.RoleRef": _default_role_reference,
-}
-
-
-def _validate_role(role: Object) -> Errors:
-    for index, rule in enumerate(role.get("rules") or ()):
-        path = f"rules[{index}]"
-        if urls := rule.get("nonResourceURLs"):
-            if role["kind"] == "Role":
-                yield invalid(
-                    f"{path}.nonResourceURLs", urls, "namespaced rules cannot apply to non-resource URLs"
-                )
-            if any(rule.get(key) for key in ("apiGroups", "resources", "resourceNames")):
-                complaint = "rules cannot apply to both regular resources and non-resource URLs"
-                yield invalid(f"{path}.nonResourceURLs", urls, complaint)
-            continue
-        for key, what in ("apiGroups", "api group"), ("resources", "resource"):
-            if not rule.get(key):
-                yield required(f"{path}.{key}", f"resource rules must supply at least one {what}")
-    if "aggregationRule" in role and not role["aggregationRule"].get("clusterRoleSelectors"):
-        yield required("aggregationRule.clusterRoleSelectors", "an aggregation rule needs at least one")
-
-
-def _validate_binding(binding: Object) -> Errors:
+def _validate_binding(binding: RoleBinding) -> Errors:
     role, namespaced = binding.get("roleRef", {}), binding["kind"] == "RoleBinding"
     kinds = ["Role", "ClusterRole"] if namespaced else ["ClusterRole"]
     if role.get("apiGroup") != ROLES.group:
@@ -71,13 +42,13 @@ def _validate_binding(binding: Object) -> Errors:
                 yield required(f"{path}.namespace")
 
 
-def _validate_binding_update(new: Object, old: Object) -> Errors:
+def _validate_binding_update(new: RoleBinding, old: RoleBinding) -> Errors:
     if new.get("roleRef") != old["roleRef"]:
         yield invalid("roleRef", new.get("roleRef"), "cannot change roleRef")
 
 
 def _subjects_column(name: str, kind: str) -> Column:
-    def cell(binding: Object) -> str:
+    def cell(binding: RoleBinding) -> str:
         return ", ".join(
             f"{subject.get('namespace', '')}/{subject['name']}"
             if kind == "ServiceAccount"
@@ -89,8 +60,7 @@ def _subjects_column(name: str, kind: str) -> Column:
     return Column(name, cell, wide=True)
 
 
-def strategies(_: ControlPlane) -> Strategies:
-    roles = Strategy(check_name=names.path_segment, validate=_validate_role, create_on_update=True)
+def _strategies(_: ControlPlane) -> Strategies:
     bindings = Strategy(
         check_name=names.path_segment,
         validate=_validate_binding,
@@ -103,4 +73,9 @@ def strategies(_: ControlPlane) -> Strategies:
             *(_subjects_column(f"{kind}s", kind) for kind in ("User", "Group", "ServiceAccount")),
         ],
     )
-    return {ROLES: roles, CLUSTER_ROLES: roles, ROLE_BINDINGS: bindings, CLUSTER_ROLE_BINDINGS: bindings}
+    return {ROLE_BINDINGS: bindings, CLUSTER_ROLE_BINDINGS: bindings}
+
+
+RULES = KindRules(
+    _strategies, defaults={"rbac.v1.Subject": _default_subject, "rbac.v1.RoleRef": _default_role_reference}
+)

@@ -1,17 +1,31 @@
-"""ConfigMaps and Secrets."""
+"""Secrets: passwords, keys and tokens for pods."""
 
 import base64
 
 import orjson
 
-from kubekit.api.core_v1 import ConfigMap, Secret
+from kubekit.api.core_v1 import Secret
+from kubekit.api.resources import SECRETS
 from kubekit.apimachinery.field_errors import Errors, invalid, required, too_long
 from kubekit.apimachinery.objects import annotations_of
-from kubeling.validation.common import Check, data_key, keys_of
+from kubekit.apiserver.endpoints.tables import AGE, NAME, text_column
+from kubekit.apiserver.registry.strategy import Strategy, selectable_paths
+from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
+from kubeling.controlplane.kinds.common.data import MAX_BYTES, count_column, decoded_size, validate_update
+from kubeling.validation.common import data_key, keys_of
 
-_MAX_BYTES = 2**20
 _ACCOUNT_NAME = "kubernetes.io/service-account.name"
 _JSON_KEYS = {"kubernetes.io/dockercfg": ".dockercfg", "kubernetes.io/dockerconfigjson": ".dockerconfigjson"}
+
+
+def _default_secret(secret: Secret) -> None:
+    secret.setdefault("type", "Opaque")
+    for key, text in secret.pop("stringData", {}).items():
+        secret.setdefault("data", {})[key] = base64.b64encode(text.encode()).decode()
+    if "data" in secret:
+        secret["data"] = {key: value or "" for key, value in sorted(secret["data"].items())}
+
+
 _REQUIRED_KEYS = {
     "kubernetes.io/tls": ["tls.crt", "tls.key"],
     "kubernetes.io/ssh-auth": ["ssh-privatekey"],
@@ -19,29 +33,12 @@ _REQUIRED_KEYS = {
 }
 
 
-def _decoded_size(encoded: str | None) -> int:
-    return len((encoded or "").rstrip("=")) * 3 // 4
-
-
-def _config_map(config_map: ConfigMap, _: str) -> Errors:
-    text, binary = config_map.get("data", {}), config_map.get("binaryData", {})
-    yield from keys_of(text, "data", data_key)
-    yield from keys_of(binary, "binaryData", data_key)
-    for key in sorted(text.keys() & binary.keys()):
-        yield invalid(f"data[{key}]", key, "duplicate of key present in binaryData")
-    if (
-        sum(len(value.encode()) for value in text.values()) + sum(map(_decoded_size, binary.values()))
-        > _MAX_BYTES
-    ):
-        yield too_long("[]", _MAX_BYTES)
-
-
-def _secret(secret: Secret, _: str) -> Errors:
+def _check_secret(secret: Secret, _: str) -> Errors:
     """No message here quotes a value."""
     data, secret_type = secret.get("data", {}), secret["type"]
     yield from keys_of(data, "data", data_key)
-    if sum(map(_decoded_size, data.values())) > _MAX_BYTES:
-        yield too_long("data", _MAX_BYTES)
+    if sum(map(decoded_size, data.values())) > MAX_BYTES:
+        yield too_long("data", MAX_BYTES)
     yield from (required(f"data[{key}]") for key in _REQUIRED_KEYS.get(secret_type, ()) if key not in data)
     if secret_type == "kubernetes.io/basic-auth" and not data.keys() & {"username", "password"}:
         yield from (required("data[username]"), required("data[password]"))
@@ -58,4 +55,16 @@ def _is_json_object(encoded: str) -> bool:
         return False
 
 
-CHECKS: dict[str, Check] = {"core.v1.ConfigMap": _config_map, "core.v1.Secret": _secret}
+def _strategies(_: ControlPlane) -> Strategies:
+    return {
+        SECRETS: Strategy(
+            validate_update=validate_update,
+            selectable=selectable_paths("type"),
+            columns=[NAME, text_column("Type", "type"), count_column("Data", "data"), AGE],
+        )
+    }
+
+
+RULES = KindRules(
+    _strategies, defaults={"core.v1.Secret": _default_secret}, checks={"core.v1.Secret": _check_secret}
+)

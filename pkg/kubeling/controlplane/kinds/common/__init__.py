@@ -1,0 +1,1 @@
+"""Rules and columns that several kinds share."""

@@ -1,0 +1,33 @@
+"""What Services, their endpoints and Ingresses have in common."""
+
+from kubekit.apimachinery import names
+from kubekit.apimachinery.field_errors import Errors, required
+from kubekit.apimachinery.objects import AnyObject, dig
+from kubekit.apiserver.endpoints.tables import joined
+from kubeling.validation.common import fields, port_number, unique
+
+_SHOWN = 3
+check_port = fields(name=names.dns_label, port=port_number, appProtocol=names.qualified_name)
+
+
+def check_named_ports(owner: AnyObject, path: str) -> Errors:
+    ports = owner.get("ports") or ()
+    yield from unique(ports, "name", f"{path}.ports")
+    for index, port in enumerate(ports if len(ports) > 1 else ()):
+        if "name" not in port:
+            yield required(f"{path}.ports[{index}].name")
+
+
+def is_api_service(obj: AnyObject) -> bool:
+    """An API server that runs by itself may well be on a loopback address."""
+    return (obj["metadata"].get("namespace"), obj["metadata"].get("name")) == ("default", "kubernetes")
+
+
+def first_few(items: list[str], absent: str) -> str:
+    more = f" + {len(items) - _SHOWN} more..." if len(items) > _SHOWN else ""
+    return joined(items[:_SHOWN], absent) + more
+
+
+def balancer_addresses(obj: object) -> list[str]:
+    ingresses = dig(obj, "status", "loadBalancer", "ingress", default=())
+    return sorted({ingress.get("ip") or ingress.get("hostname", "") for ingress in ingresses} - {""})

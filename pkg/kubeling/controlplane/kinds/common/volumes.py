@@ -1,0 +1,32 @@
+"""What volumes, claims and storage classes have in common."""
+
+from kubekit.apimachinery.objects import AnyObject, annotations_of, is_terminating
+from kubekit.apiserver.endpoints.tables import joined, text_column
+from kubekit.apiserver.registry.strategy import Column
+
+CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
+_MODES = {"ReadWriteOnce": "RWO", "ReadOnlyMany": "ROX", "ReadWriteMany": "RWX", "ReadWriteOncePod": "RWOP"}
+STATUS = Column("Status", lambda obj: "Terminating" if is_terminating(obj) else obj["status"]["phase"])
+VOLUME_MODE = text_column("VolumeMode", "spec.volumeMode", wide=True)
+
+
+def changed_fields(new: AnyObject, old: AnyObject) -> set[str]:
+    return {name for name in new.keys() | old.keys() if new.get(name) != old.get(name)}
+
+
+def modes_column(part: str) -> Column:
+    return Column(
+        "Access Modes",
+        lambda obj: joined(
+            (short for mode, short in _MODES.items() if mode in obj[part].get("accessModes", ())), ""
+        ),
+    )
+
+
+CLASSES = [
+    Column(
+        "StorageClass",
+        lambda obj: annotations_of(obj).get(CLASS_ANNOTATION) or obj["spec"].get("storageClassName", ""),
+    ),
+    text_column("VolumeAttributesClass", "spec.volumeAttributesClassName", "<unset>"),
+]

@@ -1,0 +1,92 @@
+"""CronJobs: a Job on a schedule."""
+
+from kubekit.api.batch_v1 import CronJob
+from kubekit.api.resources import CRON_JOBS
+from kubekit.apimachinery.field_errors import Errors, invalid, unsupported
+from kubekit.apimachinery.objects import dig
+from kubekit.apiserver.endpoints.tables import AGE, NAME, NONE, age_of, text_column
+from kubekit.apiserver.registry.strategy import Column, Strategy, spec_of
+from kubekit.component_helpers.cron import Schedule, zone_named
+from kubekit.component_helpers.pod_defaults import constants
+from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
+from kubeling.controlplane.kinds.common.workloads import selector_text, template_columns
+from kubeling.validation.common import fields, non_negative
+
+_LONGEST_CRON_JOB_NAME = 52  # a Job's name adds 11 characters, and must fit in a label
+
+
+def _schedule_form(text: str) -> str | None:
+    if "TZ" in text:
+        return "cannot use TZ or CRON_TZ in schedule, use timeZone field instead"
+    try:
+        Schedule(text)
+    except ValueError as error:
+        return str(error)
+    return None
+
+
+def _time_zone_form(name: str) -> str | None:
+    try:
+        zone_named(name)
+    except ValueError as error:
+        return str(error)
+    return None
+
+
+def _check_cron_job(cron_job: CronJob, _: str) -> Errors:
+    if len(name := cron_job["metadata"].get("name", "")) > _LONGEST_CRON_JOB_NAME:
+        yield invalid("metadata.name", name, f"must be no more than {_LONGEST_CRON_JOB_NAME} characters")
+    if cron_job["spec"].get("timeZone") == "":
+        yield invalid("spec.timeZone", "", "must not be empty")
+    job = cron_job["spec"]["jobTemplate"]["spec"]
+    if "selector" in job:
+        yield invalid("spec.jobTemplate.spec.selector", job["selector"], "`selector` will be auto-generated")
+    if job.get("manualSelector"):
+        yield unsupported("spec.jobTemplate.spec.manualSelector", True, ["nil", "false"])
+
+
+def _last_schedule(cron_job: CronJob) -> str:
+    last = cron_job["status"].get("lastScheduleTime")
+    return age_of(last) if last else NONE
+
+
+def _strategies(_: ControlPlane) -> Strategies:
+    job_spec = ("spec", "jobTemplate", "spec")
+    return {
+        CRON_JOBS: Strategy(
+            generation_of=spec_of,
+            columns=[
+                NAME,
+                text_column("Schedule", "spec.schedule"),
+                text_column("Timezone", "spec.timeZone", NONE),
+                Column("Suspend", lambda obj: str(obj["spec"]["suspend"]), "boolean"),
+                Column("Active", lambda obj: len(obj["status"].get("active", ())), "integer"),
+                Column("Last Schedule", _last_schedule),
+                AGE,
+                *template_columns(*job_spec, "template"),
+                Column(
+                    "Selector", lambda obj: selector_text(dig(obj, *job_spec, "selector")) or NONE, wide=True
+                ),
+            ],
+        )
+    }
+
+
+RULES = KindRules(
+    _strategies,
+    defaults={
+        "batch.v1.CronJobSpec": constants(
+            concurrencyPolicy="Allow", suspend=False, successfulJobsHistoryLimit=3, failedJobsHistoryLimit=1
+        )
+    },
+    checks={
+        "batch.v1.CronJob": _check_cron_job,
+        "batch.v1.CronJobSpec": fields(
+            schedule=_schedule_form,
+            timeZone=_time_zone_form,
+            startingDeadlineSeconds=non_negative,
+            successfulJobsHistoryLimit=non_negative,
+            failedJobsHistoryLimit=non_negative,
+        ),
+    },
+)

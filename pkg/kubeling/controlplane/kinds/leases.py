@@ -1,0 +1,25 @@
+"""Leases: how nodes, and the leaders of components, show that they are alive."""
+
+from kubekit.api.resources import LEASES
+from kubekit.apiserver.endpoints.tables import AGE, NAME, text_column
+from kubekit.apiserver.registry.strategy import Strategy
+from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
+from kubeling.validation.common import fields, non_negative, positive
+
+
+def _strategies(_: ControlPlane) -> Strategies:
+    return {
+        LEASES: Strategy(
+            create_on_update=True,
+            update_needs_version=True,
+            columns=[NAME, text_column("Holder", "spec.holderIdentity"), AGE],
+        )
+    }
+
+
+RULES = KindRules(
+    _strategies,
+    checks={
+        "coordination.v1.LeaseSpec": fields(leaseDurationSeconds=positive, leaseTransitions=non_negative)
+    },
+)

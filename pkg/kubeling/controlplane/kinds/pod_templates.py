@@ -1,0 +1,24 @@
+"""PodTemplates: a template that is stored by itself."""
+
+from kubekit.api.resources import POD_TEMPLATES
+from kubekit.apiserver.endpoints.tables import NAME, label_text
+from kubekit.apiserver.registry.strategy import Column, Strategy
+from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
+from kubeling.controlplane.kinds.common.workloads import template_columns
+
+
+def _strategies(_: ControlPlane) -> Strategies:
+    return {
+        POD_TEMPLATES: Strategy(
+            generation_of=lambda obj: obj["template"],
+            returns_deleted_object=True,
+            columns=[
+                NAME,
+                *template_columns("template", wide=False),
+                Column("Pod Labels", lambda obj: label_text(obj["template"]["metadata"].get("labels"))),
+            ],
+        )
+    }
+
+
+RULES = KindRules(_strategies)

@@ -1,0 +1,41 @@
+"""ReplicaSets: so many copies of one pod."""
+
+from kubekit.api.resources import REPLICA_SETS
+from kubekit.apiserver.endpoints.tables import AGE, NAME
+from kubekit.apiserver.registry.strategy import (
+    ScaleFields,
+    Strategy,
+    immutable_paths,
+    selectable_paths,
+    spec_of,
+)
+from kubekit.component_helpers.pod_defaults import constants
+from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
+from kubeling.controlplane.kinds.common.workloads import (
+    COUNTING_STATUS,
+    REPLICA_COUNTS,
+    SELECTOR_COLUMN,
+    TEMPLATE_COLUMNS,
+    check_replicated,
+    selector_of,
+)
+
+
+def _strategies(_: ControlPlane) -> Strategies:
+    return {
+        REPLICA_SETS: Strategy(
+            validate_update=immutable_paths("spec.selector"),
+            generation_of=spec_of,
+            parts=COUNTING_STATUS,
+            scale=ScaleFields(selector_of),
+            selectable=selectable_paths("status.replicas"),
+            columns=[NAME, *REPLICA_COUNTS, AGE, *TEMPLATE_COLUMNS, SELECTOR_COLUMN],
+        )
+    }
+
+
+RULES = KindRules(
+    _strategies,
+    defaults={"apps.v1.ReplicaSetSpec": constants(replicas=1)},
+    checks={"apps.v1.ReplicaSetSpec": check_replicated},
+)
