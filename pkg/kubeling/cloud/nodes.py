@@ -6,7 +6,7 @@ from kubekit.api.core_v1 import Node, NodeAddress, Taint
 from kubekit.api.resources import NODES
 from kubekit.apimachinery.errors import NotFound
 from kubekit.apimachinery.klog import get_logger
-from kubekit.apimachinery.objects import Object, dig, has_condition, key_of, labels_of
+from kubekit.apimachinery.objects import Object, has_condition, key_of, labels_of
 from kubekit.apimachinery.tasks import gather_all
 from kubekit.component_helpers.taints import CLOUD_SHUTDOWN, CLOUD_UNINITIALIZED
 from kubekit.controller import Loop
@@ -33,7 +33,7 @@ class _MachineWatcher(Loop):
     def _aspect(self, node: Node) -> object:
         if not self._concerns(node):
             return None
-        return node["spec"], has_condition(node, "Ready"), dig(node, "status", "addresses")
+        return node["spec"], has_condition(node, "Ready"), node.get("status", {}).get("addresses")
 
     def _concerns(self, node: Node) -> bool:
         waits = not node["spec"].get("providerID") and _has_taint(node, CLOUD_UNINITIALIZED)
@@ -71,7 +71,7 @@ class CloudNodeController(_MachineWatcher):
             NodeAddress(type="InternalIP", address=machine.address),
             NodeAddress(type="Hostname", address=machine.name),
         ]
-        if dig(node, "status", "addresses") != addresses:
+        if node.get("status", {}).get("addresses") != addresses:
             patch = {"status": {"addresses": addresses}}
             node = await self._context.client.patch(NODES, "", key_of(node), patch, subresource="status")
         if _has_taint(node, CLOUD_UNINITIALIZED):

@@ -5,7 +5,7 @@ import contextlib
 from kubekit.api.core_v1 import Node, Service
 from kubekit.api.resources import SERVICES
 from kubekit.apimachinery.errors import NotFound
-from kubekit.apimachinery.objects import Object, dig, is_terminating, key_of, labels_of, split_key
+from kubekit.apimachinery.objects import Object, is_terminating, key_of, labels_of, split_key
 from kubekit.controller import Loop
 from kubeling.cloud.context import Context
 from kubeling.cloud.provider import CloudError, LoadBalancer, own_provider_id
@@ -68,7 +68,7 @@ class ServiceController(Loop):
         if FINALIZER not in _finalizers(service):
             self._events.normal(service, "EnsuringLoadBalancer", "Ensuring load balancer")
             service = await self._patch(service, {"finalizers": [*_finalizers(service), FINALIZER]})
-        spec, shown = service["spec"], dig(service, "status", "loadBalancer", "ingress", default=[])
+        spec, shown = service["spec"], service.get("status", {}).get("loadBalancer", {}).get("ingress", [])
         balancer = LoadBalancer(
             key_of(service),
             sorted(filter(None, map(self._as_member, self._context.own_nodes()))),
@@ -85,7 +85,7 @@ class ServiceController(Loop):
     async def _release(self, key: str, service: Service | None) -> None:
         await self._provider.delete_load_balancer(key)
         if service and FINALIZER in _finalizers(service):
-            if dig(service, "status", "loadBalancer", "ingress"):
+            if service.get("status", {}).get("loadBalancer", {}).get("ingress"):
                 service = await self._patch(service, {}, ingress=None)
             await self._patch(
                 service, {"finalizers": [name for name in _finalizers(service) if name != FINALIZER]}

@@ -10,7 +10,7 @@ from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass
 
 from kubekit.apimachinery import chance, clock
-from kubekit.apimachinery.objects import Object, dig, join_key, split_key
+from kubekit.apimachinery.objects import Object, dig, join_key, labels_of, split_key
 from kubekit.apimachinery.times import parse_time
 from kubekit.apiserver.admission import SERVER_ITSELF
 from kubekit.apiserver.storage.cache import Cache
@@ -71,7 +71,7 @@ class Pool:
         claims = {entry.key.name: entry for entry in self.cache.collection(self.collection).select(Filter())}
         for value, entry in claims.items():
             record = entry.decode()
-            ours = dig(record, "metadata", "labels", _MANAGED_BY) == _ALLOCATOR
+            ours = labels_of(record).get(_MANAGED_BY) == _ALLOCATOR
             if not ours or _owner_of(record) == owners.get(value) or _owner_of(record) in spared:
                 continue
             if clock.now() - parse_time(record["metadata"]["creationTimestamp"]) > _YOUNG_SECONDS:

@@ -10,7 +10,6 @@ import httpx
 
 from kubekit.api.resources import NODES
 from kubekit.apimachinery.errors import InternalError, Unreachable
-from kubekit.apimachinery.objects import dig
 from kubekit.apiserver.registry.api import Api
 from kubekit.client.http import HttpClient, Query
 from kubekit.pki.tls import client_context
@@ -38,7 +37,7 @@ class KubeletClient:
 
     async def address_of(self, node_name: str) -> tuple[str, int]:
         status = (await self._api.get(NODES, "", node_name))["status"]
-        port = dig(status, "daemonEndpoints", "kubeletEndpoint", "Port") or _DEFAULT_PORT
+        port = status.get("daemonEndpoints", {}).get("kubeletEndpoint", {}).get("Port") or _DEFAULT_PORT
         for wanted in self._access.address_types:
             for address in status.get("addresses", ()):
                 if address["type"] == wanted:

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable
 from typing import Any, TypeVar
 
+from kubekit.api.core_v1 import Event
 from kubekit.api.resource import Resource
 from kubekit.api.resources import EVENTS
 from kubekit.apimachinery.errors import ApiError, Forbidden, NotFound
@@ -12,6 +13,7 @@ from kubekit.client.discovery import Discovery, discover
 from kubekit.client.rest import Client
 
 T = TypeVar("T")
+Kind = TypeVar("Kind", bound=AnyObject)
 
 
 class Reader:
@@ -19,7 +21,7 @@ class Reader:
         self.client = client
         self.unseen: list[str] = []
         self._discovery: Discovery | None = None
-        self._lists: dict[object, list[Object] | None] = {}
+        self._lists: dict[object, list[Any] | None] = {}
 
     async def discovery(self) -> Discovery:
         self._discovery = self._discovery or await discover(self.client)
@@ -31,12 +33,12 @@ class Reader:
             return resource
         raise NotFound(f"the cluster has no kind named {name!r}; `kubectl api-resources` lists them")
 
-    async def find(self, resource: Resource[Any], namespace: str, name: str) -> Object | None:
+    async def find(self, resource: Resource[Kind], namespace: str, name: str) -> Kind | None:
         return await self._if_allowed(resource, self.client.find(resource, namespace, name))
 
     async def select(
-        self, resource: Resource[Any], namespace: str = "", labels: str = "", fields: str = ""
-    ) -> list[Object] | None:
+        self, resource: Resource[Kind], namespace: str = "", labels: str = "", fields: str = ""
+    ) -> list[Kind] | None:
         """None if the caller may not look."""
         key = resource, namespace, labels, fields
         if key not in self._lists:
@@ -45,7 +47,7 @@ class Reader:
             self._lists[key] = listed.items if listed else None
         return self._lists[key]
 
-    async def owned_by(self, owner: AnyObject, resource: Resource[Any]) -> list[Object]:
+    async def owned_by(self, owner: AnyObject, resource: Resource[Kind]) -> list[Kind]:
         uid = owner["metadata"]["uid"]
         return [
             each
@@ -53,13 +55,13 @@ class Reader:
             if any(reference["uid"] == uid for reference in each["metadata"].get("ownerReferences", ()))
         ]
 
-    async def events(self, obj: AnyObject) -> list[Object]:
+    async def events(self, obj: AnyObject) -> list[Event]:
         """Oldest first."""
         fields = f"involvedObject.uid={obj['metadata'].get('uid', '')}"
         events = await self.select(EVENTS, namespace_of(obj), fields=fields) or ()
         return sorted(events, key=lambda event: (last_seen(event), first_seen(event)))
 
-    async def warning(self, obj: AnyObject, *reasons: str) -> Object | None:
+    async def warning(self, obj: AnyObject, *reasons: str) -> Event | None:
         """The latest one, with one of the reasons if any are given."""
         warnings = [event for event in await self.events(obj) if event.get("type") == "Warning"]
         return next(

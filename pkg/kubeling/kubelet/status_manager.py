@@ -10,7 +10,7 @@ from kubekit.api.core_v1 import Pod, PodStatus
 from kubekit.api.resources import PODS
 from kubekit.apimachinery.backoff import Backoff
 from kubekit.apimachinery.errors import Conflict, Invalid, NotFound
-from kubekit.apimachinery.objects import Object, dig, is_terminating
+from kubekit.apimachinery.objects import Object, is_terminating
 from kubekit.client.rest import STRATEGIC_PATCH, Client
 from kubekit.client.workqueue import WorkQueue
 from kubeling.kubelet.pod.status import OWN_CONDITIONS, RESIZE_CONDITIONS, STATUS_LISTS
@@ -110,9 +110,9 @@ def _version(pod: Pod) -> int:
 
 def _own_part(pod: Pod) -> Object:
     conditions = {
-        c["type"]: c for c in dig(pod, "status", "conditions", default=()) if c["type"] in OWN_CONDITIONS
+        c["type"]: c for c in (pod.get("status", {}).get("conditions") or ()) if c["type"] in OWN_CONDITIONS
     }
-    return {name: dig(pod, "status", name) for name in _OWN_FIELDS} | conditions
+    return {name: pod.get("status", {}).get(name) for name in _OWN_FIELDS} | conditions
 
 
 def _patch_for(status: PodStatus, pod: Pod) -> Object:

@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
-from kubekit.apimachinery.objects import dig
 from kubekit.component_helpers.hollow import is_hollow
 from kubeling.lab import hollow, membership, snapshots
 from kubeling.lab.archives import name_images
@@ -46,7 +45,12 @@ async def status(lab: RunningLab) -> dict[str, Any]:
         for name, node in lab.nodes.items()
     ]
     simulated = [
-        {"name": dig(node, "metadata", "name"), "address": None, "state": hollow.state_of(node), "pid": None}
+        {
+            "name": node.get("metadata", {}).get("name"),
+            "address": None,
+            "state": hollow.state_of(node),
+            "pid": None,
+        }
         for node in filter(is_hollow, lab.view.nodes.all())
     ]
     return {

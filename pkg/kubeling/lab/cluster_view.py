@@ -9,7 +9,7 @@ from kubekit.api.core_v1 import Node
 from kubekit.api.resource import Resource
 from kubekit.api.resources import NODES, SERVICE_ACCOUNTS
 from kubekit.apimachinery.errors import ApiError, ServiceUnavailable, Timeout, Unreachable
-from kubekit.apimachinery.objects import Object, condition_of, dig
+from kubekit.apimachinery.objects import Object, condition_of
 from kubekit.apimachinery.tasks import run_all
 from kubekit.apimachinery.times import parse_time
 from kubekit.client.config import ClientConfig
@@ -69,7 +69,7 @@ class ClusterView:
     async def wait_for_cloud(self, name: str, is_routed: Callable[[str], bool]) -> None:
         """Until cloud-controller-manager has done its part for a node."""
         while True:
-            spec = dig(self.nodes.get("", name), "spec", default={})
+            spec = (self.nodes.get("", name) or {}).get("spec", {})
             taints = {taint["key"] for taint in spec.get("taints", ())}
             if is_routed(spec.get("podCIDR", "")) and not taints & {CLOUD_UNINITIALIZED, CLOUD_SHUTDOWN}:
                 return

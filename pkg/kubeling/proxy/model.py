@@ -12,9 +12,9 @@ from functools import lru_cache
 from ipaddress import IPv4Address, ip_network
 from typing import NamedTuple
 
-from kubekit.api.core_v1 import Service
+from kubekit.api.core_v1 import Service, ServiceSpec
 from kubekit.api.discovery_v1 import EndpointSlice
-from kubekit.apimachinery.objects import AnyObject, dig, key_of
+from kubekit.apimachinery.objects import AnyObject, key_of
 
 _NAME = re.compile(r"[a-z0-9-]{1,63}/[a-z0-9-]{1,63}(:[a-z0-9-]{1,63})?")
 _PROTOCOLS = {"TCP": "tcp", "UDP": "udp", "SCTP": "sctp"}
@@ -87,12 +87,12 @@ class _Candidate(NamedTuple):
 
 def ports_of(service: Service, slices: Sequence[EndpointSlice], place: Place) -> Iterator[ServicePort]:
     """Raises ValueError for a Service that cannot be expressed in rules."""
-    spec: AnyObject = service["spec"]
+    spec: ServiceSpec = service["spec"]
     cluster_ips = _ipv4(spec.get("clusterIPs") or [spec.get("clusterIP", "")])
     if spec.get("type") == "ExternalName" or not cluster_ips:
         return
     balanced = spec.get("type") == "LoadBalancer"
-    ingress = dig(service, "status", "loadBalancer", "ingress", default=()) if balanced else ()
+    ingress = service.get("status", {}).get("loadBalancer", {}).get("ingress", ()) if balanced else ()
     addresses = {
         Via.CLUSTER_IP: cluster_ips,
         Via.LOAD_BALANCER: _ipv4(entry.get("ip", "") for entry in ingress if entry.get("ipMode") != "Proxy"),
@@ -164,14 +164,14 @@ def _preferred(candidates: list[_Candidate], place: Place) -> list[_Candidate]:
     return candidates
 
 
-def _affinity_seconds(spec: AnyObject) -> int:
+def _affinity_seconds(spec: ServiceSpec) -> int:
     if spec.get("sessionAffinity") != "ClientIP":
         return 0
-    seconds = dig(spec, "sessionAffinityConfig", "clientIP", "timeoutSeconds", default=10800)
+    seconds = spec.get("sessionAffinityConfig", {}).get("clientIP", {}).get("timeoutSeconds", 10800)
     return max(1, min(int(seconds), _LONGEST_AFFINITY))
 
 
-def _source_ranges(spec: AnyObject) -> tuple[str, ...] | None:
+def _source_ranges(spec: ServiceSpec) -> tuple[str, ...] | None:
     given = [ip_network(text.strip(), strict=False) for text in spec.get("loadBalancerSourceRanges") or ()]
     return tuple(str(network) for network in given if network.version == 4) if given else None
 

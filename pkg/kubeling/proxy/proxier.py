@@ -11,7 +11,7 @@ from kubekit.api.discovery_v1 import EndpointSlice
 from kubekit.apimachinery import clock
 from kubekit.apimachinery.backoff import Backoff
 from kubekit.apimachinery.klog import get_logger
-from kubekit.apimachinery.objects import dig, is_terminating, key_of, labels_of
+from kubekit.apimachinery.objects import is_terminating, key_of, labels_of
 from kubekit.apimachinery.tasks import unwrapped_group
 from kubekit.client.informer import Informer
 from kubekit.client.workqueue import WorkQueue
@@ -78,7 +78,7 @@ class Proxier:
     def on_node(self, _: Node | None, node: Node | None) -> None:
         if node is None:
             return
-        taints = {taint["key"] for taint in dig(node, "spec", "taints", default=())}
+        taints = {taint["key"] for taint in node.get("spec", {}).get("taints", ())}
         self._health.node_eligible = (
             not is_terminating(node) and "ToBeDeletedByClusterAutoscaler" not in taints
         )
@@ -91,7 +91,7 @@ class Proxier:
         self._touch(*(key_of(service) for service in (old, new) if service))
 
     def _on_slice(self, old: EndpointSlice | None, new: EndpointSlice | None) -> None:
-        version = int(dig(new, "metadata", "resourceVersion", default=0))
+        version = int((new or {}).get("metadata", {}).get("resourceVersion", 0))
         self._slice_version = max(self._slice_version, version)
         self._touch(*(key for part in (old, new) if part for key in service_of(part)))
 

@@ -13,7 +13,6 @@ from kubekit.apimachinery import clock
 from kubekit.apimachinery.commands import CommandError
 from kubekit.apimachinery.config_files import ConfigError
 from kubekit.apimachinery.klog import get_logger
-from kubekit.apimachinery.objects import dig
 from kubekit.apimachinery.tasks import background
 from kubekit.client.informer import Informer
 from kubekit.client.rest import Client
@@ -124,7 +123,7 @@ async def _rule_settings(options: ProxyConfig, nodes: Informer[Node]) -> RuleSet
 
 
 def _addresses_of(node: Node) -> list[str]:
-    entries = dig(node, "status", "addresses", default=())
+    entries = node.get("status", {}).get("addresses") or ()
     return [
         entry["address"]
         for kind in ("InternalIP", "ExternalIP")

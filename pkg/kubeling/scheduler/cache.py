@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Generic, NamedTuple, TypeVar
 
 from kubekit.api.core_v1 import Node
-from kubekit.apimachinery.objects import annotations_of, dig, labels_of
+from kubekit.apimachinery.objects import annotations_of, labels_of
 from kubekit.apimachinery.selectors import EVERYTHING, Selector
 from kubekit.component_helpers.pod_resources import amounts_of
 from kubeling.scheduler.pod_info import AffinityTerm, PodInfo, Resources, Tag, resources_of
@@ -108,8 +108,8 @@ class Cache:
         elif _essentials(old) == _essentials(node):
             return False
         info.labels = labels_of(node)
-        info.allocatable = resources_of(amounts_of(dig(node, "status", "allocatable")))
-        images = dig(node, "status", "images", default=())
+        info.allocatable = resources_of(amounts_of(node.get("status", {}).get("allocatable")))
+        images = node.get("status", {}).get("images", ())
         self._set_images(info, {name: i.get("sizeBytes", 0) for i in images for name in i.get("names") or ()})
         self._node_changed(info.row)
         return True

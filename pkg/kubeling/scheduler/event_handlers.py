@@ -7,7 +7,7 @@ from typing import Any
 from kubekit.api import resources
 from kubekit.api.core_v1 import Node, Pod
 from kubekit.api.resource import Resource
-from kubekit.apimachinery.objects import dig, is_terminating
+from kubekit.apimachinery.objects import is_terminating
 from kubekit.component_helpers.pods import is_finished
 from kubeling.scheduler.framework import Change, scheduler_name_of
 from kubeling.scheduler.pod_info import PodInfo, same_for_scheduling
@@ -73,7 +73,9 @@ def _on_waiting_pod(scheduler: Scheduler, pod: Pod) -> None:
         handle.cache.add_pod(info, handle.cache.node_of[assumed].name)
     elif uid in handle.nominated:
         handle.nominated[uid] = info, handle.nominated[uid][1]
-    elif not queued and (node_name := dig(pod, "status", "nominatedNodeName")):  # from before a restart
+    elif not queued and (
+        node_name := pod.get("status", {}).get("nominatedNodeName")
+    ):  # from before a restart
         handle.nominated[uid] = info, node_name
     scheduler.queue.add(info, profile)
 

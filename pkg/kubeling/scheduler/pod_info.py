@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Final, Literal, NamedTuple
 
 import orjson
 
-from kubekit.api.core_v1 import Pod, PodSpec
-from kubekit.apimachinery.objects import AnyObject, dig, is_terminating, key_of, labels_of
+from kubekit.api.core_v1 import Pod, PodAffinity, PodAntiAffinity, PodSpec
+from kubekit.apimachinery.objects import AnyObject, is_terminating, key_of, labels_of
 from kubekit.apimachinery.quantity import Quantity
 from kubekit.apimachinery.selectors import Requirement, Selector
 from kubekit.component_helpers.pod_resources import Amounts, pod_requests
 from kubekit.component_helpers.pods import is_sidecar
 
-REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+REQUIRED: Final = "requiredDuringSchedulingIgnoredDuringExecution"
+PREFERRED: Final = "preferredDuringSchedulingIgnoredDuringExecution"
 ANY_ADDRESS = "0.0.0.0"
 
 # CPU in thousandths of a core, and everything else in whole units.
@@ -132,8 +132,12 @@ def _requests_of(resource_fields: bytes) -> tuple[Resources, Resources]:
 
 
 def _affinity_terms(pod: Pod) -> Iterator[AffinityTerm]:
-    for kind in "podAffinity", "podAntiAffinity":
-        rules = dig(pod["spec"], "affinity", kind, default={})
+    affinity = pod["spec"].get("affinity", {})
+    by_kind: dict[Literal["podAffinity", "podAntiAffinity"], PodAffinity | PodAntiAffinity] = {
+        "podAffinity": affinity.get("podAffinity", {}),
+        "podAntiAffinity": affinity.get("podAntiAffinity", {}),
+    }
+    for kind, rules in by_kind.items():
         weighted = [(0, term) for term in rules.get(REQUIRED) or ()]
         weighted += [(wish["weight"], wish["podAffinityTerm"]) for wish in rules.get(PREFERRED) or ()]
         for weight, term in weighted:

@@ -1,8 +1,10 @@
 """How the parts of a pod must fit together."""
 
 import re
+from collections.abc import Sequence
+from typing import cast
 
-from kubekit.api.core_v1 import Pod, PodDNSConfig, PodSpec, PodTemplateSpec
+from kubekit.api.core_v1 import Container, Pod, PodDNSConfig, PodSpec, PodTemplateSpec
 from kubekit.apimachinery import names
 from kubekit.apimachinery.field_errors import (
     Errors,
@@ -13,7 +15,7 @@ from kubekit.apimachinery.field_errors import (
     required,
     unsupported,
 )
-from kubekit.apimachinery.objects import Object, dig
+from kubekit.apimachinery.objects import AnyObject
 from kubekit.apiserver.registry.metadata import validate_annotations, validate_labels
 from kubekit.component_helpers.pod_resources import amounts_of, pod_requests
 from kubeling.validation.common import Check, all_of, between, choice, fields, unique
@@ -55,13 +57,18 @@ def _template(template: PodTemplateSpec, path: str) -> Errors:
         )
 
 
-def _spec(spec: Object, path: str) -> Errors:
+def _spec(spec: PodSpec, path: str) -> Errors:
     yield from _plain_fields(spec, path)
     volumes: set[str] = set()
     yield from unique(spec.get("volumes"), "name", f"{path}.volumes", volumes)
     container_names: set[str] = set()
-    for kind in _LISTS:
-        if containers := spec.get(kind):
+    lists = (
+        spec.get("containers"),
+        spec.get("initContainers"),
+        cast(list[Container], spec.get("ephemeralContainers")),
+    )
+    for kind, containers in zip(_LISTS, lists, strict=True):
+        if containers:
             yield from unique(containers, "name", f"{path}.{kind}", container_names)
             for index, container in enumerate(containers):
                 yield from _container_in_pod(container, f"{path}.{kind}[{index}]", kind, volumes)
@@ -88,11 +95,15 @@ def _spec(spec: Object, path: str) -> Errors:
         yield from unique(spec["schedulingGates"], "name", f"{path}.schedulingGates")
 
 
-def _container_in_pod(container: Object, path: str, kind: str, volumes: set[str]) -> Errors:
-    for uses in "volumeMounts", "volumeDevices":
-        for index, use in enumerate(container.get(uses, ())):
+def _container_in_pod(container: Container, path: str, kind: str, volumes: set[str]) -> Errors:
+    uses = {
+        "volumeMounts": container.get("volumeMounts", ()),
+        "volumeDevices": container.get("volumeDevices", ()),
+    }
+    for field, entries in uses.items():
+        for index, use in enumerate(cast(Sequence[AnyObject], entries)):
             if use["name"] and use["name"] not in volumes:
-                yield not_found(f"{path}.{uses}[{index}].name", use["name"])
+                yield not_found(f"{path}.{field}[{index}].name", use["name"])
     policy = container.get("restartPolicy")
     if kind == "initContainers":
         if policy not in (None, "Always"):
@@ -109,20 +120,24 @@ def _container_in_pod(container: Object, path: str, kind: str, volumes: set[str]
                 yield forbidden(f"{path}.{name}", "cannot be set for an Ephemeral Container")
 
 
-def _container_within_spec(container: Object, path: str, spec: Object) -> Errors:
+def _container_within_spec(container: Container, path: str, spec: PodSpec) -> Errors:
     grace = spec.get("terminationGracePeriodSeconds", 30)
-    for hook in ("postStart", "preStop") if "lifecycle" in container else ():
-        seconds = dig(container, "lifecycle", hook, "sleep", "seconds")
+    lifecycle = container.get("lifecycle", {})
+    for hook, handler in (
+        ("postStart", lifecycle.get("postStart", {})),
+        ("preStop", lifecycle.get("preStop", {})),
+    ):
+        seconds = handler.get("sleep", {}).get("seconds")
         if seconds and not 0 < seconds <= grace:
             detail = f"must be from 0 to terminationGracePeriodSeconds ({grace})"
             yield invalid(f"{path}.lifecycle.{hook}.sleep", seconds, detail)
-    for index, claim in enumerate(dig(container, "resources", "claims", default=())):
+    for index, claim in enumerate((container.get("resources") or {}).get("claims", ())):
         if all(claim["name"] != each["name"] for each in spec.get("resourceClaims", ())):
             yield not_found(f"{path}.resources.claims[{index}]", claim["name"])
 
 
-def _pod_resources(spec: Object, path: str) -> Errors:
-    if requests := dig(spec, "resources", "requests"):
+def _pod_resources(spec: PodSpec, path: str) -> Errors:
+    if requests := (spec.get("resources") or {}).get("requests"):
         needed = pod_requests(
             {"containers": spec["containers"], "initContainers": spec.get("initContainers", [])}
         )
@@ -136,7 +151,7 @@ def _pod_resources(spec: Object, path: str) -> Errors:
             yield invalid(f"{path}.resourceClaims[{index}]", claim, detail)
 
 
-def _spread_once(spec: Object, path: str) -> Errors:
+def _spread_once(spec: PodSpec, path: str) -> Errors:
     pairs = [
         (each["topologyKey"], each["whenUnsatisfiable"]) for each in spec.get("topologySpreadConstraints", ())
     ]
@@ -148,7 +163,7 @@ def _spread_once(spec: Object, path: str) -> Errors:
             )
 
 
-def _host_ports(spec: PodSpec | Object, path: str) -> Errors:
+def _host_ports(spec: PodSpec, path: str) -> Errors:
     taken = set()
     for index, container in enumerate(spec["containers"] or ()):
         for position, port in enumerate(container.get("ports", ())):

@@ -94,7 +94,10 @@ def check_size_and_modes(spec: AnyObject, path: str, size: str | None, size_path
 
 def _claim(spec: PersistentVolumeClaimSpec, path: str) -> Errors:
     return check_size_and_modes(
-        spec, path, dig(spec, "resources", "requests", "storage"), f"{path}.resources[storage]"
+        spec,
+        path,
+        ((spec.get("resources") or {}).get("requests") or {}).get("storage"),
+        f"{path}.resources[storage]",
     )
 
 

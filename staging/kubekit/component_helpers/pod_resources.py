@@ -66,3 +66,10 @@ def qos_class(spec: PodSpec) -> str:
     if not any(request or limit for request, limit in pairs):
         return "BestEffort"
     return "Guaranteed" if all(limit and request == limit for request, limit in pairs) else "Burstable"
+
+
+def stated(holder: Container | PodSpec, side: str, resource: str) -> str | None:
+    """What a container or a whole pod has for one resource under `requests` or `limits`."""
+    resources = holder.get("resources", {})
+    amounts = resources.get("limits") if side == "limits" else resources.get("requests")
+    return (amounts or {}).get(resource)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from kubekit.api.autoscaling_v2 import HorizontalPodAutoscalerSpec, HPAScalingPolicy, HPAScalingRules
-from kubekit.apimachinery.objects import dig
 
 _LONGEST_POLICY_PERIOD = 1800
 
@@ -27,8 +26,10 @@ class Memory:
         self, spec: HorizontalPodAutoscalerSpec, current: int, proposal: int, now: float, down_window: float
     ) -> int:
         """Up only as far as every recent proposal agrees, and down likewise."""
-        up_window = dig(spec, "behavior", "scaleUp", "stabilizationWindowSeconds", default=0)
-        down_window = dig(spec, "behavior", "scaleDown", "stabilizationWindowSeconds", default=down_window)
+        up_window = spec.get("behavior", {}).get("scaleUp", {}).get("stabilizationWindowSeconds", 0)
+        down_window = (
+            spec.get("behavior", {}).get("scaleDown", {}).get("stabilizationWindowSeconds", down_window)
+        )
         self.proposals = [each for each in self.proposals if each[0] > now - max(up_window, down_window)]
         lowest = min([proposal, *(size for time, size in self.proposals if time > now - up_window)])
         highest = max([proposal, *(size for time, size in self.proposals if time > now - down_window)])

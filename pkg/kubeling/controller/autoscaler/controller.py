@@ -14,7 +14,7 @@ from kubekit.api.resource import Resource
 from kubekit.api.resources import HORIZONTAL_POD_AUTOSCALERS, PODS
 from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import ApiError
-from kubekit.apimachinery.objects import Object, clone, dig, key_of, labels_of, with_condition
+from kubekit.apimachinery.objects import AnyObject, Object, clone, key_of, labels_of, with_condition
 from kubekit.apimachinery.selectors import parse_label_selector
 from kubekit.controller import Controller
 from kubekit.controller.rules import RECORD_EVENTS
@@ -95,7 +95,7 @@ class AutoscalerController(Controller[HorizontalPodAutoscaler]):
                 "AbleToScale", "FailedGetScale", f"unable to get the target's scale: {error}"
             ) from None
         this.set("AbleToScale", True, "SucceededGetScale", "the target's current scale was read")
-        current = this.status["currentReplicas"] = dig(scale, "spec", "replicas", default=0)
+        current = this.status["currentReplicas"] = scale.get("spec", {}).get("replicas", 0)
         # Starting from the present size keeps a restart of ours from scaling everything down at once.
         memory = self._memories.setdefault(key_of(this.autoscaler), Memory([(clock.monotonic(), current)]))
         desired, why = await self._decide(this, scale, current, memory)
@@ -137,7 +137,7 @@ class AutoscalerController(Controller[HorizontalPodAutoscaler]):
         return desired, f"{metric} above target" if desired > current else "All metrics below target"
 
     async def _load(self, this: _Round, scale: Scale, current: int) -> Load:
-        namespace, labels = namespace_of(this.autoscaler), dig(scale, "status", "selector", default="")
+        namespace, labels = namespace_of(this.autoscaler), scale.get("status", {}).get("selector", "")
         try:
             selector = parse_label_selector(labels)
         except ValueError as error:
@@ -176,7 +176,7 @@ class AutoscalerController(Controller[HorizontalPodAutoscaler]):
 def _judge(metric: MetricSpec, load: Load) -> tuple[int, str, MetricStatus]:
     if (field := _SOURCES.get(metric["type"])) is None:
         raise NoMetric(f"{metric['type']} metrics are not supported; use Resource or ContainerResource")
-    source: dict[str, Any] = dict(dig(metric, field))
+    source: dict[str, Any] = dict(cast(AnyObject, metric)[field])
     replicas, current = load.propose(source["name"], source.pop("target"), source.get("container"))
     measure = " utilization (percentage of request)" if "averageUtilization" in current else ""
     status = cast(MetricStatus, {"type": metric["type"], field: {**source, "current": current}})

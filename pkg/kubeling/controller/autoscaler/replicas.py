@@ -37,7 +37,9 @@ class Load:
 
     def propose(self, resource: str, target: MetricTarget, container: str | None = None) -> Proposal:
         pods = [
-            pod for pod in self.pods if not is_terminating(pod) and dig(pod, "status", "phase") != "Failed"
+            pod
+            for pod in self.pods
+            if not is_terminating(pod) and pod.get("status", {}).get("phase") != "Failed"
         ]
         used, silent, starting = self._classify(pods, resource, container)
         if not used:
@@ -81,7 +83,7 @@ class Load:
             name, sample = name_of(pod), self.samples.get(name_of(pod), {})
             parts = [part for part in sample.get("containers") or () if container in (None, part["name"])]
             amounts = [dig(part, "usage", resource) for part in parts]
-            if dig(pod, "status", "phase") == "Pending":
+            if pod.get("status", {}).get("phase") == "Pending":
                 starting.append(name)
             elif not amounts or None in amounts:
                 silent.append(name)
@@ -93,7 +95,7 @@ class Load:
 
     def _is_warming_up(self, pod: Pod, sample: AnyObject) -> bool:
         """A program that is starting burns CPU that says nothing about its load."""
-        ready, start_time = condition_of(pod, "Ready"), dig(pod, "status", "startTime")
+        ready, start_time = condition_of(pod, "Ready"), pod.get("status", {}).get("startTime")
         if not ready or not start_time:
             return True
         started, changed = parse_time(start_time), parse_time(ready.get("lastTransitionTime") or start_time)
@@ -105,11 +107,11 @@ class Load:
 
 def _request(pod: Pod, resource: str, container: str | None) -> int:
     spec, total = pod["spec"], 0
-    if container is None and (whole := dig(spec, "resources", "requests", resource)):
+    if container is None and (whole := ((spec.get("resources") or {}).get("requests") or {}).get(resource)):
         return Quantity.parse(whole).millis
     for each in (*spec["containers"], *filter(is_sidecar, spec.get("initContainers", ()))):
         if container in (None, each["name"]):
-            if (amount := dig(each, "resources", "requests", resource)) is None:
+            if (amount := ((each.get("resources") or {}).get("requests") or {}).get(resource)) is None:
                 raise NoMetric(
                     f"missing request for {resource} in container {each['name']} of Pod {name_of(pod)}"
                 )

@@ -9,7 +9,7 @@ from kubekit.api.resource import Resource
 from kubekit.api.resources import NAMESPACES, PERSISTENT_VOLUME_CLAIMS, PODS
 from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import ApiError, NotFound
-from kubekit.apimachinery.objects import AnyObject, Object, dig, is_terminating, with_condition
+from kubekit.apimachinery.objects import AnyObject, Object, is_terminating, with_condition
 from kubekit.client.discovery import METADATA_ONLY, Discovery, discover
 from kubekit.controller import Context, Controller
 from kubeling.controller.batches import in_batches
@@ -94,11 +94,11 @@ class NamespaceController(Controller[Namespace]):
         self._waits.pop(key, None)
 
     async def reconcile(self, namespace: Namespace) -> None:
-        finalizers, name = dig(namespace, "spec", "finalizers", default=[]), name_of(namespace)
+        finalizers, name = namespace.get("spec", {}).get("finalizers", []), name_of(namespace)
         if not is_terminating(namespace) or _FINALIZER not in finalizers:
             return
         sweep = await self._sweep(name)
-        conditions = dig(namespace, "status", "conditions", default=[])
+        conditions = namespace.get("status", {}).get("conditions") or []
         for condition in sweep.conditions():
             conditions = with_condition(conditions, condition, clock.timestamp())
         namespace = await self.write_status(namespace, {**namespace["status"], "conditions": conditions})

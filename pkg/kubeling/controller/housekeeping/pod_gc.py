@@ -3,7 +3,7 @@
 from kubekit.api.core_v1 import Node, Pod, PodCondition
 from kubekit.api.resources import NODES, PODS
 from kubekit.apimachinery import clock
-from kubekit.apimachinery.objects import dig, is_terminating, key_of
+from kubekit.apimachinery.objects import is_terminating, key_of
 from kubekit.component_helpers.pods import is_finished, node_name_of
 from kubekit.controller import Controller
 from kubeling.controller.batches import in_batches
@@ -46,7 +46,7 @@ class PodGarbageCollector(Controller[Pod]):
             pods = [pod for pod in self._finished.get(_FINISHED) if not is_terminating(pod)]
             if len(pods) > self._threshold:
                 evicted_first = sorted(
-                    oldest_first(pods), key=lambda pod: dig(pod, "status", "reason") != "Evicted"
+                    oldest_first(pods), key=lambda pod: pod.get("status", {}).get("reason") != "Evicted"
                 )
                 await in_batches(self._remove, evicted_first[: -self._threshold])
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from kubekit.api.core_v1 import Node, NodeCondition, Taint
-from kubekit.apimachinery.objects import condition_of, dig, has_condition, with_condition
+from kubekit.apimachinery.objects import condition_of, has_condition, with_condition
 from kubekit.component_helpers.taints import NOT_READY, UNREACHABLE, UNSCHEDULABLE
 
 _REPORTED = ("Ready", "MemoryPressure", "DiskPressure", "PIDPressure")
@@ -30,7 +30,7 @@ def has_failed(node: Node) -> bool:
 
 def silenced_conditions(node: Node, now: str) -> list[NodeCondition]:
     """The conditions of a node that is no longer heard from."""
-    conditions: list[NodeCondition] = dig(node, "status", "conditions", default=[])
+    conditions: list[NodeCondition] = node.get("status", {}).get("conditions") or []
     for condition_type in _REPORTED:
         unknown: NodeCondition = {"type": condition_type, "status": "Unknown"}
         last = condition_of(node, condition_type)

@@ -13,7 +13,7 @@ from kubekit.api.resources import LEASES, NODES, PODS
 from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import ApiError
 from kubekit.apimachinery.klog import get_logger
-from kubekit.apimachinery.objects import condition_of, controller_of, dig, is_terminating, key_of, labels_of
+from kubekit.apimachinery.objects import condition_of, controller_of, is_terminating, key_of, labels_of
 from kubekit.component_helpers.pods import is_ready, node_name_of
 from kubekit.controller import Controller
 from kubekit.controller.rules import RECORD_EVENTS
@@ -124,7 +124,9 @@ class NodeLifecycleController(Controller[Node]):
 
     def _lease_changed(self, old: Lease | None, new: Lease | None) -> None:
         health = self._health.get(name_of(new)) if new and namespace_of(new) == _LEASE_NAMESPACE else None
-        if health and dig(old, "spec", "renewTime") != dig(new, "spec", "renewTime"):
+        if health and (old or {}).get("spec", {}).get("renewTime") != (new or {}).get("spec", {}).get(
+            "renewTime"
+        ):
             health.heard_at = clock.monotonic()
 
     def _is_silent(self, node: Node) -> bool:

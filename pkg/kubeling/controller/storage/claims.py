@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from kubekit.api.core_v1 import PersistentVolume, PersistentVolumeClaim, PersistentVolumeClaimStatus
 from kubekit.api.resources import PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES, STORAGE_CLASSES
 from kubekit.api.storage_v1 import StorageClass
-from kubekit.apimachinery.objects import annotations_of, clone, dig, is_terminating, join_key, key_of
+from kubekit.apimachinery.objects import annotations_of, clone, is_terminating, join_key, key_of
 from kubekit.component_helpers import volumes
 from kubekit.component_helpers.volumes import BIND_COMPLETED, BOUND_BY_CONTROLLER, SELECTED_NODE
 from kubekit.controller import Context, Controller
@@ -109,7 +109,7 @@ class ClaimBinder(Controller[PersistentVolumeClaim]):
             return
         class_name = volumes.class_name_of(claim)
         storage_class = self._classes.get("", class_name)
-        waits_for_pod = dig(storage_class, "volumeBindingMode") == "WaitForFirstConsumer"
+        waits_for_pod = (storage_class or {}).get("volumeBindingMode") == "WaitForFirstConsumer"
         default = volumes.default_class_name(self._classes.all())
         if volume := best_volume(claim, self._volumes.all(), only_reserved=waits_for_pod):
             await self._bind(claim, volume)
@@ -144,13 +144,13 @@ class ClaimBinder(Controller[PersistentVolumeClaim]):
             self.events.normal(claim, "ExternalProvisioning", message)
 
     async def _bind(self, claim: PersistentVolumeClaim, volume: PersistentVolume) -> None:
-        if not dig(volume, "spec", "claimRef", "uid"):
+        if not volume.get("spec", {}).get("claimRef", {}).get("uid"):
             volume = clone(volume)
             if "claimRef" not in volume["spec"]:
                 volume["metadata"].setdefault("annotations", {})[BOUND_BY_CONTROLLER] = "yes"
             volume["spec"]["claimRef"] = {**reference_to(self.resource, claim), "apiVersion": "v1"}
             volume = await self.client.update(PERSISTENT_VOLUMES, volume)
-        if dig(volume, "status", "phase") != "Bound":
+        if volume.get("status", {}).get("phase") != "Bound":
             taken: PersistentVolume = {**volume, "status": {"phase": "Bound"}}
             await self.client.update(PERSISTENT_VOLUMES, taken, "status")
         if not volumes.is_bound(claim):
@@ -170,6 +170,6 @@ class ClaimBinder(Controller[PersistentVolumeClaim]):
         await self.write_status(claim, status)
 
     async def _lose(self, claim: PersistentVolumeClaim, reason: str, message: str) -> None:
-        if dig(claim, "status", "phase") != "Lost":
+        if claim.get("status", {}).get("phase") != "Lost":
             await self.write_status(claim, {"phase": "Lost"})
             self.events.warning(claim, reason, message)

@@ -52,7 +52,9 @@ class HelperPods:
         self._controller, self._image = controller, image
         # Helper pods in stored clusters carry this key.
         self._mark = f"kubeling.io/errand-for-{controller.resource.kind.lower()}"
-        self._pods = controller.follow(PODS, self._subject_of, only=lambda pod: dig(pod, "status", "phase"))
+        self._pods = controller.follow(
+            PODS, self._subject_of, only=lambda pod: pod.get("status", {}).get("phase")
+        )
         self._by_subject = self._pods.index(self._subject_of)
         self._retry_at: dict[str, float] = {}
 
@@ -80,13 +82,13 @@ class HelperPods:
                 await controller.client.create(PODS, wanted)
                 message = f"Pod {key_of(wanted)} is to {task.verb} {task.folder} on {task.node}"
                 controller.events.normal(subject, "FolderHelper", message)
-        elif dig(pod, "status", "phase") == "Failed" and not is_terminating(pod):
-            why = dig(pod, "status", "message", default="its pod failed")
+        elif pod.get("status", {}).get("phase") == "Failed" and not is_terminating(pod):
+            why = pod.get("status", {}).get("message", "its pod failed")
             message = f"Could not {task.verb} {task.folder} on {task.node}: {why}"
             controller.events.warning(subject, "FolderHelperFailed", message)
             self._retry_at[key_of(subject)] = now + _RETRY_SECONDS
             await delete(controller.client, PODS, pod)
-        return bool(dig(pod, "status", "phase") == "Succeeded")
+        return bool((pod or {}).get("status", {}).get("phase") == "Succeeded")
 
     def _pod_for(self, subject: AnyObject, task: FolderTask) -> Pod:
         # A recycled volume is released many times, and each time needs a task of its own.

@@ -4,7 +4,7 @@ from pathlib import PurePosixPath
 
 from kubekit.api.core_v1 import PersistentVolume
 from kubekit.api.resources import NODES, PERSISTENT_VOLUMES
-from kubekit.apimachinery.objects import annotations_of, dig, is_terminating, key_of
+from kubekit.apimachinery.objects import annotations_of, is_terminating, key_of
 from kubekit.component_helpers.node_affinity import node_selector_matches
 from kubekit.controller import Controller
 from kubekit.controller.rules import RECORD_EVENTS
@@ -21,7 +21,7 @@ _SCRATCH = PurePosixPath("/tmp")
 
 def removable_folder(volume: PersistentVolume) -> PurePosixPath | None:
     """The folder that we made for it, or one below /tmp. Anything else on a node may be someone's only copy."""
-    folder = PurePosixPath(dig(volume, "spec", "hostPath", "path", default=""))
+    folder = PurePosixPath(volume.get("spec", {}).get("hostPath", {}).get("path", ""))
     ours = folder == ROOT / name_of(volume)
     return folder if ours or (_SCRATCH in folder.parents and ".." not in folder.parts) else None
 
@@ -68,7 +68,7 @@ class Reclaimer(Controller[PersistentVolume]):
 
     def _homes(self, volume: PersistentVolume) -> list[str]:
         """Without an affinity the folder may be on any node that takes pods. A deleted node took its own along."""
-        if affinity := dig(volume, "spec", "nodeAffinity", "required"):
+        if affinity := volume.get("spec", {}).get("nodeAffinity", {}).get("required"):
             return [name_of(node) for node in self._nodes.all() if node_selector_matches(affinity, node)]
         return [
             name_of(node) for node in self._nodes.all() if readiness(node) == "True" and not taints_of(node)
@@ -87,7 +87,9 @@ class Reclaimer(Controller[PersistentVolume]):
 
 
 def _is_due(volume: PersistentVolume) -> bool:
-    released = phase_of(volume) in ("Released", "Failed") and bool(dig(volume, "spec", "claimRef", "uid"))
+    released = phase_of(volume) in ("Released", "Failed") and bool(
+        volume.get("spec", {}).get("claimRef", {}).get("uid")
+    )
     if reclaim_policy_of(volume) == "Delete":
         ours = HAS_FOLDER in volume["metadata"].get("finalizers", ())
         return released or (ours and is_terminating(volume) and phase_of(volume) != "Bound")

@@ -2,7 +2,7 @@
 
 from kubekit.api.core_v1 import PersistentVolume, PersistentVolumeClaim
 from kubekit.api.resources import PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES
-from kubekit.apimachinery.objects import annotations_of, clone, dig, key_of
+from kubekit.apimachinery.objects import annotations_of, clone, key_of
 from kubekit.component_helpers.volumes import BOUND_BY_CONTROLLER
 from kubekit.controller import Context, Controller
 from kubekit.controller.rules import RECORD_EVENTS
@@ -46,7 +46,7 @@ class VolumePhaseController(Controller[PersistentVolume]):
         )
 
     async def reconcile(self, volume: PersistentVolume) -> None:
-        if not dig(volume, "spec", "claimRef", "uid"):
+        if not volume.get("spec", {}).get("claimRef", {}).get("uid"):
             await self._enter(volume, "Available")
             return
         claim = await self._claim_of(volume)

@@ -10,7 +10,7 @@ from kubekit.api.certificates_v1 import CertificateSigningRequest as Csr
 from kubekit.api.resources import CERTIFICATE_SIGNING_REQUESTS as REQUESTS
 from kubekit.api.resources import CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES, SUBJECT_ACCESS_REVIEWS
 from kubekit.apimachinery import clock
-from kubekit.apimachinery.objects import condition_of, dig
+from kubekit.apimachinery.objects import condition_of
 from kubekit.apimachinery.times import parse_time
 from kubekit.component_helpers.signing_requests import is_pending, with_condition
 from kubekit.controller import Controller
@@ -69,7 +69,8 @@ class Approver(Controller[Csr]):
             "subresource": permission,
         }
         review: Any = {"spec": {"user": spec.get("username", ""), **asker, "resourceAttributes": action}}
-        return bool(dig(await self.client.create(SUBJECT_ACCESS_REVIEWS, review), "status", "allowed"))
+        answer = await self.client.create(SUBJECT_ACCESS_REVIEWS, review)
+        return bool(answer["status"]["allowed"])
 
 
 def _pending_signer(csr: Csr) -> list[str]:
@@ -92,7 +93,7 @@ class Signer(Controller[Csr]):
     async def reconcile(self, csr: Csr) -> None:
         spec = csr["spec"]
         authority, usages = self._authorities.get(spec["signerName"]), spec.get("usages", [])
-        settled = condition_of(csr, "Failed") or dig(csr, "status", "certificate")
+        settled = condition_of(csr, "Failed") or csr.get("status", {}).get("certificate")
         if not authority or settled or not condition_of(csr, "Approved"):
             return
         request = SigningRequest.from_api(spec)
@@ -123,7 +124,7 @@ class Cleaner(Controller[Csr]):
 
 def deadlines_of(csr: Csr) -> Iterator[float]:
     """An hour after it was settled, a day after it began to wait, or soon after its certificate expires."""
-    certificate = dig(csr, "status", "certificate")
+    certificate = csr.get("status", {}).get("certificate")
     if is_pending(csr):
         yield parse_time(csr["metadata"]["creationTimestamp"]) + 24 * _HOUR
     for kind in "Approved", "Denied", "Failed":

@@ -7,7 +7,6 @@ from kubekit.apimachinery.errors import ApiError
 from kubekit.apimachinery.objects import (
     clone,
     controller_reference,
-    dig,
     has_condition,
     is_terminating,
 )
@@ -60,7 +59,7 @@ class CronJobController(Controller[CronJob]):
                 )
             else:
                 status["active"].append(reference)
-        if completions := [time for job in jobs if (time := dig(job, "status", "completionTime"))]:
+        if completions := [time for job in jobs if (time := job.get("status", {}).get("completionTime"))]:
             status["lastSuccessfulTime"] = max(*completions, status.get("lastSuccessfulTime", ""))
         return status
 
@@ -117,8 +116,8 @@ def job_for(cron: CronJob, due: float) -> Job:
         "metadata": {
             "name": f"{name_of(cron)}-{int(due // 60)}",
             "namespace": namespace_of(cron),
-            "labels": dig(template, "metadata", "labels", default={}),
-            "annotations": dig(template, "metadata", "annotations", default={}) | scheduled,
+            "labels": template.get("metadata", {}).get("labels", {}),
+            "annotations": template.get("metadata", {}).get("annotations", {}) | scheduled,
             "ownerReferences": [controller_reference(CRON_JOBS, cron)],
         },
         "spec": template["spec"],
@@ -127,7 +126,13 @@ def job_for(cron: CronJob, due: float) -> Job:
 
 def beyond_history_limits(cron: CronJob, jobs: list[Job]) -> list[Job]:
     excess: list[Job] = []
-    for ending, field in ("Complete", "successfulJobsHistoryLimit"), ("Failed", "failedJobsHistoryLimit"):
+    spec = cron["spec"]
+    limits = {
+        "Complete": spec.get("successfulJobsHistoryLimit"),
+        "Failed": spec.get("failedJobsHistoryLimit"),
+    }
+    for ending, limit in limits.items():
         ended = [job for job in jobs if has_condition(job, ending) and not is_terminating(job)]
-        excess += ended[: max(len(ended) - dig(cron, "spec", field, default=len(ended)), 0)]
+        if limit is not None:
+            excess += ended[: max(len(ended) - limit, 0)]
     return excess

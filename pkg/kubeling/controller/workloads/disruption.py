@@ -87,7 +87,7 @@ class DisruptionController(Controller[PodDisruptionBudget]):
             await self._report(budget, {**budget["status"], "disruptionsAllowed": 0}, str(error))
             raise
         living = {name_of(pod): pod for pod in pods if not is_terminating(pod)}
-        granted: Mapping[str, str] = dig(budget, "status", "disruptedPods", default={})
+        granted: Mapping[str, str] = budget.get("status", {}).get("disruptedPods", {})
         waits = {
             name: parse_time(time) + _DELETION_SECONDS - now
             for name, time in granted.items()
@@ -147,7 +147,7 @@ class DisruptionController(Controller[PodDisruptionBudget]):
             "observedGeneration": generation,
         }
         conditions = with_condition(
-            dig(budget, "status", "conditions", default=()), condition, clock.timestamp()
+            (budget.get("status", {}).get("conditions") or ()), condition, clock.timestamp()
         )
         await self.write_status(
             budget, {**status, "conditions": conditions, "observedGeneration": generation}

@@ -8,7 +8,14 @@ from typing import Any, cast
 from kubekit.api.apps_v1 import ControllerRevision
 from kubekit.api.core_v1 import PodTemplateSpec
 from kubekit.api.resources import CONTROLLER_REVISIONS
-from kubekit.apimachinery.objects import MAX_INT64, AnyObject, annotations_of, controller_reference, dig
+from kubekit.apimachinery.objects import (
+    MAX_INT64,
+    AnyObject,
+    annotations_of,
+    controller_reference,
+    dig,
+    labels_of,
+)
 from kubekit.controller import Controller
 from kubeling.controller.dependents import Dependents
 from kubeling.controller.metadata import delete, name_of, namespace_of
@@ -27,7 +34,7 @@ class Revisions:
 
 
 def template_of(revision: ControllerRevision) -> PodTemplateSpec:
-    template = dig(revision, "data", "spec", "template", default={})
+    template = (revision.get("data") or {}).get("spec", {}).get("template", {})
     return cast(PodTemplateSpec, {key: value for key, value in template.items() if key != "$patch"})
 
 
@@ -71,7 +78,7 @@ class History:
             "metadata": {
                 "name": f"{name_of(owner)[:223].rstrip('.')}-{digest}",
                 "namespace": namespace_of(owner),
-                "labels": {**dig(template, "metadata", "labels", default={}), self._hash_label: digest},
+                "labels": {**labels_of(template), self._hash_label: digest},
                 "annotations": dict(annotations_of(owner)),
                 "ownerReferences": [controller_reference(self._resource, owner)],
             },

@@ -15,7 +15,6 @@ from kubekit.apimachinery.objects import (
     annotations_of,
     condition_of,
     controller_of,
-    dig,
     is_terminating,
     labels_of,
     with_condition,
@@ -78,7 +77,7 @@ class ReplicaSetController(Controller[ReplicaSet]):
     async def _report(self, owner: ReplicaSet, pods: list[Pod], failure: ReplicaSetCondition | None) -> None:
         readiness = readiness_of(pods, owner["spec"].get("minReadySeconds", 0), clock.now())
         self.revisit(owner, readiness.changes_in)
-        conditions = dig(owner, "status", "conditions", default=[])
+        conditions = owner.get("status", {}).get("conditions") or []
         if failure is None:
             conditions = [condition for condition in conditions if condition["type"] != _FAILURE]
         elif not condition_of(owner, _FAILURE):  # each message names another pod, so the first one stays
@@ -87,7 +86,7 @@ class ReplicaSetController(Controller[ReplicaSet]):
 
 
 def _counts(owner: ReplicaSet, pods: list[Pod], readiness: Readiness) -> ReplicaSetStatus:
-    labels = dig(owner["spec"], "template", "metadata", "labels", default={})
+    labels = owner["spec"].get("template", {}).get("metadata", {}).get("labels", {})
     return {
         "replicas": len(pods),
         "fullyLabeledReplicas": sum(labels.items() <= labels_of(pod).items() for pod in pods),

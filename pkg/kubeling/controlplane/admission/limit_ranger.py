@@ -1,15 +1,21 @@
 """LimitRanger: fills in the resources that a container leaves out, and keeps them within bounds."""
 
 from collections.abc import Iterator
+from typing import Literal
 
 from kubekit.api.core_v1 import LimitRangeItem
 from kubekit.api.resources import LIMIT_RANGES, PERSISTENT_VOLUME_CLAIMS, PODS
 from kubekit.apimachinery.costly import compute, weight_of
-from kubekit.apimachinery.objects import AnyObject, Object, dig, is_terminating
+from kubekit.apimachinery.objects import AnyObject, Object, is_terminating
 from kubekit.apiserver.admission import Plugin, Write
 from kubekit.component_helpers.pod_resources import Amounts, amounts_of, pod_limits, pod_requests
 from kubekit.component_helpers.pods import containers_of
 from kubeling.controlplane.context import ControlPlane
+
+_DEFAULT_FIELDS: dict[str, Literal["defaultRequest", "default"]] = {
+    "request": "defaultRequest",
+    "limit": "default",
+}
 
 
 def plugin(plane: ControlPlane) -> Plugin:
@@ -43,9 +49,9 @@ def _fill_in(pod: Object, items: list[LimitRangeItem]) -> None:
     notes = []
     for kind, noun in ("containers", "container"), ("initContainers", "init container"):
         for container in pod["spec"].get(kind) or ():
-            for side, source in ("request", "defaultRequest"), ("limit", "default"):
+            for side, source in _DEFAULT_FIELDS.items():
                 given = container["resources"].get(f"{side}s", {})
-                defaults = (pair for item in items for pair in dig(item, source, default={}).items())
+                defaults = (pair for item in items for pair in item.get(source, {}).items())
                 if added := {name: amount for name, amount in defaults if name not in given}:
                     container["resources"][f"{side}s"] = given | added
                     notes.append(f"{', '.join(sorted(added))} {side} for {noun} {container['name']}")

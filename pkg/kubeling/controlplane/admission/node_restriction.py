@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 
-from kubekit.api.core_v1 import PersistentVolumeClaim, Pod
+from kubekit.api.core_v1 import Node, PersistentVolumeClaim, Pod, Taint
 from kubekit.api.resources import NODES, PODS
 from kubekit.apimachinery.errors import NotFound
 from kubekit.apimachinery.objects import annotations_of, dig, labels_of
@@ -46,7 +46,7 @@ async def _node(_: Api, write: Write, node: str) -> str | None:
     if write.operation == "DELETE":
         return None
     new, old = write.new, write.old or {"metadata": {}}
-    if write.old and not write.subresource and dig(new, "spec", "taints") != dig(old, "spec", "taints"):
+    if write.old and not write.subresource and _taints(write.new) != _taints(write.old):
         return "is not allowed to modify taints"
     if write.old and new["metadata"].get("ownerReferences") != old["metadata"].get("ownerReferences"):
         return "is not allowed to modify ownerReferences"
@@ -77,7 +77,10 @@ async def _pod(api: Api, write: Write, node: str) -> str | None:
     if write.subresource == "status":
         if labels_of(write.new) != labels_of(pod):
             return "cannot update labels through pod status"
-        if dig(write.new, "status", "resourceClaimStatuses") != dig(pod, "status", "resourceClaimStatuses"):
+        changed: Pod = write.new
+        if changed.get("status", {}).get("resourceClaimStatuses") != pod.get("status", {}).get(
+            "resourceClaimStatuses"
+        ):
             return "cannot update resource claim statuses"
     return None
 
@@ -122,9 +125,9 @@ async def _token(api: Api, write: Write, node: str) -> str | None:
     if pod["spec"].get("nodeName") != node:
         return "requested a token bound to a pod scheduled on a different node"
     projected = {
-        dig(source, "serviceAccountToken", "audience")
+        source.get("serviceAccountToken", {}).get("audience")
         for volume in pod["spec"].get("volumes", ())
-        for source in dig(volume, "projected", "sources") or ()
+        for source in volume.get("projected", {}).get("sources") or ()
     }
     asked = write.new["spec"].get("audiences") or ()
     return (
@@ -167,3 +170,7 @@ _RULES: dict[str, Rule] = {
     "resourceslices.resource.k8s.io": _slice,
     "certificatesigningrequests.certificates.k8s.io": _signing_request,
 }
+
+
+def _taints(node: Node) -> list[Taint] | None:
+    return node.get("spec", {}).get("taints")

@@ -1,11 +1,12 @@
 """The Pod Security Standards: what the levels `baseline` and `restricted` forbid, as of each version."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from kubekit.apimachinery.objects import Object, dig
+from kubekit.api.core_v1 import PodSpec
+from kubekit.apimachinery.objects import AnyObject, Object, annotations_of, dig
 
 LATEST = 34  # the minor version
 
@@ -55,16 +56,17 @@ class Violation(NamedTuple):
 
 @dataclass
 class _Pod:
-    annotations: dict[str, str]
-    spec: Object
+    annotations: Mapping[str, str]
+    spec: PodSpec
     version: int
 
     @property
-    def containers(self) -> list[Object]:
+    def containers(self) -> list[AnyObject]:
+        spec = self.spec
         return [
-            each
-            for key in ("initContainers", "containers", "ephemeralContainers")
-            for each in self.spec.get(key) or ()
+            *spec.get("initContainers", ()),
+            *(spec.get("containers") or ()),
+            *spec.get("ephemeralContainers", ()),
         ]
 
     def settings(self, *path: str) -> list[tuple[str | None, Any]]:
@@ -158,7 +160,7 @@ def _selinux(pod: _Pod) -> Iterator[str]:
 
 
 def _sysctls(pod: _Pod) -> Iterator[str]:
-    names = [sysctl["name"] for sysctl in dig(pod.spec, "securityContext", "sysctls", default=())]
+    names = [sysctl["name"] for sysctl in pod.spec.get("securityContext", {}).get("sysctls", ())]
     if unsafe := [name for name in names if _SYSCTLS.get(name, LATEST + 1) > pod.version]:
         yield ", ".join(unsafe)
 
@@ -239,8 +241,8 @@ _RESTRICTED = (
 
 def violations(level: str, version: int, template: Object) -> list[Violation]:
     """`template` is a pod, or a pod template."""
-    pod = _Pod(dig(template, "metadata", "annotations", default={}), template["spec"], version)
-    on_windows = version >= 25 and dig(pod.spec, "os", "name") == "windows"
+    pod = _Pod(annotations_of(template), template["spec"], version)
+    on_windows = version >= 25 and pod.spec.get("os", {}).get("name") == "windows"
     stricter = [
         c
         for c in _RESTRICTED

@@ -14,10 +14,10 @@ from kubekit.api.resources import PODS, RESOURCE_QUOTAS
 from kubekit.apimachinery import clock
 from kubekit.apimachinery.costly import compute
 from kubekit.apimachinery.errors import NotFound
-from kubekit.apimachinery.objects import AnyObject, clone, dig
+from kubekit.apimachinery.objects import AnyObject, clone
 from kubekit.apimachinery.quantity import Quantity
 from kubekit.apiserver.admission import Plugin, Write
-from kubekit.component_helpers.pod_resources import Amounts, amounts_of
+from kubekit.component_helpers.pod_resources import Amounts, amounts_of, stated
 from kubekit.component_helpers.pods import containers_of
 from kubekit.component_helpers.quota import in_scope, usage_of
 from kubeling.controlplane.context import ControlPlane
@@ -70,11 +70,7 @@ def _unstated(pod: Pod, hard: AnyObject) -> str:
     gaps = []
     for name in sorted(_MUST_BE_STATED & hard.keys()) if not pod["spec"].get("resources") else ():
         side, _, amount = name.rpartition(".")
-        silent = [
-            c["name"]
-            for c in containers_of(pod["spec"])
-            if not dig(c, "resources", side or "requests", amount)
-        ]
+        silent = [c["name"] for c in containers_of(pod["spec"]) if not stated(c, side or "requests", amount)]
         gaps += [f"{name} for: {','.join(sorted(silent))}"] if silent else []
     return "; ".join(gaps)
 

@@ -5,7 +5,6 @@ import math
 from kubekit.api.core_v1 import Toleration
 from kubekit.api.node_v1 import RuntimeClass
 from kubekit.api.resources import PODS, RUNTIME_CLASSES
-from kubekit.apimachinery.objects import dig
 from kubekit.apiserver.admission import Plugin, Write
 from kubekit.component_helpers.pod_resources import amounts_of
 from kubekit.component_helpers.taints import tolerates
@@ -26,21 +25,24 @@ def plugin(plane: ControlPlane) -> Plugin:
         if not write.creates(PODS):
             return
         spec, chosen = write.new["spec"], await class_of(write)
-        if (overhead := dig(chosen, "overhead", "podFixed")) and not spec.get("overhead"):
+        if (overhead := chosen.get("overhead", {}).get("podFixed")) and not spec.get("overhead"):
             spec["overhead"] = dict(overhead)
-        for key, value in dig(chosen, "scheduling", "nodeSelector", default={}).items():
+        for key, value in chosen.get("scheduling", {}).get("nodeSelector", {}).items():
             if (own := spec.setdefault("nodeSelector", {}).setdefault(key, value)) != value:
                 raise write.refusal(
                     f"conflict: runtimeClass.scheduling.nodeSelector[{key}] = {value}; "
                     f"pod.spec.nodeSelector[{key}] = {own}"
                 )
-        if tolerations := dig(chosen, "scheduling", "tolerations"):
+        if tolerations := chosen.get("scheduling", {}).get("tolerations"):
             spec["tolerations"] = _merged(spec.get("tolerations", []), tolerations)
 
     async def check_overhead(write: Write) -> None:
         if not write.creates(PODS):
             return
-        own, fixed = write.new["spec"].get("overhead"), dig(await class_of(write), "overhead", "podFixed")
+        own, fixed = (
+            write.new["spec"].get("overhead"),
+            (await class_of(write)).get("overhead", {}).get("podFixed"),
+        )
         if own and not fixed:
             raise write.refusal(
                 "pod rejected: Pod Overhead set without corresponding RuntimeClass defined Overhead"

@@ -4,9 +4,11 @@ What it may write is narrowed further by the NodeRestriction plugin, which sees 
 """
 
 from collections import Counter
+from typing import cast
 
+from kubekit.api.core_v1 import Pod
 from kubekit.api.resources import PERSISTENT_VOLUMES, PODS, VOLUME_ATTACHMENTS
-from kubekit.apimachinery.objects import annotations_of, dig
+from kubekit.apimachinery.objects import annotations_of
 from kubekit.apimachinery.selectors import parse_field_selector
 from kubekit.apiserver.authorization import ALLOWED, NO_OPINION, Decision
 from kubekit.apiserver.registry.api import Api
@@ -76,9 +78,9 @@ class NodeAuthorizer:
     def _if_needed(self, node: str, target: Target) -> Decision:
         plural, namespace, name = target.resource, target.namespace, target.name
         if plural == "volumeattachments":
-            needed = dig(self._attachments.get("", name), "spec", "nodeName") == node
+            needed = (self._attachments.get("", name) or {}).get("spec", {}).get("nodeName") == node
         elif plural == "persistentvolumes":
-            claim = dig(self._volumes.get("", name), "spec", "claimRef", default={})
+            claim = (self._volumes.get("", name) or {}).get("spec", {}).get("claimRef", {})
             needed = (
                 node,
                 "persistentvolumeclaims",
@@ -102,7 +104,7 @@ class NodeAuthorizer:
             # A node writes its mirror pods itself, so they earn it nothing.
             references = [
                 ("pods", new.key.name),
-                *(() if _MIRROR in annotations_of(pod) else references_of(pod)),
+                *(() if _MIRROR in annotations_of(pod) else references_of(cast(Pod, pod))),
             ]
             needs = self._needs_of_pod[new.key] = {
                 (node, plural, new.key.namespace, name) for plural, name in references

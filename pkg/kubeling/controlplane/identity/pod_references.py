@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from kubekit.apimachinery.objects import Object, dig
+from kubekit.api.core_v1 import Pod
+from kubekit.apimachinery.objects import AnyObject, dig
 
 Reference = tuple[str, str]  # plural, name
 
@@ -22,7 +23,7 @@ _IN_ENVIRONMENT = [
 ]
 
 
-def references_of(pod: Object) -> Iterator[Reference]:
+def references_of(pod: Pod) -> Iterator[Reference]:
     spec = pod["spec"]
     yield from _named(spec, [("serviceaccounts", "serviceAccountName")])
     for secret in spec.get("imagePullSecrets", ()):
@@ -32,19 +33,22 @@ def references_of(pod: Object) -> Iterator[Reference]:
         yield from _named(
             volume, [("secrets", source, "secretRef", "name") for source in volume if source != "name"]
         )
-        for source in dig(volume, "projected", "sources") or ():
+        for source in volume.get("projected", {}).get("sources") or ():
             yield from _named(source, _IN_PROJECTION)
         if "ephemeral" in volume:
             yield "persistentvolumeclaims", f"{pod['metadata']['name']}-{volume['name']}"
-    for group in "initContainers", "containers", "ephemeralContainers":
-        for container in spec.get(group, ()):
-            for variable in *container.get("env", ()), *container.get("envFrom", ()):
-                yield from _named(variable, _IN_ENVIRONMENT)
-    for claim in *spec.get("resourceClaims", ()), *dig(pod, "status", "resourceClaimStatuses", default=()):
+    for container in (
+        *spec.get("initContainers", ()),
+        *spec["containers"],
+        *spec.get("ephemeralContainers", ()),
+    ):
+        for variable in *container.get("env", ()), *container.get("envFrom", ()):
+            yield from _named(variable, _IN_ENVIRONMENT)
+    for claim in *spec.get("resourceClaims", ()), *pod.get("status", {}).get("resourceClaimStatuses", ()):
         yield from _named(claim, [("resourceclaims", "resourceClaimName")])
 
 
-def _named(struct: Object, places: Sequence[tuple[str, ...]]) -> Iterator[Reference]:
+def _named(struct: AnyObject, places: Sequence[tuple[str, ...]]) -> Iterator[Reference]:
     for plural, *path in places:
         if name := dig(struct, *path):
             yield plural, name

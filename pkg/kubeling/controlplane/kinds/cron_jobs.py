@@ -3,7 +3,6 @@
 from kubekit.api.batch_v1 import CronJob
 from kubekit.api.resources import CRON_JOBS
 from kubekit.apimachinery.field_errors import Errors, invalid, unsupported
-from kubekit.apimachinery.objects import dig
 from kubekit.apiserver.endpoints.tables import AGE, NAME, NONE, age_of, text_column
 from kubekit.apiserver.registry.strategy import Column, Strategy, spec_of
 from kubekit.component_helpers.cron import Schedule, zone_named
@@ -50,8 +49,11 @@ def _last_schedule(cron_job: CronJob) -> str:
     return age_of(last) if last else NONE
 
 
+def _job_selector(cron_job: CronJob) -> str:
+    return selector_text(cron_job["spec"]["jobTemplate"]["spec"].get("selector")) or NONE
+
+
 def _strategies(_: ControlPlane) -> Strategies:
-    job_spec = ("spec", "jobTemplate", "spec")
     return {
         CRON_JOBS: Strategy(
             generation_of=spec_of,
@@ -63,10 +65,8 @@ def _strategies(_: ControlPlane) -> Strategies:
                 Column("Active", lambda obj: len(obj["status"].get("active", ())), "integer"),
                 Column("Last Schedule", _last_schedule),
                 AGE,
-                *template_columns(*job_spec, "template"),
-                Column(
-                    "Selector", lambda obj: selector_text(dig(obj, *job_spec, "selector")) or NONE, wide=True
-                ),
+                *template_columns("spec", "jobTemplate", "spec", "template"),
+                Column("Selector", _job_selector, wide=True),
             ],
         )
     }

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 from kubekit.api import events_v1
 from kubekit.api.core_v1 import Event
@@ -11,7 +11,7 @@ from kubekit.api.resource import Resource
 from kubekit.api.resources import EVENTS, EVENTS_V1_EVENTS
 from kubekit.apimachinery import clock, names
 from kubekit.apimachinery.field_errors import Errors, invalid, required
-from kubekit.apimachinery.objects import Object, dig
+from kubekit.apimachinery.objects import Object
 from kubekit.apimachinery.tasks import every
 from kubekit.apimachinery.times import parse_time
 from kubekit.apiserver.endpoints.tables import NAME, age_of, text_column
@@ -73,7 +73,10 @@ class _Expiry:
         if new:
             now = clock.now()
             # Of what was written before we started, only the event itself can tell the age.
-            self._written[new.key] = min(now, _last_change(new.decode())) if self._starting else now, new
+            self._written[new.key] = (
+                min(now, _last_change(cast(Event, new.decode()))) if self._starting else now,
+                new,
+            )
         elif old:
             del self._written[old.key]
 
@@ -84,18 +87,22 @@ class _Expiry:
                 await self._cache.store.delete(entry)
 
 
-def _last_change(event: Object) -> float:
+def _last_change(event: Event) -> float:
     return max(
         parse_time(time) for time in (event["metadata"]["creationTimestamp"], _last_seen(event)) if time
     )
 
 
-def _first_seen(event: Object) -> str | None:
+def _first_seen(event: Event) -> str | None:
     return event.get("firstTimestamp") or event.get("eventTime")
 
 
-def _last_seen(event: Object) -> str | None:
-    return dig(event, "series", "lastObservedTime") or event.get("lastTimestamp") or _first_seen(event)
+def _last_seen(event: Event) -> str | None:
+    return event.get("series", {}).get("lastObservedTime") or event.get("lastTimestamp") or _first_seen(event)
+
+
+def _count(event: Event) -> int:
+    return event.get("series", {}).get("count") or event.get("count", 1)
 
 
 def _subject(event: Event) -> str:
@@ -122,7 +129,7 @@ _COLUMNS = [
     Column("Source", _source, wide=True),
     Column("Message", lambda event: event.get("message", "").strip()),
     Column("First Seen", lambda event: age_of(_first_seen(event)), wide=True),
-    Column("Count", lambda event: dig(event, "series", "count") or event.get("count", 1), wide=True),
+    Column("Count", _count, wide=True),
     dataclasses.replace(NAME, wide=True),
 ]
 

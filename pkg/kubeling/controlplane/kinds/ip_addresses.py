@@ -4,7 +4,6 @@ from ipaddress import ip_address
 
 from kubekit.api.networking_v1 import IPAddress
 from kubekit.api.resources import IP_ADDRESSES
-from kubekit.apimachinery.objects import dig
 from kubekit.apiserver.endpoints.tables import NAME, NONE
 from kubekit.apiserver.registry.strategy import Column, Strategy
 from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
@@ -18,7 +17,7 @@ def _address_as_name(name: str) -> str | None:
 
 
 def _parent(address: IPAddress) -> str:
-    parent = dig(address, "spec", "parentRef", default={})
+    parent = address.get("spec", {}).get("parentRef", {})
     return "/".join(parent[key] for key in ("resource", "namespace", "name") if key in parent) or NONE
 
 

@@ -12,7 +12,7 @@ from kubekit.api.batch_v1 import (
 from kubekit.api.resources import JOBS
 from kubekit.apimachinery import clock, names
 from kubekit.apimachinery.field_errors import Errors, immutable, invalid, required, unsupported
-from kubekit.apimachinery.objects import Object, clone, dig, has_condition, is_terminating, labels_of
+from kubekit.apimachinery.objects import Object, clone, has_condition, is_terminating, labels_of
 from kubekit.apimachinery.selectors import Selector
 from kubekit.apimachinery.times import format_age, parse_time
 from kubekit.apiserver.admission import Write
@@ -87,13 +87,16 @@ def _check_job_spec(spec: JobSpec, path: str) -> Errors:
         yield unsupported(f"{path}.podReplacementPolicy", spec["podReplacementPolicy"], ["Failed"])
 
 
-def _check_job_policies(spec: JobSpec, path: str) -> Errors:
-    for index, rule in enumerate(dig(spec, "podFailurePolicy", "rules") or ()):
+def _check_failure_policy(spec: JobSpec, path: str) -> Errors:
+    for index, rule in enumerate(spec.get("podFailurePolicy", {}).get("rules") or ()):
         if rule["action"] == "FailIndex" and "backoffLimitPerIndex" not in spec:
             where = f"{path}.podFailurePolicy.rules[{index}].action"
             yield invalid(where, rule["action"], "requires the backoffLimitPerIndex to be set")
+
+
+def _check_success_policy(spec: JobSpec, path: str) -> Errors:
     completions = spec.get("completions", 0)
-    for index, rule in enumerate(dig(spec, "successPolicy", "rules") or ()):
+    for index, rule in enumerate(spec.get("successPolicy", {}).get("rules") or ()):
         where = f"{path}.successPolicy.rules[{index}]"
         if not rule:
             yield required(where, "at least one of succeededCount or succeededIndexes must be specified")
@@ -236,7 +239,8 @@ RULES = KindRules(
         "batch.v1.Job": _check_job,
         "batch.v1.JobSpec": all_of(
             _check_job_spec,
-            _check_job_policies,
+            _check_failure_policy,
+            _check_success_policy,
             fields(managedBy=_manager_form, **dict.fromkeys(_JOB_COUNTS, non_negative)),
         ),
         "batch.v1.PodFailurePolicyRule": _check_failure_rule,

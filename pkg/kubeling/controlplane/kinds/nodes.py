@@ -3,7 +3,7 @@
 from kubekit.api.core_v1 import Node, NodeSpec
 from kubekit.api.resources import NODES
 from kubekit.apimachinery.field_errors import Errors, duplicate, forbidden, invalid
-from kubekit.apimachinery.objects import condition_of, dig, labels_of
+from kubekit.apimachinery.objects import condition_of, labels_of
 from kubekit.apimachinery.quantity import Quantity
 from kubekit.apiserver.endpoints.tables import AGE, NAME, NONE, joined, text_column
 from kubekit.apiserver.registry.strategy import Column, Part, Strategy, take_status, text_at
@@ -38,8 +38,12 @@ def _validate_update(new: Node, old: Node) -> Errors:
 
 
 def _validate_status(new: Node, _: Node) -> Errors:
-    for part in "capacity", "allocatable":
-        for name, text in dig(new, "status", part, default={}).items():
+    status = new.get("status", {})
+    for part, amounts in (
+        ("capacity", status.get("capacity", {})),
+        ("allocatable", status.get("allocatable", {})),
+    ):
+        for name, text in amounts.items():
             amount = Quantity.parse(text)
             if amount.nanos < 0:
                 yield invalid(f"status.{part}.{name}", text, "must be greater than or equal to 0")

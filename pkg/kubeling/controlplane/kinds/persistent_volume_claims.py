@@ -3,7 +3,6 @@
 from kubekit.api.core_v1 import PersistentVolumeClaim
 from kubekit.api.resources import PERSISTENT_VOLUME_CLAIMS
 from kubekit.apimachinery.field_errors import Errors, forbidden
-from kubekit.apimachinery.objects import dig
 from kubekit.apimachinery.quantity import Quantity
 from kubekit.apiserver.endpoints.tables import AGE, NAME, text_column
 from kubekit.apiserver.registry.strategy import Strategy
@@ -19,7 +18,9 @@ from kubeling.controlplane.kinds.common.volumes import (
 
 
 def requested_storage(claim: PersistentVolumeClaim) -> Quantity:
-    return Quantity.parse(dig(claim, "spec", "resources", "requests", "storage", default="0"))
+    return Quantity.parse(
+        ((claim.get("spec", {}).get("resources") or {}).get("requests") or {}).get("storage", "0")
+    )
 
 
 def _validate_claim_update(new: PersistentVolumeClaim, old: PersistentVolumeClaim) -> Errors:
@@ -31,7 +32,7 @@ def _validate_claim_update(new: PersistentVolumeClaim, old: PersistentVolumeClai
             "spec",
             "spec is immutable after creation except resources.requests and volumeAttributesClassName for bound claims",
         )
-    capacity = Quantity.parse(dig(old, "status", "capacity", "storage", default="0"))
+    capacity = Quantity.parse(old.get("status", {}).get("capacity", {}).get("storage", "0"))
     if requested_storage(new) < requested_storage(old) and requested_storage(new) <= capacity:
         yield forbidden("spec.resources.requests.storage", "field can not be less than status.capacity")
 

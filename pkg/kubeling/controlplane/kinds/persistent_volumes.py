@@ -4,7 +4,6 @@ from kubekit.api.core_v1 import PersistentVolume
 from kubekit.api.resources import PERSISTENT_VOLUMES
 from kubekit.apimachinery import clock
 from kubekit.apimachinery.field_errors import Errors, forbidden, required, unsupported
-from kubekit.apimachinery.objects import dig
 from kubekit.apiserver.admission import Write
 from kubekit.apiserver.endpoints.tables import AGE, NAME, text_column
 from kubekit.apiserver.registry.strategy import Column, Strategy, immutable_paths
@@ -34,8 +33,8 @@ def _check_persistent_volume(volume: PersistentVolume, _: str) -> Errors:
         yield required("spec.nodeAffinity", "Local volume requires node affinity")
     if "nodeAffinity" in spec and "required" not in spec["nodeAffinity"]:
         yield required("spec.nodeAffinity.required", "must specify required node constraints")
-    if spec["persistentVolumeReclaimPolicy"] == "Recycle" and not dig(
-        spec, "hostPath", "path", default="x"
+    if spec["persistentVolumeReclaimPolicy"] == "Recycle" and not spec.get("hostPath", {}).get(
+        "path", "x"
     ).strip("/."):
         yield forbidden(
             "spec.persistentVolumeReclaimPolicy", "may not be 'recycle' for a hostPath mount of '/'"

@@ -3,7 +3,6 @@
 from kubekit.api.core_v1 import ReplicationController, ReplicationControllerSpec
 from kubekit.api.resources import REPLICATION_CONTROLLERS
 from kubekit.apimachinery.field_errors import Errors, required
-from kubekit.apimachinery.objects import dig
 from kubekit.apimachinery.selectors import Selector
 from kubekit.apiserver.endpoints.tables import AGE, NAME
 from kubekit.apiserver.registry.strategy import Column, ScaleFields, Strategy, selectable_paths, spec_of
@@ -18,7 +17,7 @@ from kubeling.controlplane.kinds.common.workloads import (
 
 
 def _default_replication_controller(controller: ReplicationController) -> None:
-    if labels := dig(controller, "spec", "template", "metadata", "labels"):
+    if labels := controller.get("spec", {}).get("template", {}).get("metadata", {}).get("labels"):
         controller["spec"].setdefault("selector", dict(labels))
         controller["metadata"].setdefault("labels", dict(labels))
 

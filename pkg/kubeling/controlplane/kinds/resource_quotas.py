@@ -4,7 +4,6 @@ from kubekit.api.core_v1 import ResourceQuota, ResourceQuotaSpec
 from kubekit.api.resources import RESOURCE_QUOTAS
 from kubekit.apimachinery import names
 from kubekit.apimachinery.field_errors import Errors, invalid, required
-from kubekit.apimachinery.objects import dig
 from kubekit.apimachinery.quantity import Quantity
 from kubekit.apiserver.endpoints.tables import AGE, NAME
 from kubekit.apiserver.registry.strategy import Column, Strategy, immutable_paths
@@ -30,7 +29,7 @@ def _check_quota(spec: ResourceQuotaSpec, path: str) -> Errors:
     for name, amount in spec.get("hard", {}).items():
         if name in _QUOTA_NAMES and name != "requests.storage" and Quantity.parse(amount).millis % 1000:
             yield invalid(f"{path}.hard[{name}]", amount, "must be an integer")
-    for term in dig(spec, "scopeSelector", "matchExpressions", default=()):
+    for term in spec.get("scopeSelector", {}).get("matchExpressions", ()):
         where, operator = f"{path}.scopeSelector.matchExpressions", term["operator"]
         if term["scopeName"] not in ("PriorityClass", "VolumeAttributesClass") and operator != "Exists":
             yield invalid(f"{where}.operator", operator, "must be 'Exists' for this scope")

@@ -4,7 +4,6 @@ from kubekit.api.node_v1 import RuntimeClass
 from kubekit.api.resources import RUNTIME_CLASSES
 from kubekit.apimachinery import names
 from kubekit.apimachinery.field_errors import Errors, duplicate
-from kubekit.apimachinery.objects import dig
 from kubekit.apiserver.endpoints.tables import AGE, NAME, text_column
 from kubekit.apiserver.registry.metadata import validate_labels
 from kubekit.apiserver.registry.strategy import Strategy, immutable_paths
@@ -13,9 +12,7 @@ from kubeling.validation.common import all_of, amounts, container_resource, fiel
 
 
 def _check_runtime_class(runtime: RuntimeClass, _: str) -> Errors:
-    yield from amounts(
-        dig(runtime, "overhead", "podFixed", default={}), "overhead.limits", container_resource
-    )
+    yield from amounts(runtime.get("overhead", {}).get("podFixed", {}), "overhead.limits", container_resource)
     scheduling = runtime.get("scheduling", {})
     yield from validate_labels(scheduling.get("nodeSelector", {}), "scheduling.nodeSelector")
     seen = set()

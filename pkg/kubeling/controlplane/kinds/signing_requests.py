@@ -4,11 +4,13 @@ import base64
 
 from cryptography import x509
 
-from kubekit.api.certificates_v1 import CertificateSigningRequest
+from kubekit.api.certificates_v1 import CertificateSigningRequest as Csr
+from kubekit.api.certificates_v1 import CertificateSigningRequestCondition as CsrCondition
+from kubekit.api.certificates_v1 import CertificateSigningRequestStatus as CsrStatus
 from kubekit.api.resources import CERTIFICATE_SIGNING_REQUESTS
 from kubekit.apimachinery import clock, names
 from kubekit.apimachinery.field_errors import Errors, duplicate, forbidden, invalid, required, unsupported
-from kubekit.apimachinery.objects import Object, clone, condition_of, dig
+from kubekit.apimachinery.objects import clone, condition_of
 from kubekit.apimachinery.times import format_age
 from kubekit.apiserver.admission import Write
 from kubekit.apiserver.endpoints.tables import AGE, NAME, NONE, text_column
@@ -20,8 +22,8 @@ _DECISIONS = ("Approved", "Denied")
 _FINAL = (*_DECISIONS, "Failed")
 
 
-def _conditions(csr: Object) -> list[Object]:
-    return list(dig(csr, "status", "conditions", default=()))
+def _conditions(csr: Csr) -> list[CsrCondition]:
+    return list(csr.get("status", {}).get("conditions") or ())
 
 
 def _prepare(write: Write) -> None:
@@ -34,14 +36,14 @@ def _prepare(write: Write) -> None:
         write.new["spec"] = spec | clone(write.user.info())
         return
     write.new["spec"] = write.old["spec"]
-    for condition in _conditions(write.new):
+    for condition in write.new.get("status", {}).get("conditions", ()):
         before = condition_of(write.old, condition.get("type", "")) or {}
         since = before.get("lastTransitionTime") if before.get("status") == condition.get("status") else None
         condition["lastUpdateTime"] = condition.get("lastUpdateTime") or clock.timestamp()
         condition["lastTransitionTime"] = condition.get("lastTransitionTime") or since or clock.timestamp()
 
 
-def _validate(csr: CertificateSigningRequest) -> Errors:
+def _validate(csr: Csr) -> Errors:
     spec = csr["spec"]
     try:
         SigningRequest.from_api(spec)
@@ -69,23 +71,25 @@ def _validate(csr: CertificateSigningRequest) -> Errors:
         yield invalid("spec.expirationSeconds", spec["expirationSeconds"], complaint)
 
 
-def _take_approval(new: Object, old: Object) -> Object:
+def _take_approval(new: Csr, old: Csr) -> Csr:
     return old | {"metadata": new["metadata"], "status": _with(old.get("status", {}), _conditions(new))}
 
 
-def _take_status(new: Object, old: Object) -> Object:
+def _take_status(new: Csr, old: Csr) -> Csr:
     """A signer cannot approve."""
     decisions = [each for each in _conditions(old) if each["type"] in _DECISIONS]
     others = [each for each in _conditions(new) if each.get("type") not in _DECISIONS]
     return old | {"metadata": new["metadata"], "status": _with(new.get("status", {}), decisions + others)}
 
 
-def _with(status: Object, conditions: list[Object]) -> Object:
-    rest = {key: value for key, value in status.items() if key != "conditions"}
-    return ({"conditions": conditions} if conditions else {}) | rest
+def _with(status: CsrStatus, conditions: list[CsrCondition]) -> CsrStatus:
+    changed: CsrStatus = {"conditions": conditions} if conditions else {}
+    if "certificate" in status:
+        changed["certificate"] = status["certificate"]
+    return changed
 
 
-def _validate_status(new: Object, old: Object) -> Errors:
+def _validate_status(new: Csr, old: Csr) -> Errors:
     types: set[str] = set()
     for index, condition in enumerate(_conditions(new)):
         path, kind = f"status.conditions[{index}]", condition.get("type", "")
@@ -102,7 +106,7 @@ def _validate_status(new: Object, old: Object) -> Errors:
     for kind in _FINAL:
         if condition_of(old, kind) and kind not in types:
             yield forbidden("status.conditions", f'updates may not remove a condition of type "{kind}"')
-    certificate, issued = dig(new, "status", "certificate"), dig(old, "status", "certificate")
+    certificate, issued = new.get("status", {}).get("certificate"), old.get("status", {}).get("certificate")
     if issued and certificate != issued:
         yield forbidden("status.certificate", "updates may not modify existing certificate content")
     elif certificate:
@@ -114,13 +118,13 @@ def _validate_status(new: Object, old: Object) -> Errors:
             )
 
 
-def _state(csr: CertificateSigningRequest) -> str:
+def _state(csr: Csr) -> str:
     decision = next((kind for kind in reversed(_DECISIONS) if condition_of(csr, kind)), "Pending")
-    failed, issued = condition_of(csr, "Failed"), dig(csr, "status", "certificate")
+    failed, issued = condition_of(csr, "Failed"), csr.get("status", {}).get("certificate")
     return decision + (",Failed" if failed else "") + (",Issued" if issued else "")
 
 
-def _requested_duration(csr: CertificateSigningRequest) -> str:
+def _requested_duration(csr: Csr) -> str:
     return format_age(csr["spec"]["expirationSeconds"]) if "expirationSeconds" in csr["spec"] else NONE
 
 

@@ -4,7 +4,7 @@ from kubekit.api.apps_v1 import StatefulSet, StatefulSetSpec, StatefulSetUpdateS
 from kubekit.api.resources import STATEFUL_SETS
 from kubekit.apimachinery import names
 from kubekit.apimachinery.field_errors import Errors, forbidden, invalid
-from kubekit.apimachinery.objects import Object, clone, dig
+from kubekit.apimachinery.objects import Object, clone
 from kubekit.apiserver.endpoints.tables import AGE, NAME
 from kubekit.apiserver.registry.strategy import ScaleFields, Strategy, spec_of
 from kubekit.component_helpers.pod_defaults import constants
@@ -58,18 +58,17 @@ def _validate_stateful_set_update(new: StatefulSet, old: StatefulSet) -> Errors:
         yield forbidden("spec", f"updates to statefulset spec for fields other than {allowed} are forbidden")
 
 
-def _with_claim_volumes(stateful_set: Object) -> Object:
+def _with_claim_volumes(stateful_set: StatefulSet) -> Object:
     """Containers may mount the claim templates, each of which replaces the volume of its name."""
     checked = clone(stateful_set)
     pod = checked["spec"]["template"]["spec"]
     claims = {
-        dig(claim, "metadata", "name", default="")
-        for claim in checked["spec"].get("volumeClaimTemplates", ())
+        claim.get("metadata", {}).get("name", "") for claim in checked["spec"].get("volumeClaimTemplates", ())
     }
     volumes = pod.setdefault("volumes", [])
     for name in sorted(claims - {volume.get("name") for volume in volumes}):
         volumes.append({"name": name, "persistentVolumeClaim": {"claimName": name}})
-    return checked
+    return dict(checked)
 
 
 def _strategies(_: ControlPlane) -> Strategies:

@@ -6,9 +6,10 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
-from kubekit.api.core_v1 import Node, Pod
+from kubekit.api.core_v1 import Node, Pod, Service
+from kubekit.api.discovery_v1 import EndpointSlice
 from kubekit.apimachinery import clock
-from kubekit.apimachinery.objects import Object, dig, has_condition, is_terminating, key_of
+from kubekit.apimachinery.objects import Object, has_condition, is_terminating, key_of, labels_of
 from kubekit.apimachinery.quantity import Quantity
 from kubekit.component_helpers.hollow import is_hollow
 from kubekit.component_helpers.pod_resources import pod_requests
@@ -90,29 +91,28 @@ class Picture:
             elif node.get("ready", True):  # or else the node controller did, and has an event for it
                 self._tell(new, "kubelet", f"Reported the pod {item['state']}", item["state"] != "Succeeded")
 
-    def on_service(self, old: Any, new: Any) -> None:
-        spec = dig(new, "spec", default={})
-        address = spec.get("externalName") or spec.get("clusterIP", "").replace("None", "headless")
-        ports = sorted({port["port"] for port in spec.get("ports", ())})
-        item = new and _reference(new) | {"address": address, "ports": ports, "alias": "externalName" in spec}
-        self.put(f"service/{key_of(new or old)}", item)
+    def on_service(self, old: Service | None, new: Service | None) -> None:
+        self.put(f"service/{key_of(new or old or {})}", _service_summary(new) if new else None)
 
-    def on_slice(self, old: Any, new: Any) -> None:
-        labels = dig(new or old, "metadata", "labels", default={})
+    def on_slice(self, old: EndpointSlice | None, new: EndpointSlice | None) -> None:
+        latest = new or old or {}
+        labels = labels_of(latest)
         service = {
             "kind": "Service",
-            "metadata": {**(new or old)["metadata"], "name": labels.get("kubernetes.io/service-name", "")},
+            "metadata": {**latest["metadata"], "name": labels.get("kubernetes.io/service-name", "")},
         }
+        listed = list(endpoints_of([new or {}]))
         endpoints = [
             {
                 "address": each["addresses"][0],
                 "ready": is_serving(each),
-                "pod": dig(each, "targetRef", "name"),
+                "pod": each.get("targetRef", {}).get("name"),
             }
-            for each in endpoints_of([new or {}])
+            for each in listed
         ]
-        self.put(f"slice/{key_of(new or old)}", new and {"service": key_of(service), "endpoints": endpoints})
-        ready = sum(each["ready"] for each in endpoints)
+        item = {"service": key_of(service), "endpoints": endpoints}
+        self.put(f"slice/{key_of(latest)}", item if new else None)
+        ready = sum(map(is_serving, listed))
         if old and new and ready != sum(map(is_serving, endpoints_of([old]))):
             writer = labels.get("endpointslice.kubernetes.io/managed-by", "unknown").removesuffix(".k8s.io")
             self._tell(
@@ -158,6 +158,15 @@ def _reference(obj: Any) -> Object:
     return {"kind": obj["kind"].lower(), "namespace": namespace_of(obj), "name": obj["metadata"]["name"]}
 
 
+def _service_summary(service: Service) -> Object:
+    spec = service["spec"]
+    return _reference(service) | {
+        "address": spec.get("externalName") or spec.get("clusterIP", "").replace("None", "headless"),
+        "ports": sorted({port["port"] for port in spec.get("ports", ())}),
+        "alias": "externalName" in spec,
+    }
+
+
 def _pod_summary(pod: Pod) -> Object:
     requests = {} if is_finished(pod) else pod_requests(pod["spec"])
     return _reference(pod) | {
@@ -171,6 +180,6 @@ def _node_summary(node: Node) -> Object:
     return _reference(node) | {
         "ready": has_condition(node, "Ready"),
         "simulated": is_hollow(node),
-        "taints": sorted({taint["key"] for taint in dig(node, "spec", "taints", default=())}),
-        "allocatable": amounts(dig(node, "status", "allocatable", default={})),
+        "taints": sorted({taint["key"] for taint in node.get("spec", {}).get("taints", ())}),
+        "allocatable": amounts(node.get("status", {}).get("allocatable", {})),
     }

@@ -15,7 +15,7 @@ from kubeling.inside.why.pods import why_node, why_pod
 from kubeling.inside.why.services import why_service
 from kubeling.inside.why.timeline import timeline_of
 
-_EXPLAINERS: dict[str, Callable[[Reader, Object], Awaitable[Finding]]] = {
+_EXPLAINERS: dict[str, Callable[[Reader, Any], Awaitable[Finding]]] = {
     "pods": why_pod,
     "nodes": why_node,
     "services": why_service,

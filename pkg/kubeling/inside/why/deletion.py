@@ -1,16 +1,22 @@
 """Why something that was deleted will not go: its finalizers, and a namespace's contents."""
 
+from typing import cast
+
+from kubekit.api.core_v1 import (
+    Namespace,
+    Pod,
+)
 from kubekit.api.resource import Resource
 from kubekit.api.resources import PODS
 from kubekit.apimachinery.errors import ApiError
-from kubekit.apimachinery.objects import Object, dig, is_terminating
+from kubekit.apimachinery.objects import AnyObject, Object, is_terminating
 from kubekit.apimachinery.tasks import gather_all
 from kubeling.inside.reader import Reader, namespace_of, title_of
 from kubeling.inside.why.findings import MOST_NAMED, Finding, some, told
 from kubeling.inside.why.pods import why_pod
 
 
-async def finalizers_of(reader: Reader, obj: Object) -> list[Finding]:
+async def finalizers_of(reader: Reader, obj: AnyObject) -> list[Finding]:
     findings = []
     for finalizer in obj["metadata"].get("finalizers", ()):
         text = f"It waits for the finalizer {finalizer} to be removed."
@@ -19,14 +25,14 @@ async def finalizers_of(reader: Reader, obj: Object) -> list[Finding]:
                 pod["metadata"]["name"]
                 for pod in await reader.select(PODS, namespace_of(obj)) or ()
                 for volume in pod["spec"].get("volumes", ())
-                if dig(volume, "persistentVolumeClaim", "claimName") == obj["metadata"]["name"]
+                if volume.get("persistentVolumeClaim", {}).get("claimName") == obj["metadata"]["name"]
             ]
             text += f" These pods use it: {some(users)}." * bool(users)
         findings.append(Finding(text))
     return findings
 
 
-async def why_namespace(reader: Reader, namespace: Object) -> Finding:
+async def why_namespace(reader: Reader, namespace: Namespace) -> Finding:
     title = title_of(namespace)
     if not is_terminating(namespace):
         return Finding(f"{title} is Active.", healthy=True)
@@ -45,7 +51,7 @@ async def why_namespace(reader: Reader, namespace: Object) -> Finding:
     causes = []
     for obj in left[:MOST_NAMED]:
         holder = (
-            await why_pod(reader, obj)
+            await why_pod(reader, cast(Pod, obj))
             if obj["kind"] == "Pod"
             else Finding(f"{title_of(obj)} is still in it.")
         )
@@ -53,9 +59,9 @@ async def why_namespace(reader: Reader, namespace: Object) -> Finding:
         causes.append(holder)
     if left[MOST_NAMED:]:
         causes.append(Finding(f"Also in it: {some(map(title_of, left[MOST_NAMED:]))}."))
-    for condition in dig(namespace, "status", "conditions", default=()):
+    for condition in namespace.get("status", {}).get("conditions") or ():
         if condition["status"] == "True" and not (left and condition["type"].endswith("Remaining")):
             causes += told(condition)
-    foreign = [name for name in dig(namespace, "spec", "finalizers", default=()) if name != "kubernetes"]
+    foreign = [name for name in namespace.get("spec", {}).get("finalizers", ()) if name != "kubernetes"]
     causes += [Finding(f"It waits for {some(foreign)} to be removed from spec.finalizers.")] * bool(foreign)
     return Finding(f"{title} is Terminating.", causes)

@@ -2,8 +2,12 @@
 
 from collections import defaultdict
 from functools import reduce
-from typing import Any
 
+from kubekit.api.core_v1 import (
+    Node,
+    Pod,
+    PodTemplateSpec,
+)
 from kubekit.api.resources import NODES, PERSISTENT_VOLUME_CLAIMS, PODS
 from kubekit.apimachinery.objects import Object, condition_of, dig, labels_of
 from kubekit.apimachinery.quantity import Quantity
@@ -19,7 +23,7 @@ _HOLDING_ROOM = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"
 _KNOWN_PLUGINS = ("NodeUnschedulable", "TaintToleration", "NodeAffinity", "NodeResourcesFit")
 
 
-async def why_unplaced(reader: Reader, pod: Object) -> list[Finding]:
+async def why_unplaced(reader: Reader, pod: Pod) -> list[Finding]:
     if gates := [gate["name"] for gate in pod["spec"].get("schedulingGates", ())]:
         return [Finding(f"Its scheduling gates hold it back: {some(gates)}.")]
     verdict = condition_of(pod, "PodScheduled")
@@ -34,11 +38,11 @@ async def why_unplaced(reader: Reader, pod: Object) -> list[Finding]:
     return findings + await _unbound_claims(reader, pod)
 
 
-def lacks_of(pod: Any, node: Any, requested: Amounts | None) -> list[str]:
+def lacks_of(pod: Pod | PodTemplateSpec, node: Node, requested: Amounts | None) -> list[str]:
     """`requested` is what the node's pods take, if that is known."""
     spec, lacks = pod["spec"], []
     taints = untolerated(
-        dig(node, "spec", "taints", default=()), spec.get("tolerations", ()), ("NoSchedule", "NoExecute")
+        node.get("spec", {}).get("taints", ()), spec.get("tolerations", ()), ("NoSchedule", "NoExecute")
     )
     for taint in taints:
         written = "=".join(filter(None, (taint["key"], taint.get("value")))) + f":{taint['effect']}"
@@ -52,7 +56,7 @@ def lacks_of(pod: Any, node: Any, requested: Amounts | None) -> list[str]:
         lacks.append(f"lacks the label {', '.join(missing)} of the pod's node selector")
     elif not required_affinity_matches(spec, node):
         lacks.append("does not match the pod's node affinity")
-    allocatable = amounts_of(dig(node, "status", "allocatable"))
+    allocatable = amounts_of(node.get("status", {}).get("allocatable"))
     for name, wanted in _room_for(pod).items():
         free = allocatable.get(name, Quantity()) - (requested or {}).get(name, Quantity())
         if wanted and wanted.nanos > free.nanos:
@@ -61,11 +65,11 @@ def lacks_of(pod: Any, node: Any, requested: Amounts | None) -> list[str]:
     return lacks
 
 
-def _room_for(pod: Any) -> Amounts:
+def _room_for(pod: Pod | PodTemplateSpec) -> Amounts:
     return pod_requests(pod["spec"]) | {"pods": Quantity.of(1)}
 
 
-async def _by_node(reader: Reader, pod: Object) -> list[Finding]:
+async def _by_node(reader: Reader, pod: Pod) -> list[Finding]:
     if not (nodes := await reader.select(NODES)):
         return []
     refused = {
@@ -79,7 +83,10 @@ async def _by_node(reader: Reader, pod: Object) -> list[Finding]:
 
 
 def lacks_by_node(
-    pod: Object, nodes: list[Object], taken: dict[str, list[Amounts]] | None, refused: dict[str, Object]
+    pod: Pod | PodTemplateSpec,
+    nodes: list[Node],
+    taken: dict[str, list[Amounts]] | None,
+    refused: dict[str, Object],
 ) -> list[Finding]:
     """By node name, `taken` has what each of its pods takes, and `refused` the scheduler's own account."""
     groups: dict[str, list[str]] = defaultdict(list)
@@ -94,12 +101,12 @@ def lacks_by_node(
     return findings + [Finding(f"{some(others)}: refused too")] * bool(others)
 
 
-async def _unbound_claims(reader: Reader, pod: Object) -> list[Finding]:
+async def _unbound_claims(reader: Reader, pod: Pod) -> list[Finding]:
     findings = []
     for volume in pod["spec"].get("volumes", ()):
-        name = dig(volume, "persistentVolumeClaim", "claimName")
+        name = volume.get("persistentVolumeClaim", {}).get("claimName")
         claim = await reader.find(PERSISTENT_VOLUME_CLAIMS, namespace_of(pod), name) if name else None
-        if claim and dig(claim, "status", "phase") != "Bound":
+        if claim and claim.get("status", {}).get("phase") != "Bound":
             latest = (await reader.events(claim))[-1:]
             findings.append(Finding(f"Its claim {name} is not bound.", told(latest[0] if latest else None)))
     return findings

@@ -2,11 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any
 
-from kubekit.api.core_v1 import Probe
+from kubekit.api.core_v1 import (
+    Container,
+    ContainerStatus,
+    Event,
+    Node,
+    Pod,
+    Probe,
+)
 from kubekit.api.resources import NODES
-from kubekit.apimachinery.objects import Object, condition_of, dig, has_condition, is_terminating
+from kubekit.apimachinery.objects import condition_of, has_condition, is_terminating
 from kubeling.inside.reader import Reader, title_of
 from kubeling.inside.why.findings import Finding, counted, some, told
 from kubeling.inside.why.placement import why_unplaced
@@ -16,7 +22,7 @@ _IMAGE_TROUBLE = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "Inva
 _ORDINARY_WAITS = ("ContainerCreating", "PodInitializing")
 
 
-def state_of(pod: Any) -> str:
+def state_of(pod: Pod) -> str:
     """One word, much like kubectl's STATUS."""
     status = pod.get("status", {})
     if is_terminating(pod):
@@ -25,11 +31,11 @@ def state_of(pod: Any) -> str:
         return str(status.get("reason") or status["phase"])
     if has_condition(pod, "Ready"):
         return "Ready"
-    waits = (dig(each, "state", "waiting", "reason") for each in _statuses(pod))
+    waits = (each.get("state", {}).get("waiting", {}).get("reason") for each in _statuses(pod))
     return next(filter(None, waits), "NotReady" if status.get("phase") == "Running" else "Pending")
 
 
-async def why_pod(reader: Reader, pod: Object) -> Finding:
+async def why_pod(reader: Reader, pod: Pod) -> Finding:
     title, node, status = title_of(pod), pod["spec"].get("nodeName"), pod.get("status", {})
     if is_terminating(pod):
         causes = told(condition_of(pod, "DisruptionTarget")) + await _trouble_of_node(reader, node)
@@ -58,9 +64,9 @@ async def why_pod(reader: Reader, pod: Object) -> Finding:
     )
 
 
-async def why_pods(reader: Reader, pods: Iterable[Object]) -> list[Finding]:
+async def why_pods(reader: Reader, pods: Iterable[Pod]) -> list[Finding]:
     """Of those that are in trouble. One speaks for all that are in the same state."""
-    groups: dict[str, list[Object]] = defaultdict(list)
+    groups: dict[str, list[Pod]] = defaultdict(list)
     for pod in pods:
         if (state := state_of(pod)) not in ("Ready", "Succeeded"):
             groups[state].append(pod)
@@ -75,15 +81,15 @@ async def why_pods(reader: Reader, pods: Iterable[Object]) -> list[Finding]:
     return findings
 
 
-async def why_node(_: Reader, node: Object) -> Finding:
+async def why_node(_: Reader, node: Node) -> Finding:
     ready = has_condition(node, "Ready")
     causes = [
         finding
-        for condition in dig(node, "status", "conditions", default=())
+        for condition in (node.get("status", {}).get("conditions") or ())
         if (not ready if condition["type"] == "Ready" else condition["status"] == "True")
         for finding in told(condition)
     ]
-    taints = [f"{taint['key']}:{taint['effect']}" for taint in dig(node, "spec", "taints", default=())]
+    taints = [f"{taint['key']}:{taint['effect']}" for taint in node.get("spec", {}).get("taints", ())]
     causes += [Finding(f"Its taints keep pods away: {some(taints)}.")] * bool(taints)
     return Finding(f"{title_of(node)} is {'Ready' if ready else 'not ready'}.", causes, healthy=ready)
 
@@ -97,14 +103,14 @@ async def _trouble_of_node(reader: Reader, name: str | None) -> list[Finding]:
     return [] if finding.healthy else [finding]
 
 
-def _statuses(pod: Any) -> list[Object]:
+def _statuses(pod: Pod) -> list[ContainerStatus]:
     return [
-        *dig(pod, "status", "initContainerStatuses", default=()),
-        *dig(pod, "status", "containerStatuses", default=()),
+        *pod.get("status", {}).get("initContainerStatuses", ()),
+        *pod.get("status", {}).get("containerStatuses", ()),
     ]
 
 
-async def _trouble_of_containers(reader: Reader, pod: Object) -> list[Finding]:
+async def _trouble_of_containers(reader: Reader, pod: Pod) -> list[Finding]:
     specs = {
         each["name"]: each for each in (*pod["spec"].get("initContainers", ()), *pod["spec"]["containers"])
     }
@@ -125,9 +131,9 @@ async def _trouble_of_containers(reader: Reader, pod: Object) -> list[Finding]:
     return findings
 
 
-def _trouble_of_container(spec: Object, status: Object, warnings: list[Object]) -> Finding | None:
+def _trouble_of_container(spec: Container, status: ContainerStatus, warnings: list[Event]) -> Finding | None:
     subject, state = f"Container {spec['name']}", status.get("state", {})
-    waiting = dig(state, "waiting", "reason")
+    waiting = state.get("waiting", {}).get("reason")
     probed = [event for event in warnings if event.get("reason") == "Unhealthy"]
     probe_said = told(probed[-1]) if probed else []
     if waiting in _IMAGE_TROUBLE:
@@ -148,15 +154,15 @@ def _trouble_of_container(spec: Object, status: Object, warnings: list[Object]) 
     if "terminated" in state:
         return Finding(f"{subject} has ended; {_last_exit(status)}.", probe_said)
     which = "readiness" if status.get("started") else "startup"
-    if probe := spec.get(f"{which}Probe"):
+    if probe := spec.get("readinessProbe") if status.get("started") else spec.get("startupProbe"):
         return Finding(
             f"{subject} runs, but its {which} probe ({_action_of(probe)}) has not passed.", probe_said
         )
     return Finding(f"{subject} is still running.") if "running" in state else None
 
 
-def _last_exit(status: Object) -> str:
-    ended = dig(status, "state", "terminated") or dig(status, "lastState", "terminated")
+def _last_exit(status: ContainerStatus) -> str:
+    ended = status.get("state", {}).get("terminated") or status.get("lastState", {}).get("terminated")
     if not ended:
         return "how it last ended is not known"
     details = "".join(f" ({finding.text})" for finding in told(ended))
@@ -168,4 +174,4 @@ def _action_of(probe: Probe) -> str:
         return " ".join(probe["exec"].get("command", ()))
     if "httpGet" in probe:
         return f"GET {probe['httpGet'].get('path', '/')} on port {probe['httpGet']['port']}"
-    return f"port {dig(probe, 'tcpSocket', 'port') or dig(probe, 'grpc', 'port')}"
+    return f"port {probe.get('tcpSocket', {}).get('port') or probe.get('grpc', {}).get('port')}"

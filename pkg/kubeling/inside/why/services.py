@@ -4,28 +4,34 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from difflib import SequenceMatcher
 
+from kubekit.api.core_v1 import (
+    Pod,
+    Service,
+    ServiceSpec,
+)
+from kubekit.api.discovery_v1 import Endpoint, EndpointSlice
 from kubekit.api.resources import ENDPOINT_SLICES, PODS
-from kubekit.apimachinery.objects import AnyObject, Object, dig, labels_of
+from kubekit.apimachinery.objects import labels_of
 from kubekit.apimachinery.selectors import Selector
 from kubeling.inside.reader import Reader, namespace_of, title_of
 from kubeling.inside.why.findings import MOST_NAMED, Finding, counted, some, told
 from kubeling.inside.why.pods import why_pods
 
 
-def endpoints_of(slices: Iterable[AnyObject]) -> list[Object]:
+def endpoints_of(slices: Iterable[EndpointSlice]) -> list[Endpoint]:
     return [endpoint for each in slices for endpoint in each.get("endpoints") or ()]
 
 
-def is_serving(endpoint: Object) -> bool:
-    return bool(dig(endpoint, "conditions", "ready", default=True))
+def is_serving(endpoint: Endpoint) -> bool:
+    return bool((endpoint.get("conditions") or {}).get("ready", True))
 
 
-async def slices_of(reader: Reader, service: Object) -> list[Object] | None:
+async def slices_of(reader: Reader, service: Service) -> list[EndpointSlice] | None:
     label = f"kubernetes.io/service-name={service['metadata']['name']}"
     return await reader.select(ENDPOINT_SLICES, namespace_of(service), labels=label)
 
 
-async def why_service(reader: Reader, service: Object) -> Finding:
+async def why_service(reader: Reader, service: Service) -> Finding:
     title, spec = title_of(service), service["spec"]
     if spec.get("type") == "ExternalName":
         return Finding(f"{title} is another name for {spec['externalName']}.", healthy=True)
@@ -39,7 +45,9 @@ async def why_service(reader: Reader, service: Object) -> Finding:
     count = counted(ready, "ready endpoint") if ready else "no ready endpoints"
     text = f"You may not see whether {title} has endpoints." if slices is None else f"{title} has {count}."
     finding = Finding(text, healthy=ready > 0)
-    if spec.get("type") == "LoadBalancer" and not dig(service, "status", "loadBalancer", "ingress"):
+    if spec.get("type") == "LoadBalancer" and not service.get("status", {}).get("loadBalancer", {}).get(
+        "ingress"
+    ):
         finding.causes.append(Finding("It has no load balancer yet.", told(await reader.warning(service))))
         finding.healthy = False
     if not (selector := spec.get("selector")):
@@ -48,7 +56,7 @@ async def why_service(reader: Reader, service: Object) -> Finding:
         )
     elif (pods := await reader.select(PODS, namespace_of(service))) is not None:
         selected = [pod for pod in pods if Selector.from_labels(selector).matches(labels_of(pod))]
-        if selected and all(dig(pod, "status", "phase") == "Succeeded" for pod in selected):
+        if selected and all(pod.get("status", {}).get("phase") == "Succeeded" for pod in selected):
             names = some(pod["metadata"]["name"] for pod in selected)
             finding.causes.append(Finding(f"All the pods that it selects have completed: {names}."))
         elif selected:
@@ -60,7 +68,7 @@ async def why_service(reader: Reader, service: Object) -> Finding:
     return finding
 
 
-def near_misses(selector: Mapping[str, str], pods: Iterable[Object]) -> list[Finding]:
+def near_misses(selector: Mapping[str, str], pods: Iterable[Pod]) -> list[Finding]:
     """The pods that come closest, and how their labels differ."""
     groups: dict[tuple[int, float, str], list[str]] = defaultdict(list)
     for pod in pods:
@@ -85,7 +93,7 @@ def _likeness(key: str, wanted: str, labels: Mapping[str, str]) -> float:
     return float(wanted in labels.values())
 
 
-def _unknown_ports(spec: Object, pods: list[Object]) -> list[Finding]:
+def _unknown_ports(spec: ServiceSpec, pods: list[Pod]) -> list[Finding]:
     containers = [
         each for pod in pods for each in (*pod["spec"]["containers"], *pod["spec"].get("initContainers", ()))
     ]

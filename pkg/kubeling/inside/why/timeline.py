@@ -6,11 +6,16 @@ The API server's history dates each write to the microsecond. Without it there a
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from kubekit.api.core_v1 import (
+    Pod,
+)
+from kubekit.api.discovery_v1 import EndpointSlice
+from kubekit.api.resource import Resource
 from kubekit.api.resources import ENDPOINT_SLICES, NODES, PODS
 from kubekit.apimachinery.errors import ApiError
-from kubekit.apimachinery.objects import Object, condition_of, controller_of, dig, has_condition
+from kubekit.apimachinery.objects import AnyObject, Object, condition_of, controller_of, dig, has_condition
 from kubekit.apimachinery.times import format_micro_time, parse_time
 from kubeling.inside.reader import Reader, first_seen, namespace_of, title_of
 from kubeling.inside.why.services import endpoints_of, is_serving
@@ -31,9 +36,9 @@ class Step(NamedTuple):
     exact: bool = True  # or only known to the second
 
 
-async def timeline_of(reader: Reader, pod: Object) -> list[Object]:
+async def timeline_of(reader: Reader, pod: Pod) -> list[Object]:
     """Each step with the milliseconds since the one before."""
-    changes = dig(await reader.view(PODS, pod, "history"), "changes", default=())
+    changes = (await _history(reader, PODS, pod)).changes
     own = [each for each in changes if dig(each, "object", "metadata", "uid") == pod["metadata"]["uid"]]
     if own and own[0]["type"] == "ADDED":
         steps = [step async for step in _origin(reader, own[0])][::-1]
@@ -69,13 +74,25 @@ async def _origin(reader: Reader, change: Object) -> AsyncIterator[Step]:
         change = cause
 
 
-async def _wish_of_owner(reader: Reader, obj: Object, time: float) -> Object | None:
+class _History(NamedTuple):
+    before: Any  # the object as it was before the first of the changes, if it was
+    changes: list[Object]
+
+
+async def _history(reader: Reader, resource: Resource[Any], obj: AnyObject) -> _History:
+    """Empty if the server keeps none."""
+    answer = await reader.view(resource, obj, "history") or {}
+    return _History(dig(answer, "before", "object"), answer.get("changes", []))
+
+
+async def _wish_of_owner(reader: Reader, obj: AnyObject, time: float) -> Object | None:
     owner = controller_of(obj)
     if not owner or not (resource := (await reader.discovery()).find(owner["apiVersion"], owner["kind"])):
         return None
-    history = await reader.view(resource, {"metadata": {**obj["metadata"], "name": owner["name"]}}, "history")
-    spec, wish = dig(history, "before", "object", "spec"), None
-    for change in dig(history, "changes", default=()):
+    history = await _history(reader, resource, {"metadata": {**obj["metadata"], "name": owner["name"]}})
+    spec = dig(history.before, "spec")
+    wish = None
+    for change in history.changes:
         if (
             change["object"]
             and change["object"].get("spec") != spec
@@ -98,7 +115,7 @@ def _recorded(changes: list[Object]) -> Iterator[Step]:
             yield Step(parse_time(first["time"]), program, text)
 
 
-async def _of_events(reader: Reader, pod: Object, *reasons: str) -> list[Step]:
+async def _of_events(reader: Reader, pod: Pod, *reasons: str) -> list[Step]:
     return [
         Step(
             time,
@@ -111,20 +128,20 @@ async def _of_events(reader: Reader, pod: Object, *reasons: str) -> list[Step]:
     ]
 
 
-async def _published(reader: Reader, pod: Object) -> AsyncIterator[Step]:
-    def lists_it(endpoint_slice: Object | None) -> bool:
+async def _published(reader: Reader, pod: Pod) -> AsyncIterator[Step]:
+    def lists_it(endpoint_slice: EndpointSlice | None) -> bool:
         ready = filter(is_serving, endpoints_of([endpoint_slice or {}]))
-        return any(dig(endpoint, "targetRef", "uid") == pod["metadata"]["uid"] for endpoint in ready)
+        return any(endpoint.get("targetRef", {}).get("uid") == pod["metadata"]["uid"] for endpoint in ready)
 
     for each in list(filter(lists_it, await reader.select(ENDPOINT_SLICES, namespace_of(pod)) or ()))[
         :_MOST_SLICES
     ]:
-        history = await reader.view(ENDPOINT_SLICES, each, "history")
-        first = next(
-            (change for change in dig(history, "changes", default=()) if lists_it(change["object"])), None
-        )
-        if first and not lists_it(dig(history, "before", "object")):
-            service = f"service/{dig(each, 'metadata', 'labels', 'kubernetes.io/service-name')}"
+        history = await _history(reader, ENDPOINT_SLICES, each)
+        first = next((change for change in history.changes if lists_it(change["object"])), None)
+        if first and not lists_it(history.before):
+            service = (
+                f"service/{each.get('metadata', {}).get('labels', {}).get('kubernetes.io/service-name')}"
+            )
             yield Step(parse_time(first["time"]), _MANAGER, f"listed it as an endpoint of {service}")
             node = pod["spec"]["nodeName"]
             if time := await _rules_written(reader, node, int(first["resourceVersion"])):
@@ -141,7 +158,7 @@ async def _rules_written(reader: Reader, node: str, version: int) -> float | Non
     return None
 
 
-async def _reported(reader: Reader, pod: Object) -> list[Step]:
+async def _reported(reader: Reader, pod: Pod) -> list[Step]:
     steps = [
         Step(
             parse_time(pod["metadata"]["creationTimestamp"]),

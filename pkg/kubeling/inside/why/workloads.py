@@ -1,7 +1,15 @@
 """Why a rollout is stuck: down the chain of owners to the pods, or to what refused them."""
 
+from collections.abc import Sequence
+from typing import cast
+
+from kubekit.api.apps_v1 import DaemonSet, Deployment, ReplicaSet, StatefulSet
+from kubekit.api.batch_v1 import CronJob, Job
+from kubekit.api.core_v1 import (
+    Event,
+)
 from kubekit.api.resources import JOBS, NODES, PODS, REPLICA_SETS
-from kubekit.apimachinery.objects import Object, annotations_of, condition_of, dig, has_condition
+from kubekit.apimachinery.objects import AnyObject, annotations_of, condition_of, has_condition
 from kubekit.apimachinery.times import parse_time
 from kubeling.inside.reader import Reader, last_seen, title_of
 from kubeling.inside.why.findings import Finding, counted, told
@@ -9,10 +17,8 @@ from kubeling.inside.why.placement import lacks_by_node
 from kubeling.inside.why.pods import why_pods
 
 
-async def why_deployment(reader: Reader, deployment: Object) -> Finding:
-    finding = _progress_of(
-        deployment, dig(deployment, "spec", "replicas"), "updatedReplicas", "availableReplicas"
-    )
+async def why_deployment(reader: Reader, deployment: Deployment) -> Finding:
+    finding = _progress_of(deployment, deployment["spec"]["replicas"], "updatedReplicas", "availableReplicas")
     if finding.healthy:
         return finding
     if deployment["spec"].get("paused"):
@@ -30,28 +36,31 @@ async def why_deployment(reader: Reader, deployment: Object) -> Finding:
     return finding
 
 
-async def why_replicas(reader: Reader, owner: Object) -> Finding:
+async def why_replicas(reader: Reader, owner: ReplicaSet | StatefulSet) -> Finding:
     """For a ReplicaSet, a ReplicationController or a StatefulSet."""
-    rolling = dig(owner, "spec", "updateStrategy", "type") == "RollingUpdate"
-    rolling = rolling and not dig(owner, "spec", "updateStrategy", "rollingUpdate", "partition")
-    wanted = dig(owner, "spec", "replicas")
+    strategy = cast(StatefulSet, owner)["spec"].get("updateStrategy", {})  # only that kind has one
+    rolling = strategy.get("type") == "RollingUpdate" and not strategy.get("rollingUpdate", {}).get(
+        "partition"
+    )
+    wanted = owner["spec"]["replicas"]
     finding = _progress_of(owner, wanted, "updatedReplicas" if rolling else "", "availableReplicas")
     return await _with_pods(reader, owner, finding, wanted)
 
 
-async def why_daemon_set(reader: Reader, owner: Object) -> Finding:
-    wanted = dig(owner, "status", "desiredNumberScheduled", default=0)
-    rolling = dig(owner, "spec", "updateStrategy", "type") == "RollingUpdate"
+async def why_daemon_set(reader: Reader, owner: DaemonSet) -> Finding:
+    wanted = owner.get("status", {}).get("desiredNumberScheduled", 0)
+    rolling = owner.get("spec", {}).get("updateStrategy", {}).get("type") == "RollingUpdate"
     finding = _progress_of(owner, wanted, "updatedNumberScheduled" if rolling else "", "numberAvailable")
     if finding.healthy and not wanted:
         nodes = await reader.select(NODES) or []
         causes = lacks_by_node(owner["spec"]["template"], nodes, None, {})
         return Finding(f"{title_of(owner)} has no pods: no node suits its selector and tolerations.", causes)
-    surging = dig(owner, "spec", "updateStrategy", "rollingUpdate", "maxSurge") not in (None, 0, "0%")
+    limits = owner["spec"].get("updateStrategy", {}).get("rollingUpdate", {})
+    surging = limits.get("maxSurge") not in (None, 0, "0%")
     return await _with_pods(reader, owner, finding, wanted + surging)
 
 
-async def why_job(reader: Reader, job: Object) -> Finding:
+async def why_job(reader: Reader, job: Job) -> Finding:
     if has_condition(job, "Complete"):
         return Finding(f"{title_of(job)} has completed.", healthy=True)
     if has_condition(job, "Failed"):
@@ -60,7 +69,8 @@ async def why_job(reader: Reader, job: Object) -> Finding:
         )
     if job["spec"].get("suspend"):
         return Finding(f"{title_of(job)} is suspended.")
-    active, succeeded = (dig(job, "status", count, default=0) for count in ("active", "succeeded"))
+    active = job["status"].get("active", 0)
+    succeeded = job["status"].get("succeeded", 0)
     wanted = job["spec"]["parallelism"]
     finding = Finding(
         f"{title_of(job)} has not finished: {counted(active, 'pod')} active, {succeeded} succeeded."
@@ -75,7 +85,7 @@ async def why_job(reader: Reader, job: Object) -> Finding:
     return finding
 
 
-async def why_cron_job(reader: Reader, cron_job: Object) -> Finding:
+async def why_cron_job(reader: Reader, cron_job: CronJob) -> Finding:
     if cron_job["spec"].get("suspend"):
         return Finding(f"{title_of(cron_job)} is suspended.")
     jobs = sorted(await reader.owned_by(cron_job, JOBS), key=lambda job: job["metadata"]["creationTimestamp"])
@@ -84,16 +94,16 @@ async def why_cron_job(reader: Reader, cron_job: Object) -> Finding:
         event
         for event in await reader.events(cron_job)
         if event.get("type") == "Warning"
-        or (event.get("reason") == "JobAlreadyActive" and dig(cron_job, "status", "active"))
+        or (event.get("reason") == "JobAlreadyActive" and cron_job.get("status", {}).get("active"))
     ]
     if held_back and not _created_since(held_back[-1], jobs):
         causes = told(held_back[-1]) + causes
-    last = dig(cron_job, "status", "lastScheduleTime")
+    last = cron_job.get("status", {}).get("lastScheduleTime")
     text = f"{title_of(cron_job)} {f'last ran at {last}' if last else 'has not run yet'}."
     return Finding(text, causes, healthy=all(cause.healthy for cause in causes))
 
 
-def _progress_of(owner: Object, wanted: int, updated_field: str, available_field: str) -> Finding:
+def _progress_of(owner: AnyObject, wanted: int, updated_field: str, available_field: str) -> Finding:
     status, title = owner.get("status", {}), title_of(owner)
     available = status.get(available_field, 0)
     updated = status.get(updated_field, 0) if updated_field else wanted
@@ -107,7 +117,7 @@ def _progress_of(owner: Object, wanted: int, updated_field: str, available_field
     return Finding(f"{title} is not complete: {counts}.")
 
 
-async def _with_pods(reader: Reader, owner: Object, finding: Finding, wanted: int) -> Finding:
+async def _with_pods(reader: Reader, owner: AnyObject, finding: Finding, wanted: int) -> Finding:
     if finding.healthy:
         return finding
     pods = await reader.owned_by(owner, PODS)
@@ -115,7 +125,7 @@ async def _with_pods(reader: Reader, owner: Object, finding: Finding, wanted: in
     refusal = condition_of(owner, "ReplicaFailure")
     if (
         not refusal
-        and sum(dig(pod, "status", "phase") not in ("Succeeded", "Failed") for pod in pods) < wanted
+        and sum(pod.get("status", {}).get("phase") not in ("Succeeded", "Failed") for pod in pods) < wanted
     ):
         warning = await reader.warning(owner, "FailedCreate")
         # An event outlasts its cause. But repeats are rate-limited, so an old one beats no answer.
@@ -124,10 +134,10 @@ async def _with_pods(reader: Reader, owner: Object, finding: Finding, wanted: in
     return finding
 
 
-def _created_since(event: Object, objects: list[Object]) -> bool:
+def _created_since(event: Event, objects: Sequence[AnyObject]) -> bool:
     return any(parse_time(each["metadata"]["creationTimestamp"]) > last_seen(event) for each in objects)
 
 
-def _revision_of(replica_set: Object) -> tuple[int, str]:
+def _revision_of(replica_set: ReplicaSet) -> tuple[int, str]:
     revision = annotations_of(replica_set).get("deployment.kubernetes.io/revision", "")
     return len(revision), revision

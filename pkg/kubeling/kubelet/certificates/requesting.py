@@ -12,7 +12,7 @@ from kubekit.api.resources import CERTIFICATE_SIGNING_REQUESTS as REQUESTS
 from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import AlreadyExists
 from kubekit.apimachinery.klog import get_logger
-from kubekit.apimachinery.objects import condition_of, dig
+from kubekit.apimachinery.objects import condition_of
 from kubekit.apimachinery.tasks import background
 from kubekit.client.informer import Informer
 from kubekit.client.rest import Client
@@ -84,7 +84,7 @@ async def request_certificate(
 
 
 def _pem_in(csr: Csr) -> bytes:
-    return base64.b64decode(dig(csr, "status", "certificate") or "")
+    return base64.b64decode(csr.get("status", {}).get("certificate") or "")
 
 
 def _refusal_of(csr: Csr) -> str | None:

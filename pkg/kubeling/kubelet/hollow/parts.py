@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from kubekit.api.core_v1 import Pod, Volume
-from kubekit.apimachinery.objects import AnyObject, annotations_of, dig
+from kubekit.apimachinery.objects import AnyObject, annotations_of
 from kubekit.component_helpers.hollow import FAILING_PROBE
 from kubeling.kubelet.hollow.runtime import HollowRuntime
 from kubeling.kubelet.probes.checks import CheckFailed, Subject
@@ -20,7 +20,7 @@ class HollowChecker:
     ) -> None:
         pod = self._runtime.pod_of(subject.instance_id)
         failing = annotations_of(pod).get(FAILING_PROBE) if pod else None
-        if action is dig(subject.container, f"{failing}Probe"):
+        if action is subject.container.get(f"{failing}Probe"):
             raise CheckFailed(f"the pod has the annotation {FAILING_PROBE}={failing}")
 
 

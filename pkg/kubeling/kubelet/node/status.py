@@ -9,7 +9,7 @@ from kubekit.apimachinery import clock
 from kubekit.apimachinery.backoff import Backoff
 from kubekit.apimachinery.errors import AlreadyExists, ApiError
 from kubekit.apimachinery.klog import get_logger
-from kubekit.apimachinery.objects import Object, clone, dig, labels_of, with_condition
+from kubekit.apimachinery.objects import Object, clone, labels_of, with_condition
 from kubekit.apimachinery.tasks import background
 from kubekit.client.informer import Informer
 from kubekit.client.rest import STRATEGIC_PATCH, Client
@@ -61,7 +61,7 @@ class NodeStatusReporter:
 
     def _is_misrepresented(self, node: Node) -> bool:
         """The node controller sets the conditions to Unknown when it has not heard from us."""
-        shown = {c["type"]: c["status"] for c in dig(node, "status", "conditions", default=())}
+        shown = {c["type"]: c["status"] for c in (node.get("status", {}).get("conditions") or ())}
         return any(shown.get(c["type"]) != c["status"] for c in self._kubelet.readiness.conditions())
 
     async def _register(self) -> None:
@@ -80,7 +80,7 @@ class NodeStatusReporter:
         overdue = clock.monotonic() - self._sent_at >= self._settings.node_status_report_frequency
         if status == self._sent and not overdue and not self._is_misrepresented(node):
             return
-        began, old = clock.monotonic(), dig(node, "status", "conditions", default=[])
+        began, old = clock.monotonic(), (node.get("status", {}).get("conditions") or [])
         patch = self._stamped(status, old)
         if "addresses" in patch:
             patch["addresses"] = [*patch["addresses"], {"$patch": "replace"}]
@@ -112,10 +112,10 @@ class NodeStatusReporter:
             "images": self._images,
         }
         # Extended resources that an administrator has put into the capacity.
-        for name, amount in dig(identity.node, "status", "capacity", default={}).items():
+        for name, amount in identity.node.get("status", {}).get("capacity", {}).items():
             status["allocatable"].setdefault(name, amount)
         # A cloud controller owns the addresses once there are any.
-        if not (kubelet.config.cloud_provider and dig(identity.node, "status", "addresses")):
+        if not (kubelet.config.cloud_provider and identity.node.get("status", {}).get("addresses")):
             status["addresses"] = [
                 NodeAddress(type="InternalIP", address=identity.address),
                 NodeAddress(type="Hostname", address=identity.name),

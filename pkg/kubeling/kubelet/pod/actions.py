@@ -6,14 +6,15 @@ import math
 import os
 from collections.abc import Sequence
 from functools import partial
+from typing import Literal
 
 from cri_api.v1 import api_pb2 as cri
 
-from kubekit.api.core_v1 import Container, Pod, Secret
+from kubekit.api.core_v1 import Container, EphemeralContainer, Pod, Secret
 from kubekit.api.resources import RUNTIME_CLASSES, SECRETS
 from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import ApiError
-from kubekit.apimachinery.objects import MAX_INT32, AnyObject, dig
+from kubekit.apimachinery.objects import MAX_INT32, AnyObject
 from kubekit.apimachinery.tasks import gather_all
 from kubekit.component_helpers.pods import is_sidecar
 from kubeling.kubelet.context import KubeletContext
@@ -31,7 +32,11 @@ from kubeling.kubelet.volumes.manager import PodVolumes
 # A container always gets this long between SIGTERM and SIGKILL, even when its hook used up its time.
 MINIMUM_GRACE = 2
 _POST_START_SECONDS = 3600
-_LISTS = ("containers", "initContainers", "ephemeralContainers")
+_LISTS: Sequence[Literal["containers", "initContainers", "ephemeralContainers"]] = (
+    "containers",
+    "initContainers",
+    "ephemeralContainers",
+)
 
 
 class PodActions:
@@ -148,10 +153,15 @@ class PodActions:
         self._pre_stop_begun.discard(instance.id)
 
     async def _run_hook(
-        self, pod: Pod, container: Container, instance_id: str, hook: str, seconds: int
+        self,
+        pod: Pod,
+        container: Container,
+        instance_id: str,
+        hook: Literal["postStart", "preStop"],
+        seconds: int,
     ) -> str | None:
         """Returns what went wrong."""
-        action: AnyObject | None = dig(container, "lifecycle", hook)
+        action: AnyObject | None = container.get("lifecycle", {}).get(hook)
         try:
             if action and "sleep" in action:
                 await asyncio.sleep(min(action["sleep"]["seconds"], seconds))
@@ -228,9 +238,8 @@ class PodActions:
 
 
 def _field_path(pod: Pod, container_name: str) -> str:
-    holding = (
-        name
-        for name in _LISTS
-        if any(c["name"] == container_name for c in dig(pod, "spec", name, default=()))
-    )
-    return next((f"spec.{name}{{{container_name}}}" for name in holding), "")
+    for name in _LISTS:
+        containers: Sequence[Container | EphemeralContainer] = pod["spec"].get(name, ())
+        if any(container["name"] == container_name for container in containers):
+            return f"spec.{name}{{{container_name}}}"
+    return ""

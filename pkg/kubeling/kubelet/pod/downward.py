@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from kubekit.api.core_v1 import Pod, ResourceFieldSelector
 from kubekit.apimachinery.objects import dig
 from kubekit.apimachinery.quantity import Quantity
+from kubekit.component_helpers.pod_resources import stated
 from kubekit.component_helpers.pods import containers_of
 
 _SUBSCRIPT = re.compile(r"metadata\.(labels|annotations)\['(.*)'\]")
@@ -32,9 +33,9 @@ def resource_value(
     if container is None:
         raise ValueError(f"the pod has no container named {name}")
     side, _, resource = selector["resource"].partition(".")
-    amount = Quantity.parse(dig(container, "resources", side, resource, default="0"))
+    amount = Quantity.parse(stated(container, side, resource) or "0")
     if side == "limits" and not amount:
-        amount = Quantity.parse(dig(pod, "spec", "resources", side, resource, default="0"))
+        amount = Quantity.parse(stated(pod["spec"], side, resource) or "0")
         amount = amount or allocatable.get(resource, amount)
     divisor = Quantity.parse(selector.get("divisor", "0")) or Quantity.of(1)
     return str(-(-amount.nanos // divisor.nanos))

@@ -4,10 +4,9 @@ import contextlib
 import dataclasses
 
 from kubekit.api.core_v1 import Pod
-from kubekit.apimachinery.objects import dig
 from kubeling.kubelet.paths import PodPaths
 from kubeling.kubelet.pod.plan import Health, all_containers
-from kubeling.kubelet.pod.status import STATUS_LISTS, instances_in
+from kubeling.kubelet.pod.status import container_statuses, instances_in
 from kubeling.kubelet.runtime.client import Runtime
 from kubeling.kubelet.runtime.logs import log_tail
 from kubeling.kubelet.runtime.state import Instance, PodState
@@ -20,7 +19,7 @@ _LOG_TAIL_LINES, _LOG_TAIL_BYTES = 80, 2048
 def inherited(pod: Pod, now: float) -> tuple[PodState, Health]:
     """What the pod's status says that an earlier kubelet knew, so that a restart changes nothing."""
     health = Health()
-    for entry in (entry for name in STATUS_LISTS for entry in dig(pod, "status", name, default=())):
+    for entry in container_statuses(pod.get("status", {})):
         instance_id = entry.get("containerID", "").partition("://")[2]
         health.started |= {instance_id} if entry.get("started") else set()
         health.ready |= {instance_id} if entry["ready"] else set()

@@ -7,6 +7,7 @@ from typing import cast
 
 from kubekit.api.core_v1 import Container, Pod, ResourceRequirements
 from kubekit.apimachinery.objects import dig
+from kubekit.component_helpers.pod_resources import stated
 from kubekit.component_helpers.pods import containers_of, is_sidecar
 from kubeling.kubelet.runtime.state import RESOURCES, RESTART_DELAY, SPEC_HASH, Instance, PodState
 
@@ -159,9 +160,9 @@ def _reason_to_stop(pod: Pod, container: Container, instance: Instance, health: 
 
 
 def _resize_needs_restart(container: Container, started_with: ResourceRequirements) -> bool:
+    before: Container = {"resources": started_with}
     return any(
-        dig(container, "resources", side, policy["resourceName"])
-        != dig(started_with, side, policy["resourceName"])
+        stated(container, side, policy["resourceName"]) != stated(before, side, policy["resourceName"])
         for policy in container.get("resizePolicy", ())
         for side in ("requests", "limits")
         if policy["restartPolicy"] == "RestartContainer"

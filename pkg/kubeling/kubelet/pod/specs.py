@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Mapping
+from typing import cast
 
 from cri_api.v1 import api_pb2 as cri
 
-from kubekit.api.core_v1 import Container, Pod
-from kubekit.apimachinery.objects import annotations_of, dig, labels_of
+from kubekit.api.core_v1 import Container, EphemeralContainer, Pod
+from kubekit.apimachinery.objects import annotations_of, labels_of
 from kubekit.component_helpers.pods import containers_of
 from kubekit.component_helpers.resolv_conf import Resolver
 from kubeling.kubelet.context import KubeletContext
@@ -67,8 +68,7 @@ def sandbox_config(
             cgroup_parent=kubelet.cgroups.name_of(pod),
             security_context=sandbox_security(spec),
             sysctls={
-                sysctl_name(s["name"]): s["value"]
-                for s in dig(spec, "securityContext", "sysctls", default=())
+                sysctl_name(s["name"]): s["value"] for s in spec.get("securityContext", {}).get("sysctls", ())
             },
         ),
     )
@@ -85,7 +85,7 @@ def container_config(
     """All but its mounts and devices. Raises Problem."""
     name, previous = container["name"], pod_state.latest(container["name"])
     attempt = previous.attempt + 1 if previous else 0
-    target = pod_state.latest(dig(container, "targetContainerName", default=""))
+    target = pod_state.latest(cast(EphemeralContainer, container).get("targetContainerName", ""))
     return cri.ContainerConfig(
         metadata=cri.ContainerMetadata(name=name, attempt=attempt),
         image=cri.ImageSpec(image=image.id, user_specified_image=container["image"]),

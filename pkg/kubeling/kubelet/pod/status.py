@@ -4,8 +4,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, cast
 
-from kubekit.api.core_v1 import Container, ContainerState, ContainerStatus, Pod, PodCondition, PodStatus
-from kubekit.apimachinery.objects import MAX_INT32, Object, dig, with_condition
+from kubekit.api.core_v1 import (
+    Container,
+    ContainerState,
+    ContainerStateTerminated,
+    ContainerStatus,
+    Pod,
+    PodCondition,
+    PodStatus,
+)
+from kubekit.apimachinery.objects import MAX_INT32, Object, with_condition
 from kubekit.apimachinery.times import format_time, parse_time
 from kubekit.component_helpers.pod_resources import qos_class
 from kubekit.component_helpers.pods import is_sidecar
@@ -97,8 +105,8 @@ def pod_status(pod: Pod, seen: Observations, old: PodStatus, now: str) -> PodSta
         "qosClass": qos_class(spec),
     }
     groups = spec.get("initContainers", []), spec["containers"], ephemeral_containers(pod)
+    before = {entry["name"]: entry for entry in container_statuses(old)}
     for list_name, containers in zip(STATUS_LISTS, groups, strict=True):
-        before = {entry["name"]: entry for entry in dig(old, list_name, default=())}
         in_order = (
             containers
             if list_name == "initContainerStatuses"
@@ -229,22 +237,35 @@ def _last_state_before(container_id: str, old: ContainerStatus) -> ContainerStat
     return {}
 
 
+def container_statuses(status: PodStatus) -> list[ContainerStatus]:
+    return [
+        *status.get("initContainerStatuses", ()),
+        *status.get("containerStatuses", ()),
+        *status.get("ephemeralContainerStatuses", ()),
+    ]
+
+
+def _ending_in(entry: ContainerStatus) -> ContainerStateTerminated:
+    state = entry["state"]
+    if ended := state.get("terminated"):
+        return ended
+    if "waiting" in state and (ended := entry.get("lastState", {}).get("terminated")):
+        return ended
+    return {
+        "exitCode": _KILLED,
+        "reason": _UNKNOWN,
+        "startedAt": state.get("running", {}).get("startedAt", ""),
+    }
+
+
 def instances_in(status: PodStatus, now: float) -> Iterator[Instance]:
     """The latest runs that a status tells of, as ended: for containers that the runtime has forgotten."""
-    for entry in (entry for list_name in STATUS_LISTS for entry in dig(status, list_name, default=())):
+    for entry in container_statuses(status):
         if "containerID" not in entry:
             continue
-        ended = dig(entry, "state", "terminated") or (
-            "waiting" in entry["state"] and dig(entry, "lastState", "terminated")
-        )
-        ended = ended or {
-            "exitCode": _KILLED,
-            "reason": _UNKNOWN,
-            **dig(entry, "state", "running", default={}),
-        }
-        started, finished = (
-            parse_time(ended[key]) if ended.get(key) else now for key in ("startedAt", "finishedAt")
-        )
+        ended = _ending_in(entry)
+        started = parse_time(ended["startedAt"]) if ended.get("startedAt") else now
+        finished = parse_time(ended["finishedAt"]) if ended.get("finishedAt") else now
         yield Instance(
             id=entry["containerID"].partition("://")[2],
             name=entry["name"],

@@ -2,11 +2,11 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
+from typing import Literal
 
 from kubekit.api.core_v1 import Pod, Probe
 from kubekit.apimachinery import clock
 from kubekit.apimachinery.klog import get_logger
-from kubekit.apimachinery.objects import dig
 from kubekit.apimachinery.tasks import run_all
 from kubekit.component_helpers.pods import containers_of
 from kubeling.kubelet.pod.plan import Health
@@ -16,6 +16,7 @@ from kubeling.kubelet.runtime.state import PodState
 
 log = get_logger(__name__)
 
+ProbeKind = Literal["startupProbe", "livenessProbe", "readinessProbe"]
 _KINDS = ("startupProbe", "livenessProbe", "readinessProbe")
 # Until it first passes, a readiness probe is also tried this often, so that a quick start shows quickly.
 _EAGER_DELAYS = (0.1, 0.2, 0.4, 0.8, 1.6, 3.2)
@@ -86,9 +87,9 @@ class Prober:
         self._health.failed[instance_id] = kind
         self._changed()
 
-    async def _verdicts(self, kind: str, subject: Subject, started_at: float) -> AsyncIterator[bool]:
+    async def _verdicts(self, kind: ProbeKind, subject: Subject, started_at: float) -> AsyncIterator[bool]:
         """Yields whenever enough results in a row agree."""
-        probe: Probe = dig(subject.container, kind)
+        probe = subject.container[kind]
         period, delay = probe["periodSeconds"], probe.get("initialDelaySeconds", 0)
         # Asked in the very instant that it starts, a container would fail for no fault of its own.
         first = (

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kubekit.api.core_v1 import Node, Pod, PodSpec
-from kubekit.apimachinery.objects import dig
 from kubekit.apimachinery.quantity import Quantity
 from kubekit.component_helpers.node_affinity import required_affinity_matches
 from kubekit.component_helpers.pod_resources import Amounts, add_amounts, pod_requests, qos_class
@@ -67,7 +66,7 @@ def shortage(pod: Pod, others: Sequence[Pod], allocatable: Amounts) -> Problem |
 
 def mismatches(pod: Pod, others: Sequence[Pod], node: Node) -> Iterator[Problem]:
     spec = pod["spec"]
-    if dig(spec, "os", "name", default="linux") != "linux":
+    if spec.get("os", {}).get("name", "linux") != "linux":
         yield Problem("PodOSNotSupported", "Failed to admit pod as the OS field doesn't match node OS")
     if not required_affinity_matches(spec, node):
         yield Problem(
@@ -118,7 +117,10 @@ def unhonourable(spec: PodSpec, unsafe_sysctls: Sequence[str]) -> Iterator[Probl
             yield Problem("SysctlForbidden", f'forbidden sysctl: "{name}" not allowlisted')
         elif spec.get(shared):
             yield Problem("SysctlForbidden", f'forbidden sysctl: "{name}" not allowed with {shared}')
-    profiles = [dig(holder, "securityContext", "appArmorProfile", "type") for holder in (spec, *containers)]
+    profiles = [
+        holder.get("securityContext", {}).get("appArmorProfile", {}).get("type")
+        for holder in (spec, *containers)
+    ]
     if set(profiles) - {None, "Unconfined"} and not Path("/sys/kernel/security/apparmor").exists():
         yield Problem("AppArmor", "Cannot enforce AppArmor: AppArmor is not enabled on the host")
     if context.get("supplementalGroupsPolicy") == "Strict":

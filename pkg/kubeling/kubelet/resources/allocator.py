@@ -5,7 +5,6 @@ from collections.abc import Callable
 from cri_api.v1 import api_pb2 as cri
 
 from kubekit.api.core_v1 import Container, Pod
-from kubekit.apimachinery.objects import dig
 from kubekit.component_helpers.pod_resources import Amounts, amounts_of, qos_class
 from kubekit.component_helpers.pods import containers_of
 from kubeling.kubelet.config import KubeletConfig
@@ -124,7 +123,7 @@ class Allocator:
         )
 
     def _allocatable(self) -> Amounts:
-        advertised = amounts_of(dig(self._node.node, "status", "capacity"))
+        advertised = amounts_of(self._node.node.get("status", {}).get("capacity"))
         return advertised | self._node.allocatable | self._devices.counts()[1]
 
     def _make_room(self, pod: Pod) -> bool:

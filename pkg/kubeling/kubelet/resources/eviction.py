@@ -108,10 +108,10 @@ def eviction_rank(pod: Pod, stats: AnyObject, resource: str) -> tuple[bool, int,
 def _disk_limits(pod: Pod) -> Iterator[tuple[str, str, str]]:
     """What is limited ("volume", "container" or "pod"), its name, and the limit."""
     for volume in pod["spec"].get("volumes", ()):
-        if limit := dig(volume, "emptyDir", "sizeLimit"):
+        if limit := volume.get("emptyDir", {}).get("sizeLimit"):
             yield "volume", volume["name"], limit
     for container in containers_of(pod["spec"]):
-        if limit := dig(container, "resources", "limits", "ephemeral-storage"):
+        if limit := ((container.get("resources") or {}).get("limits") or {}).get("ephemeral-storage"):
             yield "container", container["name"], limit
     if total := pod_limits(pod["spec"]).get("ephemeral-storage"):
         yield "pod", "", str(total)

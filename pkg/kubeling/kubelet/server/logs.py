@@ -8,12 +8,11 @@ from starlette.responses import Response, StreamingResponse
 
 from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import BadRequest, NotFound
-from kubekit.apimachinery.objects import Object, dig
 from kubekit.apimachinery.times import parse_time
 from kubekit.apiserver.request import Request as ApiRequest
 from kubeling.kubelet.kubelet import Kubelet
 from kubeling.kubelet.pod.plan import all_containers
-from kubeling.kubelet.pod.status import STATUS_LISTS
+from kubeling.kubelet.pod.status import container_statuses
 from kubeling.kubelet.pod.worker import PodWorker
 from kubeling.kubelet.runtime.connection import RuntimeFailure
 from kubeling.kubelet.runtime.logs import LogRequest, read_log
@@ -58,11 +57,8 @@ def log_route(kubelet: Kubelet) -> APIRouter:
 
 def _instance(worker: PodWorker, container: str, previous: bool) -> Instance:
     subject = f'container "{container}" in pod "{worker.pod["metadata"]["name"]}"'
-    entry: Object = next(
-        (e for name in STATUS_LISTS for e in dig(worker.status, name, default=()) if e["name"] == container),
-        {},
-    )
-    waiting = dig(entry, "state", "waiting")
+    states = {each["name"]: each.get("state", {}) for each in container_statuses(worker.status)}
+    waiting = states.get(container, {}).get("waiting")
     # While a container waits to run again, its last run is both the current log and the previous one.
     runs = worker.seen.state.runs_of(container)[1 if previous and not waiting else 0 :]
     if runs:

@@ -11,7 +11,7 @@ from kubekit.api.schema import schema_of
 from kubekit.apimachinery import names, yaml_codec
 from kubekit.apimachinery.decoding import Decoder
 from kubekit.apimachinery.klog import get_logger
-from kubekit.apimachinery.objects import Object, dig
+from kubekit.apimachinery.objects import Object
 from kubekit.apiserver.registry.checks import check_object
 from kubekit.apiserver.registry.metadata import validate_annotations, validate_labels
 from kubekit.component_helpers.pod_defaults import DEFAULTS
@@ -92,7 +92,7 @@ def _faults(pod: Pod) -> Iterator[str]:
 
 def _references_to_the_api(spec: PodSpec) -> Iterator[str]:
     volumes = spec.get("volumes", [])
-    projections = [each for volume in volumes for each in dig(volume, "projected", "sources", default=())]
+    projections = [each for volume in volumes for each in (volume.get("projected", {}).get("sources") or ())]
     for container in containers_of(spec):
         sources = [entry.get("valueFrom", {}) for entry in container.get("env", ())]
         if "envFrom" in container or any(

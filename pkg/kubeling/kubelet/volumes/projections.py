@@ -7,7 +7,7 @@ from typing import cast
 
 from kubekit.api.core_v1 import Pod, ServiceAccountTokenProjection, Volume
 from kubekit.api.resources import CONFIG_MAPS, SECRETS
-from kubekit.apimachinery.objects import AnyObject, dig
+from kubekit.apimachinery.objects import AnyObject
 from kubekit.apimachinery.quantity import Quantity
 from kubekit.component_helpers.pods import containers_of
 from kubeling.kubelet.api_objects import ApiObjects
@@ -25,7 +25,7 @@ class Projector:
 
     async def files_of(self, volume: Volume, volume_type: str) -> Files:
         """Raises ApiError or ValueError."""
-        source = dig(volume, volume_type)
+        source = cast(AnyObject, volume)[volume_type]
         files: Files = {}
         for part in source.get("sources") or () if volume_type == "projected" else [{volume_type: source}]:
             for part_type, settings in part.items():
@@ -36,7 +36,7 @@ class Projector:
         match part_type:
             case "configMap":
                 found = await self.objects.watched(self.pod, CONFIG_MAPS, settings["name"])
-                text = {key: value.encode() for key, value in dig(found, "data", default={}).items()}
+                text = {key: value.encode() for key, value in ((found or {}).get("data") or {}).items()}
                 data = text | _decoded(found.get("binaryData", {})) if found else None
                 return _chosen(data, settings, mode, f'configmap "{settings["name"]}"')
             case "secret":
@@ -65,7 +65,7 @@ class Projector:
         """Private, when it is known who will read it."""
         context = self.pod["spec"].get("securityContext", {})
         users = {
-            dig(c, "securityContext", "runAsUser", default=context.get("runAsUser"))
+            c.get("securityContext", {}).get("runAsUser", context.get("runAsUser"))
             for c in containers_of(self.pod["spec"])
         }
         user = users.pop() if len(users) == 1 else None

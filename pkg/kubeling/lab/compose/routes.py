@@ -5,7 +5,6 @@ from ipaddress import IPv4Address, IPv4Network
 
 from kubekit.api.core_v1 import Node
 from kubekit.apimachinery.commands import run_command
-from kubekit.apimachinery.objects import dig
 from kubekit.client.informer import Informer
 from kubekit.client.workqueue import WorkQueue
 from kubeling.lab import addresses
@@ -23,7 +22,7 @@ def wanted_routes(nodes: list[Node], own_name: str) -> dict[str, str]:
         if (pod_range := IPv4Network(node["spec"]["podCIDR"], False)).subnet_of(
             IPv4Network(addresses.POD_RANGE)
         )
-        for entry in dig(node, "status", "addresses", default=())
+        for entry in (node.get("status", {}).get("addresses") or ())
         if entry["type"] == "InternalIP" and _is_ipv4(entry["address"])
     }
 

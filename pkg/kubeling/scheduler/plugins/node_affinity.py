@@ -8,7 +8,6 @@ import numpy as np
 from pydantic import Field
 
 from kubekit.apimachinery.config_files import ConfigModel
-from kubekit.apimachinery.objects import dig
 from kubekit.apimachinery.selectors import Selector
 from kubeling.scheduler.arrays import Mask, NodeArrays, Numbers, Rows
 from kubeling.scheduler.attempt import Refusal
@@ -62,7 +61,8 @@ class NodeAffinity(BuiltInPlugin):
 
     def pre_filter_all(self, pod: PodInfo) -> Iterator[Refusal]:
         """A pod that names its nodes, as a DaemonSet's does, needs no other reason against the rest."""
-        terms = dig(pod.spec, "affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms", default=())
+        required = pod.spec.get("affinity", {}).get("nodeAffinity", {}).get(REQUIRED, {})
+        terms = required.get("nodeSelectorTerms") or ()
         named = [[f for f in term.get("matchFields", ()) if f["operator"] == "In"] for term in terms]
         if named and all(named):
             if not any(set.intersection(*(set(f.get("values", ())) for f in fields)) for fields in named):
@@ -79,7 +79,7 @@ class NodeAffinity(BuiltInPlugin):
             yield Refusal(feasible & ~wanted, "node(s) didn't match Pod's node affinity/selector")
 
     def score_all(self, pod: PodInfo, rows: Rows) -> Numbers | None:
-        own = dig(pod.spec, "affinity", "nodeAffinity", PREFERRED, default=[])
+        own = pod.spec.get("affinity", {}).get("nodeAffinity", {}).get(PREFERRED, [])
         wishes = [*own, *self.args.added.get(PREFERRED, ())]
         if not wishes:
             return None
@@ -91,7 +91,10 @@ class NodeAffinity(BuiltInPlugin):
 
 def wanted_nodes(arrays: NodeArrays, pod: PodInfo) -> Mask | None:
     """Those that meet both `nodeSelector` and the required affinity. None if the pod has neither."""
-    labels, required = pod.spec.get("nodeSelector"), dig(pod.spec, "affinity", "nodeAffinity", REQUIRED)
+    labels, required = (
+        pod.spec.get("nodeSelector"),
+        pod.spec.get("affinity", {}).get("nodeAffinity", {}).get(REQUIRED),
+    )
     if not labels and required is None:
         return None
     return arrays.with_labels(Selector.from_labels(labels or {})) & arrays.matching(required)

@@ -11,7 +11,7 @@ from pydantic import Field
 from kubekit.api.resources import POD_DISRUPTION_BUDGETS
 from kubekit.apimachinery import chance
 from kubekit.apimachinery.config_files import ConfigModel
-from kubekit.apimachinery.objects import condition_of, dig, key_of
+from kubekit.apimachinery.objects import condition_of, key_of
 from kubekit.apimachinery.selectors import Selector
 from kubekit.apimachinery.times import parse_time
 from kubeling.scheduler.attempt import Attempt, summarize
@@ -144,7 +144,7 @@ class DefaultPreemption(BuiltInPlugin):
         for pod in pods:
             for budget in self._budgets.in_namespace(pod.namespace):
                 selector, status = (
-                    Selector.from_api(dig(budget, "spec", "selector")),
+                    Selector.from_api(budget.get("spec", {}).get("selector")),
                     budget.get("status", {}),
                 )
                 already_counted = pod.pod["metadata"]["name"] in status.get("disruptedPods", {})
@@ -156,10 +156,11 @@ class DefaultPreemption(BuiltInPlugin):
 
 
 def _was_preempted(pod: PodInfo) -> bool:
-    return pod.terminating and dig(condition_of(pod.pod, "DisruptionTarget"), "reason") == PREEMPTED
+    disruption = condition_of(pod.pod, "DisruptionTarget") or {}
+    return pod.terminating and disruption.get("reason") == PREEMPTED
 
 
 def _start_time(pod: PodInfo) -> float:
     """A pod that has not started counts as the youngest."""
-    started = dig(pod.pod, "status", "startTime")
+    started = pod.pod.get("status", {}).get("startTime")
     return parse_time(started) if started else float("inf")

@@ -6,7 +6,6 @@ import numpy as np
 import orjson
 
 from kubekit.api.core_v1 import Taint
-from kubekit.apimachinery.objects import dig
 from kubekit.component_helpers.taints import UNSCHEDULABLE, tolerates, untolerated
 from kubeling.scheduler.arrays import Mask, NodeArrays, Numbers, Rows
 from kubeling.scheduler.attempt import Refusal
@@ -21,7 +20,7 @@ _CORDON: Taint = {"key": UNSCHEDULABLE, "effect": "NoSchedule"}
 class NodeUnschedulable(BuiltInPlugin):
     def filter_all(self, pod: PodInfo, feasible: Mask) -> Iterator[Refusal]:
         cordoned = self.arrays.column(
-            "cordoned", lambda n: bool(dig(n.node, "spec", "unschedulable")), np.bool_
+            "cordoned", lambda n: bool(n.node.get("spec", {}).get("unschedulable")), np.bool_
         )
         if cordoned.any() and not any(tolerates(t, _CORDON) for t in pod.spec.get("tolerations", ())):
             yield Refusal(cordoned, "node(s) were unschedulable")

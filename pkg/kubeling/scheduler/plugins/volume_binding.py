@@ -21,7 +21,6 @@ from kubekit.apimachinery.objects import (
     annotations_of,
     clone,
     controller_of,
-    dig,
     is_terminating,
     key_of,
 )
@@ -126,13 +125,13 @@ class VolumeBinding(StoragePlugin):
             raise Unschedulable(f"waiting for ephemeral volume controller to create the {subject}")
         if claim is None:
             raise Unschedulable(f"{subject} not found")
-        if dig(claim, "status", "phase") == "Lost":
+        if claim.get("status", {}).get("phase") == "Lost":
             raise Unschedulable(
                 f'{subject} bound to non-existent persistentvolume "{claim["spec"]["volumeName"]}"'
             )
         if is_terminating(claim):
             raise Unschedulable(f"{subject} is being deleted")
-        if ephemeral and dig(controller_of(claim), "uid") != pod.uid:
+        if ephemeral and (controller_of(claim) or {}).get("uid") != pod.uid:
             raise Unschedulable(f"PVC {key_of(claim)} was not created for pod {pod.key} (pod is not owner)")
 
     def _class_of(self, claim: PersistentVolumeClaim) -> StorageClass:
@@ -143,7 +142,7 @@ class VolumeBinding(StoragePlugin):
         return waits and not claim["spec"].get("volumeName")
 
     def _reach_of(self, volume: PersistentVolume) -> Mask:
-        return self.arrays.matching(dig(volume, "spec", "nodeAffinity", "required"))
+        return self.arrays.matching(volume.get("spec", {}).get("nodeAffinity", {}).get("required"))
 
     def _plan(self, pod: PodInfo) -> tuple[list[_Option], Mask]:
         """The options for the unbound claims, and the nodes on which every claim has one."""

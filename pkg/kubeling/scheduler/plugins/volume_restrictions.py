@@ -8,7 +8,7 @@ import numpy as np
 from kubekit.api.core_v1 import PersistentVolume, PersistentVolumeClaim
 from kubekit.api.resources import CSI_NODES, PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES, STORAGE_CLASSES
 from kubekit.apimachinery.config_files import ConfigModel
-from kubekit.apimachinery.objects import dig, key_of, labels_of
+from kubekit.apimachinery.objects import key_of, labels_of
 from kubeling.scheduler.arrays import Mask
 from kubeling.scheduler.attempt import Refusal
 from kubeling.scheduler.cache import NodeInfo, PodQuery
@@ -101,8 +101,8 @@ class NodeVolumeLimits(StoragePlugin):
                 attached = {
                     a for other in self.cache.nodes[row].pods.values() for a in self._attachments(other)
                 }
-                for driver in dig(csi_node, "spec", "drivers", default=()):
-                    limit = dig(driver, "allocatable", "count")
+                for driver in csi_node.get("spec", {}).get("drivers") or ():
+                    limit = driver.get("allocatable", {}).get("count")
                     if limit is not None and any(by == driver["name"] for by, _ in wanted - attached):
                         full[row] |= sum(by == driver["name"] for by, _ in wanted | attached) > limit
         yield Refusal(full, "node(s) exceed max volume count", preemption_may_help=True)

@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Final, Literal
 
 from kubekit.api.apps_v1 import DaemonSet, DaemonSetStatus
 from kubekit.api.core_v1 import Node, Pod, PodSpec, Toleration
 from kubekit.api.resources import DAEMON_SETS
-from kubekit.apimachinery.objects import annotations_of, dig, is_terminating, labels_of
+from kubekit.apimachinery.objects import annotations_of, is_terminating, labels_of
 from kubekit.component_helpers.node_affinity import required_affinity_matches
 from kubekit.component_helpers.pods import is_active, is_finished, is_ready
 from kubekit.component_helpers.taints import NOT_READY, UNREACHABLE, untolerated
@@ -17,7 +18,7 @@ from kubeling.controller.pods import is_available, pod_from
 from kubeling.controller.workloads.history import REVISION_LABEL
 from kubeling.controller.workloads.templates import scaled
 
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_REQUIRED: Final = "requiredDuringSchedulingIgnoredDuringExecution"
 
 
 def tolerations_of(spec: PodSpec) -> list[Toleration]:
@@ -49,7 +50,8 @@ def daemon_pod(daemon_set: DaemonSet, revision: str, node: str) -> Pod:
 
 
 def target_node(pod: Pod) -> str:
-    terms = dig(pod["spec"], "affinity", "nodeAffinity", _REQUIRED, "nodeSelectorTerms", default=())
+    required = pod["spec"].get("affinity", {}).get("nodeAffinity", {}).get(_REQUIRED, {})
+    terms = required.get("nodeSelectorTerms") or ()
     pinned = (
         name for term in terms for match in term.get("matchFields", ()) for name in match.get("values", ())
     )
@@ -150,8 +152,8 @@ class Placement:
     def _active_on(self, node: str) -> list[Pod]:
         return list(filter(is_active, self._pods.get(node, ())))
 
-    def _limit(self, name: str) -> int:
-        limit = dig(self._spec, "updateStrategy", "rollingUpdate", name, default=0)
+    def _limit(self, name: Literal["maxSurge", "maxUnavailable"]) -> int:
+        limit = self._spec.get("updateStrategy", {}).get("rollingUpdate", {}).get(name, 0)
         rolling = self._spec["updateStrategy"]["type"] == "RollingUpdate"
         return scaled(limit, max(len(self._wanted), 1), round_up=True) if rolling else 0
 

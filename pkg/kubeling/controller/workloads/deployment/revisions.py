@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from kubekit.api.apps_v1 import Deployment, ReplicaSet
 from kubekit.api.core_v1 import PodTemplateSpec
 from kubekit.api.resources import DEPLOYMENTS
-from kubekit.apimachinery.objects import annotations_of, controller_reference, dig, is_terminating
+from kubekit.apimachinery.objects import annotations_of, controller_reference, is_terminating
 from kubeling.controller.metadata import name_of, namespace_of
 from kubeling.controller.workloads.deployment import sizes
 from kubeling.controller.workloads.deployment.sizes import annotated_number, count, size_of
@@ -81,5 +81,5 @@ def is_empty(replica_set: ReplicaSet) -> bool:
 
 
 def _hashed(template: PodTemplateSpec, digest: str) -> PodTemplateSpec:
-    labels = {**dig(template, "metadata", "labels", default={}), _HASH_LABEL: digest}
+    labels = {**template.get("metadata", {}).get("labels", {}), _HASH_LABEL: digest}
     return {**template, "metadata": {**template.get("metadata", {}), "labels": labels}}

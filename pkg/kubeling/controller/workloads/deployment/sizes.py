@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Sequence
+from typing import Literal
 
 from kubekit.api.apps_v1 import Deployment, ReplicaSet
-from kubekit.apimachinery.objects import annotations_of, dig
+from kubekit.apimachinery.objects import annotations_of
 from kubeling.controller.metadata import name_of, oldest_first
 from kubeling.controller.workloads.templates import scaled
 
@@ -20,8 +21,11 @@ def size_of(replica_set: ReplicaSet) -> int:
     return replica_set["spec"]["replicas"]
 
 
-def count(obj: ReplicaSet | Deployment, field: str) -> int:
-    return int(dig(obj, "status", field, default=0))
+def count(
+    obj: ReplicaSet | Deployment,
+    field: Literal["replicas", "readyReplicas", "availableReplicas", "observedGeneration", "collisionCount"],
+) -> int:
+    return obj.get("status", {}).get(field, 0)
 
 
 def annotated_number(replica_set: ReplicaSet, key: str) -> int | None:
@@ -34,7 +38,7 @@ def is_rolling(deployment: Deployment) -> bool:
 
 
 def max_surge(deployment: Deployment) -> int:
-    surge = dig(deployment["spec"], "strategy", "rollingUpdate", "maxSurge", default=0)
+    surge = deployment["spec"].get("strategy", {}).get("rollingUpdate", {}).get("maxSurge", 0)
     return scaled(surge, deployment["spec"]["replicas"], round_up=True)
 
 
@@ -42,7 +46,7 @@ def min_available(deployment: Deployment) -> int:
     replicas = deployment["spec"]["replicas"]
     if not is_rolling(deployment):
         return replicas
-    limit = dig(deployment["spec"], "strategy", "rollingUpdate", "maxUnavailable", default=0)
+    limit = deployment["spec"].get("strategy", {}).get("rollingUpdate", {}).get("maxUnavailable", 0)
     # If both limits round to nothing, one pod may be missing: otherwise nothing could ever move.
     unavailable = scaled(limit, replicas, round_up=False) or (0 if max_surge(deployment) else 1)
     return max(replicas - unavailable, 0)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from kubekit.api.batch_v1 import Job, PodFailurePolicyRule
 from kubekit.api.core_v1 import ContainerStatus, Pod
 from kubekit.apimachinery.backoff import Backoff
-from kubekit.apimachinery.objects import dig, has_condition, is_terminating, key_of
+from kubekit.apimachinery.objects import has_condition, is_terminating, key_of
 from kubekit.apimachinery.times import parse_time
 from kubeling.controller.metadata import uid_of
 
@@ -34,7 +34,7 @@ def has_failed(job: Job, pod: Pod) -> bool:
 
 def verdict_on(job: Job, pod: Pod) -> Verdict:
     """The first rule that matches decides."""
-    for number, rule in enumerate(dig(job, "spec", "podFailurePolicy", "rules", default=())):
+    for number, rule in enumerate(job.get("spec", {}).get("podFailurePolicy", {}).get("rules") or ()):
         if cause := _match(rule, pod):
             return Verdict(rule["action"], f"{cause} matching {rule['action']} rule at index {number}")
     return Verdict()
@@ -43,7 +43,7 @@ def verdict_on(job: Job, pod: Pod) -> Verdict:
 def _match(rule: PodFailurePolicyRule, pod: Pod) -> str | None:
     if codes := rule.get("onExitCodes"):
         for container in _container_statuses(pod):
-            code, name = dig(container, "state", "terminated", "exitCode"), container["name"]
+            code, name = container.get("state", {}).get("terminated", {}).get("exitCode"), container["name"]
             listed = code in codes["values"]
             if code and codes.get("containerName", name) == name and listed == (codes["operator"] == "In"):
                 return f"Container {name} for pod {key_of(pod)} failed with exit code {code}"
@@ -63,7 +63,10 @@ def restarts_exhausted(job: Job, pods: Iterable[Pod]) -> bool:
 
 
 def finished_at(pod: Pod) -> float:
-    times = [dig(container, "state", "terminated", "finishedAt") for container in _container_statuses(pod)]
+    times = [
+        container.get("state", {}).get("terminated", {}).get("finishedAt") or ""
+        for container in _container_statuses(pod)
+    ]
     if times and all(times):
         return parse_time(max(times))
     metadata = pod["metadata"]

@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from kubekit.api.batch_v1 import Job
 from kubekit.api.core_v1 import Pod
-from kubekit.apimachinery.objects import annotations_of, dig
+from kubekit.apimachinery.objects import annotations_of
 
 INDEX = "batch.kubernetes.io/job-completion-index"
 FAILURE_COUNT = "batch.kubernetes.io/job-index-failure-count"
@@ -21,7 +21,7 @@ def is_indexed(job: Job) -> bool:
 def index_of(job: Job, pod: Pod) -> int | None:
     """None also for an index that the Job no longer has."""
     index = _number(annotations_of(pod).get(INDEX, ""))
-    return index if index is not None and index < dig(job, "spec", "completions", default=0) else None
+    return index if index is not None and index < job.get("spec", {}).get("completions", 0) else None
 
 
 def earlier_failures(pod: Pod) -> int:

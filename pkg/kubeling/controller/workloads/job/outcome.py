@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from kubekit.api.batch_v1 import Job, JobCondition, SuccessPolicyRule
 from kubekit.api.core_v1 import Pod
-from kubekit.apimachinery.objects import dig
 from kubekit.component_helpers.pods import is_active
 from kubeling.controller.workloads.job.failures import restarts_exhausted
 from kubeling.controller.workloads.job.indexes import Indexes
@@ -36,7 +35,7 @@ def outcome_of(job: Job, pods: Sequence[Pod], tally: Tally, *, overdue: bool) ->
 
 
 def _first_true(job: Job, *kinds: str) -> JobCondition | None:
-    conditions: list[JobCondition] = dig(job, "status", "conditions", default=[])
+    conditions: list[JobCondition] = job.get("status", {}).get("conditions") or []
     return next((each for each in conditions if each["type"] in kinds and each["status"] == "True"), None)
 
 
@@ -56,7 +55,7 @@ def _failure(job: Job, pods: Sequence[Pod], tally: Tally, overdue: bool) -> tupl
 
 
 def _success(job: Job, pods: Sequence[Pod], tally: Tally) -> tuple[str, str] | None:
-    for number, rule in enumerate(dig(job, "spec", "successPolicy", "rules", default=())):
+    for number, rule in enumerate(job.get("spec", {}).get("successPolicy", {}).get("rules") or ()):
         if _is_met(rule, tally.completed_indexes, job["spec"]["completions"]):
             return "SuccessPolicy", f"Matched rules at index {number}"
     # Without `completions` the pods share a queue of work, and one success means that it is empty.

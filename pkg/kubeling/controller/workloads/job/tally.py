@@ -5,10 +5,10 @@ A finalizer keeps each pod until it is counted, in three writes: its uid goes in
 """
 
 from collections.abc import Sequence
+from typing import Literal
 
 from kubekit.api.batch_v1 import Job, JobStatus
 from kubekit.api.core_v1 import Pod
-from kubekit.apimachinery.objects import dig
 from kubeling.controller.metadata import finalizers_of, oldest_first, uid_of
 from kubeling.controller.workloads.job.failures import has_failed, phase_of, verdict_on
 from kubeling.controller.workloads.job.indexes import (
@@ -19,6 +19,7 @@ from kubeling.controller.workloads.job.indexes import (
 )
 
 TRACKING = "batch.kubernetes.io/job-tracking"
+_OUTCOMES: Sequence[Literal["succeeded", "failed"]] = ("succeeded", "failed")
 
 
 def is_tracked(pod: Pod) -> bool:
@@ -34,13 +35,14 @@ class Tally:
     def __init__(self, job: Job, pods: Sequence[Pod]) -> None:
         self._job, status = job, job.get("status", {})
         self._tracked = {uid_of(pod): pod for pod in oldest_first(pods) if is_tracked(pod)}
-        self._counted, self._uncounted = {}, {}
-        for outcome in "succeeded", "failed":
-            noted = dig(status, "uncountedTerminatedPods", outcome, default=[])
+        self._counted: dict[str, int] = {}
+        self._uncounted: dict[str, list[str]] = {}
+        for outcome in _OUTCOMES:
+            noted = status.get("uncountedTerminatedPods", {}).get(outcome, [])
             self._uncounted[outcome] = [uid for uid in noted if uid in self._tracked]
             released = len(noted) - len(self._uncounted[outcome])
-            self._counted[outcome] = dig(status, outcome, default=0) + released
-        completions = dig(job, "spec", "completions", default=0)
+            self._counted[outcome] = status.get(outcome, 0) + released
+        completions = job.get("spec", {}).get("completions", 0)
         self.completed_indexes = Indexes.parse(status.get("completedIndexes", ""), completions)
         self.failed_indexes = Indexes.parse(status.get("failedIndexes", ""), completions)
         # Pods whose finalizer can go as soon as the status is stored.

@@ -8,7 +8,7 @@ from kubekit.api.core_v1 import PersistentVolumeClaim, Pod
 from kubekit.api.resources import PERSISTENT_VOLUME_CLAIMS, PODS, STATEFUL_SETS
 from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import ApiError
-from kubekit.apimachinery.objects import controller_of, dig, is_terminating, key_of, labels_of
+from kubekit.apimachinery.objects import controller_of, is_terminating, key_of, labels_of
 from kubekit.component_helpers.pods import is_finished
 from kubekit.controller import Context, Controller
 from kubekit.controller.controller import in_dying_namespace
@@ -52,7 +52,7 @@ class StatefulSetController(Controller[StatefulSet]):
         claimed = await self._pods.claim(owner, lambda pod: ordinal_of(pod) is not None)
         pods = {ordinal_of(pod) or 0: pod for pod in claimed}
         revisions, now = await self._history.record(owner), clock.now()
-        newest, current_name = revisions.newest, dig(owner, "status", "currentRevision")
+        newest, current_name = revisions.newest, owner.get("status", {}).get("currentRevision")
         current = next((each for each in revisions.older if name_of(each) == current_name), newest)
 
         async def perform(action: plan.Action) -> None:
@@ -82,7 +82,7 @@ class StatefulSetController(Controller[StatefulSet]):
         labels = members.identity_labels(owner, ordinal)
         if not labels.items() <= labels_of(pod).items():
             await patch_metadata(self.client, PODS, pod, labels=labels)
-        waiting = dig(pod, "status", "phase") == "Pending" and not is_terminating(pod)
+        waiting = pod.get("status", {}).get("phase") == "Pending" and not is_terminating(pod)
         for wanted in members.claims_of(owner, ordinal).values():
             claim = self._claims.objects.get(key_of(wanted))
             if claim is None:
@@ -115,7 +115,7 @@ class StatefulSetController(Controller[StatefulSet]):
     async def _delete(self, owner: StatefulSet, pod: Pod) -> None:
         if is_finished(pod) and not self._pace.allows(owner):
             return
-        if dig(pod, "status", "phase") == "Failed":
+        if pod.get("status", {}).get("phase") == "Failed":
             message = f"StatefulSet {key_of(owner)} is recreating failed Pod {name_of(pod)}"
             self.events.warning(owner, "RecreatingFailedPod", message)
         with self._reported(owner, "delete", f"Pod {name_of(pod)}"):

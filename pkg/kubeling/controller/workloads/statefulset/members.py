@@ -4,14 +4,14 @@ from kubekit.api.apps_v1 import ControllerRevision, StatefulSet
 from kubekit.api.core_v1 import PersistentVolumeClaim, Pod, Volume
 from kubekit.api.meta_v1 import OwnerReference
 from kubekit.api.resources import PODS, STATEFUL_SETS
-from kubekit.apimachinery.objects import annotations_of, controller_of, controller_reference, dig, labels_of
+from kubekit.apimachinery.objects import annotations_of, controller_of, controller_reference, labels_of
 from kubeling.controller.metadata import name_of, namespace_of
 from kubeling.controller.pods import pod_from
 from kubeling.controller.workloads.history import REVISION_LABEL, template_of
 
 
 def ordinals_of(owner: StatefulSet) -> range:
-    start = dig(owner["spec"], "ordinals", "start", default=0)
+    start = owner["spec"].get("ordinals", {}).get("start", 0)
     return range(start, start + owner["spec"]["replicas"])
 
 

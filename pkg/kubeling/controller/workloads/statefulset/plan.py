@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from kubekit.api.apps_v1 import StatefulSet, StatefulSetStatus
 from kubekit.api.core_v1 import Pod
-from kubekit.apimachinery.objects import dig, is_terminating, labels_of
+from kubekit.apimachinery.objects import is_terminating, labels_of
 from kubekit.component_helpers.pods import is_active, is_finished
 from kubeling.controller.pods import BURST, is_available, readiness_of
 from kubeling.controller.workloads.history import REVISION_LABEL
@@ -20,7 +20,7 @@ class Action(NamedTuple):
 
 def first_to_update(owner: StatefulSet) -> int:
     """Pods below this ordinal stay at the current revision, even when they are made again."""
-    partition: int = dig(owner["spec"], "updateStrategy", "rollingUpdate", "partition", default=0)
+    partition: int = owner["spec"].get("updateStrategy", {}).get("rollingUpdate", {}).get("partition", 0)
     return ordinals_of(owner).start + partition
 
 

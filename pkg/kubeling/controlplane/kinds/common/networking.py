@@ -1,8 +1,10 @@
 """What Services, their endpoints and Ingresses have in common."""
 
+from kubekit.api.core_v1 import Service
+from kubekit.api.networking_v1 import Ingress
 from kubekit.apimachinery import names
 from kubekit.apimachinery.field_errors import Errors, required
-from kubekit.apimachinery.objects import AnyObject, dig
+from kubekit.apimachinery.objects import AnyObject
 from kubekit.apiserver.endpoints.tables import joined
 from kubeling.validation.common import fields, port_number, unique
 
@@ -28,6 +30,6 @@ def first_few(items: list[str], absent: str) -> str:
     return joined(items[:_SHOWN], absent) + more
 
 
-def balancer_addresses(obj: object) -> list[str]:
-    ingresses = dig(obj, "status", "loadBalancer", "ingress", default=())
+def balancer_addresses(obj: Service | Ingress) -> list[str]:
+    ingresses = obj.get("status", {}).get("loadBalancer", {}).get("ingress", ())
     return sorted({ingress.get("ip") or ingress.get("hostname", "") for ingress in ingresses} - {""})

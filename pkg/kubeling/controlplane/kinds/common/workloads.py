@@ -6,6 +6,7 @@ from typing import Any
 from kubekit.api.apps_v1 import DaemonSetSpec, DeploymentSpec, ReplicaSetSpec, StatefulSetSpec
 from kubekit.api.batch_v1 import JobSpec
 from kubekit.api.core_v1 import ReplicationControllerSpec
+from kubekit.api.meta_v1 import LabelSelector
 from kubekit.apimachinery.field_errors import Errors, forbidden, invalid, unsupported
 from kubekit.apimachinery.objects import Object, dig, labels_of
 from kubekit.apimachinery.selectors import Selector
@@ -71,7 +72,7 @@ def _validate_counts(new: Object, _: Object) -> Errors:
 COUNTING_STATUS = {"status": Part(take_status, _validate_counts)}
 
 
-def selector_text(selector: Object | None) -> str:
+def selector_text(selector: LabelSelector | None) -> str:
     return str(Selector.from_api(selector or {}))
 
 

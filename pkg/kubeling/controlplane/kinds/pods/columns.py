@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from kubekit.api.core_v1 import ContainerStateTerminated, ContainerStatus, Pod
-from kubekit.apimachinery.objects import condition_of, dig, has_condition, is_terminating
+from kubekit.apimachinery.objects import condition_of, has_condition, is_terminating
 from kubekit.apiserver.endpoints.tables import AGE, NAME, NONE, age_of, text_column
 from kubekit.apiserver.registry.strategy import Column
 from kubekit.component_helpers.pods import is_finished, is_ready, is_sidecar
@@ -25,7 +25,10 @@ def _init_progress(pod: Pod) -> _Progress:
         seen.append(status)
         if status["name"] in sidecar_names:
             sidecars.append(status)
-        ended, waiting = dig(status, "state", "terminated"), dig(status, "state", "waiting", "reason")
+        ended, waiting = (
+            status.get("state", {}).get("terminated"),
+            status.get("state", {}).get("waiting", {}).get("reason"),
+        )
         if (ended and ended["exitCode"] == 0) or (status["name"] in sidecar_names and status.get("started")):
             continue
         if ended:
@@ -66,7 +69,9 @@ def _status(pod: Pod) -> str:
     containers, failure = status.get("containerStatuses", []), ""
     for container in reversed(containers):
         ended = container["state"].get("terminated")
-        word = dig(container, "state", "waiting", "reason") or (_ending(ended) if ended else word)
+        word = container.get("state", {}).get("waiting", {}).get("reason") or (
+            _ending(ended) if ended else word
+        )
         failure = word if ended and ended["exitCode"] else failure
     if word != "Completed":
         return word
@@ -87,9 +92,8 @@ def _restarts(pod: Pod) -> str:
     running = [*progress.sidecars, *pod["status"].get("containerStatuses", ())]
     counted = progress.seen if _is_initializing(pod, progress) else running
     count = sum(status["restartCount"] for status in counted)
-    last = max(
-        (dig(status, "lastState", "terminated", "finishedAt", default="") for status in counted), default=""
-    )
+    endings = (status.get("lastState", {}).get("terminated", {}) for status in counted)
+    last = max((ending.get("finishedAt") or "" for ending in endings), default="")
     return f"{count} ({age_of(last)} ago)" if count and last else str(count)
 
 

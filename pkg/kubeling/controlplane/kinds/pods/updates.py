@@ -1,16 +1,18 @@
 """The little that may change in a pod's spec, and the subresources through which more may."""
 
-from typing import Any, cast
+from collections.abc import Sequence
+from typing import Any, Literal, cast
 
-from kubekit.api.core_v1 import Pod
+from kubekit.api.core_v1 import HostIP, Pod, PodIP
 from kubekit.apimachinery import names
 from kubekit.apimachinery.field_errors import Errors, forbidden, immutable, invalid
-from kubekit.apimachinery.objects import Object, clone, dig
+from kubekit.apimachinery.objects import Object, annotations_of, clone, dig
 from kubekit.apiserver.registry.strategy import Part, take_status
 from kubekit.component_helpers.pod_resources import qos_class
 from kubekit.component_helpers.pods import containers_of, is_sidecar
 
 _LISTS = ("containers", "initContainers")
+_ADDRESS_LISTS: Sequence[Literal["podIPs", "hostIPs"]] = ("podIPs", "hostIPs")
 _CHANGEABLE = ("activeDeadlineSeconds", "tolerations", "schedulingGates")
 _REQUIRED_AFFINITY = ("affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
 _ONLY_THESE = (
@@ -21,8 +23,7 @@ MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
 
 
 def validate_update(pod: Object, previous: Object) -> Errors:
-    mirror = ("metadata", "annotations", MIRROR_ANNOTATION)
-    if dig(pod, *mirror) != dig(previous, *mirror):
+    if annotations_of(pod).get(MIRROR_ANNOTATION) != annotations_of(previous).get(MIRROR_ANNOTATION):
         yield forbidden(
             f"metadata.annotations[{MIRROR_ANNOTATION}]", "may not change the mirror pod annotation"
         )
@@ -101,9 +102,11 @@ def _take_status(new: Object, old: Object) -> Object:
 
 
 def _validate_status(new: Pod, old: Pod) -> Errors:
-    for name in "podIPs", "hostIPs":
-        addresses = dig(new, "status", name, default=())
-        for index, address in enumerate(addresses if addresses != dig(old, "status", name) else ()):
+    status = new.get("status", {})
+    earlier = old.get("status", {})
+    for name in _ADDRESS_LISTS:
+        addresses: Sequence[PodIP | HostIP] = status.get(name, ())
+        for index, address in enumerate(addresses if addresses != earlier.get(name) else ()):
             if complaint := names.ip_address(address["ip"]):
                 yield invalid(f"status.{name}[{index}]", address["ip"], complaint)
     if (node := new["status"].get("nominatedNodeName")) and (complaint := names.dns_subdomain(node)):
