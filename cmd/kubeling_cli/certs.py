@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from kubeling.lab.by_hand import write_cluster_files
+from kubeling.lab.programs.by_hand import write_cluster_files
 
 
 @click.command()

@@ -22,8 +22,8 @@ from kubekit.client.config import load_kubeconfig
 from kubekit.client.rest import Client
 from kubekit.component_base.version import user_agent
 from kubeling.inside.reader import Reader
-from kubeling.lab.control import Lab
-from kubeling.lab.folder import LabFolder, default_directory
+from kubeling.lab.control.lab import Lab
+from kubeling.lab.folder.layout import LabFolder, default_directory
 
 T = TypeVar("T")
 Command = TypeVar("Command", bound=Callable[..., Any])

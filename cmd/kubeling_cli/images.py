@@ -5,10 +5,10 @@ from typing import IO
 
 import click
 
-from kubeling.lab import tools
-from kubeling.lab.control import Lab
+from kubeling.lab.control.lab import Lab
 from kubeling.lab.errors import LabError
-from kubeling.lab.images import LAB_IMAGES, build_lab_images
+from kubeling.lab.hosts.images import LAB_IMAGES, build_lab_images
+from kubeling.lab.programs import tools
 from kubeling_cli.shared import lab_option
 
 

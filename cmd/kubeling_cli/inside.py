@@ -27,7 +27,8 @@ def why_command(
     subject: list[str], directory: Path | None, kubeconfig: Path | None, namespace: str, output: str
 ) -> None:
     """Say why an object is in its state, or how a healthy pod got there."""
-    cluster, (kind, name) = Cluster.chosen(directory, kubeconfig), subject
+    cluster = Cluster.chosen(directory, kubeconfig)
+    (kind, name) = subject
 
     async def ask(reader: Reader) -> dict[str, Any]:
         return await why(reader, await reader.resource(kind), namespace or cluster.namespace, name)
@@ -45,7 +46,8 @@ def history_command(
     subject: list[str], directory: Path | None, kubeconfig: Path | None, namespace: str, output: str
 ) -> None:
     """Show an object's recent changes, with when and by whom. It may have been deleted."""
-    cluster, (kind, name) = Cluster.chosen(directory, kubeconfig), subject
+    cluster = Cluster.chosen(directory, kubeconfig)
+    (kind, name) = subject
 
     async def ask(reader: Reader) -> History:
         return await history(reader.client, await reader.resource(kind), namespace or cluster.namespace, name)

@@ -2,9 +2,9 @@
 
 import click
 
-from kubeling.lab.control import Lab
-from kubeling.lab.doctor import examine
-from kubeling.lab.logs import logs_of, read_logs
+from kubeling.lab.control.doctor import examine
+from kubeling.lab.control.lab import Lab
+from kubeling.lab.folder.logs import logs_of, read_logs
 from kubeling_cli.shared import lab_option
 
 

@@ -3,6 +3,7 @@
 import json
 import shlex
 import time
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
@@ -11,11 +12,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from kubeling.lab.control import DEFAULT_NODES, Lab
-from kubeling.lab.folder import default_directory
-from kubeling.lab.mounts import parse_mounts
-from kubeling.lab.spec import ProxyMode, Settings, flags_by_program
-from kubeling.lab.swaps import swaps_by_program
+from kubeling.lab.control.lab import DEFAULT_NODES, Lab
+from kubeling.lab.folder.layout import default_directory
+from kubeling.lab.folder.mounts import parse_mounts
+from kubeling.lab.folder.spec import ProxyMode, Settings, flags_by_program
+from kubeling.lab.programs.swaps import swaps_by_program
 from kubeling_cli.shared import lab_option
 
 
@@ -52,6 +53,13 @@ from kubeling_cli.shared import lab_option
     help="Pass a flag to a component. Repeatable.",
 )
 @click.option(
+    "--controller-file",
+    "controller_files",
+    multiple=True,
+    metavar="FILE",
+    help="Run the controllers in a Python file of your own. Repeatable; '' runs none.",
+)
+@click.option(
     "--without", multiple=True, metavar="COMPONENT", help="Leave a component out, to run it yourself."
 )
 @click.option(
@@ -79,8 +87,11 @@ def up(lab: Lab, nodes: int | None, restore: Path | None, mounts: tuple[str, ...
     """Start a lab, or resume a stopped one, and wait until it is usable."""
     if mounts:
         options["mounts"] = parse_mounts(mounts)
+    if files := options["controller_files"]:
+        options["controller_files"] = [Path(file).expanduser().absolute() for file in files if file]
     settings = Settings(**{name: value for name, value in options.items() if value not in (None, (), {})})
-    console, began = Console(highlight=False, soft_wrap=True), time.monotonic()
+    console = Console(highlight=False, soft_wrap=True)
+    began = time.monotonic()
 
     def report(step: str) -> None:
         console.print(
@@ -89,7 +100,8 @@ def up(lab: Lab, nodes: int | None, restore: Path | None, mounts: tuple[str, ...
 
     with console.status("Starting the lab"):
         started = lab.up(nodes, settings, report, restore=restore)
-    state, namespaced = lab.ask("status"), lab.folder.load().namespaced
+    state = lab.supervisor.status()
+    namespaced = lab.folder.load().namespaced
     click.echo(f"The cluster is {'up' if started else 'already running'} at {state['server']}. To use it:\n")
     click.echo(f"  export KUBECONFIG={shlex.quote(state['kubeconfig'])}\n")
     if namespaced:
@@ -106,7 +118,7 @@ def up(lab: Lab, nodes: int | None, restore: Path | None, mounts: tuple[str, ...
 @click.option("-o", "--output", type=click.Choice(["table", "json"]), default="table")
 def status(lab: Lab, output: str) -> None:
     """Show each process and node."""
-    state = lab.ask("status")
+    state = lab.supervisor.status()
     if output == "json":
         click.echo(json.dumps(state, indent=2))
         return
@@ -129,7 +141,7 @@ def status(lab: Lab, output: str) -> None:
         )
 
 
-def _print_table(columns: dict[str, str], rows: list[dict[str, object]]) -> None:
+def _print_table(columns: dict[str, str], rows: Sequence[Mapping[str, object]]) -> None:
     table = Table(*columns, box=None, pad_edge=False)
     for row in rows:
         table.add_row(*(Text("-" if row[key] is None else str(row[key])) for key in columns.values()))
@@ -141,7 +153,7 @@ def _print_table(columns: dict[str, str], rows: list[dict[str, object]]) -> None
 @click.argument("component")
 def restart(lab: Lab, component: str) -> None:
     """Restart a component, such as kube-apiserver, kubelet or node1/kubelet."""
-    lab.ask("restart", component=component)
+    lab.supervisor.restart(component)
     click.echo(f"Restarted {component}.")
 
 

@@ -1,8 +1,11 @@
 """`kubeling node`: doing to a node what happens to machines."""
 
+from collections.abc import Callable
+
 import click
 
-from kubeling.lab.control import Lab
+from kubeling.lab.control.client import SupervisorClient
+from kubeling.lab.control.lab import Lab
 from kubeling_cli.shared import lab_option
 
 
@@ -33,17 +36,28 @@ def add(lab: Lab, cpu: str, memory: str, zone: str, hollow: bool, mounts: tuple[
     click.echo(f"{name} is ready.")
 
 
-def _add_command(verb: str, summary: str, outcome: str) -> None:
+def _add_command(
+    verb: str, action: Callable[[SupervisorClient, str], None], summary: str, outcome: str
+) -> None:
     @node.command(verb, help=summary)
     @lab_option
     @click.argument("name")
     def command(lab: Lab, name: str) -> None:
-        lab.ask(f"{verb}_node", name=name)
+        action(lab.supervisor, name)
         click.echo(f"{name} is {outcome}.")
 
 
-_add_command("remove", "Cut a node's power, and delete its disk and its Node.", "removed")
-_add_command("stop", "Cut a node's power. Its disk is kept.", "stopped")
-_add_command("start", "Start a stopped node, and wait until it is ready.", "ready")
-_add_command("partition", "Cut a node off from the network. Its pods keep running.", "cut off")
-_add_command("heal", "End a node's partition.", "connected")
+_add_command(
+    "remove", SupervisorClient.remove_node, "Cut a node's power, and delete its disk and its Node.", "removed"
+)
+_add_command("stop", SupervisorClient.stop_node, "Cut a node's power. Its disk is kept.", "stopped")
+_add_command(
+    "start", SupervisorClient.start_node, "Start a stopped node, and wait until it is ready.", "ready"
+)
+_add_command(
+    "partition",
+    SupervisorClient.partition_node,
+    "Cut a node off from the network. Its pods keep running.",
+    "cut off",
+)
+_add_command("heal", SupervisorClient.heal_node, "End a node's partition.", "connected")

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from kubeling.lab.control import Lab
-from kubeling.lab.folder import default_directory
+from kubeling.lab.control.lab import Lab
+from kubeling.lab.folder.layout import default_directory
 
 
 def _open_lab(_context: click.Context, _parameter: click.Parameter, directory: Path | None) -> Lab:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from kubeling.lab.control import Lab
+from kubeling.lab.control.lab import Lab
 from kubeling_cli.shared import lab_option
 
 

@@ -17,14 +17,16 @@ from kubekit.api.resources import LEASES
 from kubekit.apimachinery.commands import CommandError, run_command
 from kubekit.apimachinery.errors import ApiError
 from kubekit.client.rest import Client
-from kubeling.lab.control import Lab
-from kubeling.lab.members import members_of
-from kubeling.lab.snapshots import etcdctl_command
-from kubeling.lab.spec import NODE_PROGRAMS
+from kubeling.lab.control.client import LabStatus
+from kubeling.lab.control.lab import Lab
+from kubeling.lab.control.snapshots import etcdctl_command
+from kubeling.lab.programs.members import members_of
+from kubeling.lab.programs.table import programs_on
 
 from .history import Kill
 
 ELECTED = ("kube-controller-manager", "kube-scheduler", "cloud-controller-manager")
+NODE_PROGRAMS = [program.name for program in programs_on("node")]
 _VICTIMS = ("etcd", "etcd leader", "kube-apiserver", "kube-dns", *ELECTED, *NODE_PROGRAMS)
 KINDS = (
     *((verb, victim) for verb in ("kill", "pause") for victim in _VICTIMS),
@@ -66,11 +68,11 @@ class Saboteur:
         self._busy: dict[str, asyncio.Lock] = {}
         self.kills: list[Kill] = []
 
-    async def ask(self, action: str, **arguments: object) -> Any:
-        return await asyncio.to_thread(lambda: self._lab.ask(action, **arguments))
+    async def status(self) -> LabStatus:
+        return await asyncio.to_thread(self._lab.supervisor.status)
 
     async def etcdctl(self, host: str, *arguments: str) -> Any:
-        planes = {plane["name"]: plane["pid"] for plane in (await self.ask("status"))["controlPlanes"]}
+        planes = {plane["name"]: plane["pid"] for plane in (await self.status())["controlPlanes"]}
         command = etcdctl_command(self._lab.folder, self._members[host])
         output = await run_command(
             "nsenter",
@@ -91,7 +93,7 @@ class Saboteur:
         killed = Counter(kill.process for kill in self.kills)
         return [
             f"{it['name']}: restarted {it['restarts']} times, and killed {killed[it['name']]} times"
-            for it in (await self.ask("status"))["processes"]
+            for it in (await self.status())["processes"]
             if it["restarts"] > killed[it["name"]]
             and (
                 it["name"].rpartition("/")[2] not in (*ELECTED, "kube-apiserver")
@@ -106,16 +108,18 @@ class Saboteur:
             if fault.verb == "compact":
                 await self._compact()
             elif fault.verb in ("partition", "stop"):
-                await self.ask(f"{fault.verb}_node", name=host)
+                supervisor = self._lab.supervisor
+                stops = fault.verb == "stop"
+                await asyncio.to_thread(supervisor.stop_node if stops else supervisor.partition_node, host)
                 await asyncio.sleep(fault.seconds)
-                await self.ask("start_node" if fault.verb == "stop" else "heal_node", name=host)
+                await asyncio.to_thread(supervisor.start_node if stops else supervisor.heal_node, host)
             else:
                 await self._signal(f"{host}/{fault.victim.removesuffix(' leader')}", fault)
         return f"{fault.verb} {fault.victim} on {host}, {fault.seconds} s"
 
     async def _signal(self, name: str, fault: Fault) -> None:
         while True:
-            processes = (await self.ask("status"))["processes"]
+            processes = (await self.status())["processes"]
             if pid := next(process["pid"] for process in processes if process["name"] == name):
                 break
             await asyncio.sleep(0.5)

@@ -79,7 +79,7 @@ async def _broken_paths(client: Client, saboteur: Saboteur) -> AsyncIterator[str
 async def _problems(client: Client, saboteur: Saboteur) -> AsyncIterator[str]:
     # The clients may have left a wish that cannot be met.
     await client.patch(DEPLOYMENTS, NAMESPACE, "web", {"spec": {"replicas": _REPLICAS}})
-    for process in (await saboteur.ask("status"))["processes"]:
+    for process in (await saboteur.status())["processes"]:
         if process["state"] != "running":
             yield f"{process['name']} is {process['state']}"
     for node in (await client.list(NODES)).items:

@@ -16,7 +16,7 @@ from kubekit.apimachinery.quantity import Quantity
 from kubekit.apimachinery.tasks import background, run_all
 from kubekit.client.config import load_kubeconfig
 from kubekit.client.rest import Client
-from kubeling.lab.control import Lab
+from kubeling.lab.control.lab import Lab
 from kubeling.testing import Cluster
 
 from . import workloads

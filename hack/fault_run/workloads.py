@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from kubeling.lab.images import BUSYBOX
+from kubeling.lab.hosts.images import BUSYBOX
 
 from .history import Object
 

@@ -18,7 +18,7 @@ from cri_api.v1 import api_pb2 as cri
 
 from kubeling.kubelet.runtime.client import Runtime
 from kubeling.kubelet.runtime.connection import CriConnection, open_channel
-from kubeling.lab.control import Lab
+from kubeling.lab.control.lab import Lab
 from kubeling.testing import Cluster
 from side_by_side.sides import FIVE, Sample, Side, cpu_seconds, memory_mib
 
@@ -50,7 +50,7 @@ def two_nodes(side: Side) -> Iterator[Sample]:
                 stdout=subprocess.DEVNULL,
             )
             yield Sample("up", time.perf_counter() - began)
-            status = lab.ask("status")
+            status = lab.supervisor.status()
             pids = {process["name"]: process["pid"] for process in status["processes"]}
             yield from _idle(pids, lab)
             with Cluster(lab.folder.kubeconfig) as cluster:

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from kubekit.api.schema import facts, schema_of
-from kubeling.lab import tools
-from kubeling.lab.swaps import SWAPPABLE
+from kubeling.lab.programs import tools
+from kubeling.lab.programs.swaps import SWAPPABLE
 from kubeling.testing import Cluster
 from tests.manifests import deployment, pod_spec
 

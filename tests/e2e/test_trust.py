@@ -11,7 +11,7 @@ from cryptography import x509
 
 from kubekit.client.config import ClientConfig, load_kubeconfig, render_kubeconfig
 from kubekit.pki.requests import KUBELET_CLIENT_SIGNER, KUBELET_SERVING_SIGNER
-from kubeling.lab import addresses
+from kubeling.lab.network import addresses
 from kubeling.testing import Cluster
 from tests.integration.trust.callers import account_token, binding, bootstrap_secret, role, rule
 from tests.manifests import pod

@@ -52,7 +52,8 @@ class DnsOptions(ProgramOptions):
             yield from error.problems
 
     def upstreams(self) -> list[tuple[str, int]]:
-        texts, source = self.nameservers, "--nameservers"
+        texts = self.nameservers
+        source = "--nameservers"
         try:
             if not texts and self.resolv_conf:
                 source = f"--resolv-conf: {self.resolv_conf}"

@@ -20,7 +20,8 @@ class SchedulerOptions(SchedulingOptions):
         super().complete()
         if not self.client.kubeconfig and (kubeconfig := self.configuration.client_connection.kubeconfig):
             self.client.kubeconfig = Path(kubeconfig)
-        from_file, flags = self.configuration.leader_election, self.leader_election
+        from_file = self.configuration.leader_election
+        flags = self.leader_election
         given = set(flags.model_fields_set)
         if flags.leader_elect_resource_name == "kube-scheduler":  # our default counts as given
             given.discard("leader_elect_resource_name")

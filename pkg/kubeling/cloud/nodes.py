@@ -23,7 +23,8 @@ class _MachineWatcher(Loop):
 
     def __init__(self, context: Context, period: float) -> None:
         super().__init__(self.name)
-        self._context, self._period = context, period
+        self._context = context
+        self._period = period
         self._nodes = context.informers.of(NODES)
         context.follow_nodes(self._aspect, lambda: self.queue.add("nodes"))
 
@@ -44,7 +45,8 @@ class _MachineWatcher(Loop):
         # Nodes first: a machine is older than its Node, so one that is missing afterwards has really gone.
         nodes = list(filter(self._concerns, self._nodes.all()))
         machines = await self._context.provider.machines()
-        by_id, by_name = {m.provider_id: m for m in machines}, {m.name: m for m in machines}
+        by_id = {m.provider_id: m for m in machines}
+        by_name = {m.name: m for m in machines}
 
         async def visit(node: Node) -> None:
             provider_id = node["spec"].get("providerID")

@@ -22,15 +22,18 @@ class RouteController(Loop):
 
     def __init__(self, context: Context, cluster_range: IPv4Network | None, period: float) -> None:
         super().__init__(self.name)
-        self._context, self._provider = context, context.provider
-        self._cluster_range, self._period = cluster_range, period
+        self._context = context
+        self._provider = context.provider
+        self._cluster_range = cluster_range
+        self._period = period
         context.follow_nodes(self._route_of, lambda: self.queue.add("routes"))
 
     async def side_work(self) -> None:
         self.queue.add("routes")
 
     def _route_of(self, node: Node) -> tuple[str, str] | None:
-        pod_range, provider_id = node["spec"].get("podCIDR", ""), own_provider_id(self._provider, node)
+        pod_range = node["spec"].get("podCIDR", "")
+        provider_id = own_provider_id(self._provider, node)
         return (pod_range, provider_id) if pod_range and provider_id else None
 
     async def sync(self, key: str) -> None:

@@ -22,7 +22,9 @@ class ServiceController(Loop):
 
     def __init__(self, context: Context) -> None:
         super().__init__(self.name)
-        self._context, self._provider, self._events = context, context.provider, context.events
+        self._context = context
+        self._provider = context.provider
+        self._events = context.events
         self._services = context.informers.of(SERVICES)
         self._services.on_change(self._on_service)
         context.follow_nodes(self._as_member, self._on_members)
@@ -68,7 +70,8 @@ class ServiceController(Loop):
         if FINALIZER not in _finalizers(service):
             self._events.normal(service, "EnsuringLoadBalancer", "Ensuring load balancer")
             service = await self._patch(service, {"finalizers": [*_finalizers(service), FINALIZER]})
-        spec, shown = service["spec"], service.get("status", {}).get("loadBalancer", {}).get("ingress", [])
+        spec = service["spec"]
+        shown = service.get("status", {}).get("loadBalancer", {}).get("ingress", [])
         balancer = LoadBalancer(
             key_of(service),
             sorted(filter(None, map(self._as_member, self._context.own_nodes()))),

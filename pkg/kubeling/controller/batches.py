@@ -13,10 +13,12 @@ _WIDEST_BATCH = 32
 
 async def slow_start(action: Callable[[Item], Awaitable[object]], items: Sequence[Item]) -> None:
     """In batches of 1, 2, 4 and so on, so that what dooms them all (a quota, say) is met only once."""
-    done, size = 0, 1
+    done = 0
+    size = 1
     while done < len(items):
         await gather_all(map(action, items[done : done + size]))
-        done, size = done + size, min(size * 2, _WIDEST_BATCH)
+        done = done + size
+        size = min(size * 2, _WIDEST_BATCH)
 
 
 async def in_batches(

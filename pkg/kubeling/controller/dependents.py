@@ -46,7 +46,8 @@ class Dependents(Generic[T]):
     """A change to a dependent queues its owner, and a change to a stray every owner that could adopt it."""
 
     def __init__(self, controller: Controller[Any], resource: Resource[T]) -> None:
-        self._controller, self._resource = controller, resource
+        self._controller = controller
+        self._resource = resource
         self.cache = controller.follow(resource, self._owner_keys)
         controller.follow(resource, self._suitor_keys, only=lambda obj: (labels_of(obj), controller_of(obj)))
         self._index = self.cache.index(by_controller)

@@ -41,7 +41,8 @@ def pod_from(template: PodTemplateSpec, resource: Resource[Any], owner: AnyObjec
 class OwnedPods(Dependents[Pod]):
     def __init__(self, controller: Controller[Any]) -> None:
         super().__init__(controller, PODS)
-        self._client, self._events = controller.client, controller.events
+        self._client = controller.client
+        self._events = controller.events
 
     async def create(self, owner: AnyObject, pods: Sequence[Pod]) -> None:
         async def create_one(pod: Pod) -> None:

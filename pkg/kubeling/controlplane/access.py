@@ -80,7 +80,8 @@ class AccessOptions(Options):
 
 class Access:
     def __init__(self, api: Api, options: AccessOptions, by_certificate: Authenticator) -> None:
-        self._api, self._modes = api, options.authorization_mode
+        self._api = api
+        self._modes = options.authorization_mode
         audiences = options.api_audiences or options.service_account_issuer
         kinds: list[TokenAuthenticator] = []
         if token_file := options.token_file():

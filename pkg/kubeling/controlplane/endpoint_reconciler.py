@@ -31,8 +31,10 @@ _FAREWELL_SECONDS = 0.5
 
 class EndpointReconciler:
     def __init__(self, plane: ControlPlane) -> None:
-        self._plane, self._cache = plane, plane.api.cache
-        self._address, self._port = plane.settings.advertise_address, plane.settings.secure_port
+        self._plane = plane
+        self._cache = plane.api.cache
+        self._address = plane.settings.advertise_address
+        self._port = plane.settings.secure_port
         self._key = Key(_RECORDS, "", f"{self._address}:{self._port}")
         self._records = self._cache.collection(_RECORDS)
         self._heard_at: dict[Key, float] = {}

@@ -31,7 +31,8 @@ class KubeletAccess:
 
 class KubeletClient:
     def __init__(self, api: Api, access: KubeletAccess) -> None:
-        self._api, self._access = api, access
+        self._api = api
+        self._access = access
         self.tls = access.tls_context()
         self.transport = HttpClient(self.tls)
 

@@ -95,7 +95,8 @@ class AdmissionOptions(Options):
 def port_range(text: str) -> range:
     """Reads FIRST-LAST or FIRST+COUNT. Raises ValueError."""
     if match := re.fullmatch(r"([0-9]{1,5})([-+])([0-9]{1,5})", text):
-        first, last = int(match[1]), int(match[3]) + (int(match[1]) if match[2] == "+" else 0)
+        first = int(match[1])
+        last = int(match[3]) + (int(match[1]) if match[2] == "+" else 0)
         if 0 < first <= last <= 65535:
             return range(first, last + 1)
     raise ValueError("must be a range of ports, such as 30000-32767")

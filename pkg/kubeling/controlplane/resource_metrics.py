@@ -25,7 +25,8 @@ from kubeling.controlplane.context import ControlPlane
 
 log = get_logger(__name__)
 
-GROUP, VERSION = "metrics.k8s.io", "v1beta1"
+GROUP = "metrics.k8s.io"
+VERSION = "v1beta1"
 _FRESH_SECONDS = 5
 _SCRAPE_SECONDS = 5
 _PARALLEL_SCRAPES = 32
@@ -102,7 +103,8 @@ class _Scraper:
         return results
 
     async def _of(self, node_names: Iterable[str]) -> dict[str, Object]:
-        now, names = clock.monotonic(), list(node_names)
+        now = clock.monotonic()
+        names = list(node_names)
         self._summaries = {
             name: kept for name, kept in self._summaries.items() if now - kept[0] < _FRESH_SECONDS
         }
@@ -140,7 +142,8 @@ def _metrics(obj: Object, stats: Object) -> Object:
 
 
 def _usage(stats: Object) -> dict[str, str] | None:
-    cpu, memory = stats.get("cpu", {}).get("usageNanoCores"), stats.get("memory", {}).get("workingSetBytes")
+    cpu = stats.get("cpu", {}).get("usageNanoCores")
+    memory = stats.get("memory", {}).get("workingSetBytes")
     return (
         None
         if cpu is None or memory is None

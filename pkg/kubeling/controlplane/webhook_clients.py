@@ -52,7 +52,8 @@ class WebhookClients:
     ) -> Object:
         """Posts an AdmissionReview or a ConversionReview, and returns the `response` of the answer."""
         transport, url = await self.locate(config)
-        typed, uid = {"kind": kind, "apiVersion": api_version}, chance.uid()
+        typed = {"kind": kind, "apiVersion": api_version}
+        uid = chance.uid()
         body = orjson.dumps(typed | {"request": {"uid": uid, **request}})
         answer = await fetch_json(transport, url.copy_set_param("timeout", f"{seconds}s"), seconds, body=body)
         response = dig(answer, "response")
@@ -68,7 +69,8 @@ class WebhookClients:
     async def _url_of(self, reference: Mapping[str, Any]) -> httpx.URL:
         service = await self._api.get(SERVICES, reference["namespace"], reference["name"])
         if service["spec"]["type"] == "ExternalName":
-            host, port = service["spec"]["externalName"], reference["port"]
+            host = service["spec"]["externalName"]
+            port = reference["port"]
         else:
             host, port, _, _ = self._endpoints.pick(service, str(reference["port"]))
         return httpx.URL(scheme="https", host=host, port=port, path=quote(reference.get("path") or "/"))

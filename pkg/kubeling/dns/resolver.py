@@ -25,7 +25,9 @@ log = get_logger(__name__)
 
 _ANSWERS = Counter("kubedns_responses", "Answers, by their code.", ["rcode"])
 _HEADER_BYTES = 12
-_PLAIN_UDP_BYTES, _EDNS_BYTES, _TCP_BYTES = 512, 1232, 65535
+_PLAIN_UDP_BYTES = 512
+_EDNS_BYTES = 1232
+_TCP_BYTES = 65535
 _LONGEST_ALIAS_CHAIN = 8
 _UPSTREAM_SECONDS = 2
 # More would let a dead or looping upstream crowd out the cluster's own names.
@@ -34,7 +36,9 @@ _MAX_FORWARDED = 256
 
 class Resolver:
     def __init__(self, zone: Zone, ttl: int, upstreams: Sequence[tuple[str, int]]) -> None:
-        self._zone, self._ttl, self._upstreams = zone, ttl, list(upstreams)
+        self._zone = zone
+        self._ttl = ttl
+        self._upstreams = list(upstreams)
         self._origin = dns.name.from_text(zone.domain)
         self._soa = Record("SOA", f"{zone.start_of_authority} {ttl}")
         self._forwarded = 0
@@ -143,7 +147,8 @@ class Resolver:
                 self._forwarded -= 1
         if reply:
             response.answer += reply.answer
-            response.authority, response.additional = reply.authority, reply.additional
+            response.authority = reply.authority
+            response.additional = reply.additional
             response.set_rcode(reply.rcode())
         elif not response.answer:  # an alias is worth having by itself
             response.set_rcode(dns.rcode.SERVFAIL)

@@ -30,8 +30,10 @@ class _Member(NamedTuple):
 class Zone:
     def __init__(self, domain: str, services: Informer[Service], slices: Informer[EndpointSlice]) -> None:
         self.domain = domain
-        self._services, self._slices_of = services, slices.index(service_of)
-        self._services_at, self._slices_at = services.index(_cluster_ips), slices.index(_addresses)
+        self._services = services
+        self._slices_of = slices.index(service_of)
+        self._services_at = services.index(_cluster_ips)
+        self._slices_at = slices.index(_addresses)
 
     @property
     def start_of_authority(self) -> str:

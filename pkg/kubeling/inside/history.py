@@ -39,7 +39,8 @@ async def history(client: Client, resource: Resource[Any], namespace: str, name:
         raise NotFound(f"{error.message}{where}, and no recent change of it is remembered") from None
     if "metadata" in answer:
         return {"object": title, "changes": [], "note": _without_history(answer)}
-    before, changes = answer["before"], list[Change]()
+    before = answer["before"]
+    changes = list[Change]()
     old = _lines(before and before["object"])
     for change in answer["changes"]:
         new = _lines(change["object"])
@@ -60,7 +61,8 @@ async def history(client: Client, resource: Resource[Any], namespace: str, name:
 def diff(old: list[str], new: list[str]) -> list[str]:
     """Changed lines begin with + or -. Of the others, only those that they are nested in are kept."""
     if max(len(old), len(new)) > _LONGEST_COMPARED:
-        in_old, in_new = set(old), set(new)
+        in_old = set(old)
+        in_new = set(new)
         return [f"-{line}" for line in old if line not in in_new] + [
             f"+{line}" for line in new if line not in in_old
         ]
@@ -76,7 +78,8 @@ def diff(old: list[str], new: list[str]) -> list[str]:
 
 
 def _parents(lines: list[str], position: int, line: str) -> list[int]:
-    rows, depth = [], _depth(line)
+    rows = []
+    depth = _depth(line)
     for row in reversed(range(position)):
         if _depth(lines[row]) < depth:
             rows.append(row)

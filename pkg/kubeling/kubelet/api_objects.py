@@ -73,8 +73,10 @@ class ApiObjects:
 
     async def token(self, pod: Pod, wanted: ServiceAccountTokenProjection) -> str:
         """Renewed after four fifths of its life. The old one serves while that fails."""
-        audience, seconds = wanted.get("audience", ""), wanted.get("expirationSeconds", 3600)
-        meta, now = pod["metadata"], clock.now()
+        audience = wanted.get("audience", "")
+        seconds = wanted.get("expirationSeconds", 3600)
+        meta = pod["metadata"]
+        now = clock.now()
         tokens = self._tokens.setdefault(meta["uid"], {})
         token = tokens.get((audience, seconds))
         if token is None or now >= token.refresh_at:

@@ -10,7 +10,8 @@ from kubekit.component_base.config_file import ConfigFormat
 from kubekit.component_base.options import Options
 from kubeling.kubelet.config import KubeletConfig, parse_taint
 
-API_VERSION, KIND = "kubelet.config.k8s.io/v1beta1", "KubeletConfiguration"
+API_VERSION = "kubelet.config.k8s.io/v1beta1"
+KIND = "KubeletConfiguration"
 # Valid in upstream's file, and without effect here.
 _WITHOUT_EFFECT = """
     readOnlyPort tlsCipherSuites tlsMinVersion registryPullQPS registryBurst imagePullCredentialsVerificationPolicy
@@ -53,7 +54,8 @@ def apply_config_file(options: Options, path: Path) -> list[str]:
 
 def effective_config(config: KubeletConfig) -> Object:
     """In the file's form, for /configz."""
-    values, result = config.model_dump(mode="json", warnings=False), dict[str, Any]()
+    values = config.model_dump(mode="json", warnings=False)
+    result = dict[str, Any]()
     for name, flag in _FORMAT.fields(KubeletConfig).items():
         value = dig(values, *flag.path)
         if flag.shape == "duration":

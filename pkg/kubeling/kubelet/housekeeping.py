@@ -25,7 +25,9 @@ _LATER_SECONDS = 20
 
 class Housekeeper:
     def __init__(self, kubelet: KubeletContext, loop: SyncLoop, sources: PodSources) -> None:
-        self._kubelet, self._loop, self._sources = kubelet, loop, sources
+        self._kubelet = kubelet
+        self._loop = loop
+        self._sources = sources
 
     def is_orphan(self, pod_uid: str) -> bool:
         """Nothing is, until every source has been heard."""

@@ -105,7 +105,8 @@ class Kubelet:
 
     async def prepare(self) -> None:
         """Makes the folders and cgroups that pods need. Raises ConfigError."""
-        config, context = self._config, self.context
+        config = self._config
+        context = self.context
         try:
             for folder in config.root_dir / "pods", config.pods.pod_logs_dir:
                 folder.mkdir(0o750, parents=True, exist_ok=True)
@@ -146,7 +147,8 @@ class Kubelet:
 
     def api_jobs(self) -> Iterator[Job]:
         """What makes this machine a node of a cluster. A standalone kubelet has none of it."""
-        client, node = self._environment.client, self.context.node
+        client = self._environment.client
+        node = self.context.node
         if client and self._mirrors:
             yield NodeStatusReporter(self.context, client).run()
             yield renew_lease_forever(client, node, self._config.node.node_lease_duration_seconds)
@@ -178,7 +180,8 @@ class Kubelet:
         yield every(config.resources.eviction_check_period, evictions.check)
 
     def _machine_jobs(self) -> Iterator[Job]:
-        context, settings = self.context, self._config.node
+        context = self.context
+        settings = self._config.node
         yield context.devices.run()
         yield watch_oom_kills(
             lambda message: context.events.warning(context.node.reference, "SystemOOM", message)

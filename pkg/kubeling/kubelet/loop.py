@@ -1,4 +1,11 @@
-"""The sync loop: everything that happens to a pod passes through here, on the way to its worker."""
+"""The kubelet's sync loop: everything that happens to a pod passes through here, on the way to its worker.
+
+Its events come from the pod sources (a pod was added, changed or deleted), from the runtime (a container ended) and
+from probes. The loop only dispatches. A new pod gets a `PodWorker`, and for any other event that worker is woken.
+All slow work is the workers', so a pod that waits for its image holds up no other.
+
+Upstream's twin is `syncLoop`, in pkg/kubelet/kubelet.go.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -46,12 +53,14 @@ LoopEvent = PodUpdate | Changed | Probed | Preempted | Finished
 
 
 class SyncLoop:
-    """Handling an event never waits, so the queue holds no more than one turn of the event loop brings."""
+    """Keeps a worker for each pod. Handling an event never waits, so its queue stays short."""
 
     def __init__(
         self, kubelet: KubeletContext, events: asyncio.Queue[LoopEvent], mirrors: Mirrors | None
     ) -> None:
-        self._kubelet, self._events, self._mirrors = kubelet, events, mirrors
+        self._kubelet = kubelet
+        self._events = events
+        self._mirrors = mirrors
         self.workers: dict[str, PodWorker] = {}
         # Static pods that wait for their earlier version to end, since both would want the same ports.
         self._successors: dict[str, Pod] = {}
@@ -67,7 +76,7 @@ class SyncLoop:
         return [worker for worker in self.workers.values() if not worker.stopped.is_set()]
 
     def find(self, namespace: str, name: str) -> PodWorker | None:
-        """Of namesakes, the newest."""
+        """The worker of the pod with that name. Of namesakes, the newest."""
         return next(
             (w for w in reversed(self.workers.values()) if key_of(w.pod) == f"{namespace}/{name}"), None
         )
@@ -87,10 +96,16 @@ class SyncLoop:
                 log.v(3 if operation == "reconcile" else 2).info(
                     "SyncLoop", operation=operation, pod=key_of(pod)
                 )
-                (self._on_mirror if is_mirror(pod) and not is_static(pod) else self._on_pod)(operation, pod)
-            case Changed(uid):
-                for worker in filter(None, [self.workers.get(uid)] if uid else self.workers.values()):
+                if is_mirror(pod) and not is_static(pod):
+                    self._on_mirror(operation, pod)
+                else:
+                    self._on_pod(operation, pod)
+            case Changed(""):
+                for worker in self.workers.values():
                     worker.wake()
+            case Changed(uid):
+                if uid in self.workers:
+                    self.workers[uid].wake()
             case Probed(uid) if uid in self.workers:
                 self.workers[uid].publish()
                 self.workers[uid].wake()
@@ -120,10 +135,9 @@ class SyncLoop:
                 worker.wake()
 
     def _add(self, pod: Pod) -> None:
-        uid, namesake = (
-            pod["metadata"]["uid"],
-            self.find(pod["metadata"]["namespace"], pod["metadata"]["name"]),
-        )
+        """Gives a pod its worker, unless an earlier version of it must end first."""
+        uid = pod["metadata"]["uid"]
+        namesake = self.find(pod["metadata"]["namespace"], pod["metadata"]["name"])
         if uid in self.workers or (is_static(pod) and namesake and is_static(namesake.pod)):
             self._successors[uid] = pod
             return
@@ -144,6 +158,7 @@ class SyncLoop:
         self._events.put_nowait(Finished(uid))
 
     def _on_mirror(self, operation: str, mirror: Pod) -> None:
+        """A mirror pod is the API's copy of a static pod. It runs nothing, and only shows that one's status."""
         assert self._mirrors
         if operation == "remove":
             self._mirrors.mirror_pods.pop(key_of(mirror), None)

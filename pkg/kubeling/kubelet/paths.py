@@ -16,7 +16,8 @@ class PodPaths:
 
     @staticmethod
     def of(config: KubeletConfig, pod: Pod) -> "PodPaths":
-        meta, logs = pod["metadata"], config.pods.pod_logs_dir
+        meta = pod["metadata"]
+        logs = config.pods.pod_logs_dir
         own_logs = logs / f"{meta['namespace']}_{meta['name']}_{meta['uid']}"
         return PodPaths(config.root_dir / "pods" / meta["uid"], own_logs, logs.parent / "containers")
 

@@ -4,7 +4,8 @@
 class Problem(Exception):
     def __init__(self, reason: str, message: str, retry_after: float | None = None) -> None:
         super().__init__(message)
-        self.reason, self.message = reason, message
+        self.reason = reason
+        self.message = message
         # When it is worth trying again, if that is known.
         self.retry_after = retry_after
 

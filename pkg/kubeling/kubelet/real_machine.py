@@ -69,7 +69,8 @@ def _warn_of_mismatches(options: KubeletConfig, info: RuntimeInfo) -> None:
 
 
 async def _wait_for_runtime(runtime: Runtime, endpoint: str, patience: float) -> RuntimeInfo:
-    deadline, backoff = clock.monotonic() + patience, Backoff(0.02, 0.5)
+    deadline = clock.monotonic() + patience
+    backoff = Backoff(0.02, 0.5)
     while True:
         try:
             return await runtime.info()

@@ -1,6 +1,13 @@
-"""Sends pods' statuses to the API server, and ends their deletion.
+"""The status manager: sends pods' statuses to the API server, and ends their deletion.
 
-Only the newest status of a pod is ever sent, by one request at a time, so it cannot go backward.
+This is how the rest of the cluster learns that a pod runs, has an address, or is ready. A worker only leaves its
+newest status here and goes on, so a slow API server holds up no container. Only the newest is ever sent, by one
+request at a time, so a status cannot go backward.
+
+`kubectl delete pod` only marks a pod. It goes when its kubelet has stopped it and deletes it again, from here, with
+no grace period.
+
+Upstream's twin is pkg/kubelet/status.
 """
 
 import contextlib
@@ -55,7 +62,7 @@ class StatusManager:
             self._queue.add(uid)
 
     def observe(self, uid: str, shown_by: Pod) -> None:
-        """If someone else has changed what we own, such as the node controller, it is sent again."""
+        """Notes what the API server shows. If someone else has changed what we own, ours is sent again."""
         record = self._records.setdefault(uid, _Record())
         known = record.shown_by
         same_object = known is not None and known["metadata"]["uid"] == shown_by["metadata"]["uid"]
@@ -75,11 +82,16 @@ class StatusManager:
         self._records.pop(uid, None)
 
     async def _sync(self, uid: str) -> None:
+        """Sends one pod's status if it is new, and then deletes the pod if that is due."""
         record = self._records.get(uid)
         if not (self._client and record and record.shown_by):
             return
-        status, pod, released = record.status, record.shown_by, record.released
-        namespace, name, own_uid = (str(pod["metadata"].get(key)) for key in ("namespace", "name", "uid"))
+        status = record.status
+        pod = record.shown_by
+        released = record.released
+        namespace = pod["metadata"]["namespace"]
+        name = pod["metadata"]["name"]
+        own_uid = pod["metadata"]["uid"]  # a mirror pod's is not its static pod's
         if status and status != record.sent:
             patch = {"metadata": {"uid": own_uid}, "status": _patch_for(status, pod)}
             try:
@@ -91,7 +103,9 @@ class StatusManager:
                     return  # gone, or another pod has its name
                 raise
             answer["metadata"].pop("managedFields", None)
-            latest, record.shown_by, record.sent = record.shown_by, answer, status
+            latest = record.shown_by
+            record.shown_by = answer
+            record.sent = status
             if uid in self._records:
                 self.observe(uid, latest)
         if (
@@ -116,7 +130,7 @@ def _own_part(pod: Pod) -> Object:
 
 
 def _patch_for(status: PodStatus, pod: Pod) -> Object:
-    """All that we own, whole, which is right whatever the server has. Others' conditions stay."""
+    """A patch with all that we own, whole, which is right whatever the server has. Others' conditions stay."""
     patch: Object = {name: status.get(name) for name in (*_OWN_FIELDS, "qosClass")}
     if not is_mirror(pod):
         patch["observedGeneration"] = status.get("observedGeneration")

@@ -20,12 +20,13 @@ from kubekit.apimachinery.tasks import unwrapped_group
 from kubekit.component_base.logs import LogOptions, init_logs
 from kubekit.component_base.open_files import raise_open_file_limit
 from kubekit.streaming.tcp import serve_connections
-from kubeling.lab.actions import ACTIONS
-from kubeling.lab.control import release_cgroups, short_path
+from kubeling.lab.control.actions import ACTIONS
+from kubeling.lab.control.client import short_path
+from kubeling.lab.control.lab import release_cgroups
+from kubeling.lab.control.running import RunningLab
 from kubeling.lab.errors import LabError
-from kubeling.lab.folder import LabFolder, hand_to_user
-from kubeling.lab.hosts import wait_for_end
-from kubeling.lab.running import RunningLab
+from kubeling.lab.folder.layout import LabFolder, hand_to_user
+from kubeling.lab.hosts.namespaces import wait_for_end
 
 log = get_logger(__name__)
 _ACTION_SECONDS = 300
@@ -37,7 +38,9 @@ class _Stop(Exception):
 
 class Supervisor:
     def __init__(self, folder: LabFolder, starter: socket.socket, owner: int) -> None:
-        self._folder, self._starter, self._owner = folder, starter, owner
+        self._folder = folder
+        self._starter = starter
+        self._owner = owner
         self._stop = asyncio.Event()
         self._one_change_at_a_time = asyncio.Lock()
         self._abandoned = False
@@ -47,7 +50,8 @@ class Supervisor:
         for number in signal.SIGTERM, signal.SIGINT, signal.SIGHUP:
             loop.add_signal_handler(number, self._stop.set)
         loop.add_reader(self._starter, self._starter_left)
-        lab, failure = None, "the lab was stopped while it was starting"
+        lab = None
+        failure = "the lab was stopped while it was starting"
         try:
             async with unwrapped_group() as tasks:
                 lab = RunningLab(self._folder, tasks)

@@ -20,7 +20,8 @@ class FlowCleaner:
     def __init__(
         self, ports: Mapping[str, ServicePort], may_answer: Callable[[ServicePort, Endpoint], bool]
     ) -> None:
-        self._ports, self._may_answer = ports, may_answer
+        self._ports = ports
+        self._may_answer = may_answer
         # By name: the addresses of each UDP service port. A node port has none but its number.
         self._frontends: dict[str, set[Endpoint]] = {}
         self._suspect: set[Endpoint] = set()
@@ -35,7 +36,8 @@ class FlowCleaner:
         return bool(self._suspect)
 
     async def clean(self) -> None:
-        suspect, self._suspect = self._suspect, set()
+        suspect = self._suspect
+        self._suspect = set()
         try:
             listing = await run_command("conntrack", "-L", "-f", "ipv4", "-p", "udp")
             for target, source in self.stale_flows(listing, suspect):
@@ -48,7 +50,8 @@ class FlowCleaner:
         owners = {each: self._ports.get(name) for name, own in self._frontends.items() for each in own}
         stale = []
         for address, number, source_address, source_number in set(_FLOW.findall(listing)):
-            target, source = Endpoint(address, int(number)), Endpoint(source_address, int(source_number))
+            target = Endpoint(address, int(number))
+            source = Endpoint(source_address, int(source_number))
             frontend = target if target in suspect or target in owners else Endpoint("", target.port)
             if frontend in suspect and (frontend.address or _is_ours(address)):
                 port = owners.get(frontend)

@@ -79,7 +79,8 @@ class HealthCheckPorts:
     """One HTTP server for each LoadBalancer Service with the Local policy, on its `healthCheckNodePort`."""
 
     def __init__(self, health: ProxyHealth, spawn: Callable[[Job], asyncio.Task[object]]) -> None:
-        self._health, self._spawn = health, spawn
+        self._health = health
+        self._spawn = spawn
         self._checked: dict[str, ServicePort] = {}
         self._servers: dict[int, asyncio.Task[object]] = {}
 

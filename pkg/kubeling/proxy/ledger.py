@@ -40,6 +40,7 @@ class Ledger(Generic[K]):
 
     def take_changes(self) -> tuple[dict[K, list[str]], list[K]]:
         """The parts to write, and the parts that the last state had and that have changed or gone."""
-        changed, self._changed = self._changed, {}
+        changed = self._changed
+        self._changed = {}
         written = {key: self.content(key) for key in changed if key in self._lines}
         return written, [key for key, existed in changed.items() if existed]

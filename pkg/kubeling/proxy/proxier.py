@@ -1,4 +1,14 @@
-"""The loop of every mode: note which Services have changed, and bring their rules up to date in one step."""
+"""kube-proxy's loop: keeps this node's forwarding rules in step with the Services and their EndpointSlices.
+
+A Service's cluster IP belongs to no machine and no process. It works because every node has rules that rewrite a
+packet for that address into one for a pod. kube-proxy only writes those rules. The kernel carries the traffic.
+
+The loop is the same for every mode. It notes which Services have changed, reduces each to a `ServicePort`
+(`model.py`), and has the mode's backend write the difference in one step (`iptables/rules.py`, `nftables/rules.py`).
+It also notices when another program has changed the rules, and writes them again.
+
+Upstream's twin is each mode's `Proxier`, with `syncProxyRules`.
+"""
 
 import asyncio
 from dataclasses import dataclass
@@ -49,10 +59,14 @@ class Proxier:
         pace: Pace,
     ) -> None:
         self.first_written = asyncio.Event()
-        self._services, self._slices, self._backend, self._health = services, slices, backend, health
+        self._services = services
+        self._slices = slices
+        self._backend = backend
+        self._health = health
         self._place = Place(node_name)
         self._pace = pace
-        self._table, self._ruleset = PortTable(), RulesetWatch()
+        self._table = PortTable()
+        self._ruleset = RulesetWatch()
         self._flows = FlowCleaner(self._table.ports, backend.may_answer)
         self._queue = WorkQueue[_Work]("proxy", Backoff(0.1, 30))
         self._flow_queue = WorkQueue[str]("conntrack", Backoff(0.1, 30))
@@ -96,11 +110,13 @@ class Proxier:
         self._touch(*(key for part in (old, new) if part for key in service_of(part)))
 
     def _touch(self, *keys: str) -> None:
+        """Notes that these Services need their rules written."""
         self._changed.update(keys)
         self._health.queued()
         self._queue.add("write")
 
     async def _sync(self, work: _Work) -> None:
+        """Writes the rules if a Service has changed, or if the kernel no longer has what we wrote."""
         if work == "check":
             self._queue.add_after("check", self._pace.sync_period)
         suspect = work != "write" and self._ruleset.take_foreign_change()
@@ -115,11 +131,15 @@ class Proxier:
             self._health_checks.update({})
 
     async def _write(self) -> None:
-        began, everything, self._in_step = clock.monotonic(), not self._in_step, False
+        """Writes the rules of the changed Services or, after a failure or a start, all rules."""
+        began = clock.monotonic()
+        everything = not self._in_step
+        self._in_step = False  # until the write has succeeded
         for key in sorted(self._changed):
             self._table.set_service(key, self._ports_of(key))
         self._changed.clear()
-        changes, slice_version = self._table.take_changes(), self._slice_version
+        changes = self._table.take_changes()
+        slice_version = self._slice_version
         self._backend.record(changes)
         self._health.queued()
         try:
@@ -140,12 +160,10 @@ class Proxier:
 
     def _ports_of(self, key: str) -> list[ServicePort]:
         service = self._services.objects.get(key)
+        if service is None:
+            return []
         try:
-            return (
-                list(ports_of(service, self._slices.index(service_of).get(key), self._place))
-                if service
-                else []
-            )
+            return list(ports_of(service, self._slices.index(service_of).get(key), self._place))
         except (ValueError, LookupError, TypeError) as error:
             log.error("Left out a Service that cannot be proxied", error, service=key)
             return []

@@ -12,7 +12,8 @@ from collections.abc import Awaitable, Callable
 
 _NETLINK_NETFILTER = 12
 _NFTABLES_GROUP = 1 << 6
-_GET_GENERATION, _NEW_GENERATION = 10 << 8 | 16, 10 << 8 | 15
+_GET_GENERATION = 10 << 8 | 16
+_NEW_GENERATION = 10 << 8 | 15
 # A netlink header that asks for it, and an empty netfilter header.
 _REQUEST = struct.pack("=IHHII4x", 20, _GET_GENERATION, 1, 0, 0)
 
@@ -24,7 +25,8 @@ class RulesetWatch:
 
     def take_foreign_change(self) -> bool:
         """Whether there was one since the last call."""
-        before, self._accounted_for = self._accounted_for, _generation()
+        before = self._accounted_for
+        self._accounted_for = _generation()
         return before != self._accounted_for
 
     @property

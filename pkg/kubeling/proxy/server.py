@@ -145,7 +145,8 @@ async def _from_node(nodes: Informer[Node], what: str, texts_of: Callable[[Node]
 
 
 def _tune_kernel(options: ProxyConfig) -> None:
-    conntrack, prefix = options.conntrack, "sys/net/netfilter/nf_conntrack_"
+    conntrack = options.conntrack
+    prefix = "sys/net/netfilter/nf_conntrack_"
     set_kernel_value("self/oom_score_adj", options.oom_score_adj)
     if options.proxy_mode == "iptables" and options.iptables_localhost_nodeports:
         set_kernel_value("sys/net/ipv4/conf/all/route_localnet", 1)

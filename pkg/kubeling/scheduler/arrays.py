@@ -111,7 +111,8 @@ class NodeArrays:
 
     def count(self, query: PodQuery) -> Numbers:
         """How many matching pods each node has."""
-        cache, kept = self._cache, self._recall(query)
+        cache = self._cache
+        kept = self._recall(query)
         behind = cache.pod_changes.position - kept.position if kept else 0
         # Counting afresh is quicker when the matches are fewer than the changes.
         worth_replaying = behind < 8 or behind <= sum(map(len, cache.candidates(query)))

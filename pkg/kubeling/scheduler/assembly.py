@@ -19,7 +19,8 @@ log = get_logger(__name__)
 
 def build_profiles(handle: Handle, configs: list[ProfileConfig], folder: Path = Path()) -> list[Profile]:
     """`folder` is where the names of plugin files start from. Raises ConfigError with every problem."""
-    profiles, problems = [], []
+    profiles = []
+    problems = []
     for config in configs or [ProfileConfig.model_validate({})]:
         try:
             profiles.append(_build_profile(handle, config, folder))
@@ -88,7 +89,8 @@ def _create_plugins(
         [*general, *(name for plugins in config.plugins.values() for name in _enabled(plugins))]
     )
     args = {entry.name: entry.args for entry in config.plugin_config}
-    plugins, problems = {}, []
+    plugins = {}
+    problems = []
     if len(args) < len(config.plugin_config):
         problems.append("pluginConfig names a plugin twice")
     for name in names | args:

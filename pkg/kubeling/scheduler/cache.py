@@ -100,7 +100,8 @@ class Cache:
     def set_node(self, node: Node) -> bool:
         """Returns whether it is news, and not a mere heartbeat."""
         info = self._named(node["metadata"]["name"])
-        old, info.node = info.node, node
+        old = info.node
+        info.node = node
         if info.row is None:
             info.row = len(self.nodes)
             self.nodes.append(info)

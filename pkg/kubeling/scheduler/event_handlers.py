@@ -56,7 +56,8 @@ def _on_pod(scheduler: Scheduler, old: Pod | None, new: Pod | None) -> None:
 
 
 def _on_waiting_pod(scheduler: Scheduler, pod: Pod) -> None:
-    handle, uid = scheduler.handle, pod["metadata"]["uid"]
+    handle = scheduler.handle
+    uid = pod["metadata"]["uid"]
     profile = scheduler.profiles.get(scheduler_name_of(pod))
     if profile is None:
         return
@@ -81,7 +82,9 @@ def _on_waiting_pod(scheduler: Scheduler, pod: Pod) -> None:
 
 
 def _on_bound_pod(scheduler: Scheduler, pod: Pod) -> None:
-    cache, uid, node_name = scheduler.handle.cache, pod["metadata"]["uid"], pod["spec"]["nodeName"]
+    cache = scheduler.handle.cache
+    uid = pod["metadata"]["uid"]
+    node_name = pod["spec"]["nodeName"]
     known = cache.pods.get(uid)
     if known and same_for_scheduling(known.pod, pod):
         known.pod = pod

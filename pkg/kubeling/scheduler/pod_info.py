@@ -55,9 +55,12 @@ class PodInfo:
     """Only `pod` ever changes, and only to a version that is the same for scheduling."""
 
     def __init__(self, pod: Pod) -> None:
-        metadata, spec = pod["metadata"], pod["spec"]
+        metadata = pod["metadata"]
+        spec = pod["spec"]
         self.pod = pod
-        self.key, self.uid, self.namespace = key_of(pod), metadata["uid"], metadata["namespace"]
+        self.key = key_of(pod)
+        self.uid = metadata["uid"]
+        self.namespace = metadata["namespace"]
         self.labels = labels_of(pod)
         self.priority = spec.get("priority", 0)
         self.terminating = is_terminating(pod)

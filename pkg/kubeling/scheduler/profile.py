@@ -43,7 +43,8 @@ class Profile:
             try:
                 _refuse(attempt, plugin, plugin.pre_filter_all(pod))
             except Unschedulable as refusal:
-                attempt.verdict, attempt.refusals = str(refusal), []
+                attempt.verdict = str(refusal)
+                attempt.refusals = []
                 feasible.fill(True)
                 _refuse(attempt, plugin, [Refusal(arrays.everywhere(), attempt.verdict)])
                 return attempt

@@ -1,4 +1,4 @@
-"""The pods that have no node yet. Each is in one of these places:
+"""The scheduling queue: the pods that have no node yet. Each is in one of these places:
 
     gated          a plugin keeps it out until it changes
     active         next in line, the most important first
@@ -7,6 +7,9 @@
     backoff        to be tried again, but not ahead of pods that have failed less
 
 A pod that was woken may leave backoff early when nothing is active. One that met an error may not.
+
+Parking is what keeps a full cluster quiet: a pod that fits nowhere costs nothing until a node or a pod changes.
+Upstream's twin is `PriorityQueue`, with its activeQ, backoffQ and unschedulablePods.
 """
 
 import asyncio
@@ -89,7 +92,8 @@ class SchedulingQueue:
                     if ticket == queued.ticket:
                         self._move(queued, Place.IN_FLIGHT)
                         queued.attempts += 1
-                        self._current, self._missed = queued, False
+                        self._current = queued
+                        self._missed = False
                         return queued
             await clock.wait(self._ready, None)
 

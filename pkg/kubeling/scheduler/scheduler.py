@@ -88,7 +88,8 @@ class Scheduler:
             asyncio.get_running_loop().call_soon(binding.cancel)
 
     async def _schedule(self, queued: QueuedPod) -> None:
-        pod, handle = queued.info, self.handle
+        pod = queued.info
+        handle = self.handle
         try:
             with metrics.ALGORITHM_SECONDS.time():
                 attempt = queued.profile.place(pod)
@@ -115,7 +116,8 @@ class Scheduler:
         self._bindings[pod.uid] = self._tasks.create_task(self._bind(queued, pod, attempt))
 
     async def _bind(self, queued: QueuedPod, pod: PodInfo, attempt: Attempt) -> None:
-        plugins, node_name = queued.profile.plugins, attempt.node
+        plugins = queued.profile.plugins
+        node_name = attempt.node
         try:
             await self._await_permits(plugins["permit"], pod, node_name)
             for plugin in plugins["pre_bind"]:
@@ -179,7 +181,8 @@ class Scheduler:
 
     async def _handle_refusal(self, queued: QueuedPod, attempt: Attempt) -> None:
         """No node will do. Lets the post-filter plugins make room, and parks the pod."""
-        pod, outcome = queued.info, PostFilterResult()
+        pod = queued.info
+        outcome = PostFilterResult()
         remarks: list[str] = []
         for plugin in queued.profile.plugins["post_filter"] if attempt.node_names else ():
             outcome = await plugin.post_filter_all(pod, attempt, queued.profile.filter)
@@ -214,7 +217,8 @@ class Scheduler:
             self.queue.notify(Change.POD_REMOVED)
 
     async def _evict(self, victim: PodInfo, node_name: str, preemptor: QueuedPod) -> None:
-        client, name = self.handle.client, victim.pod["metadata"]["name"]
+        client = self.handle.client
+        name = victim.pod["metadata"]["name"]
         if permit := self._permits.get(victim.uid):  # not bound yet, so it need only give up its room
             if not permit.expired():
                 permit.reschedule(0)
@@ -243,8 +247,10 @@ class Scheduler:
             self.handle.recorder_for(preemptor.info.pod).normal(victim.pod, "Preempted", message)
 
     def _conclude(self, queued: QueuedPod, attempt: Attempt, result: str, message: str) -> None:
-        pod, recorder = queued.info, self.handle.recorder_for(queued.info.pod)
-        attempt.result, attempt.message = result, message
+        pod = queued.info
+        recorder = self.handle.recorder_for(queued.info.pod)
+        attempt.result = result
+        attempt.message = message
         labels = queued.profile.name, _RESULT_LABELS[result]
         metrics.ATTEMPTS.labels(*labels).inc()
         metrics.ATTEMPT_SECONDS.labels(*labels).observe(clock.now() - attempt.time)

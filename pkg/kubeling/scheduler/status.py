@@ -25,7 +25,8 @@ class _Report(NamedTuple):
 
 class StatusWriter:
     def __init__(self, handle: Handle, pods: Informer[Pod]) -> None:
-        self._handle, self._pods = handle, pods
+        self._handle = handle
+        self._pods = pods
         self._reports: dict[str, _Report] = {}  # by UID
         self._queue: WorkQueue[str] = WorkQueue("pod_status", Backoff(0.005, 10))
 
@@ -50,7 +51,8 @@ class StatusWriter:
         pod = self._pods.objects.get(report.pod_key) if report else None
         if report is None or pod is None:
             return
-        metadata, status = pod["metadata"], pod.get("status", {})
+        metadata = pod["metadata"]
+        status = pod.get("status", {})
         _, nominated = self._handle.nominated.get(uid, (None, ""))
         wanted = {
             "type": "PodScheduled",

@@ -1,11 +1,15 @@
 """The e2e harness. Public: what `__all__` lists keeps working in every later release."""
 
-from kubekit.apimachinery.errors import ApiError, StatusError
-from kubeling.lab.errors import LabError
-from kubeling.testing.cluster import Cluster
-from kubeling.testing.faults import Fault, User
-from kubeling.testing.objects import Objects, WaitTimeout
-from kubeling.testing.webhooks import WebhookAddress
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from kubekit.apimachinery.errors import ApiError, StatusError
+    from kubeling.lab.errors import LabError
+    from kubeling.testing.cluster import Cluster
+    from kubeling.testing.faults import Fault, User
+    from kubeling.testing.objects import Objects, WaitTimeout
+    from kubeling.testing.webhooks import WebhookAddress
 
 __all__ = [
     "ApiError",
@@ -18,3 +22,22 @@ __all__ = [
     "WaitTimeout",
     "WebhookAddress",
 ]
+
+# Imported on first use, since pytest loads this package in projects that never ask for a cluster.
+_HOMES = {
+    "ApiError": "kubekit.apimachinery.errors",
+    "Cluster": "kubeling.testing.cluster",
+    "Fault": "kubeling.testing.faults",
+    "LabError": "kubeling.lab.errors",
+    "Objects": "kubeling.testing.objects",
+    "StatusError": "kubekit.apimachinery.errors",
+    "User": "kubeling.testing.faults",
+    "WaitTimeout": "kubeling.testing.objects",
+    "WebhookAddress": "kubeling.testing.webhooks",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import Any, Self
 
 from kubekit.apimachinery.objects import Object, random_suffix
-from kubeling.lab.control import Lab
-from kubeling.lab.credentials import Credentials
+from kubeling.lab.control.lab import Lab
 from kubeling.lab.errors import LabError
-from kubeling.lab.mounts import parse_mounts
-from kubeling.lab.spec import ProxyMode, Settings
-from kubeling.lab.swaps import swaps_by_program
+from kubeling.lab.folder.mounts import parse_mounts
+from kubeling.lab.folder.spec import ProxyMode, Settings
+from kubeling.lab.programs.credentials import Credentials
+from kubeling.lab.programs.swaps import swaps_by_program
 from kubeling.testing import webhooks
 from kubeling.testing.connection import Connection
 from kubeling.testing.diagnosis import describe_components
@@ -52,6 +52,7 @@ class Cluster(Objects):
         fast: bool = False,
         faults: bool = False,
         flags: Mapping[str, Sequence[str]] | None = None,
+        controller_files: Sequence[str | os.PathLike[str]] = (),
         without: Sequence[str] = (),
         swap: Mapping[str, str | os.PathLike[str]] | None = None,
         mounts: Sequence[str] = (),
@@ -73,6 +74,7 @@ class Cluster(Objects):
             control_planes=control_planes,
             fast=fast,
             flags=fault_injection(given) if faults else given,
+            controller_files=[Path(file).absolute() for file in controller_files],
             without=list(without),
             swaps=swaps_by_program(f"{program}={path}" for program, path in (swap or {}).items()),
             mounts=parse_mounts(mounts),
@@ -87,20 +89,22 @@ class Cluster(Objects):
         except BaseException:
             lab.down()
             raise
-        cluster._lab, cluster._ends_lab = lab, True
+        cluster._lab = lab
+        cluster._ends_lab = True
         return cluster
 
     @classmethod
     def _shared(cls, directory: Path, owner: int, nodes: int, settings: Settings) -> Self:
         """Several processes may ask for the same lab. The first starts it, and it lasts as long as its owner."""
-        lab, turn = Lab(directory), directory.with_suffix(".lock")
-        with turn.open("a") as held:
+        lab = Lab(directory)
+        lock_file = directory.with_suffix(".lock")
+        with lock_file.open("a") as held:
             fcntl.flock(held, fcntl.LOCK_EX)
             try:
                 if not lab.folder.socket.exists():
                     lab.up(nodes, settings, owner=owner)
             finally:
-                turn.unlink(missing_ok=True)
+                lock_file.unlink(missing_ok=True)
         cluster = cls(lab.folder.kubeconfig)
         cluster._lab = lab
         return cluster
@@ -138,7 +142,8 @@ class Cluster(Objects):
 
     def user(self, name: str = "", groups: Sequence[str] = ("system:masters",)) -> User:
         """A new identity with a kubeconfig of its own. With `groups=()` it has only what RBAC gives it."""
-        name, path = name or f"user-{random_suffix(8)}", self._own_folder() / f"{random_suffix(8)}.conf"
+        name = name or f"user-{random_suffix(8)}"
+        path = self._own_folder() / f"{random_suffix(8)}.conf"
         credentials = Credentials(self._own_lab().folder.pki)
         credentials.write_kubeconfig(path, self._client.config.server, name, groups)
         return User(name, path, self)
@@ -147,7 +152,7 @@ class Cluster(Objects):
         """For a webhook server of your own. In a cluster that is not a lab, the API server must be on this machine."""
 
         def expose(port: int) -> tuple[str, int]:
-            return tuple(self._lab.ask("expose_port", port=port)) if self._lab else ("127.0.0.1", port)
+            return self._lab.supervisor.expose_port(port) if self._lab else ("127.0.0.1", port)
 
         return webhooks.new_address(self._own_folder(), expose, port)
 
@@ -160,13 +165,14 @@ class Cluster(Objects):
     @contextlib.contextmanager
     def controllers_off(self, *names: str) -> Iterator[None]:
         """Restarts the controller manager without these, such as "deployment", and again with them at the end."""
-        lab, program = self._own_lab(), "kube-controller-manager"
+        lab = self._own_lab()
+        program = "kube-controller-manager"
         chosen = ",".join(f"-{name}" for name in names)  # a list flag adds to the lab's own
         try:
-            lab.ask("restart", component=program, flags=[f"--controllers={chosen}"])
+            lab.supervisor.restart(program, flags=[f"--controllers={chosen}"])
             yield
         finally:
-            lab.ask("restart", component=program, flags=[])
+            lab.supervisor.restart(program, flags=[])
 
     @property
     def directory(self) -> Path:
@@ -175,14 +181,14 @@ class Cluster(Objects):
 
     def status(self) -> dict[str, Any]:
         """What `kubeling status -o json` prints."""
-        return dict(self._own_lab().ask("status"))
+        return dict(self._own_lab().supervisor.status())
 
     def restart(self, component: str, flags: Sequence[str] | None = None) -> None:
         """Such as "kube-apiserver", "kubelet" for every node's, or "node1/kubelet".
 
         `flags` are added to the lab's own, until a later restart gives others.
         """
-        self._own_lab().ask("restart", component=component, flags=flags and list(flags))
+        self._own_lab().supervisor.restart(component, flags=flags)
 
     def command_on(self, node: str, *argv: str) -> list[str]:
         """The command line, for `subprocess`, that runs a program inside a node."""
@@ -204,7 +210,7 @@ class Cluster(Objects):
         return self._own_lab().add_node(cpu=cpu, memory=memory, zone=zone, hollow=hollow, mounts=mounts)
 
     def remove_node(self, name: str) -> None:
-        self._own_lab().ask("remove_node", name=name)
+        self._own_lab().supervisor.remove_node(name)
 
     def load_images(self, archive: str | os.PathLike[str], name: str = "") -> builtins.list[str]:
         """As `kubeling image load`. Returns the images' names."""
@@ -213,16 +219,16 @@ class Cluster(Objects):
 
     def stop_node(self, name: str) -> None:
         """As a power cut."""
-        self._own_lab().ask("stop_node", name=name)
+        self._own_lab().supervisor.stop_node(name)
 
     def start_node(self, name: str) -> None:
-        self._own_lab().ask("start_node", name=name)
+        self._own_lab().supervisor.start_node(name)
 
     def partition_node(self, name: str) -> None:
-        self._own_lab().ask("partition_node", name=name)
+        self._own_lab().supervisor.partition_node(name)
 
     def heal_node(self, name: str) -> None:
-        self._own_lab().ask("heal_node", name=name)
+        self._own_lab().supervisor.heal_node(name)
 
     def _own_folder(self) -> Path:
         """In a lab's folder, so that it goes with the lab."""

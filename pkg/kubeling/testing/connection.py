@@ -52,10 +52,8 @@ class Connection:
                 group_name = group["metadata"].get("name", "")
                 for version in group["versions"]:
                     for row in version.get("resources", ()):
-                        kind, namespaced = (
-                            row.get("responseKind", {}).get("kind", ""),
-                            row["scope"] == "Namespaced",
-                        )
+                        kind = row.get("responseKind", {}).get("kind", "")
+                        namespaced = row["scope"] == "Namespaced"
                         resource = Resource[Any](
                             group_name, version["version"], kind, row["resource"], namespaced
                         )

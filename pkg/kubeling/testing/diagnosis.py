@@ -7,10 +7,13 @@ from typing import Protocol
 
 from kubekit.apimachinery.errors import ApiError
 from kubekit.apimachinery.objects import Object, dig, has_condition
-from kubeling.lab.processes import log_tail
+from kubeling.lab.programs.processes import log_tail
 
-_MOST_EVENTS, _MOST_PODS, _MOST_POD_LOGS = 30, 30, 5
-_LOG_LINES, _SEARCHED_LINES = 10, 300
+_MOST_EVENTS = 30
+_MOST_PODS = 30
+_MOST_POD_LOGS = 5
+_LOG_LINES = 10
+_SEARCHED_LINES = 300
 
 
 class Namespace(Protocol):
@@ -61,7 +64,8 @@ def _is_complaint(line: str) -> bool:
 
 
 def _event_line(event: Object) -> str:
-    subject, count = event["involvedObject"], event.get("count", 1)
+    subject = event["involvedObject"]
+    count = event.get("count", 1)
     what = f"{subject.get('kind', '')}/{subject.get('name', '')}: {event.get('message', '')}"
     return f"{event.get('type', ''):<8}{event.get('reason', ''):<22} {what}" + (
         f" (x{count})" if count > 1 else ""

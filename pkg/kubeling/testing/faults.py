@@ -15,7 +15,8 @@ from kubeling.testing.objects import Objects
 
 class Fault:
     def __init__(self, objects: Objects, path: str) -> None:
-        self._objects, self._path = objects, path
+        self._objects = objects
+        self._path = path
         self._final: int | None = None
 
     @property

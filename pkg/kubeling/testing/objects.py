@@ -21,7 +21,7 @@ from kubekit.apimachinery.tasks import background
 from kubekit.client.informer import Informer
 from kubekit.client.rest import APPLY_PATCH, MERGE_PATCH
 from kubekit.component_helpers.hollow import EXIT_AFTER, EXIT_CODE
-from kubeling.lab import tools
+from kubeling.lab.programs import tools
 from kubeling.testing.connection import Connection
 from kubeling.testing.diagnosis import describe_namespace
 
@@ -39,7 +39,8 @@ class Objects:
     """
 
     def __init__(self, connection: Connection, namespace: str) -> None:
-        self._connection, self._client = connection, connection.client
+        self._connection = connection
+        self._client = connection.client
         self.namespace = namespace
 
     def within(self, namespace: str) -> Objects:
@@ -53,7 +54,8 @@ class Objects:
     def apply(self, manifest: Mapping[str, Any]) -> Object:
         """Server-side apply, taking over any field that another manager owns."""
         resource, obj = self._placed(manifest)
-        namespace, name = obj["metadata"].get("namespace", ""), obj["metadata"]["name"]
+        namespace = obj["metadata"].get("namespace", "")
+        name = obj["metadata"]["name"]
         query = {"fieldManager": "kubeling-testing", "force": "true"}
         job = self._client.patch(resource, namespace, name, obj, content_type=APPLY_PATCH, query=query)
         return dict(self._connection.run(job))
@@ -123,7 +125,8 @@ class Objects:
         timeout: float = DEFAULT_TIMEOUT,
     ) -> builtins.list[Object]:
         """Watches until `until` holds for the list of matching objects. A missing key or index means "not yet"."""
-        resource, deadline = self._connection.resource(kind), time.monotonic() + timeout
+        resource = self._connection.resource(kind)
+        deadline = time.monotonic() + timeout
         informer = Informer(self._client, resource, self.namespace, labels=labels, fields=fields)
         states: queue.SimpleQueue[builtins.list[Object]] = queue.SimpleQueue()
         watching = self._connection.run(_report_states(informer, states))
@@ -168,7 +171,8 @@ class Objects:
     ) -> str:
         """Follows a log until it contains a text, or a function of it holds. Returns the log so far."""
         holds = (lambda text: until in text) if isinstance(until, str) else until
-        deadline, seen = time.monotonic() + timeout, [""]
+        deadline = time.monotonic() + timeout
+        seen = [""]
 
         def watch_log(text: str) -> object:
             seen[0] = text
@@ -201,7 +205,8 @@ class Objects:
     async def _read_log(
         self, pod: str, query: Mapping[str, str], enough: Callable[[str], object] | None = None
     ) -> str:
-        path, content = f"/api/v1/namespaces/{self.namespace}/pods/{pod}/log", b""
+        path = f"/api/v1/namespaces/{self.namespace}/pods/{pod}/log"
+        content = b""
         async with self._client.stream("GET", path, query=query, accept="*/*", timeout=None) as response:
             async for chunk in response.aiter_raw():
                 content += chunk

@@ -1,22 +1,20 @@
-"""The pytest plugin: options, fixtures, and what a failed test prints. It starts nothing until a test asks."""
+"""The pytest plugin. pytest loads it in every project, so it imports the rest only when a test asks."""
 
 from __future__ import annotations
 
 import os
 import secrets
+import sys
 import tempfile
 from collections.abc import Generator, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from kubeling.lab.control import Lab
-from kubeling.lab.errors import LabError
-from kubeling.lab.mounts import parse_mounts
-from kubeling.lab.spec import Settings, flags_by_program
-from kubeling.testing.cluster import Cluster, fault_injection
-from kubeling.testing.objects import Objects
+if TYPE_CHECKING:
+    from kubeling.testing.cluster import Cluster
+    from kubeling.testing.objects import Objects
 
 _DEFAULT_HOLLOW_NODES = 2
 # The folder of the run's lab, and the process that owns it. xdist's workers get them from their controller.
@@ -65,12 +63,16 @@ def pytest_configure_node(node: Any) -> None:
 def pytest_unconfigure(config: pytest.Config) -> None:
     directory, owner = config.stash.get(_RUN, ("", 0))
     if owner == os.getpid() and os.path.exists(directory):
+        from kubeling.lab.control.lab import Lab
+
         Lab(directory).down()
 
 
 @pytest.fixture(scope="session")
 def kubeling_cluster(pytestconfig: pytest.Config) -> Iterator[Cluster]:
     """A Kubernetes cluster, one for the whole test run. Its `kubeconfig` is the administrator's."""
+    from kubeling.lab.errors import LabError
+
     try:
         cluster = _open_cluster(pytestconfig)
     except LabError as error:
@@ -95,7 +97,9 @@ def kubeling_namespace(kubeling_objects: Objects) -> str:
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
     report = yield
-    if report.failed and report.when != "teardown":
+    if report.failed and report.when != "teardown" and "kubeling.testing.cluster" in sys.modules:
+        from kubeling.testing.objects import Objects
+
         used = [value for value in getattr(item, "funcargs", {}).values() if isinstance(value, Objects)]
         for title, text in dict(section for objects in used for section in objects.diagnosis()).items():
             report.sections.append((f"kubeling: {title}", text))
@@ -103,6 +107,10 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestR
 
 
 def _open_cluster(config: pytest.Config) -> Cluster:
+    from kubeling.lab.folder.mounts import parse_mounts
+    from kubeling.lab.folder.spec import Settings, flags_by_program
+    from kubeling.testing.cluster import Cluster, fault_injection
+
     option = config.option
     if option.kubeling_kubeconfig:
         return Cluster(config.invocation_params.dir / Path(option.kubeling_kubeconfig).expanduser())

@@ -90,14 +90,16 @@ def _container(container: Container, path: str) -> Errors:
 def _resources(resources: ResourceRequirements, path: str) -> Errors:
     if not resources:
         return
-    limits, requests = resources.get("limits", {}), resources.get("requests", {})
+    limits = resources.get("limits", {})
+    requests = resources.get("requests", {})
     yield from amounts(limits, f"{path}.limits", container_resource)
     yield from amounts(requests, f"{path}.requests", container_resource)
     asked = limits.keys() | requests.keys()
     if not asked & {"cpu", "memory"} and any(name.startswith("hugepages-") for name in asked):
         yield forbidden(path, "HugePages require cpu or memory")
     for name, request in requests.items():
-        exact, limit = is_extended(name) or name.startswith("hugepages-"), limits.get(name)
+        exact = is_extended(name) or name.startswith("hugepages-")
+        limit = limits.get(name)
         if limit is None:
             if exact:
                 yield required(f"{path}.limits", "Limit must be set for non overcommitable resources")

@@ -16,7 +16,8 @@ def _selector(selector: LabelSelector, path: str) -> Errors:
 
 
 def _operands(requirement: Object, path: str) -> Errors:
-    operator, count = requirement["operator"], len(requirement.get("values", ()))
+    operator = requirement["operator"]
+    count = len(requirement.get("values", ()))
     if operator in ("In", "NotIn") and not count:
         yield required(f"{path}.values", "must be specified when `operator` is 'In' or 'NotIn'")
     elif operator in ("Exists", "DoesNotExist") and count:
@@ -43,7 +44,9 @@ def _node_term(term: NodeSelectorTerm, path: str) -> Errors:
 
 
 def _toleration(toleration: Toleration, path: str) -> Errors:
-    key, operator, value = toleration.get("key"), toleration.get("operator", "Equal"), toleration.get("value")
+    key = toleration.get("key")
+    operator = toleration.get("operator", "Equal")
+    value = toleration.get("value")
     if key and (complaint := names.qualified_name(key)):
         yield invalid(f"{path}.key", key, complaint)
     if not key and operator != "Exists":

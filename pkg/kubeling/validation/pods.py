@@ -24,7 +24,8 @@ from kubeling.validation.containers import user_id
 _LISTS = ("containers", "initContainers", "ephemeralContainers")
 _OF_LONG_RUNNERS = ("lifecycle", "livenessProbe", "readinessProbe", "startupProbe")
 _SYSCTL = re.compile(r"[a-z0-9](?:[-_a-z0-9]*[a-z0-9])?(?:[./][a-z0-9](?:[-_a-z0-9]*[a-z0-9])?)*")
-_MAX_NAME_SERVERS, _MAX_SEARCH_DOMAINS = 3, 32
+_MAX_NAME_SERVERS = 3
+_MAX_SEARCH_DOMAINS = 32
 
 _plain_fields = fields(
     serviceAccountName=names.dns_subdomain,

@@ -113,7 +113,8 @@ def _add_fields(struct: Schema, fields: dict[str, Field], definition: dict[str, 
             _add_fields(struct, fields, facts()["types"][row["type"]])
             continue
         schema = _field_schema(row)
-        optional, pointer = bool(row.get("omitempty")), bool(row.get("ptr"))
+        optional = bool(row.get("omitempty"))
+        pointer = bool(row.get("ptr"))
         struct_like = schema.kind in _NEVER_OMITTED
         entry = fields[row["name"]] = Field(
             row["name"],

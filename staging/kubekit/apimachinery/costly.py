@@ -67,6 +67,6 @@ def stop_if_abandoned() -> None:
         raise _Abandoned
 
 
-def take_short_turns() -> None:
+def switch_threads_often() -> None:
     """The loop waits for a busy thread's turn to end after each system call, and one request makes dozens."""
     sys.setswitchinterval(_TURN_SECONDS)

@@ -43,7 +43,8 @@ class StatusError(ApiError):
 
     @staticmethod
     def from_status(status: dict[str, Any]) -> StatusError:
-        code, reason = status.get("code") or 500, status.get("reason", "")
+        code = status.get("code") or 500
+        reason = status.get("reason", "")
         kind = StatusError._by_reason.get(reason) or StatusError._by_code.get(code, StatusError)
         error = kind(status.get("message", ""))
         error.code, error.reason, error.details = code, reason, status.get("details") or {}

@@ -24,7 +24,8 @@ _TESTS = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
 
 def parse_path(path: str) -> Callable[[Any], list[Any]]:
     """A function from a value to all that the path finds in it. Raises ValueError."""
-    steps, position = [], 0
+    steps = []
+    position = 0
     while position < len(path):
         match = _STEP.match(path, position)
         if not match:

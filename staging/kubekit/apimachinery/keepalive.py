@@ -10,7 +10,8 @@ else:
 
 _IDLE_SECONDS = _PROBE_SECONDS = 5
 # A client can try again, or try another server. A server would end its user's shell or download for good.
-CLIENT_SECONDS, SERVER_SECONDS = 20, 150
+CLIENT_SECONDS = 20
+SERVER_SECONDS = 150
 
 
 def notice_lost_peer(connection: socket.socket, within_seconds: int) -> socket.socket:

@@ -14,7 +14,10 @@ from kubekit.apimachinery.times import format_duration, format_micro_time, forma
 
 MAGIC = b"k8s\0"
 _MAX_DEPTH = 100
-_VARINT, _FIXED_64, _DELIMITED, _FIXED_32 = 0, 1, 2, 5
+_VARINT = 0
+_FIXED_64 = 1
+_DELIMITED = 2
+_FIXED_32 = 5
 _VARINT_TYPES = ("bool", "int32", "int64")
 
 
@@ -79,7 +82,8 @@ def _message(type_name: str, data: bytes, depth: int) -> Object:
     for number, raw in wire_fields(data):
         if (row := rows.get(number)) is None:
             continue
-        name, field_type = row["name"], row["type"]
+        name = row["name"]
+        field_type = row["type"]
         if row.get("inline"):
             result |= _value(field_type, raw, depth)
         elif field_type.startswith("{}"):

@@ -76,13 +76,17 @@ class Quantity:
         if not self.nanos:
             return "0"
         if self.notation == "binary" and self.nanos % _NANO == 0 and abs(self.nanos) >= 1024 * _NANO:
-            number, power = self.nanos // _NANO, 0
+            number = self.nanos // _NANO
+            power = 0
             while number % 1024 == 0 and power < len(_BINARY) - 1:
-                number, power = number // 1024, power + 1
+                number = number // 1024
+                power = power + 1
             return f"{number}{_BINARY[power]}"
-        number, exponent = self.nanos, -9
+        number = self.nanos
+        exponent = -9
         while number % 1000 == 0:
-            number, exponent = number // 1000, exponent + 3
+            number = number // 1000
+            exponent = exponent + 3
         if exponent and (self.notation == "exponent" or exponent not in _SUFFIX_OF_EXPONENT):
             return f"{number}e{exponent}"
         return f"{number}{_SUFFIX_OF_EXPONENT[exponent]}"

@@ -99,13 +99,16 @@ NOTHING = Selector((Requirement("", "In"),))
 @lru_cache(maxsize=512)
 def parse_label_selector(text: str) -> Selector:
     """Raises ValueError."""
-    requirements, position, more = [], 0, bool(text.strip())
+    requirements = []
+    position = 0
+    more = bool(text.strip())
     while more:
         term = _LABEL_TERM.match(text, position)
         if not term:
             raise ValueError(f"unable to parse requirement: cannot read {text[position : position + 64]!r}")
         requirements.append(_label_requirement(term))
-        position, more = term.end(), bool(term["end"])
+        position = term.end()
+        more = bool(term["end"])
     return Selector(tuple(requirements))
 
 
@@ -129,7 +132,8 @@ def _label_requirement(term: re.Match[str]) -> Requirement:
 @lru_cache(maxsize=512)
 def parse_field_selector(text: str) -> Selector:
     """Raises ValueError."""
-    requirements, position = [], 0
+    requirements = []
+    position = 0
     while position < len(text):
         term = _FIELD_TERM.match(text, position)
         if not term:

@@ -56,7 +56,10 @@ def format_age(seconds: float) -> str:
     """The rounded form in kubectl's AGE column: the older, the coarser."""
     if seconds <= -2:
         return "<invalid>"
-    minute, hour, day, year = (60, "m"), (3600, "h"), (86400, "d"), (365 * 86400, "y")
+    minute = (60, "m")
+    hour = (3600, "h")
+    day = (86400, "d")
+    year = (365 * 86400, "y")
     second = (1, "s")
     scales = [
         (2 * 60, second, None),

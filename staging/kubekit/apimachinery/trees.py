@@ -8,7 +8,7 @@ fail on the first and delete through the last. So this walk
 - keeps only the top and the current folder open, and climbs back through `..`;
 - follows no link, and enters no other mount, not even a bind mount of the same disk.
 
-`remove_tree` and `disk_usage` block. On an event loop, give `removing` or `counting` to `in_turns`.
+`remove_tree` and `disk_usage` block. On an event loop, give `removing` or `counting` to `in_thread`.
 """
 
 import asyncio
@@ -63,14 +63,14 @@ def disk_usage(path: Path) -> Usage:
     return max(counting(path), default=Usage())
 
 
-async def in_turns(steps: Iterator[object], between_turns: Callable[[], None] = lambda: None) -> None:
+async def in_thread(steps: Iterator[object], between_batches: Callable[[], None] = lambda: None) -> None:
     """Runs a long walk in a thread, a little at a time, so that it can be cancelled and others get their turn."""
 
     def take_turn() -> int:
         return sum(1 for _ in itertools.islice(steps, _STEPS_PER_TURN))
 
     while await asyncio.to_thread(take_turn) == _STEPS_PER_TURN:
-        between_turns()
+        between_batches()
 
 
 def removing(path: Path) -> Iterator[None]:

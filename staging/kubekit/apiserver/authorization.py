@@ -15,7 +15,8 @@ class Decision(NamedTuple):
 
 Authorizer = Callable[[User, Target], Awaitable[Decision]]
 
-ALLOWED, NO_OPINION = Decision(True), Decision(False)
+ALLOWED = Decision(True)
+NO_OPINION = Decision(False)
 PUBLIC_PATHS = frozenset({"/healthz", "/livez", "/readyz", "/version"})
 
 
@@ -64,7 +65,8 @@ async def require(authorize: Authorizer, user: User, target: Target) -> None:
 
 
 def refusal(user: User, target: Target, reason: str = "") -> Forbidden:
-    who, why = f"User {json.dumps(user.name)} cannot {target.verb}", f": {reason}" if reason else ""
+    who = f"User {json.dumps(user.name)} cannot {target.verb}"
+    why = f": {reason}" if reason else ""
     if not target.resource:
         return Forbidden(f"forbidden: {who} path {json.dumps(target.path)}{why}")
     subject = ".".join(filter(None, [target.resource, target.group]))

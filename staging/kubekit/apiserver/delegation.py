@@ -41,7 +41,9 @@ class TokenReviews:
     """A TokenAuthenticator."""
 
     def __init__(self, client: Client, ttl: float) -> None:
-        self._client, self._ttl, self._verdicts = client, ttl, _Verdicts()
+        self._client = client
+        self._ttl = ttl
+        self._verdicts = _Verdicts()
 
     async def __call__(self, token: str, audiences: Sequence[str]) -> TokenHolder | None:
         key = hashlib.sha256(token.encode()).digest()
@@ -59,7 +61,8 @@ class AccessReviews:
     """An Authorizer."""
 
     def __init__(self, client: Client, allowed_ttl: float, refused_ttl: float) -> None:
-        self._client, self._verdicts = client, _Verdicts()
+        self._client = client
+        self._verdicts = _Verdicts()
         self._ttl = {True: allowed_ttl, False: refused_ttl}
 
     async def __call__(self, user: User, target: Target) -> Decision:

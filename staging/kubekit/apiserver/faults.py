@@ -39,7 +39,8 @@ class _Active:
     ended: asyncio.Event = field(default_factory=asyncio.Event)
 
     def matches(self, request: Request) -> bool:
-        fault, target = self.fault, request.target
+        fault = self.fault
+        target = request.target
         resource = "/".join(filter(None, [target.resource, target.subresource]))
         return (
             fault.user == request.user.name

@@ -1,4 +1,14 @@
-"""What stands in front of every route of a secure server: who is it, may they, and errors as Status."""
+"""The first thing that a request meets: who is it, and may they?
+
+*Authentication* turns a certificate or a token into a user. The path is then read once, into a `Target`: the verb,
+the resource, the namespace and the name. *Authorization* decides about that user and that target, and the handler
+acts on the very same target, so the two cannot disagree about what a path means.
+
+The guard also stands last. Whatever is raised behind it leaves as a `Status` object, which is how Kubernetes
+reports every error.
+
+The API server and the kubelet both use it. Upstream's twin is the chain of filters in `DefaultBuildHandlerChain`.
+"""
 
 import contextlib
 import time
@@ -36,7 +46,8 @@ class Guard:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = scope["request"] = Request(scope, receive)
-        began, answered = time.perf_counter(), False
+        began = time.perf_counter()
+        answered = False
 
         async def send_with_headers(message: Message) -> None:
             nonlocal answered
@@ -48,32 +59,39 @@ class Guard:
             await send(message)
 
         try:
-            try:
-                request.user = await self.authenticate(request)
-            except StatusError:
-                with contextlib.suppress(StatusError):  # the audit log still says what was asked for
-                    request.target = self.target_of(request)
-                raise
-            request.target = self.target_of(request)
-            if asks_to_impersonate(request):
-                request.impersonator, request.user = request.user, await impersonated(request, self.authorize)
-            decision = request.decision = await self.authorize(request.user, request.target)
-            if not decision.allowed:
-                raise refusal(request.user, request.target, decision.reason)
+            await self._identify(request)
+            await self._require_permission(request)
             scope["path"] = request.target.path  # so that a router goes by the very path that was allowed
             await self.app(scope, receive, send_with_headers)
         except Exception as error:
-            if not isinstance(error, StatusError):
-                log.error("A request failed", error, trace=True, method=request.method, path=scope["path"])
-            if answered:
-                connection_of(scope).abort()
+            if isinstance(error, StatusError):
+                status = error
             else:
-                status = (
-                    error
-                    if isinstance(error, StatusError)
-                    else InternalError("Internal error: see the server's log")
-                )
+                log.error("A request failed", error, trace=True, method=request.method, path=scope["path"])
+                status = InternalError("Internal error: see the server's log")
+            if answered:
+                connection_of(scope).abort()  # it is too late for a Status
+            else:
                 await error_response(status)(scope, receive, send_with_headers)
+
+    async def _identify(self, request: Request) -> None:
+        """Finds out who asks, and for what. Raises Unauthorized."""
+        try:
+            request.user = await self.authenticate(request)
+        except StatusError:
+            with contextlib.suppress(StatusError):  # the audit log still says what was asked for
+                request.target = self.target_of(request)
+            raise
+        request.target = self.target_of(request)
+        if asks_to_impersonate(request):
+            other = await impersonated(request, self.authorize)
+            request.impersonator = request.user
+            request.user = other
+
+    async def _require_permission(self, request: Request) -> None:
+        request.decision = await self.authorize(request.user, request.target)
+        if not request.decision.allowed:
+            raise refusal(request.user, request.target, request.decision.reason)
 
 
 def guarded(
@@ -82,12 +100,13 @@ def guarded(
     authorize: Authorizer,
     target_of: Callable[[Request], Target] = lambda request: request.target,
 ) -> FastAPI:
-    """As a middleware the guard sees a route's StatusError before FastAPI would answer it with 500."""
+    """Puts a guard before all of an application's routes. As a middleware it sees their errors before FastAPI does."""
     app.add_middleware(Guard, authenticate=authenticate, authorize=authorize, target_of=target_of)
     return app
 
 
 def _record(request: Request, code: int, seconds: float) -> None:
+    """Counts a request in the metrics."""
     target = request.target
     log.v(4).info(
         "HTTP", verb=target.verb, path=target.path, user=request.user.name, code=code, seconds=seconds

@@ -80,7 +80,8 @@ class Request:
     )
 
     def __init__(self, scope: Scope, receive: Receive) -> None:
-        self.scope, self.receive = scope, receive
+        self.scope = scope
+        self.receive = receive
         self.method: str = scope.get("method", "GET")
         self.headers: dict[str, str] = {
             name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]

@@ -22,7 +22,8 @@ class Response:
     __slots__ = ("body", "code", "headers")
 
     def __init__(self, body: bytes, code: int = 200, content_type: str = JSON) -> None:
-        self.body, self.code = body, code
+        self.body = body
+        self.code = code
         self.headers = [(b"content-type", content_type.encode())]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

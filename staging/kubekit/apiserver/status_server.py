@@ -66,7 +66,8 @@ async def _serve(options: StatusServingOptions, app: FastAPI, listener: socket.s
         async def connect(path: Path) -> Client:
             return await clients.enter_async_context(Client(load_kubeconfig(path), user_agent("delegation")))
 
-        tokens, authorizers = [], [allow_masters, allow_paths(options.authorization_always_allow_paths)]
+        tokens = []
+        authorizers = [allow_masters, allow_paths(options.authorization_always_allow_paths)]
         if options.authentication_kubeconfig:
             client = await connect(options.authentication_kubeconfig)
             tokens.append(TokenReviews(client, options.authentication_token_webhook_cache_ttl))

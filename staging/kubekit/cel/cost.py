@@ -125,7 +125,8 @@ class Estimate:
             return self._call(call, [self._walk(each, scope) for each in (*call.all(1), *call.all(3))])
         if loop := node.one(9):
             return self._loop(loop, scope)
-        listed, mapped = node.one(7), node.one(8)
+        listed = node.one(7)
+        mapped = node.one(8)
         items = listed.all(1) if listed else [entry.one(4) for entry in mapped.all(2)] if mapped else []
         return Shape(len(items), _largest([self._walk(item, scope) for item in items]))
 
@@ -156,11 +157,13 @@ class Estimate:
         return result
 
     def _loop(self, loop: _Message, scope: Mapping[str, Shape]) -> Shape:
-        over, start = self._walk(loop.one(2), scope), self._walk(loop.one(4), scope)
+        over = self._walk(loop.one(2), scope)
+        start = self._walk(loop.one(4), scope)
         first, second, total = (loop.raw(number).decode() for number in (1, 8, 3))
         is_map = "additionalProperties" in (over.schema or {})
         inner = {first: Shape() if is_map or second else over.item(), second: over.item(), total: start}
-        before, rounds = self.cost, _count(over)
+        before = self.cost
+        rounds = _count(over)
         after = self._walk(loop.one(6), {**scope, **inner})
         self.cost = before + rounds * (self.cost - before + 1)
         end = Shape(start.size + rounds * max(0, after.size - start.size), after.element) if rounds else start

@@ -52,7 +52,8 @@ def _mixed_comparisons() -> Any:
 @cache
 def _map_building() -> Any:
     """`transformMap` and `transformMapEntry` expand to a function that the library declares but cannot run."""
-    whole, anything = cel.Type.MAP, cel.Type.DYN
+    whole = cel.Type.MAP
+    anything = cel.Type.DYN
     overloads = [
         cel.Overload(
             "insert one",

@@ -19,7 +19,8 @@ from kubekit.apimachinery.quantity import Quantity
 Tagged = dict[str, Any]
 
 _BILLION = 10**9
-_NUMBER, _WORDS = "(0|[1-9][0-9]{0,17})", r"[-0-9A-Za-z]+(?:\.[-0-9A-Za-z]+)*"
+_NUMBER = "(0|[1-9][0-9]{0,17})"
+_WORDS = r"[-0-9A-Za-z]+(?:\.[-0-9A-Za-z]+)*"
 _SEMVER = re.compile(rf"{_NUMBER}\.{_NUMBER}\.{_NUMBER}(?:-({_WORDS}))?(?:\+{_WORDS})?")
 
 
@@ -77,7 +78,8 @@ def _range(value: Tagged | str) -> Any:
 
 
 def _contains_range(outer: Tagged, inner: Tagged | str) -> bool:
-    large, small = _range(outer).network, _range(inner).network
+    large = _range(outer).network
+    small = _range(inner).network
     return bool(large.version == small.version and large.supernet_of(small))
 
 

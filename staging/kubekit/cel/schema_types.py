@@ -68,12 +68,14 @@ class _Messages:
             entry = message.nested_type.add(name=entry_name, options={"map_entry": True})
             self._add_field(entry, "key", {"type": "string"})
             self._add_field(entry, "value", {} if _is_collection(values) else values)
-            field.label, field.type = field.LABEL_REPEATED, field.TYPE_MESSAGE
+            field.label = field.LABEL_REPEATED
+            field.type = field.TYPE_MESSAGE
             field.type_name = f".schema.{message.name}.{entry.name}"
             return
         type_name = self.type_name(schema)
         if type_name.startswith("."):
-            field.type, field.type_name = field.TYPE_MESSAGE, type_name
+            field.type = field.TYPE_MESSAGE
+            field.type_name = type_name
         else:
             field.type = getattr(field, f"TYPE_{type_name}")
 

@@ -134,7 +134,8 @@ class _Fault(Exception):
     """What is wrong, and the path of keys and indexes to it."""
 
     def __init__(self, problem: object, *place: str | int) -> None:
-        self.problem, self.place = problem, place
+        self.problem = problem
+        self.place = place
 
 
 @contextlib.contextmanager

@@ -30,7 +30,8 @@ class Discovery:
         return next((r for r in self.verbs if (r.group, r.kind) == (group, kind)), None)
 
     def add(self, group: APIGroupDiscovery) -> None:
-        name, seen = group.get("metadata", {}).get("name", ""), set()
+        name = group.get("metadata", {}).get("name", "")
+        seen = set()
         for version in group.get("versions") or ():
             if version.get("freshness") == "Stale":
                 self.stale.append(f"{name}/{version['version']}")

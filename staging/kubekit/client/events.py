@@ -20,7 +20,8 @@ log = get_logger(__name__)
 # Room for a burst such as the scheduler's, when it binds a large Deployment faster than we can write.
 _MAX_WAITING = 20_000
 # One at a time keeps their order. A backlog is written several at once, which costs etcd fewer syncs.
-_WAITING_PER_WRITE, _MAX_WRITES = 16, 32
+_WAITING_PER_WRITE = 16
+_MAX_WRITES = 32
 _MAX_REMEMBERED = 4096
 # As long as a server keeps an Event, unless it is told otherwise.
 _REMEMBERED_SECONDS = 3600
@@ -103,7 +104,8 @@ class EventRecorder:
             self._wake.set()
 
     def _forget_the_old(self) -> None:
-        series, budgets = self._series, self._budgets
+        series = self._series
+        budgets = self._budgets
         expired = clock.now() - _REMEMBERED_SECONDS
         while series and (len(series) > _MAX_REMEMBERED or next(iter(series.values())).last < expired):
             series.popitem(last=False)

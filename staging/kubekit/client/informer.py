@@ -1,8 +1,13 @@
-"""A local copy of a resource, kept current by list and watch.
+"""An informer: a local copy of all objects of one resource, kept current by list and watch.
 
-Guaranteed: the copy moves only forward; handlers are called in order, after the copy and its
-indexes have changed; and after a lost watch they hear of every difference. Not guaranteed: that
-they see every intermediate state, or that two informers are equally recent.
+Every program but the API server sees the cluster through informers. It lists once, and from then on the server
+sends it each change. So reading costs nothing, and a program can be told of a change at once, without polling.
+
+Guaranteed: the copy moves only forward; handlers are called in order, after the copy and its indexes have changed;
+and after a lost watch they hear of every difference. Not guaranteed: that they see every intermediate state, or
+that two informers are equally recent.
+
+Upstream's twin is client-go's `SharedIndexInformer`, with its reflector and its indexer.
 """
 
 import asyncio
@@ -53,7 +58,7 @@ class Index(Generic[T]):
 
 
 class Informer(Generic[T]):
-    """Its objects are shared between all readers: never change one."""
+    """The copy of one resource. Its objects are shared between all readers: never change one."""
 
     def __init__(
         self,
@@ -93,7 +98,7 @@ class Informer(Generic[T]):
         return self.index(_namespace_of).get(namespace)
 
     def index(self, values_of: Callable[[T], Iterable[str]]) -> Index[T]:
-        """Callers that pass the same function share one index."""
+        """An index by the values that a function gives for each object. The same function gives the same index."""
         if values_of not in self._indexes:
             index = self._indexes[values_of] = Index(values_of)
             for key, obj in self._objects.items():
@@ -101,7 +106,7 @@ class Informer(Generic[T]):
         return self._indexes[values_of]
 
     def on_change(self, handler: Handler[T]) -> None:
-        """The handler also hears of what is cached already. It must not block."""
+        """Has `handler` called for each change, and now for what is cached already. It must not block."""
         self._handlers.append(handler)
         for obj in self.all():
             handler(None, obj)
@@ -112,7 +117,9 @@ class Informer(Generic[T]):
             await self._advanced.wait()
 
     async def run(self) -> None:
-        backoff, must_list = Backoff(0.1, 5, jitter=0.5), True
+        """Lists and then watches, forever. After a failure it resumes the watch if it can, and lists again if not."""
+        backoff = Backoff(0.1, 5, jitter=0.5)
+        must_list = True
         while True:
             started = clock.monotonic()
             try:
@@ -152,6 +159,7 @@ class Informer(Generic[T]):
                 log.error("A change handler failed", error, trace=True, kind=self.resource.kind, key=key)
 
     async def _relist(self) -> None:
+        """Replaces the copy with a fresh list, and tells the handlers of the differences."""
         listed = await self._client.list(self.resource, self._namespace, **self._request)
         current = {key_of(obj): obj for obj in listed.items}
         for key in sorted(self._objects.keys() - current.keys()):
@@ -164,6 +172,7 @@ class Informer(Generic[T]):
         self.synced.set()
 
     async def _watch(self) -> None:
+        """Applies changes until the server ends the watch."""
         events = self._client.watch(
             self.resource,
             self._namespace,

@@ -64,7 +64,8 @@ class Client:
     def named(self, user_agent: str, source: CredentialSource | None = None) -> Client:
         """A client on the same connections, with a name, a record of writes and perhaps a token of its own."""
         other = copy.copy(self)
-        other.user_agent, other.last_written = user_agent, {}
+        other.user_agent = user_agent
+        other.last_written = {}
         other._credentials = CredentialCache(source) if source else self._credentials
         return other
 

@@ -1,7 +1,11 @@
-"""Keys that need work, and the loop that works through them.
+"""A work queue: the keys of the objects that need a look, and the workers that take them.
 
-A key is in the queue at most once, and never with two workers at a time: one that is added while
-it is being worked on comes round again afterwards.
+It stands between an informer, which must never wait, and a controller, which does. A key is in the queue at most
+once, however often it is added, and never with two workers at a time: one that is added while it is being worked on
+comes round again afterwards. A key whose work fails is tried again later, each time after a longer pause, while the
+other keys go on.
+
+Upstream's twin is client-go's rate-limiting `workqueue`.
 """
 
 import asyncio

@@ -38,7 +38,8 @@ class ConfigFormat:
     may_be_empty: Collection[str] = ()
 
     def fields(self, options: type[Options]) -> dict[str, Flag]:
-        fields, others = {}, {**_COMMON, **self.other_fields}
+        fields = {}
+        others = {**_COMMON, **self.other_fields}
         for flag in flags_of(options):
             model: Any = options
             for step in flag.path[:-1]:
@@ -51,7 +52,9 @@ class ConfigFormat:
     def apply(self, options: Options, path: Path, adapt: Callable[[Object], Object] = dict) -> list[str]:
         """Sets what no flag has set. Returns the fields that have no effect. Raises ConfigError."""
         fields = self.fields(type(options))
-        known, ignored, problems = {*fields, *self.without_effect}, [], []
+        known = {*fields, *self.without_effect}
+        ignored = []
+        problems = []
         for name, value in _flattened(adapt(self._read(path)), "", known):
             flag = fields.get(name)
             if name not in known:

@@ -75,7 +75,8 @@ def flags_of(
 
 
 def _shape_of(annotation: Any) -> str:
-    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
+    origin = typing.get_origin(annotation)
+    arguments = typing.get_args(annotation)
     if origin is Annotated and "duration" in arguments:
         return "duration"
     if origin in (Annotated, UnionType, typing.Union):
@@ -150,9 +151,11 @@ def parse_flags(
 def _validated(options: type[T], flags: Mapping[str, Flag], values: Mapping[str, Any]) -> T:
     tree: dict[str, Any] = {}
     for flag in flags.values():
-        branch, model = tree, typing.cast(Any, options)
+        branch = tree
+        model = typing.cast(Any, options)
         for step in flag.path[:-1]:
-            branch, model = branch.setdefault(step, {}), model.model_fields[step].annotation
+            branch = branch.setdefault(step, {})
+            model = model.model_fields[step].annotation
         # A field is left unset where it can be: `model_fields_set` tells what the user gave.
         if flag.name in values or flag.default != model.model_fields[flag.path[-1]].default:
             branch[flag.path[-1]] = values.get(flag.name, flag.default)
@@ -174,7 +177,8 @@ def _normalized(
     argv: Sequence[str], flags: Mapping[str, Flag], retired: Mapping[str, str]
 ) -> tuple[list[str], list[str]]:
     """Rewrites every flag as `--name=value`, which click reads as Go does. Returns those and the problems."""
-    arguments, problems = [], []
+    arguments = []
+    problems = []
     rest = list(reversed(argv))
     while rest:
         word = rest.pop()

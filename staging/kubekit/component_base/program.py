@@ -12,7 +12,7 @@ import click
 import uvloop
 
 from kubekit.apimachinery.config_files import ConfigError
-from kubekit.apimachinery.costly import take_short_turns
+from kubekit.apimachinery.costly import switch_threads_often
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.tasks import background, every
 from kubekit.client.leader_election import LeadershipLost
@@ -54,7 +54,7 @@ def run_program(name: str, summary: str, options_type: type[T], run: Run[T]) -> 
         gc.freeze()
         gc.set_threshold(20_000, 20, 100)
         raise_open_file_limit()
-        take_short_turns()
+        switch_threads_often()
         # No runner: it would wait for tasks that outlast the shutdown period.
         uvloop.new_event_loop().run_until_complete(_run_until_signal(run, options))
         code = 0

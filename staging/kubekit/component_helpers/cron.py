@@ -26,7 +26,8 @@ class Schedule:
     def __init__(self, text: str, time_zone: str | None = None) -> None:
         """Raises ValueError. Without a zone, the machine's own counts."""
         self._zone = zone_named(time_zone) if time_zone else None
-        self._period, self._fields = 0, ""
+        self._period = 0
+        self._fields = ""
         if text.startswith("@every "):
             self._period = max(int(parse_duration(text.removeprefix("@every "))), 1)
             return

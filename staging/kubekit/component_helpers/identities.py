@@ -53,7 +53,8 @@ class BootstrapToken:
 
 
 def bootstrap_token_in(secret: Secret) -> BootstrapToken | None:
-    token_id, token_secret = secret_text(secret, "token-id"), secret_text(secret, "token-secret")
+    token_id = secret_text(secret, "token-id")
+    token_secret = secret_text(secret, "token-secret")
     well_named = secret["metadata"]["name"] == f"bootstrap-token-{token_id}"
     if secret.get("type") != BOOTSTRAP_SECRET_TYPE or not well_named or not token_secret:
         return None

@@ -6,6 +6,8 @@ from kubekit.api.core_v1 import Container, Pod, PodAffinityTerm, PodSpec
 from kubekit.apimachinery.objects import condition_of, dig, has_condition, is_terminating
 from kubekit.apimachinery.times import parse_time
 
+MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
+
 
 def is_finished(pod: Pod) -> bool:
     return pod.get("status", {}).get("phase") in ("Succeeded", "Failed")

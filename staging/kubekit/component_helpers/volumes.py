@@ -17,6 +17,8 @@ _DEFAULT_MARKS = (
     "storageclass.beta.kubernetes.io/is-default-class",
 )
 
+CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
+
 
 def is_default_class(storage_class: AnyObject) -> bool:
     return any(annotations_of(storage_class).get(mark) == "true" for mark in _DEFAULT_MARKS)
@@ -48,7 +50,8 @@ def wanted_size(claim: PersistentVolumeClaim) -> Quantity:
 
 
 def suits(volume: PersistentVolume, claim: PersistentVolumeClaim) -> bool:
-    has, wants = volume["spec"], claim["spec"]
+    has = volume["spec"]
+    wants = claim["spec"]
     return (
         class_name_of(volume) == class_name_of(claim)
         and not is_terminating(volume)
@@ -60,7 +63,8 @@ def suits(volume: PersistentVolume, claim: PersistentVolumeClaim) -> bool:
 
 
 def is_held_for(volume: PersistentVolume, claim: PersistentVolumeClaim) -> bool:
-    holder, uid = volume["spec"].get("claimRef", {}), claim["metadata"]["uid"]
+    holder = volume["spec"].get("claimRef", {})
+    uid = claim["metadata"]["uid"]
     return (
         f"{holder.get('namespace')}/{holder.get('name')}" == key_of(claim) and holder.get("uid", uid) == uid
     )

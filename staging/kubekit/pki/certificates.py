@@ -40,7 +40,8 @@ def new_key() -> ec.EllipticCurvePrivateKey:
 
 
 def key_to_pem(key: ec.EllipticCurvePrivateKey) -> bytes:
-    encoding, plain = serialization.Encoding.PEM, serialization.NoEncryption()
+    encoding = serialization.Encoding.PEM
+    plain = serialization.NoEncryption()
     return key.private_bytes(encoding, serialization.PrivateFormat.TraditionalOpenSSL, plain)
 
 
@@ -61,7 +62,8 @@ def alternative_names(hosts: Iterable[str]) -> x509.SubjectAlternativeName:
 
 
 def new_authority(common_name: str, lifetime: timedelta = 10 * YEAR) -> KeyPair:
-    key, name = new_key(), subject_name(common_name)
+    key = new_key()
+    name = subject_name(common_name)
     certificate = _template(name, key, lifetime, authority=True).issuer_name(name).sign(key, hashes.SHA256())
     return KeyPair(certificate.public_bytes(serialization.Encoding.PEM), key_to_pem(key))
 
@@ -80,7 +82,8 @@ def issue(
     issuer_key = serialization.load_pem_private_key(authority.key_pem, None)
     if not isinstance(issuer_key, ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey):
         raise ValueError("the authority's key must be ECDSA or RSA")
-    key, names = new_key(), list(hosts)
+    key = new_key()
+    names = list(hosts)
     usages = [ExtendedKeyUsageOID.SERVER_AUTH] * bool(names) + [ExtendedKeyUsageOID.CLIENT_AUTH] * client
     builder = (
         _template(subject_name(common_name, organizations), key, lifetime, authority=False)

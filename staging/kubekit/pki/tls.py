@@ -12,7 +12,8 @@ def client_context(
     """Trusts `ca_pem`, or the system's authorities when that is empty."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if not verify:
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        context.check_hostname = False
+        context.verify_mode = ssl.CERT_NONE
     elif ca_pem:
         _trust(context, ca_pem)
     else:

@@ -19,7 +19,8 @@ class Pipe(Protocol):
 
 class SocketPipe:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self.reader, self.writer = reader, writer
+        self.reader = reader
+        self.writer = writer
 
     async def receive(self) -> bytes:
         try:

@@ -22,8 +22,14 @@ from kubekit.streaming.spdy import SpdyClient, Stream
 from kubekit.streaming.upgrades import accept_upgrade, offered, upgrade_of
 from kubekit.streaming.websocket import WebSocket, accept_websocket
 
-_STDIN, _STDOUT, _STDERR, _STATUS, _RESIZE, _CLOSE = 0, 1, 2, 3, 4, 255
-_V4, _V5 = "v4.channel.k8s.io", "v5.channel.k8s.io"
+_STDIN = 0
+_STDOUT = 1
+_STDERR = 2
+_STATUS = 3
+_RESIZE = 4
+_CLOSE = 255
+_V4 = "v4.channel.k8s.io"
+_V5 = "v5.channel.k8s.io"
 # These report a failure as plain text, and success not at all.
 _BEFORE_V4 = ("", "channel.k8s.io", "base64.channel.k8s.io")
 _CHANNEL_PROTOCOLS = (*_BEFORE_V4, _V4, "v4.base64.channel.k8s.io", _V5)
@@ -123,7 +129,8 @@ class PortForward:
 
     async def _translate(self, channels: "_Channels", spdy: SpdyClient) -> None:
         """Each port has a channel for data and one for errors, which both begin with its number."""
-        inputs, streams = {}, []
+        inputs = {}
+        streams = []
         for index, port in enumerate(self.ports):
             for number in 2 * index, 2 * index + 1:
                 await channels.send(number, port.to_bytes(2, "little"))
@@ -144,7 +151,9 @@ class PortForward:
 
 class _Channels:
     def __init__(self, socket: WebSocket, protocol: str) -> None:
-        self._socket, self._protocol, self._base64 = socket, protocol, "base64" in protocol
+        self._socket = socket
+        self._protocol = protocol
+        self._base64 = "base64" in protocol
 
     async def send(self, number: int, data: bytes) -> None:
         await self._socket.send(

@@ -9,7 +9,10 @@ from collections.abc import Awaitable, Callable, Mapping
 from kubekit.streaming.pipes import SocketPipe
 
 _CONTROL = 0x8003_0000  # the control bit and the version, above a frame's type
-_SYN_STREAM, _SYN_REPLY, _RST_STREAM, _PING = 1, 2, 3, 6
+_SYN_STREAM = 1
+_SYN_REPLY = 2
+_RST_STREAM = 3
+_PING = 6
 _FIN = 1
 _LONGEST_DATA = 64 * 1024
 _REPLY_SECONDS = 30
@@ -18,8 +21,11 @@ Sink = Callable[[bytes], Awaitable[None]]
 
 class Stream:
     def __init__(self, session: "SpdyClient", stream_id: int, sink: Sink | None) -> None:
-        self._session, self._id, self.sink = session, stream_id, sink
-        self.accepted, self.ended = asyncio.Event(), asyncio.Event()
+        self._session = session
+        self._id = stream_id
+        self.sink = sink
+        self.accepted = asyncio.Event()
+        self.ended = asyncio.Event()
 
     async def send(self, data: bytes) -> None:
         for start in range(0, len(data), _LONGEST_DATA):

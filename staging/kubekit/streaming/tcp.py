@@ -64,7 +64,8 @@ class _Half(asyncio.Protocol):
 
 async def join_sockets(first: socket.socket, second: socket.socket) -> None:
     """Returns when both have closed."""
-    loop, halves = asyncio.get_running_loop(), (_Half(), _Half())
+    loop = asyncio.get_running_loop()
+    halves = (_Half(), _Half())
     halves[0].other, halves[1].other = reversed(halves)
     # Together, so that both transports exist before either delivers data.
     opened = await asyncio.gather(

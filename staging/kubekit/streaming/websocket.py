@@ -22,7 +22,8 @@ class WebSocket:
     """A Pipe of whole messages. Empty ones are passed over."""
 
     def __init__(self, pipe: SocketPipe, *, text: bool) -> None:
-        self._pipe, self._text = pipe, text
+        self._pipe = pipe
+        self._text = text
         self._protocol = Protocol(Side.SERVER, max_size=MAX_MESSAGE_BYTES)
         self._messages: deque[bytes] = deque()
         self._unfinished = bytearray()

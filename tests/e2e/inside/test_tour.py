@@ -5,7 +5,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from kubeling.lab.tools import search_path
+from kubeling.lab.programs.tools import search_path
 from tests.e2e.lab.command import KUBELING, kubeling
 from tests.pages import blocks_of
 

@@ -11,7 +11,7 @@ import tarfile
 
 import yaml
 
-from kubeling.lab.images import write_archive
+from kubeling.lab.hosts.images import write_archive
 from tests.e2e.kubelet.node import container_status, in_phase, waiting_for
 from tests.manifests import IDLE, IMAGE, core, pod
 from tests.polling import eventually

@@ -13,7 +13,7 @@ from tests.integration.apiserver.wire import Wire, administrator, named, names, 
 from tests.polling import eventually
 
 from kubekit.apimachinery.errors import ApiError
-from kubeling.lab import tools
+from kubeling.lab.programs import tools
 from kubeling.testing import Cluster
 
 

@@ -6,8 +6,8 @@ import subprocess
 import pytest
 from tests import manifests
 
-from kubeling.lab.control import Lab
-from kubeling.lab.spec import LabSpec, NodeSpec, Settings
+from kubeling.lab.control.lab import Lab
+from kubeling.lab.folder.spec import LabSpec, NodeSpec, Settings
 from kubeling.testing import Cluster
 
 SMALL = "logs", "hosts/node1/var-lib", "hosts/node1/var-log"
@@ -38,11 +38,11 @@ def test_full_disks_crash_nothing_and_pods_start_once_there_is_room(lab):
                 filler.write_bytes(bytes(64 * 2**20))
         cluster.create(manifests.pod("late"))
         cluster.wait_all("events", lambda events: any("no space" in it["message"].lower() for it in events))
-        lab.ask("restart", component="kubelet")
+        lab.supervisor.restart("kubelet")
         for filler in fillers:
             filler.unlink()
         cluster.wait("pods", "late", "Ready")
         [still] = cluster.get("pods", "talker")["status"]["containerStatuses"]
         assert (still["containerID"], still["restartCount"]) == (running["containerID"], 0)
-    restarts = {it["name"]: it["restarts"] for it in lab.ask("status")["processes"] if it["restarts"]}
+    restarts = {it["name"]: it["restarts"] for it in lab.supervisor.status()["processes"] if it["restarts"]}
     assert restarts == {"node1/kubelet": 1}

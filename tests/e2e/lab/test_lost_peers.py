@@ -9,8 +9,8 @@ import pytest
 from kubekit.apimachinery.errors import Unreachable
 from kubekit.client.http import HttpClient
 from kubekit.component_base.serving import listen
-from kubeling.lab.hosts import Host
-from kubeling.lab.relay import connect_from, listen_on
+from kubeling.lab.hosts.namespaces import Host
+from kubeling.lab.network.relay import connect_from, listen_on
 
 TCP_REPAIR = 19
 

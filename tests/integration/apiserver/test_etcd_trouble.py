@@ -15,6 +15,7 @@ from tests.integration.apiserver.test_servers import etcd
 from tests.integration.apiserver.wire import at_once, named, names, ok, refused
 
 from kubekit.apimachinery.errors import ServiceUnavailable, StatusError
+from kubekit.apiserver.storage.backend import StorageFull
 from kubekit.apiserver.storage.etcd import Etcd, EtcdConfig
 
 
@@ -80,9 +81,10 @@ async def test_reclaiming_space_lets_writes_in_exactly_when_the_quota_has_room(s
             with pytest.raises(ServiceUnavailable, match="etcd is full"):
                 await store.swap(b"more", 0, b"x")
             await store.reclaim_space()
-            assert store.full and await store.space_alarms()
+            assert await store.is_full()
     async with connect_with_quota(50_000_000) as store:
-        assert await store.space_alarms()
+        with pytest.raises(StorageFull):
+            await store.swap(b"more", 0, b"x")
         await store.reclaim_space()
         assert (await store.swap(b"more", 0, b"x")).won
 

@@ -9,7 +9,7 @@ from tests.integration.apiserver.servers import eventually
 from tests.integration.apiserver.test_servers import etcd
 from tests.integration.apiserver.wire import Wire, administrator, faulty_fields, ok, service
 
-from kubeling.lab.control import Lab
+from kubeling.lab.control.lab import Lab
 from kubeling.testing import Cluster
 
 FORMATS = sorted((Path(__file__).parents[2] / "samples").glob("format-*"))

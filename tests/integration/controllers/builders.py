@@ -7,9 +7,9 @@ NEVER_READY = {"kubeling.io/failing-probe": "readiness"}
 PROBED = {"readinessProbe": {"exec": {"command": ["true"]}}}
 
 
-def template(version="1", ready=True, **fields):
+def template(version="1", ready=True, main=None, **fields):
     metadata = {"labels": {**APP, "version": version}, "annotations": {} if ready else NEVER_READY}
-    return {"metadata": metadata, "spec": pod_spec(main={} if ready else PROBED, **fields)}
+    return {"metadata": metadata, "spec": pod_spec(main=main if ready else PROBED, **fields)}
 
 
 def manifest(api_version, kind, name="web", **spec):

@@ -6,7 +6,7 @@ import pytest
 from tests.integration.apiserver.wire import ok
 from tests.integration.trust.callers import account_token, binding
 
-from kubeling.lab.folder import LabFolder
+from kubeling.lab.folder.layout import LabFolder
 
 METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 PUBLIC = {("GET", path) for path in ("/healthz", "/livez", "/readyz", "/version")}

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from tests.deep_trees import make_deep
 
-from kubekit.apimachinery.trees import Step, Usage, disk_usage, in_turns, remove_tree, removing, walk
+from kubekit.apimachinery.trees import Step, Usage, disk_usage, in_thread, remove_tree, removing, walk
 from kubekit.component_helpers import linux
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="mounts need root")
@@ -115,7 +115,7 @@ def test_a_bind_mount_of_the_same_disk_is_neither_counted_nor_emptied(tree, prec
 
 async def test_a_walk_in_turns_finishes_and_can_be_cancelled(tree):
     make_deep(tree, 3000)
-    await in_turns(removing(tree))
+    await in_thread(removing(tree))
     assert not tree.exists()
     with pytest.raises(TimeoutError):
-        await asyncio.wait_for(in_turns(iter(int, 1)), 0.01)
+        await asyncio.wait_for(in_thread(iter(int, 1)), 0.01)

@@ -9,7 +9,7 @@ from kubekit.apimachinery.times import format_time
 from kubekit.pki.certificates import issue, new_authority
 from kubekit.pki.requests import KUBELET_SERVING_SIGNER
 from kubeling.controller.trust.certificates import deadlines_of
-from kubeling.lab.serving_certificates import asks_for_itself
+from kubeling.lab.control.serving_certificates import asks_for_itself
 
 
 @pytest.mark.parametrize(

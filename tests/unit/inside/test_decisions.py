@@ -7,7 +7,7 @@ from kubekit.apiserver.storage.collection import Transition
 from kubeling.controlplane.history import recent
 from kubeling.inside.history import diff
 from kubeling.inside.reader import first_seen
-from kubeling.inside.ui.picture import Picture
+from kubeling.inside.ui.view_model import ViewModel
 from kubeling.inside.why.placement import lacks_by_node, lacks_of
 from kubeling.inside.why.services import near_misses
 from kubeling_cli.cluster import printable
@@ -74,13 +74,13 @@ def test_an_events_name_refines_its_time_only_if_it_agrees():
 
 
 def test_a_slow_page_gets_only_the_latest_state():
-    picture = Picture()
-    picture.put("a", {"n": 1})
-    with picture.viewer() as viewer:
+    model = ViewModel()
+    model.put("a", {"n": 1})
+    with model.viewer() as viewer:
         assert viewer.take()["items"] == {"a": {"n": 1}}
         for number in range(5):
-            picture.put("b", {"n": number})
-        picture.put("a", None)
+            model.put("b", {"n": number})
+        model.put("a", None)
         assert viewer.take()["items"] == {"a": None, "b": {"n": 4}}
 
 

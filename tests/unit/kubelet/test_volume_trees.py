@@ -19,7 +19,7 @@ async def test_a_deep_volume_is_measured_given_to_a_group_and_removed(tmp_path):
     make_deep(volume, 3000)
     async with asyncio.TaskGroup() as tasks:
         assert (await DiskUsage(tasks).of([volume], patience=60))[volume].inodes == 3003
-    await trees.in_turns(host.giving_to_group(volume, os.getgid()))
+    await trees.in_thread(host.giving_to_group(volume, os.getgid()))
     assert host.belongs_to_group(volume, os.getgid())
     await host.unmount_and_remove(volume)
     assert list(tmp_path.iterdir()) == [outside] and outside.stat().st_mode & 0o777 == 0o600

@@ -5,9 +5,9 @@ import io
 
 import pytest
 
-from kubeling.lab.archives import copy_unpacked, full_name, name_images
 from kubeling.lab.errors import LabError
-from kubeling.lab.images import write_archive
+from kubeling.lab.folder.archives import copy_unpacked, full_name, name_images
+from kubeling.lab.hosts.images import write_archive
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,8 @@
 import os
 import subprocess
 
-from kubeling.lab import doctor, tools
+from kubeling.lab.control import doctor
+from kubeling.lab.programs import tools
 
 CONTROL = "Package: etcd-server\nVersion: 1\nArchitecture: all\nMaintainer: tests\nDescription: a stand-in\n"
 

@@ -4,9 +4,9 @@ import contextlib
 import pytest
 
 from kubekit.apimachinery.tasks import background
-from kubeling.lab import failover
-from kubeling.lab.hosts import Host
-from kubeling.lab.relay import listen_on
+from kubeling.lab.hosts.namespaces import Host
+from kubeling.lab.network import failover
+from kubeling.lab.network.relay import listen_on
 
 
 class Balanced(failover.ApiBalancer):

@@ -1,4 +1,4 @@
-from kubeling.lab.logs import rotate
+from kubeling.lab.folder.logs import rotate
 
 
 def test_a_long_log_is_moved_aside_under_its_writer(tmp_path):

@@ -3,8 +3,8 @@ import sys
 import pytest
 
 from kubeling.lab.errors import LabError
-from kubeling.lab.spec import Settings
-from kubeling.lab.swaps import swaps_by_program
+from kubeling.lab.folder.spec import Settings
+from kubeling.lab.programs.swaps import swaps_by_program
 
 
 def test_a_single_swap_outweighs_all_and_an_empty_path_is_our_own(tmp_path, monkeypatch):

@@ -41,8 +41,10 @@ class Memory:
             ceiling = current + self._allowed_change(behavior["scaleUp"], current, now, direction=1)
             floor = current - self._allowed_change(behavior["scaleDown"], current, now, direction=-1)
         else:
-            ceiling, floor = max(2 * current, 4), 0
-        least, most = spec.get("minReplicas", 1), spec["maxReplicas"]
+            ceiling = max(2 * current, 4)
+            floor = 0
+        least = spec.get("minReplicas", 1)
+        most = spec["maxReplicas"]
         if wanted > ceiling < most:
             return Limited(
                 ceiling,

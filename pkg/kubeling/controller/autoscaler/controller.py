@@ -36,7 +36,9 @@ class _Round:
     """The next status of one autoscaler."""
 
     def __init__(self, autoscaler: HorizontalPodAutoscaler, now: str) -> None:
-        self.autoscaler, self.spec, self._now = autoscaler, autoscaler["spec"], now
+        self.autoscaler = autoscaler
+        self.spec = autoscaler["spec"]
+        self._now = now
         self.status: HorizontalPodAutoscalerStatus = clone(autoscaler.get("status", {}))
 
     def set(self, kind: str, holds: bool, reason: str, message: str) -> None:
@@ -59,11 +61,9 @@ class AutoscalerController(Controller[HorizontalPodAutoscaler]):
 
     def __init__(self, context: ManagerContext) -> None:
         super().__init__(context, HORIZONTAL_POD_AUTOSCALERS)
-        self._options, self._scales, self._pods = (
-            context.options.autoscaler,
-            Scales(self.client),
-            self.informer(PODS),
-        )
+        self._options = context.options.autoscaler
+        self._scales = Scales(self.client)
+        self._pods = self.informer(PODS)
         self._memories: dict[str, Memory] = {}
 
     def concerns(self, old: HorizontalPodAutoscaler | None, new: HorizontalPodAutoscaler | None) -> bool:
@@ -85,7 +85,8 @@ class AutoscalerController(Controller[HorizontalPodAutoscaler]):
         await self.write_status(autoscaler, this_round.status)
 
     async def _scale(self, this: _Round) -> None:
-        target, namespace = this.spec["scaleTargetRef"], namespace_of(this.autoscaler)
+        target = this.spec["scaleTargetRef"]
+        namespace = namespace_of(this.autoscaler)
         try:
             path, scale = await self._scales.get(
                 target.get("apiVersion", ""), target["kind"], namespace, target["name"]
@@ -113,7 +114,8 @@ class AutoscalerController(Controller[HorizontalPodAutoscaler]):
         this.status["desiredReplicas"] = desired
 
     async def _decide(self, this: _Round, scale: Scale, current: int, memory: Memory) -> tuple[int, str]:
-        least, most = this.spec.get("minReplicas", 1), this.spec["maxReplicas"]
+        least = this.spec.get("minReplicas", 1)
+        most = this.spec["maxReplicas"]
         if current == 0:
             this.set(
                 "ScalingActive", False, "ScalingDisabled", "scaling is off while the target has no replicas"
@@ -125,7 +127,8 @@ class AutoscalerController(Controller[HorizontalPodAutoscaler]):
             return least, "Current number of replicas below Spec.MinReplicas"
         proposal, metric = self._propose(this, await self._load(this, scale, current))
         this.set("ScalingActive", True, "ValidMetricFound", f"a replica count was calculated from {metric}")
-        now, window = clock.monotonic(), self._options.horizontal_pod_autoscaler_downscale_stabilization
+        now = clock.monotonic()
+        window = self._options.horizontal_pod_autoscaler_downscale_stabilization
         steady = memory.stabilized(this.spec, current, proposal, now, window)
         if steady == proposal:
             this.set("AbleToScale", True, "ReadyForNewScale", "recommended size matches current size")
@@ -137,7 +140,8 @@ class AutoscalerController(Controller[HorizontalPodAutoscaler]):
         return desired, f"{metric} above target" if desired > current else "All metrics below target"
 
     async def _load(self, this: _Round, scale: Scale, current: int) -> Load:
-        namespace, labels = namespace_of(this.autoscaler), scale.get("status", {}).get("selector", "")
+        namespace = namespace_of(this.autoscaler)
+        labels = scale.get("status", {}).get("selector", "")
         try:
             selector = parse_label_selector(labels)
         except ValueError as error:
@@ -158,7 +162,9 @@ class AutoscalerController(Controller[HorizontalPodAutoscaler]):
 
     def _propose(self, this: _Round, load: Load) -> tuple[int, str]:
         """The metric that asks for most wins. While one is unknown, the others cannot scale down."""
-        proposals, statuses, failures = [], [], []
+        proposals = []
+        statuses = []
+        failures = []
         for metric in this.spec["metrics"]:
             try:
                 replicas, title, status = _judge(metric, load)

@@ -78,9 +78,12 @@ class Load:
         self, pods: list[Pod], resource: str, container: str | None
     ) -> tuple[dict[str, int], list[str], list[str]]:
         """The use of each pod that counts, the pods without a figure, and those that are still starting."""
-        used, silent, starting = {}, [], []
+        used = {}
+        silent = []
+        starting = []
         for pod in pods:
-            name, sample = name_of(pod), self.samples.get(name_of(pod), {})
+            name = name_of(pod)
+            sample = self.samples.get(name_of(pod), {})
             parts = [part for part in sample.get("containers") or () if container in (None, part["name"])]
             amounts = [dig(part, "usage", resource) for part in parts]
             if pod.get("status", {}).get("phase") == "Pending":
@@ -95,10 +98,12 @@ class Load:
 
     def _is_warming_up(self, pod: Pod, sample: AnyObject) -> bool:
         """A program that is starting burns CPU that says nothing about its load."""
-        ready, start_time = condition_of(pod, "Ready"), pod.get("status", {}).get("startTime")
+        ready = condition_of(pod, "Ready")
+        start_time = pod.get("status", {}).get("startTime")
         if not ready or not start_time:
             return True
-        started, changed = parse_time(start_time), parse_time(ready.get("lastTransitionTime") or start_time)
+        started = parse_time(start_time)
+        changed = parse_time(ready.get("lastTransitionTime") or start_time)
         unready = ready["status"] == "False"
         if self.now < started + self.options.horizontal_pod_autoscaler_cpu_initialization_period:
             return unready or parse_time(sample["timestamp"]) < changed + parse_duration(sample["window"])
@@ -106,7 +111,8 @@ class Load:
 
 
 def _request(pod: Pod, resource: str, container: str | None) -> int:
-    spec, total = pod["spec"], 0
+    spec = pod["spec"]
+    total = 0
     if container is None and (whole := ((spec.get("resources") or {}).get("requests") or {}).get(resource)):
         return Quantity.parse(whole).millis
     for each in (*spec["containers"], *filter(is_sidecar, spec.get("initContainers", ()))):

@@ -21,7 +21,8 @@ class FinishedJobController(Controller[Job]):
         super().__init__(context, JOBS)
 
     async def reconcile(self, job: Job) -> None:
-        ttl, ending = job["spec"].get("ttlSecondsAfterFinished"), ending_of(job)
+        ttl = job["spec"].get("ttlSecondsAfterFinished")
+        ending = ending_of(job)
         if ttl is None or not ending or not ending.get("lastTransitionTime") or is_terminating(job):
             return
         if (left := parse_time(ending["lastTransitionTime"]) + ttl - clock.now()) > 0:

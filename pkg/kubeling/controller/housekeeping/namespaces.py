@@ -17,7 +17,8 @@ from kubeling.controller.metadata import delete, finalizers_of, name_of, namespa
 
 _FINALIZER = "kubernetes"
 # What remains may be of any kind, and is not watched: look again soon at first, then less often.
-_FIRST_WAIT, _LONGEST_WAIT = 0.05, 5.0
+_FIRST_WAIT = 0.05
+_LONGEST_WAIT = 5.0
 
 
 @dataclass
@@ -94,7 +95,8 @@ class NamespaceController(Controller[Namespace]):
         self._waits.pop(key, None)
 
     async def reconcile(self, namespace: Namespace) -> None:
-        finalizers, name = namespace.get("spec", {}).get("finalizers", []), name_of(namespace)
+        finalizers = namespace.get("spec", {}).get("finalizers", [])
+        name = name_of(namespace)
         if not is_terminating(namespace) or _FINALIZER not in finalizers:
             return
         sweep = await self._sweep(name)

@@ -28,7 +28,8 @@ class PodGarbageCollector(Controller[Pod]):
     def __init__(self, context: ManagerContext) -> None:
         super().__init__(context, PODS)
         self._threshold = context.options.terminated_pod_gc_threshold
-        self._finished, on_node = self.cache.index(_if_finished), self.cache.index(node_name_of)
+        self._finished = self.cache.index(_if_finished)
+        on_node = self.cache.index(node_name_of)
         self._nodes = self.follow(
             NODES, lambda node: map(key_of, on_node.get(name_of(node))), _is_out_of_service
         )
@@ -51,7 +52,8 @@ class PodGarbageCollector(Controller[Pod]):
                 await in_batches(self._remove, evicted_first[: -self._threshold])
 
     async def reconcile(self, pod: Pod) -> None:
-        node_name, now = pod["spec"].get("nodeName", ""), clock.monotonic()
+        node_name = pod["spec"].get("nodeName", "")
+        now = clock.monotonic()
         if self._is_homeless(pod):
             left = self._homeless_since.setdefault(key_of(pod), now) + _MISSING_NODE_SECONDS - now
             if left > 0:

@@ -56,7 +56,8 @@ class ResourceQuotaController(Controller[ResourceQuota]):
         self._followed: set[str] = set()
 
     async def reconcile(self, quota: ResourceQuota) -> None:
-        earlier, counted = _used(quota), await self._count(quota)
+        earlier = _used(quota)
+        counted = await self._count(quota)
         with contextlib.suppress(Conflict, NotFound):  # the change that came between brings us back
             if any(earlier.get(name, _ZERO) > amount for name, amount in counted.items()):
                 await asyncio.sleep(_LANDING_SECONDS)
@@ -64,7 +65,8 @@ class ResourceQuotaController(Controller[ResourceQuota]):
                 latest = await self._as_stored(quota)
                 if not latest or latest["spec"] != quota["spec"]:
                     return
-                quota, counted = latest, corrected(_used(latest), earlier, counted)
+                quota = latest
+                counted = corrected(_used(latest), earlier, counted)
             used = {name: str(amount) for name, amount in counted.items()}
             await self.write_status(quota, {"hard": quota["spec"].get("hard", {}), "used": used})
         self.revisit(quota, _RESYNC_SECONDS)
@@ -99,7 +101,8 @@ class ResourceQuotaController(Controller[ResourceQuota]):
 
     async def _count(self, quota: ResourceQuota) -> Amounts:
         """From the API server and not from a cache, which could be behind the charges."""
-        hard, counted = quota["spec"].get("hard", {}), {}
+        hard = quota["spec"].get("hard", {})
+        counted = {}
         for name in sorted(set(map(resource_behind, hard))):
             resource = await self._find(name)
             if resource is None:

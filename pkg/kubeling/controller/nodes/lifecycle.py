@@ -117,7 +117,8 @@ class NodeLifecycleController(Controller[Node]):
 
     def _readiness_changed(self, old: Node, new: Node, health: _Health) -> None:
         if not has_failed(new):
-            health.condemned, health.pods_marked_for = False, None
+            health.condemned = False
+            health.pods_marked_for = None
             self._pacer.cancel(new)
         elif readiness(old) == "True":
             self.events.normal(new, "NodeNotReady", f"Node {name_of(new)} status is now: NodeNotReady")

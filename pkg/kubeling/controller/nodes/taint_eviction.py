@@ -55,7 +55,9 @@ class TaintEvictionController(Controller[Pod]):
         self._countdowns.pop(key, None)
 
     async def reconcile(self, pod: Pod) -> None:
-        key, limit, now = key_of(pod), self._limit(pod), clock.monotonic()
+        key = key_of(pod)
+        limit = self._limit(pod)
+        now = clock.monotonic()
         uid, since = self._countdowns.pop(key, ("", now))
         if is_terminating(pod):
             return

@@ -1,4 +1,11 @@
-"""EndpointSlices for each Service that selects pods: what kube-proxy and DNS read."""
+"""The EndpointSlice controller: lists the addresses of the pods behind each Service.
+
+A Service only has a selector. If every node matched that against all pods, each would have to watch them all. So it
+is done once, here, and written down in EndpointSlices: each pod's address, its ports, and whether it is ready.
+kube-proxy and DNS read only those. A large Service has several slices, so that one pod's change rewrites a small one.
+
+Upstream's twin is pkg/controller/endpointslice.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -50,11 +57,13 @@ class EndpointSliceController(Controller[Service]):
             raise
 
     def _services_on(self, node: Node) -> Iterator[str]:
+        """The Services that have a pod on this node."""
         for pod in self._pods_on.get(name_of(node)):
             yield from self._backends.service_keys(pod)
 
 
 def endpoints_of(service: Service, placed: Iterable[tuple[Pod, Node | None]]) -> dict[Shape, list[Endpoint]]:
+    """The endpoints that the Service should have, grouped by what those in one slice must share."""
     wanted: dict[Shape, list[Endpoint]] = defaultdict(list)
     for pod, node in placed:
         if node or service["spec"].get("publishNotReadyAddresses"):
@@ -68,7 +77,8 @@ def endpoints_of(service: Service, placed: Iterable[tuple[Pod, Node | None]]) ->
 
 
 def _endpoint(service: Service, pod: Pod, node: Node | None, address: str) -> Endpoint:
-    serving, terminating = is_ready(pod), is_terminating(pod)
+    serving = is_ready(pod)
+    terminating = is_terminating(pod)
     ready = service["spec"].get("publishNotReadyAddresses", False) or (serving and not terminating)
     endpoint: Endpoint = {
         "addresses": [address],

@@ -45,7 +45,8 @@ def pack(
     limit: int,
 ) -> Changes:
     """An endpoint stays in the slice where it is. A shape without endpoints gets one empty slice."""
-    changes, spare = Changes(), [each for each in existing if _shape_of(each) not in wanted]
+    changes = Changes()
+    spare = [each for each in existing if _shape_of(each) not in wanted]
     homeless: list[tuple[Shape, list[Endpoint]]] = []
     for shape, endpoints in wanted.items():
         slices = [each for each in existing if _shape_of(each) == shape]
@@ -122,7 +123,9 @@ class Slices:
     """The slices that one controller manages, each for a Service or an Endpoints object of the same name."""
 
     def __init__(self, controller: Controller[Any], manager: str, limit: int) -> None:
-        self._controller, self._manager, self._limit = controller, manager, limit
+        self._controller = controller
+        self._manager = manager
+        self._limit = limit
         self._by_service = controller.follow(ENDPOINT_SLICES, self._service_key).index(self._service_key)
 
     async def publish(

@@ -71,7 +71,8 @@ class ClaimBinder(Controller[PersistentVolumeClaim]):
         self._classes = self.follow(STORAGE_CLASSES, lambda _: map(key_of, self._by_volume.get("")))
 
     async def reconcile(self, claim: PersistentVolumeClaim) -> None:
-        name, was_bound = claim["spec"].get("volumeName"), BIND_COMPLETED in annotations_of(claim)
+        name = claim["spec"].get("volumeName")
+        was_bound = BIND_COMPLETED in annotations_of(claim)
         if not name and not was_bound:
             await self._find_volume(claim)
         elif (volume := self._volumes.get("", name or "")) is None:

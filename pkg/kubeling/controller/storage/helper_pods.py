@@ -49,7 +49,8 @@ class HelperPods:
     """The helper pods of one controller. A change to one queues the object that it runs for."""
 
     def __init__(self, controller: Controller[Any], image: str) -> None:
-        self._controller, self._image = controller, image
+        self._controller = controller
+        self._image = image
         # Helper pods in stored clusters carry this key.
         self._mark = f"kubeling.io/errand-for-{controller.resource.kind.lower()}"
         self._pods = controller.follow(
@@ -73,8 +74,10 @@ class HelperPods:
         return [key] if key and pod["metadata"]["namespace"] == _NAMESPACE else []
 
     async def _is_done(self, subject: AnyObject, task: FolderTask) -> bool:
-        controller, wanted = self._controller, self._pod_for(subject, task)
-        pod, now = self._pods.objects.get(key_of(wanted)), clock.monotonic()
+        controller = self._controller
+        wanted = self._pod_for(subject, task)
+        pod = self._pods.objects.get(key_of(wanted))
+        now = clock.monotonic()
         if pod is None:
             if (wait := self._retry_at.get(key_of(subject), now) - now) > 0:
                 controller.revisit(subject, wait)

@@ -44,7 +44,8 @@ class LocalPathProvisioner(Controller[PersistentVolumeClaim]):
         await self._helpers.dismiss(key)
 
     async def reconcile(self, claim: PersistentVolumeClaim) -> None:
-        storage_class, name = self._classes.get("", class_name_of(claim)), f"pvc-{uid_of(claim)}"
+        storage_class = self._classes.get("", class_name_of(claim))
+        name = f"pvc-{uid_of(claim)}"
         asked = annotations_of(claim).get(PROVISIONER) == LOCAL_PATH and not is_terminating(claim)
         if not asked or not storage_class or claim["spec"].get("volumeName") or name in self._volumes.objects:
             await self._helpers.dismiss(key_of(claim))

@@ -14,7 +14,8 @@ from kubekit.controller.rules import RECORD_EVENTS
 from kubeling.controller.metadata import finalizers_of, name_of, namespace_of, with_finalizer
 from kubeling.controller.storage.volumes import phase_of
 
-_CLAIM_IN_USE, _VOLUME_IN_USE = "kubernetes.io/pvc-protection", "kubernetes.io/pv-protection"
+_CLAIM_IN_USE = "kubernetes.io/pvc-protection"
+_VOLUME_IN_USE = "kubernetes.io/pv-protection"
 
 
 async def set_finalizer(

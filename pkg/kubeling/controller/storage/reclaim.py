@@ -46,7 +46,8 @@ class Reclaimer(Controller[PersistentVolume]):
         await self._helpers.dismiss(key)
 
     async def reconcile(self, volume: PersistentVolume) -> None:
-        provisioner, policy = annotations_of(volume).get(PROVISIONED_BY), reclaim_policy_of(volume)
+        provisioner = annotations_of(volume).get(PROVISIONED_BY)
+        policy = reclaim_policy_of(volume)
         if provisioner not in (None, LOCAL_PATH) or "csi" in volume["spec"]:
             return  # its own provisioner reclaims it
         if not _is_due(volume):

@@ -61,7 +61,8 @@ class VolumePhaseController(Controller[PersistentVolume]):
     async def _claim_of(self, volume: PersistentVolume) -> PersistentVolumeClaim | None:
         """Releasing may destroy data, so our cache's word that the claim is gone is not enough."""
         holder = volume["spec"]["claimRef"]
-        namespace, name = holder.get("namespace", ""), holder.get("name", "")
+        namespace = holder.get("namespace", "")
+        name = holder.get("name", "")
         claim = self._claims.get(namespace, name)
         if (
             (not claim or uid_of(claim) != holder["uid"])

@@ -34,7 +34,8 @@ class BootstrapSigner(Controller[ConfigMap]):
         self._secrets = self.follow(SECRETS, lambda _: ["kube-public/cluster-info"], fields=_TOKENS)
 
     async def reconcile(self, info: ConfigMap) -> None:
-        data, now = info.get("data", {}), clock.now()
+        data = info.get("data", {})
+        now = clock.now()
         if "kubeconfig" not in data:
             return
         signed = {key: value for key, value in data.items() if not key.startswith(_SIGNATURE)}

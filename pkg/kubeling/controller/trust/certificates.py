@@ -92,7 +92,8 @@ class Signer(Controller[Csr]):
 
     async def reconcile(self, csr: Csr) -> None:
         spec = csr["spec"]
-        authority, usages = self._authorities.get(spec["signerName"]), spec.get("usages", [])
+        authority = self._authorities.get(spec["signerName"])
+        usages = spec.get("usages", [])
         settled = condition_of(csr, "Failed") or csr.get("status", {}).get("certificate")
         if not authority or settled or not condition_of(csr, "Approved"):
             return

@@ -12,7 +12,8 @@ from kubeling.controller.context import ManagerContext
 from kubeling.controller.metadata import delete, name_of, namespace_of, uid_of
 from kubeling.controller.trust.root_ca import root_ca_of
 
-_NAME, _UID = "kubernetes.io/service-account.name", "kubernetes.io/service-account.uid"
+_NAME = "kubernetes.io/service-account.name"
+_UID = "kubernetes.io/service-account.uid"
 
 
 def _account_key(secret: Secret) -> list[str]:
@@ -22,12 +23,14 @@ def _account_key(secret: Secret) -> list[str]:
 class TokenSecretController(Controller[Secret]):
     def __init__(self, context: ManagerContext) -> None:
         super().__init__(context, SECRETS, f"type={ACCOUNT_SECRET_TYPE}")
-        self._options, self._root_ca = context.options.trust, root_ca_of(context)
+        self._options = context.options.trust
+        self._root_ca = root_ca_of(context)
         by_account = self.cache.index(_account_key)
         self.follow(SERVICE_ACCOUNTS, lambda account: map(key_of, by_account.get(key_of(account))))
 
     async def reconcile(self, secret: Secret) -> None:
-        namespace, notes = namespace_of(secret), annotations_of(secret)
+        namespace = namespace_of(secret)
+        notes = annotations_of(secret)
         # Not from the cache: the two are often made in one go.
         account = await self.client.find(SERVICE_ACCOUNTS, namespace, notes[_NAME])
         if not account or notes.get(_UID, uid_of(account)) != uid_of(account):

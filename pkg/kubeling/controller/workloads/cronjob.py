@@ -47,8 +47,10 @@ class CronJobController(Controller[CronJob]):
 
     def _account_for(self, cron: CronJob, jobs: list[Job]) -> CronJobStatus:
         """Only the Jobs that we started are active: not those of `kubectl create job --from`."""
-        status, by_uid = clone(cron.get("status", {})), {uid_of(job): job for job in jobs}
-        started, status["active"] = status.get("active", []), []
+        status = clone(cron.get("status", {}))
+        by_uid = {uid_of(job): job for job in jobs}
+        started = status.get("active", [])
+        status["active"] = []
         for reference in started:
             name = reference.get("name", "")
             if (job := by_uid.get(reference.get("uid", ""))) is None:
@@ -64,7 +66,8 @@ class CronJobController(Controller[CronJob]):
         return status
 
     async def _start_if_due(self, cron: CronJob, status: CronJobStatus, jobs: list[Job]) -> None:
-        spec, now = cron["spec"], clock.now()
+        spec = cron["spec"]
+        now = clock.now()
         try:
             schedule = Schedule(spec["schedule"], spec.get("timeZone"))
         except ValueError as error:

@@ -71,7 +71,8 @@ class DisruptionController(Controller[PodDisruptionBudget]):
         }
 
     async def reconcile(self, budget: PodDisruptionBudget) -> None:
-        selector, now = selector_of(budget), clock.now()
+        selector = selector_of(budget)
+        now = clock.now()
         pods = [
             pod for pod in self._pods.in_namespace(namespace_of(budget)) if selector.matches(labels_of(pod))
         ]
@@ -138,7 +139,8 @@ class DisruptionController(Controller[PodDisruptionBudget]):
     async def _report(
         self, budget: PodDisruptionBudget, status: PodDisruptionBudgetStatus, error: str = ""
     ) -> None:
-        allowed, generation = status["disruptionsAllowed"] > 0, budget["metadata"]["generation"]
+        allowed = status["disruptionsAllowed"] > 0
+        generation = budget["metadata"]["generation"]
         condition: Condition = {
             "type": "DisruptionAllowed",
             "status": str(allowed),

@@ -40,7 +40,9 @@ def template_of(revision: ControllerRevision) -> PodTemplateSpec:
 
 class History:
     def __init__(self, controller: Controller[Any], hash_label: str) -> None:
-        self._client, self._resource, self._hash_label = controller.client, controller.resource, hash_label
+        self._client = controller.client
+        self._resource = controller.resource
+        self._hash_label = hash_label
         self._revisions = Dependents(controller, CONTROLLER_REVISIONS)
 
     async def record(self, owner: AnyObject) -> Revisions:

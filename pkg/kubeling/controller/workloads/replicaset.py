@@ -1,4 +1,14 @@
-"""ReplicaSets and ReplicationControllers: so many copies of one pod. They differ only in their selectors."""
+"""The ReplicaSet controller: keeps so many copies of one pod. It is the plainest controller, and the one to read first.
+
+It counts the pods that match the selector, and creates or deletes the difference. It does not care why one is
+missing, so the same few lines make the first pods, scale up, and replace the pods of a lost node. The pods that it
+makes have no node yet: that is the scheduler's business.
+
+Each pod names its ReplicaSet in `ownerReferences`. By that a change to a pod queues its owner, and the garbage
+collector deletes the pods when the owner goes.
+
+Upstream's twin is pkg/controller/replicaset, which also serves the older ReplicationControllers.
+"""
 
 import math
 from collections import Counter
@@ -43,12 +53,17 @@ class ReplicaSetController(Controller[ReplicaSet]):
 
     def __init__(self, context: Context, resource: Resource[ReplicaSet] = REPLICA_SETS) -> None:
         super().__init__(context, resource)
-        self._pods, self._pace = OwnedPods(self), Pace(self)
+        self._pods = OwnedPods(self)
+        self._pace = Pace(self)
 
     async def reconcile(self, owner: ReplicaSet) -> None:
-        pods = list(filter(is_active, await self._pods.claim(owner)))
+        """Creates or deletes pods until their number is right, and then reports it."""
+        owned = await self._pods.claim(
+            owner
+        )  # adopts strays that match, and lets go of pods that no longer do
+        pods = [pod for pod in owned if is_active(pod)]
         missing = 0 if is_terminating(owner) else owner["spec"]["replicas"] - len(pods)
-        if missing > 0 and not self._pace.allows(owner):
+        if missing > 0 and not self._pace.allows(owner):  # its pods die as fast as they are made
             missing = 0
         try:
             await self._resize(owner, pods, missing)
@@ -75,6 +90,7 @@ class ReplicaSetController(Controller[ReplicaSet]):
         return [pod for sibling in siblings for pod in self._pods.of(sibling) if is_active(pod)]
 
     async def _report(self, owner: ReplicaSet, pods: list[Pod], failure: ReplicaSetCondition | None) -> None:
+        """Writes the status: how many pods there are, how many are ready, and why a write failed."""
         readiness = readiness_of(pods, owner["spec"].get("minReadySeconds", 0), clock.now())
         self.revisit(owner, readiness.changes_in)
         conditions = owner.get("status", {}).get("conditions") or []
@@ -97,7 +113,7 @@ def _counts(owner: ReplicaSet, pods: list[Pod], readiness: Readiness) -> Replica
 
 
 def most_expendable_first(pods: Iterable[Pod], now: float, related: Iterable[Pod] = ()) -> list[Pod]:
-    """Those that have come least far, then the cheapest, the most crowded, and the youngest."""
+    """Sorts pods for deletion: those that have come least far, then the cheapest, the most crowded, the youngest."""
     crowd = Counter(pod["spec"].get("nodeName") for pod in related)
 
     def order_of_age(since: float) -> int:
@@ -105,7 +121,9 @@ def most_expendable_first(pods: Iterable[Pod], now: float, related: Iterable[Pod
         return int(math.log2(max(now - since, 1e-9) * 1e9))
 
     def worth(pod: Pod) -> tuple[object, ...]:
-        status, node, ready = pod.get("status", {}), pod["spec"].get("nodeName"), ready_since(pod)
+        status = pod.get("status", {})
+        node = pod["spec"].get("nodeName")
+        ready = ready_since(pod)
         return (
             bool(node),
             {"Unknown": 1, "Running": 2}.get(status.get("phase", ""), 0),

@@ -10,7 +10,8 @@ from kubekit.client.rest import Client
 
 class Scales:
     def __init__(self, client: Client) -> None:
-        self._client, self._discovery = client, Discovery()
+        self._client = client
+        self._discovery = Discovery()
 
     async def get(self, api_version: str, kind: str, namespace: str, name: str) -> tuple[str, Scale]:
         """Returns its path too, for `update`."""

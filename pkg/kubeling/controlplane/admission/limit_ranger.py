@@ -89,7 +89,8 @@ def _breaches(item: LimitRangeItem, requests: Amounts, limits: Amounts) -> Itera
             yield f"{rule}, but {'request' if item['type'] == 'PersistentVolumeClaim' else 'limit'} is {limits[name]}"
     for name, ratio in amounts_of(item.get("maxLimitRequestRatio")).items():
         rule = f"{name} max limit to request ratio per {item['type']} is {ratio}"
-        request, limit = requests.get(name), limits.get(name)
+        request = requests.get(name)
+        limit = limits.get(name)
         if not request or not limit:
             yield f"{rule}, but no {'limit' if request else 'request'} is specified or it is 0"
         elif limit.nanos * 1000 > ratio.millis * request.nanos:

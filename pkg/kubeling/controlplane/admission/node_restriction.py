@@ -9,10 +9,10 @@ from kubekit.apimachinery.objects import annotations_of, dig, labels_of
 from kubekit.apiserver.admission import Plugin, Write
 from kubekit.apiserver.registry.api import Api
 from kubekit.component_helpers.identities import NODE_PREFIX, node_of
+from kubekit.component_helpers.pods import MIRROR_ANNOTATION
 from kubekit.pki.requests import KUBELET_CLIENT_SIGNER, KUBELET_SERVING_SIGNER, SigningRequest
 from kubeling.controlplane.context import ControlPlane
 from kubeling.controlplane.identity.pod_references import references_of
-from kubeling.controlplane.kinds.pods.updates import MIRROR_ANNOTATION
 
 # Returns what the node is not allowed to do, or None.
 Rule = Callable[[Api, Write, str], Awaitable[str | None]]
@@ -45,7 +45,8 @@ async def _node(_: Api, write: Write, node: str) -> str | None:
         return f'is not allowed to modify node "{write.name}"'
     if write.operation == "DELETE":
         return None
-    new, old = write.new, write.old or {"metadata": {}}
+    new = write.new
+    old = write.old or {"metadata": {}}
     if write.old and not write.subresource and _taints(write.new) != _taints(write.old):
         return "is not allowed to modify taints"
     if write.old and new["metadata"].get("ownerReferences") != old["metadata"].get("ownerReferences"):

@@ -48,7 +48,8 @@ class _Standard(NamedTuple):
             _Standard.of(labels, "enforce") if mode == "warn" and _PREFIX + mode not in labels else None
         )
         level, version = inherited or ("privileged", "latest")
-        level, version = labels.get(_PREFIX + mode, level), labels.get(f"{_PREFIX}{mode}-version", version)
+        level = labels.get(_PREFIX + mode, level)
+        version = labels.get(f"{_PREFIX}{mode}-version", version)
         return _Standard(
             level if level in _LEVELS else "restricted", version if _VERSION.fullmatch(version) else "latest"
         )
@@ -122,7 +123,8 @@ def _images(pod: Object) -> list[object]:
 
 
 async def _check_namespace(plane: ControlPlane, write: Write) -> None:
-    labels, before = labels_of(write.new), labels_of(write.old) if write.old else {}
+    labels = labels_of(write.new)
+    before = labels_of(write.old) if write.old else {}
     errors = list(_label_faults(labels))
     if errors and errors != list(_label_faults(before)):
         raise Invalid.of("", "Namespace", write.name, errors)

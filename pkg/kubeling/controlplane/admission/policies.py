@@ -67,7 +67,8 @@ async def _failures(review: Review, policy: Object, binding: Object) -> AsyncIte
         if spec["failurePolicy"] == "Fail":
             yield _Failure(f"failed to configure binding: {error}", position=-1)
         return
-    request, namespace = await review.request(), await review.namespace()
+    request = await review.request()
+    namespace = await review.namespace()
     for params in each_params:
         evaluation = Evaluation(review, request, {"params": params, "namespaceObject": namespace})
         await evaluation.define(spec.get("variables", ()))
@@ -111,7 +112,8 @@ async def _annotate(evaluation: Evaluation, policy: Object, write: Write) -> Non
 async def _parameters(review: Review, wanted: Object | None, reference: Object | None) -> list[Any]:
     if not wanted or not reference:
         return [None]
-    api, identity = review.api, (wanted["apiVersion"], wanted["kind"])
+    api = review.api
+    identity = (wanted["apiVersion"], wanted["kind"])
     kind = next(
         (k for k in api.kinds.values() if (k.resource.api_version, k.resource.kind) == identity), None
     )
@@ -135,7 +137,8 @@ async def _parameters(review: Review, wanted: Object | None, reference: Object |
 
 
 def _act(write: Write, binding: Object, failure: _Failure) -> None:
-    policy, name = binding["spec"]["policyName"], binding["metadata"]["name"]
+    policy = binding["spec"]["policyName"]
+    name = binding["metadata"]["name"]
     actions = binding["spec"]["validationActions"] if failure.position >= 0 else ["Deny"]
     subject = f"ValidatingAdmissionPolicy '{policy}' with binding '{name}'"
     if "Audit" in actions:

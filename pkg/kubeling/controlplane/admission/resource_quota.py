@@ -27,9 +27,10 @@ _MUST_BE_STATED = {f"{side}{name}" for side in ("", "requests.", "limits.") for 
 
 
 def plugin(plane: ControlPlane) -> Plugin:
-    api, quotas = plane.api, plane.api.mirror(RESOURCE_QUOTAS)
+    api = plane.api
+    quotas = plane.api.mirror(RESOURCE_QUOTAS)
     # Writes through this server take turns, which spares them losing the swap to each other.
-    turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+    locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def admit(write: Write) -> None:
         if write.operation not in ("CREATE", "UPDATE") or write.subresource not in ("", "resize"):
@@ -41,7 +42,7 @@ def plugin(plane: ControlPlane) -> Plugin:
                 due[quota["metadata"]["name"]] = growth
         if not due:
             return
-        async with turns.setdefault(write.namespace, asyncio.Lock()):
+        async with locks.setdefault(write.namespace, asyncio.Lock()):
             for quota in quotas.in_namespace(write.namespace):  # all must agree before any is charged
                 _charge(write, due.get(quota["metadata"]["name"], {}), clone(quota))
             for name, growth in () if write.dry_run else due.items():
@@ -54,12 +55,14 @@ def plugin(plane: ControlPlane) -> Plugin:
 
 
 def _growth(write: Write, quota: ResourceQuota, now: float) -> Amounts:
-    resource, hard = write.resource.qualified_name, quota["status"].get("hard", {})
+    resource = write.resource.qualified_name
+    hard = quota["status"].get("hard", {})
 
     def usage(obj: AnyObject | None) -> Amounts:
         return usage_of(resource, obj, now) if obj and in_scope(quota, resource, obj) else {}
 
-    new, old = usage(write.new), usage(write.old)
+    new = usage(write.new)
+    old = usage(write.old)
     if new and write.creates(PODS) and (unstated := _unstated(write.new, hard)):
         raise write.refusal(f"failed quota: {quota['metadata']['name']}: must specify {unstated}")
     change = {name: new[name] - old.get(name, Quantity()) for name in sorted(new.keys() & hard.keys())}
@@ -76,8 +79,10 @@ def _unstated(pod: Pod, hard: AnyObject) -> str:
 
 
 def _charge(write: Write, growth: Amounts, quota: ResourceQuota) -> None:
-    name, status = quota["metadata"]["name"], quota["status"]
-    hard, used = amounts_of(status.get("hard")), amounts_of(status.get("used"))
+    name = quota["metadata"]["name"]
+    status = quota["status"]
+    hard = amounts_of(status.get("hard"))
+    used = amounts_of(status.get("used"))
     limited = [resource for resource in growth if resource in hard]
     if unknown := [resource for resource in limited if resource not in used]:
         raise write.refusal(f"status unknown for quota: {name}, resources: {','.join(unknown)}")

@@ -64,9 +64,12 @@ class Review:
 
     async def request(self) -> Object:
         """An AdmissionRequest, but for its uid."""
-        write, user, operation = self.write, self.write.user, operation_of(self.write)
+        write = self.write
+        user = self.write.user
+        operation = operation_of(self.write)
         own = self.api.kinds.get(_identity(write.resource), self.kind)
-        new, old = await self._shown(own, write.new), await self._shown(own, write.old)
+        new = await self._shown(own, write.new)
+        old = await self._shown(own, write.old)
         old = None if operation == "CREATE" else old
         options = {"kind": f"{operation.title()}Options", "apiVersion": "meta.k8s.io/v1", **write.options}
         optional = {
@@ -92,7 +95,8 @@ class Review:
 
     async def take(self, changed: Object) -> None:
         """Makes a changed `object` the one to write. Raises DecodeError."""
-        write, own = self.write, self.api.kinds.get(_identity(self.write.resource), self.kind)
+        write = self.write
+        own = self.api.kinds.get(_identity(self.write.resource), self.kind)
         if self._is_the_object:
             write.weight = max(write.weight, weight_of(changed))
             changed = await compute(write.weight, self.kind.normalized, changed)

@@ -24,7 +24,8 @@ def plugin(plane: ControlPlane) -> Plugin:
     async def apply(write: Write) -> None:
         if not write.creates(PODS):
             return
-        spec, chosen = write.new["spec"], await class_of(write)
+        spec = write.new["spec"]
+        chosen = await class_of(write)
         if (overhead := chosen.get("overhead", {}).get("podFixed")) and not spec.get("overhead"):
             spec["overhead"] = dict(overhead)
         for key, value in chosen.get("scheduling", {}).get("nodeSelector", {}).items():
@@ -39,10 +40,8 @@ def plugin(plane: ControlPlane) -> Plugin:
     async def check_overhead(write: Write) -> None:
         if not write.creates(PODS):
             return
-        own, fixed = (
-            write.new["spec"].get("overhead"),
-            (await class_of(write)).get("overhead", {}).get("podFixed"),
-        )
+        own = write.new["spec"].get("overhead")
+        fixed = (await class_of(write)).get("overhead", {}).get("podFixed")
         if own and not fixed:
             raise write.refusal(
                 "pod rejected: Pod Overhead set without corresponding RuntimeClass defined Overhead"
@@ -61,7 +60,9 @@ def _merged(own: list[Toleration], added: list[Toleration]) -> list[Toleration]:
 
 
 def _covers(wide: Toleration, narrow: Toleration) -> bool:
-    key, value, effect = narrow.get("key", ""), narrow.get("value", ""), narrow.get("effect", "")
+    key = narrow.get("key", "")
+    value = narrow.get("value", "")
+    effect = narrow.get("effect", "")
     return (
         tolerates(wide, {"key": key, "value": value, "effect": effect})
         and (wide.get("operator") == "Exists" or narrow.get("operator") != "Exists")

@@ -5,8 +5,8 @@ from kubekit.api.resources import PODS, SERVICE_ACCOUNTS
 from kubekit.apimachinery.objects import annotations_of, clone, random_suffix
 from kubekit.apiserver.admission import Plugin, Write
 from kubekit.component_helpers.identities import ROOT_CA_CONFIG_MAP
+from kubekit.component_helpers.pods import MIRROR_ANNOTATION
 from kubeling.controlplane.context import ControlPlane
-from kubeling.controlplane.kinds.pods.updates import MIRROR_ANNOTATION
 
 _VOLUME_PREFIX = "kube-api-access-"
 _TOKEN_PATH = "/var/run/secrets/kubernetes.io/serviceaccount"
@@ -57,7 +57,8 @@ def _mount_token(spec: PodSpec) -> None:
         (each["name"] for each in spec.get("volumes", ()) if each.get("name", "").startswith(_VOLUME_PREFIX)),
         None,
     )
-    name, mounted = present or _VOLUME_PREFIX + random_suffix(), False
+    name = present or _VOLUME_PREFIX + random_suffix()
+    mounted = False
     for container in *spec.get("initContainers", ()), *(spec.get("containers") or ()):
         mounts = container.setdefault("volumeMounts", [])
         if not any(mount.get("mountPath") == _TOKEN_PATH for mount in mounts):

@@ -3,9 +3,8 @@
 from kubekit.api.resources import PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES, STORAGE_CLASSES
 from kubekit.apimachinery.objects import annotations_of
 from kubekit.apiserver.admission import Plugin, Write
-from kubekit.component_helpers.volumes import class_name_of, default_class_name, wanted_size
+from kubekit.component_helpers.volumes import CLASS_ANNOTATION, class_name_of, default_class_name, wanted_size
 from kubeling.controlplane.context import ControlPlane
-from kubeling.controlplane.kinds.common.volumes import CLASS_ANNOTATION
 
 _PROTECTION = (
     (PERSISTENT_VOLUMES, "kubernetes.io/pv-protection"),

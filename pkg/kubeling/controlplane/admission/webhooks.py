@@ -33,7 +33,8 @@ def mutating(plane: ControlPlane) -> Plugin:
     async def mutate(write: Write) -> None:
         if not webhooks.all or is_exempt(write):
             return
-        hooks, original = webhooks.all, write.new
+        hooks = webhooks.all
+        original = write.new
         # By position: the object as each webhook left it that wants to see later changes.
         seen: dict[int, Object] = {}
         for position, hook in enumerate(hooks):
@@ -66,7 +67,8 @@ def validating(plane: ControlPlane) -> Plugin:
 
 class _Webhooks:
     def __init__(self, plane: ControlPlane, resource: Resource[Any]) -> None:
-        self._plane, self._may_patch = plane, resource == MUTATING_WEBHOOK_CONFIGURATIONS
+        self._plane = plane
+        self._may_patch = resource == MUTATING_WEBHOOK_CONFIGURATIONS
         self._configurations = plane.api.mirror(resource)
         # In the order of their configurations' names.
         self.all: list[Object] = []
@@ -84,7 +86,8 @@ class _Webhooks:
         review = self.review(hook, write)
         if not review or not await review.is_selected_by(hook):
             return False
-        name, request = hook["name"], await review.request()
+        name = hook["name"]
+        request = await review.request()
         try:
             if "matchConditions" in hook and not await Evaluation(review, request).all_hold(
                 hook["matchConditions"]

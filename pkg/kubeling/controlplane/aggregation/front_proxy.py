@@ -99,10 +99,8 @@ class _CertificateOrProxy:
         holder = await client_certificate(request)
         if holder is None:
             return None
-        authorities, allowed = (
-            self._authorities(connection_of(request.scope)),
-            self._options.requestheader_allowed_names,
-        )
+        authorities = self._authorities(connection_of(request.scope))
+        allowed = self._options.requestheader_allowed_names
         if (
             authorities & self._of_proxies
             and (not allowed or holder.name in allowed)

@@ -35,11 +35,9 @@ class RemoteServices(Loop):
 
     def __init__(self, plane: ControlPlane, options: FrontProxyOptions) -> None:
         super().__init__("api-services")
-        self._api, self._webhook_clients, self._identity = (
-            plane.api,
-            plane.webhook_clients,
-            options.identity(),
-        )
+        self._api = plane.api
+        self._webhook_clients = plane.webhook_clients
+        self._identity = options.identity()
         self._identity_headers = options.identity_headers()
         self._services: Any = plane.api.mirror(API_SERVICES)
         self._services.on_change(self._changed)
@@ -99,8 +97,10 @@ class RemoteServices(Loop):
 
     async def _probe(self, spec: Object, delegate: Delegate) -> tuple[str, str]:
         """Fills in the delegate, and returns the reason and the message of the Available condition."""
-        service, path = spec["service"], "/apis/{}/{}".format(*_key(spec))
-        subject, reason = 'service/{name} in "{namespace}"'.format(**service), "MissingEndpoints"
+        service = spec["service"]
+        path = "/apis/{}/{}".format(*_key(spec))
+        subject = 'service/{name} in "{namespace}"'.format(**service)
+        reason = "MissingEndpoints"
         try:
             await self._api.get(SERVICES, service["namespace"], service["name"])
             transport, url = await self._webhook_clients.locate(spec, self._identity)

@@ -36,7 +36,8 @@ def install_custom_resources(plane: ControlPlane) -> None:
 class _Controller(Loop):
     def __init__(self, plane: ControlPlane) -> None:
         super().__init__("custom-resource-definitions")
-        self._api, self._webhook_clients = plane.api, plane.webhook_clients
+        self._api = plane.api
+        self._webhook_clients = plane.webhook_clients
         self._built_in = {kind.resource.qualified_name for kind in plane.api.kinds.values()}
         # By the name of the definition, and then by version.
         self._kinds: dict[str, dict[str, Kind]] = {}
@@ -93,7 +94,8 @@ class _Controller(Loop):
         definition["status"] = self._status_of(definition)
 
     def _status_of(self, definition: Object) -> Object:
-        status, name = definition["status"], definition["metadata"]["name"]
+        status = definition["status"]
+        name = definition["metadata"]["name"]
         others = [
             e["status"]["acceptedNames"] for e in self._in_group(definition) if e["metadata"]["name"] != name
         ]
@@ -114,11 +116,13 @@ class _Controller(Loop):
         return {**status, "acceptedNames": accepted, "conditions": listed}
 
     async def _clean_up(self, definition: Object) -> None:
-        name, cache = definition["metadata"]["name"], self._api.cache
+        name = definition["metadata"]["name"]
+        cache = self._api.cache
         if CLEANUP not in definition["metadata"].get("finalizers", ()):
             return
         if kind := self._kinds.get(name, {}).get(storage_version(definition)["name"]):
-            unadmitted, collection = Writer(cache, Admission()), cache.collection(kind.collection)
+            unadmitted = Writer(cache, Admission())
+            collection = cache.collection(kind.collection)
             for entry in collection.select(Filter()):
                 if not is_terminating(entry.decode()):
                     with contextlib.suppress(NotFound):
@@ -149,7 +153,8 @@ def _accept_names(
     wanted: Object, accepted: Object, others: list[Object]
 ) -> tuple[Object, tuple[str, str] | None]:
     """The names that a definition may have, and the reason and message of a conflict."""
-    result, conflict = dict(wanted), None
+    result = dict(wanted)
+    conflict = None
     for keys in _NAME_SETS:
         taken = {name for other in others for name in _listed(other, keys)}
         for key in keys:

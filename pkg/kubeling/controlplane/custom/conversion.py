@@ -73,7 +73,8 @@ class Converter:
         """Of the metadata, a webhook may change only labels and annotations."""
         if (dig(new, "apiVersion"), dig(new, "kind")) != (wanted, old["kind"]):
             raise Unreachable(f"it did not return a {old['kind']} of {wanted}")
-        metadata, kept = self._decoded(new, with_defaults=False)["metadata"], dict(old["metadata"])
+        metadata = self._decoded(new, with_defaults=False)["metadata"]
+        kept = dict(old["metadata"])
         for key in "name", "namespace", "uid":
             if metadata.get(key) != kept.get(key):
                 raise Unreachable(f"it changed metadata.{key}")

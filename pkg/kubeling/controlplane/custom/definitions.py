@@ -35,7 +35,8 @@ def _default_spec(spec: Object) -> None:
 
 
 def _note_storage_version(write: Write) -> None:
-    status, name = write.new["status"], storage_version(write.new).get("name")
+    status = write.new["status"]
+    name = storage_version(write.new).get("name")
     if name and not write.subresource and name not in (stored := status["storedVersions"] or []):
         status["storedVersions"] = [*stored, name]
 
@@ -63,8 +64,11 @@ _check_names = fields(**_LABELS, kind=_kind_name, listKind=_kind_name)
 
 
 def _validate(definition: Object, old: Object | None = None) -> Errors:
-    spec, name = definition["spec"], definition["metadata"].get("name", "")
-    group, own, versions = spec["group"], spec["names"], spec["versions"] or []
+    spec = definition["spec"]
+    name = definition["metadata"].get("name", "")
+    group = spec["group"]
+    own = spec["names"]
+    versions = spec["versions"] or []
     if name != f"{own['plural']}.{group}":
         yield invalid("metadata.name", name, 'must be spec.names.plural+"."+spec.group')
     if group and (
@@ -102,7 +106,8 @@ def _validate_update(new: Object, old: Object) -> Errors:
 
 def _check_approval(definition: Object) -> Errors:
     if f".{definition['spec']['group']}".endswith((".k8s.io", ".kubernetes.io")):
-        path, approval = f"metadata.annotations[{_APPROVAL}]", annotations_of(definition).get(_APPROVAL, "")
+        path = f"metadata.annotations[{_APPROVAL}]"
+        approval = annotations_of(definition).get(_APPROVAL, "")
         if not approval:
             yield required(path, f'protected groups must have approval annotation "{_APPROVAL}"')
         elif not (approval.startswith("unapproved") or urlsplit(approval.replace("[", "")).netloc):
@@ -124,7 +129,8 @@ def _check_versions(versions: list[Object], old_versions: list[Object]) -> Error
     # A schema that is stored has been checked, and a large one takes a moment.
     checked = [version.get("schema") for version in old_versions]
     for index, version in enumerate(versions):
-        path, schema = f"spec.versions[{index}]", dig(version, "schema", "openAPIV3Schema")
+        path = f"spec.versions[{index}]"
+        schema = dig(version, "schema", "openAPIV3Schema")
         yield from fields(name=names.dns_1035_label)(version, path)
         if "deprecationWarning" in version and not version.get("deprecated"):
             yield invalid(
@@ -198,7 +204,8 @@ def _check_conversion(conversion: Object, path: str) -> Errors:
         yield required(f"{path}.webhook.clientConfig", "required when strategy is set to Webhook")
     else:
         yield from check_client_config(webhook["clientConfig"], f"{path}.webhook.clientConfig")
-        offered, own = webhook["conversionReviewVersions"] or [], f"{path}.webhook.conversionReviewVersions"
+        offered = webhook["conversionReviewVersions"] or []
+        own = f"{path}.webhook.conversionReviewVersions"
         if offered and not {"v1", "v1beta1"} & set(offered):
             yield invalid(own, offered, "must include at least one of v1, v1beta1")
         if len(set(offered)) < len(offered):

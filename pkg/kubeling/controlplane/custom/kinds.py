@@ -50,7 +50,8 @@ def kinds_of(definition: Object, webhook_clients: WebhookClients) -> dict[str, K
 
 
 def _kind(definition: Object, version: Object, converter: Converter) -> Kind:
-    spec, names = definition["spec"], definition["status"]["acceptedNames"]
+    spec = definition["spec"]
+    names = definition["status"]["acceptedNames"]
     namespaced = spec["scope"] == "Namespaced"
     resource = Resource[Object](
         spec["group"], version["name"], spec["names"]["kind"], spec["names"]["plural"], namespaced

@@ -100,7 +100,8 @@ def _check_resource(schema: Object, path: str) -> Errors:
 
 
 def _check_node(node: _Node) -> Errors:
-    schema, path = node.schema, node.path
+    schema = node.schema
+    path = node.path
     kind = schema.get("type")
     if kind is None and not (schema.get(INT_OR_STRING) or schema.get(PRESERVE)):
         yield required(f"{path}.type", "must not be empty for specified fields and items")
@@ -170,7 +171,8 @@ def _check_topology(schema: Object, path: str) -> Errors:
             yield unsupported(f"{path}.{key}", schema[key], choices)
         if key in schema and schema.get("type") != kind:
             yield invalid(f"{path}.type", schema.get("type", ""), f"must be {kind} if {key} is specified")
-    items, list_type = schema["items"] if type(schema.get("items")) is dict else {}, schema.get(LIST_TYPE)
+    items = schema["items"] if type(schema.get("items")) is dict else {}
+    list_type = schema.get(LIST_TYPE)
     if list_type == "set" and items.get("type") == "object" and items.get(MAP_TYPE) != "atomic":
         yield invalid(f"{path}.items.{MAP_TYPE}", items.get(MAP_TYPE), "must be atomic as item of a set")
     if list_type == "map" and LIST_KEYS not in schema:
@@ -178,7 +180,8 @@ def _check_topology(schema: Object, path: str) -> Errors:
     if list_type != "map" and LIST_KEYS in schema:
         yield required(f"{path}.{LIST_TYPE}", f"must be map if {LIST_KEYS} is non-empty")
     for name in schema.get(LIST_KEYS, ()):
-        key, own = items.get("properties", {}).get(name), f"{path}.items.properties[{name}]"
+        key = items.get("properties", {}).get(name)
+        own = f"{path}.items.properties[{name}]"
         if key is None:
             yield invalid(
                 f"{path}.{LIST_KEYS}", schema[LIST_KEYS], "entries must all be names of item properties"
@@ -198,7 +201,8 @@ def _check_rules(node: _Node, root: Object) -> Errors:
 
 
 def _check_default(node: _Node) -> Errors:
-    default, path = node.schema["default"], f"{node.path}.default"
+    default = node.schema["default"]
+    path = f"{node.path}.default"
     pruner = Pruner([], True, lambda value, _: Decoder().decode(schema_of("meta.v1.ObjectMeta"), value))
     try:
         completed = pruner.prune(node.schema, default)

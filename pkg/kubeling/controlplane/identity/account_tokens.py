@@ -36,8 +36,11 @@ class AccountTokens:
         longest: float,
     ) -> None:
         self._api = api
-        self._issuers, self._own_audiences, self._keys = issuers, own_audiences, keys
-        self.signing_key, self.longest = signing_key, longest
+        self._issuers = issuers
+        self._own_audiences = own_audiences
+        self._keys = keys
+        self.signing_key = signing_key
+        self.longest = longest
         # Only the signature's check is remembered, so a deletion takes effect at once.
         self._verified = lru_cache(maxsize=4096)(self._verify)
 
@@ -46,7 +49,8 @@ class AccountTokens:
     ) -> tuple[str, int]:
         """The token, and when it expires."""
         assert self.signing_key
-        meta, now = account["metadata"], int(clock.now())
+        meta = account["metadata"]
+        now = int(clock.now())
         subject = {
             "namespace": meta["namespace"],
             "serviceaccount": {"name": meta["name"], "uid": meta["uid"]},
@@ -67,7 +71,8 @@ class AccountTokens:
         if token.count(".") != 2:
             return None
         claims, user = self._verified(token)
-        now, subject = clock.now(), claims["kubernetes.io"]
+        now = clock.now()
+        subject = claims["kubernetes.io"]
         if not claims.get("nbf", 0) - _LEEWAY_SECONDS <= now <= claims.get("exp", now):
             raise Unauthorized("service account token has expired, or is not valid yet")
         shared = [audience for audience in audiences if audience in claims["aud"]]
@@ -121,7 +126,8 @@ class AccountTokens:
             raise Unauthorized("service account token lacks a claim") from None
 
     async def _living(self, resource: Resource[Any], namespace: str, reference: Object) -> Any:
-        cache, key = self._api.cache, self._api.kind_of(resource).key(namespace, reference["name"])
+        cache = self._api.cache
+        key = self._api.kind_of(resource).key(namespace, reference["name"])
         entry = cache.collection(key.collection).get(key.namespace, key.name) or await cache.read(key)
         if entry:
             obj = entry.decode()
@@ -144,7 +150,8 @@ def _legacy_subject(claims: Object) -> Object:
 
 def _user_of(claims: Object) -> User:
     subject = claims["kubernetes.io"]
-    namespace, account = subject["namespace"], subject["serviceaccount"]
+    namespace = subject["namespace"]
+    account = subject["serviceaccount"]
     extra = {CREDENTIAL_ID: [f"JTI={claims['jti']}"]} if "jti" in claims else {}
     for kind in "pod", "node":
         for key, value in subject.get(kind, {}).items():

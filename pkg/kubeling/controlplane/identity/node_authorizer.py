@@ -41,7 +41,8 @@ _IF_NEEDED = {
 class NodeAuthorizer:
     def __init__(self, api: Api) -> None:
         self._rules = default_rules("system:node")
-        self._volumes, self._attachments = api.mirror(PERSISTENT_VOLUMES), api.mirror(VOLUME_ATTACHMENTS)
+        self._volumes = api.mirror(PERSISTENT_VOLUMES)
+        self._attachments = api.mirror(VOLUME_ATTACHMENTS)
         self._needs_of_pod: dict[Key, set[Need]] = {}
         self._needs = Counter[Need]()
         # Not a mirror, which would keep every pod decoded.
@@ -76,7 +77,9 @@ class NodeAuthorizer:
         return ALLOWED
 
     def _if_needed(self, node: str, target: Target) -> Decision:
-        plural, namespace, name = target.resource, target.namespace, target.name
+        plural = target.resource
+        namespace = target.namespace
+        name = target.name
         if plural == "volumeattachments":
             needed = (self._attachments.get("", name) or {}).get("spec", {}).get("nodeName") == node
         elif plural == "persistentvolumes":

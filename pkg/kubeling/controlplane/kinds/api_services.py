@@ -35,7 +35,8 @@ def _prepare(write: Write) -> None:
 
 
 def _validate(api_service: APIService) -> Errors:
-    spec, name = api_service["spec"], api_service["metadata"].get("name", "")
+    spec = api_service["spec"]
+    name = api_service["metadata"].get("name", "")
     if name != (wanted := f"{spec.get('version', '')}.{spec.get('group', '')}"):
         yield invalid("metadata.name", name, f'must be `spec.version+"."+spec.group`: "{wanted}"')
     yield from _FORMS(spec, "spec")

@@ -84,7 +84,8 @@ def _cpu_percent(metric: Object, side: str) -> int | None:
 
 
 def _as_v1(obj: Object) -> Object:
-    spec, status = obj["spec"], obj["status"]
+    spec = obj["spec"]
+    status = obj["status"]
     if target := next((metric for metric in spec["metrics"] if _cpu_percent(metric, "target")), None):
         spec["targetCPUUtilizationPercentage"] = _cpu_percent(target, "target")
         spec["metrics"].remove(target)
@@ -116,7 +117,8 @@ def _source_of(metric: Object) -> Object:
 
 def _target_text(metric: Object, observed: Object | None) -> str:
     source = _source_of(metric)
-    target, current = source.get("target", {}), _source_of(observed).get("current", {}) if observed else {}
+    target = source.get("target", {})
+    current = _source_of(observed).get("current", {}) if observed else {}
     key = next((key for key in ("averageValue", "averageUtilization") if key in target), "value")
     unit = "%" if key == "averageUtilization" else ""
     text = f"{str(current[key]) + unit if key in current else '<unknown>'}/{target.get(key, '<auto>')}{unit}"
@@ -126,10 +128,8 @@ def _target_text(metric: Object, observed: Object | None) -> str:
 
 
 def _targets(obj: Object) -> str:
-    metrics, observed = (
-        obj["spec"].get("metrics", []),
-        dict(enumerate(obj["status"].get("currentMetrics") or ())),
-    )
+    metrics = obj["spec"].get("metrics", [])
+    observed = dict(enumerate(obj["status"].get("currentMetrics") or ()))
     texts = [_target_text(metric, observed.get(index)) for index, metric in enumerate(metrics)]
     more = f" + {len(texts) - _SHOWN_TARGETS} more..." if len(texts) > _SHOWN_TARGETS else ""
     return ", ".join(texts[:_SHOWN_TARGETS]) + more or NONE

@@ -11,7 +11,8 @@ from kubeling.validation.common import data_key, keys_of
 
 
 def _check_config_map(config_map: ConfigMap, _: str) -> Errors:
-    text, binary = config_map.get("data", {}), config_map.get("binaryData", {})
+    text = config_map.get("data", {})
+    binary = config_map.get("binaryData", {})
     yield from keys_of(text, "data", data_key)
     yield from keys_of(binary, "binaryData", data_key)
     for key in sorted(text.keys() & binary.keys()):

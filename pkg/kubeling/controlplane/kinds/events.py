@@ -44,7 +44,8 @@ _LONGEST_NOTE = 1024
 
 
 def _check_event(event: Event, _: str) -> Errors:
-    about, own = event["involvedObject"].get("namespace"), event["metadata"].get("namespace")
+    about = event["involvedObject"].get("namespace")
+    own = event["metadata"].get("namespace")
     if not event.get("eventTime") and (about or "default") != own:
         yield invalid("involvedObject.namespace", about or "", "does not match event.namespace")
 
@@ -63,7 +64,8 @@ def _check_new_event(event: events_v1.Event, _: str) -> Errors:
 
 class _Expiry:
     def __init__(self, cache: Cache, ttl: float) -> None:
-        self._cache, self._ttl = cache, ttl
+        self._cache = cache
+        self._ttl = ttl
         self._written: dict[Key, tuple[float, Entry]] = {}
         self._starting = True
         cache.collection(_COLLECTION).listen(self._note)

@@ -70,7 +70,8 @@ def _default_condition_pattern(pattern: PodFailurePolicyOnPodConditionsPattern) 
 
 
 def _check_job_spec(spec: JobSpec, path: str) -> Errors:
-    policy, where = spec["template"]["spec"]["restartPolicy"], f"{path}.template.spec.restartPolicy"
+    policy = spec["template"]["spec"]["restartPolicy"]
+    where = f"{path}.template.spec.restartPolicy"
     if policy == "Always":
         yield required(where, 'valid values: "OnFailure", "Never"')
     elif policy != "Never" and "podFailurePolicy" in spec:
@@ -121,7 +122,8 @@ def _manager_form(name: str) -> str | None:
 
 
 def _check_job(job: Job, _: str) -> Errors:
-    spec, uid = job["spec"], job["metadata"].get("uid", "")
+    spec = job["spec"]
+    uid = job["metadata"].get("uid", "")
     if "selector" not in spec:
         yield required("spec.selector")
         return
@@ -149,7 +151,8 @@ def _check_exit_codes(requirement: PodFailurePolicyOnExitCodesRequirement, path:
 def _generate_selector(write: Write) -> None:
     """Ties the pods to this very Job, and not to an earlier one of the same name."""
     job: Job = write.new
-    spec, uid = job["spec"], job["metadata"]["uid"]
+    spec = job["spec"]
+    uid = job["metadata"]["uid"]
     if write.old or spec["manualSelector"]:
         return
     template = spec["template"]["metadata"]
@@ -169,7 +172,8 @@ def _generate_selector(write: Write) -> None:
 
 
 def _validate_job_update(job: Job, previous: Job) -> Errors:
-    new, old = job["spec"], previous["spec"]
+    new = job["spec"]
+    old = previous["spec"]
     yield from immutable_paths(*(f"spec.{name}" for name in _FIXED_FIELDS))(job, previous)
     elastic = new["completionMode"] == "Indexed" and new.get("completions") == new["parallelism"]
     if new.get("completions") != old.get("completions") and not elastic:
@@ -196,14 +200,16 @@ def _job_status(job: Job) -> str:
 
 
 def _completions(job: Job) -> str:
-    spec, succeeded = job["spec"], job["status"].get("succeeded", 0)
+    spec = job["spec"]
+    succeeded = job["status"].get("succeeded", 0)
     if "completions" in spec:
         return f"{succeeded}/{spec['completions']}"
     return f"{succeeded}/1 of {spec['parallelism']}" if spec["parallelism"] > 1 else f"{succeeded}/1"
 
 
 def _duration(job: Job) -> str:
-    start, end = job["status"].get("startTime"), job["status"].get("completionTime")
+    start = job["status"].get("startTime")
+    end = job["status"].get("completionTime")
     return format_age((parse_time(end) if end else clock.now()) - parse_time(start)) if start else ""
 
 

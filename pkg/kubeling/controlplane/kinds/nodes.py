@@ -14,7 +14,8 @@ _ROLE_PREFIX = "node-role.kubernetes.io/"
 
 
 def _default(node: Node) -> None:
-    spec, status = node["spec"], node["status"]
+    spec = node["spec"]
+    status = node["status"]
     if "podCIDR" in spec and spec.get("podCIDRs", [])[:1] != [spec["podCIDR"]]:
         spec["podCIDRs"] = [spec["podCIDR"]]
     elif "podCIDRs" in spec:

@@ -42,7 +42,8 @@ def _check_persistent_volume(volume: PersistentVolume, _: str) -> Errors:
 
 
 def _stamp_phase(write: Write) -> None:
-    status, before = write.new["status"], write.old["status"] if write.old else {}
+    status = write.new["status"]
+    before = write.old["status"] if write.old else {}
     since = before.get("lastPhaseTransitionTime")
     if status["phase"] != before.get("phase") and status.get("lastPhaseTransitionTime") in (None, since):
         status["lastPhaseTransitionTime"] = clock.timestamp()

@@ -30,7 +30,8 @@ def _check_quota(spec: ResourceQuotaSpec, path: str) -> Errors:
         if name in _QUOTA_NAMES and name != "requests.storage" and Quantity.parse(amount).millis % 1000:
             yield invalid(f"{path}.hard[{name}]", amount, "must be an integer")
     for term in spec.get("scopeSelector", {}).get("matchExpressions", ()):
-        where, operator = f"{path}.scopeSelector.matchExpressions", term["operator"]
+        where = f"{path}.scopeSelector.matchExpressions"
+        operator = term["operator"]
         if term["scopeName"] not in ("PriorityClass", "VolumeAttributesClass") and operator != "Exists":
             yield invalid(f"{where}.operator", operator, "must be 'Exists' for this scope")
         if operator in ("In", "NotIn") and not term.get("values"):
@@ -46,7 +47,8 @@ def _check_quota(spec: ResourceQuotaSpec, path: str) -> Errors:
 
 def _usage_column(name: str, of_limits: bool) -> Column:
     def usage(quota: ResourceQuota) -> str:
-        hard, used = quota["status"].get("hard", {}), quota["status"].get("used", {})
+        hard = quota["status"].get("hard", {})
+        used = quota["status"].get("used", {})
         shown = (resource for resource in sorted(hard) if resource.startswith("limits.") == of_limits)
         return ", ".join(f"{resource}: {used.get(resource, '0')}/{hard[resource]}" for resource in shown)
 

@@ -22,7 +22,8 @@ Answer = Callable[[ControlPlane, Request, Object], Awaitable[Object]]
 
 
 async def _token(plane: ControlPlane, _: Request, review: Object) -> Object:
-    spec, tokens = review["spec"], plane.access.tokens
+    spec = review["spec"]
+    tokens = plane.access.tokens
     if not spec.get("token"):
         raise BadRequest("token is required for TokenReview in authentication")
     try:
@@ -50,10 +51,8 @@ async def _access(plane: ControlPlane, _: Request, review: Object) -> Object:
 
 
 async def _local_access(plane: ControlPlane, request: Request, review: Object) -> Object:
-    namespace, asked = (
-        request.target.namespace,
-        dig(review, "spec", "resourceAttributes", "namespace", default=""),
-    )
+    namespace = request.target.namespace
+    asked = dig(review, "spec", "resourceAttributes", "namespace", default="")
     if review.setdefault("metadata", {}).setdefault("namespace", namespace) != namespace:
         raise BadRequest(
             "the namespace of the provided object does not match the namespace sent on the request"

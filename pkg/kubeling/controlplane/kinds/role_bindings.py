@@ -21,7 +21,8 @@ def _default_role_reference(reference: RoleRef) -> None:
 
 
 def _validate_binding(binding: RoleBinding) -> Errors:
-    role, namespaced = binding.get("roleRef", {}), binding["kind"] == "RoleBinding"
+    role = binding.get("roleRef", {})
+    namespaced = binding["kind"] == "RoleBinding"
     kinds = ["Role", "ClusterRole"] if namespaced else ["ClusterRole"]
     if role.get("apiGroup") != ROLES.group:
         yield unsupported("roleRef.apiGroup", role.get("apiGroup", ""), [ROLES.group])
@@ -30,7 +31,8 @@ def _validate_binding(binding: RoleBinding) -> Errors:
     if complaint := names.path_segment(role.get("name", "")):
         yield invalid("roleRef.name", role["name"], complaint)
     for index, subject in enumerate(binding.get("subjects") or ()):
-        path, kind = f"subjects[{index}]", subject.get("kind", "")
+        path = f"subjects[{index}]"
+        kind = subject.get("kind", "")
         if kind not in _GROUP_OF_SUBJECT:
             yield unsupported(f"{path}.kind", kind, _GROUP_OF_SUBJECT)
         elif subject.get("apiGroup", "") != _GROUP_OF_SUBJECT[kind]:

@@ -35,7 +35,8 @@ _REQUIRED_KEYS = {
 
 def _check_secret(secret: Secret, _: str) -> Errors:
     """No message here quotes a value."""
-    data, secret_type = secret.get("data", {}), secret["type"]
+    data = secret.get("data", {})
+    secret_type = secret["type"]
     yield from keys_of(data, "data", data_key)
     if sum(map(decoded_size, data.values())) > MAX_BYTES:
         yield too_long("data", MAX_BYTES)

@@ -92,7 +92,8 @@ def _with(status: CsrStatus, conditions: list[CsrCondition]) -> CsrStatus:
 def _validate_status(new: Csr, old: Csr) -> Errors:
     types: set[str] = set()
     for index, condition in enumerate(_conditions(new)):
-        path, kind = f"status.conditions[{index}]", condition.get("type", "")
+        path = f"status.conditions[{index}]"
+        kind = condition.get("type", "")
         statuses = ["True"] if kind in _FINAL else ["False", "True", "Unknown"]
         if not kind:
             yield required(f"{path}.type")
@@ -106,7 +107,8 @@ def _validate_status(new: Csr, old: Csr) -> Errors:
     for kind in _FINAL:
         if condition_of(old, kind) and kind not in types:
             yield forbidden("status.conditions", f'updates may not remove a condition of type "{kind}"')
-    certificate, issued = new.get("status", {}).get("certificate"), old.get("status", {}).get("certificate")
+    certificate = new.get("status", {}).get("certificate")
+    issued = old.get("status", {}).get("certificate")
     if issued and certificate != issued:
         yield forbidden("status.certificate", "updates may not modify existing certificate content")
     elif certificate:
@@ -120,7 +122,8 @@ def _validate_status(new: Csr, old: Csr) -> Errors:
 
 def _state(csr: Csr) -> str:
     decision = next((kind for kind in reversed(_DECISIONS) if condition_of(csr, kind)), "Pending")
-    failed, issued = condition_of(csr, "Failed"), csr.get("status", {}).get("certificate")
+    failed = condition_of(csr, "Failed")
+    issued = csr.get("status", {}).get("certificate")
     return decision + (",Failed" if failed else "") + (",Issued" if issued else "")
 
 

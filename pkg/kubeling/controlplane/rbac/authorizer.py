@@ -26,7 +26,8 @@ class Rbac:
     """Sees a role or binding as soon as the write that made it is answered."""
 
     def __init__(self, api: Api) -> None:
-        self._roles, self._cluster_roles = api.mirror(ROLES), api.mirror(CLUSTER_ROLES)
+        self._roles = api.mirror(ROLES)
+        self._cluster_roles = api.mirror(CLUSTER_ROLES)
         # By (namespace or "", "User" or "Group", name), and then by the binding's name.
         self._bindings: dict[tuple[str, str, str], dict[str, tuple[RoleRef, Subject]]] = defaultdict(dict)
         self._grants = lru_cache(maxsize=8192)(self._find_grants)
@@ -65,7 +66,8 @@ class Rbac:
         return tuple(self._grant(namespace, binding, *bound[binding]) for binding in sorted(bound))
 
     def _grant(self, namespace: str, binding: str, role: RoleRef, subject: Subject) -> Grant:
-        rules, role_name = self.rules_in(role, namespace), json.dumps(role["name"])
+        rules = self.rules_in(role, namespace)
+        role_name = json.dumps(role["name"])
         if rules is None:
             return Grant(
                 (), Decision(False, f"{role['kind'].lower()}.rbac.authorization.k8s.io {role_name} not found")

@@ -30,7 +30,8 @@ def default_rules(role: str) -> list[PolicyRule]:
 
 
 async def _ensure(api: Api, resource: Resource[Any], wanted: Object) -> None:
-    namespace, name = wanted["metadata"].get("namespace", ""), wanted["metadata"]["name"]
+    namespace = wanted["metadata"].get("namespace", "")
+    name = wanted["metadata"]["name"]
     stored = api.mirror(resource).get(namespace, name)
     if stored is None:
         with contextlib.suppress(AlreadyExists):  # another server is starting too
@@ -48,7 +49,8 @@ def _restored(obj: Object, wanted: Object) -> Object:
     """Adds what is missing, and keeps what an operator has added."""
     for key in "labels", "annotations":
         obj["metadata"][key] = wanted["metadata"][key] | obj["metadata"].get(key, {})
-    rules, subjects = obj.get("rules") or [], obj.get("subjects") or []
+    rules = obj.get("rules") or []
+    subjects = obj.get("subjects") or []
     if lost_rules := [rule for rule in wanted.get("rules", ()) if any(not_covered([rule], rules))]:
         obj["rules"] = rules + lost_rules
     if lost_subjects := [subject for subject in wanted.get("subjects", ()) if subject not in subjects]:

@@ -1,4 +1,4 @@
-"""Keeps the picture current: objects by watch, and usage, which has no watch, by asking."""
+"""Keeps the view model current: objects by watch, and usage, which has no watch, by asking."""
 
 import asyncio
 import contextlib
@@ -12,8 +12,8 @@ from kubekit.apimachinery.objects import Object
 from kubekit.apimachinery.tasks import run_all
 from kubekit.client.informer import Informer
 from kubekit.client.rest import Client
-from kubeling.inside.ui.picture import Picture, amounts
-from kubeling.lab.control import Lab
+from kubeling.inside.ui.view_model import ViewModel, amounts
+from kubeling.lab.control.lab import Lab
 from kubeling.lab.errors import LabError
 
 _NODE_METRICS = "/apis/metrics.k8s.io/v1beta1/nodes"
@@ -24,18 +24,20 @@ _PATIENCE_SECONDS = 10
 
 class Feed:
     def __init__(self, client: Client, namespace: str, lab: Lab | None) -> None:
-        self.picture = Picture()
-        self._client, self._namespace, self._lab = client, namespace, lab
+        self.model = ViewModel()
+        self._client = client
+        self._namespace = namespace
+        self._lab = lab
         self._forbidden: list[str] = []
 
     async def run(self) -> None:
-        picture = self.picture
+        model = self.model
         await run_all(
-            self._watch(NODES, picture.on_node),
-            self._watch(PODS, picture.on_pod),
-            self._watch(SERVICES, picture.on_service),
-            self._watch(ENDPOINT_SLICES, picture.on_slice),
-            self._watch(EVENTS, picture.on_event),
+            self._watch(NODES, model.on_node),
+            self._watch(PODS, model.on_pod),
+            self._watch(SERVICES, model.on_service),
+            self._watch(ENDPOINT_SLICES, model.on_slice),
+            self._watch(EVENTS, model.on_event),
             self._follow_usage(),
             self._follow_status(),
         )
@@ -45,9 +47,9 @@ class Feed:
         hosts = None
         if self._lab:
             with contextlib.suppress(LabError):
-                status = await asyncio.to_thread(self._lab.ask, "status")
+                status = await asyncio.to_thread(self._lab.supervisor.status)
                 hosts = {node["name"]: node["state"] for node in status["nodes"]}
-        self.picture.put("hosts", hosts)
+        self.model.put("hosts", hosts)
 
     async def _watch(self, resource: Resource[Any], handler: Callable[[Any, Any], None]) -> None:
         path = resource.path(self._namespace)
@@ -71,7 +73,7 @@ class Feed:
             with contextlib.suppress(ApiError):
                 nodes = (await self._client.request("GET", _NODE_METRICS))["items"]
                 usage = {node["metadata"]["name"]: amounts(node["usage"]) for node in nodes}
-            self.picture.put("usage", usage)
+            self.model.put("usage", usage)
             await asyncio.sleep(_USAGE_SECONDS)
 
     async def _follow_status(self) -> None:
@@ -82,6 +84,6 @@ class Feed:
             except ApiError as error:
                 trouble = str(error)
             status = {"server": self._client.config.server, "trouble": trouble, "forbidden": self._forbidden}
-            self.picture.put("status", status)
+            self.model.put("status", status)
             await self.read_hosts()
             await asyncio.sleep(_STATUS_SECONDS)

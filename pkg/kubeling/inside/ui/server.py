@@ -21,16 +21,22 @@ from kubekit.component_base.serving import listen, serve
 from kubekit.component_helpers.pods import containers_of
 from kubeling.inside.history import history
 from kubeling.inside.reader import Reader
-from kubeling.inside.ui.door import Door
 from kubeling.inside.ui.feed import Feed
-from kubeling.inside.ui.picture import Picture
+from kubeling.inside.ui.guard import PageGuard
+from kubeling.inside.ui.view_model import ViewModel
 from kubeling.inside.why.answer import why
-from kubeling.lab.control import Lab
+from kubeling.lab.control.client import SupervisorClient
+from kubeling.lab.control.lab import Lab
 from kubeling.lab.errors import LabError
 
 _FRAME_SECONDS = 0.1
 _LOG_TAIL: Query = {"tailLines": 200, "limitBytes": 2**20}
-_NODE_ACTIONS = ("stop", "start", "partition", "heal")
+_NODE_ACTIONS = {
+    "stop": SupervisorClient.stop_node,
+    "start": SupervisorClient.start_node,
+    "partition": SupervisorClient.partition_node,
+    "heal": SupervisorClient.heal_node,
+}
 
 
 async def serve_map(
@@ -45,9 +51,9 @@ async def serve_map(
         with contextlib.suppress(BrokenPipeError):  # a script took the first link, and stopped reading
             announce(url)
 
-    door = Door(_routes(client, feed, lab), listener.getsockname()[1], announce_if_heard)
+    guard = PageGuard(_routes(client, feed, lab), listener.getsockname()[1], announce_if_heard)
     async with background(feed.run()):
-        await serve(door, listener, end_streams=feed.picture.close)
+        await serve(guard, listener, end_streams=feed.model.close)
 
 
 def _routes(client: Client, feed: Feed, lab: Lab | None) -> FastAPI:
@@ -55,7 +61,7 @@ def _routes(client: Client, feed: Feed, lab: Lab | None) -> FastAPI:
 
     @app.get("/updates")
     async def updates() -> Response:
-        return StreamingResponse(_updates(feed.picture), media_type="text/event-stream")
+        return StreamingResponse(_updates(feed.model), media_type="text/event-stream")
 
     @app.get("/why")
     async def explain(kind: str, namespace: str, name: str) -> Response:
@@ -75,7 +81,7 @@ def _routes(client: Client, feed: Feed, lab: Lab | None) -> FastAPI:
     async def act(name: str, action: str) -> Response:
         if not lab or action not in _NODE_ACTIONS:
             raise NotFound(f"only a lab's nodes can be told to {', '.join(_NODE_ACTIONS)}")
-        await asyncio.to_thread(lab.ask, f"{action}_node", name=name)
+        await asyncio.to_thread(_NODE_ACTIONS[action], lab.supervisor, name)
         await feed.read_hosts()
         return JSONResponse({})
 
@@ -90,9 +96,9 @@ def _routes(client: Client, feed: Feed, lab: Lab | None) -> FastAPI:
     return app
 
 
-async def _updates(picture: Picture) -> AsyncIterator[bytes]:
+async def _updates(model: ViewModel) -> AsyncIterator[bytes]:
     """Server-sent events: everything first, and then what has changed."""
-    with picture.viewer() as viewer:
+    with model.viewer() as viewer:
         yield b"retry: 1000\n\n"
         while not viewer.closed:
             yield b"data: %s\n\n" % orjson.dumps(viewer.take())
@@ -101,7 +107,8 @@ async def _updates(picture: Picture) -> AsyncIterator[bytes]:
 
 
 async def _log_of(client: Client, namespace: str, pod: str, container: str) -> Object:
-    path, query = PODS.path(namespace, pod, "log"), {**_LOG_TAIL, "container": container}
+    path = PODS.path(namespace, pod, "log")
+    query = {**_LOG_TAIL, "container": container}
     try:
         async with client.stream("GET", path, query=query, accept="*/*", timeout=10) as response:
             return {"container": container, "text": (await response.aread()).decode(errors="replace")}

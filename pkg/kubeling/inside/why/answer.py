@@ -73,7 +73,8 @@ def lines_of(answer: Object) -> list[str]:
 
 async def _why_any(reader: Reader, obj: Object) -> Finding:
     """Any other kind has only the conventions: a phase, conditions and events. Its status may have any shape."""
-    conditions, phase = dig(obj, "status", "conditions"), dig(obj, "status", "phase")
+    conditions = dig(obj, "status", "conditions")
+    phase = dig(obj, "status", "phase")
     causes = [
         Finding(f"{each['type']} is {each.get('status')}.", told(each))
         for each in (conditions if isinstance(conditions, list) else ())

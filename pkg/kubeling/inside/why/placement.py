@@ -40,7 +40,8 @@ async def why_unplaced(reader: Reader, pod: Pod) -> list[Finding]:
 
 def lacks_of(pod: Pod | PodTemplateSpec, node: Node, requested: Amounts | None) -> list[str]:
     """`requested` is what the node's pods take, if that is known."""
-    spec, lacks = pod["spec"], []
+    spec = pod["spec"]
+    lacks = []
     taints = untolerated(
         node.get("spec", {}).get("taints", ()), spec.get("tolerations", ()), ("NoSchedule", "NoExecute")
     )

@@ -36,7 +36,9 @@ def state_of(pod: Pod) -> str:
 
 
 async def why_pod(reader: Reader, pod: Pod) -> Finding:
-    title, node, status = title_of(pod), pod["spec"].get("nodeName"), pod.get("status", {})
+    title = title_of(pod)
+    node = pod["spec"].get("nodeName")
+    status = pod.get("status", {})
     if is_terminating(pod):
         causes = told(condition_of(pod, "DisruptionTarget")) + await _trouble_of_node(reader, node)
         return Finding(
@@ -132,7 +134,8 @@ async def _trouble_of_containers(reader: Reader, pod: Pod) -> list[Finding]:
 
 
 def _trouble_of_container(spec: Container, status: ContainerStatus, warnings: list[Event]) -> Finding | None:
-    subject, state = f"Container {spec['name']}", status.get("state", {})
+    subject = f"Container {spec['name']}"
+    state = status.get("state", {})
     waiting = state.get("waiting", {}).get("reason")
     probed = [event for event in warnings if event.get("reason") == "Unhealthy"]
     probe_said = told(probed[-1]) if probed else []

@@ -32,7 +32,8 @@ async def slices_of(reader: Reader, service: Service) -> list[EndpointSlice] | N
 
 
 async def why_service(reader: Reader, service: Service) -> Finding:
-    title, spec = title_of(service), service["spec"]
+    title = title_of(service)
+    spec = service["spec"]
     if spec.get("type") == "ExternalName":
         return Finding(f"{title} is another name for {spec['externalName']}.", healthy=True)
     slices = await slices_of(reader, service)

@@ -63,7 +63,9 @@ async def timeline_of(reader: Reader, pod: Pod) -> list[Object]:
 async def _origin(reader: Reader, change: Object) -> AsyncIterator[Step]:
     """Backward, from the pod's creation to the request of a user that led to it."""
     for _ in range(5):  # owners may form a circle
-        obj, time, user = change["object"], parse_time(change["time"]), change["user"]
+        obj = change["object"]
+        time = parse_time(change["time"])
+        user = change["user"]
         verb = "created" if change["type"] == "ADDED" else "changed"
         if not user.startswith(("system:serviceaccount:kube-system:", f"system:{_MANAGER}")):
             yield Step(time, "kube-apiserver", f"stored {title_of(obj)}, {verb} by {user}")

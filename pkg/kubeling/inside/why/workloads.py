@@ -104,7 +104,8 @@ async def why_cron_job(reader: Reader, cron_job: CronJob) -> Finding:
 
 
 def _progress_of(owner: AnyObject, wanted: int, updated_field: str, available_field: str) -> Finding:
-    status, title = owner.get("status", {}), title_of(owner)
+    status = owner.get("status", {})
+    title = title_of(owner)
     available = status.get(available_field, 0)
     updated = status.get(updated_field, 0) if updated_field else wanted
     counts = f"{available} of {wanted} pods are available" + (

@@ -34,7 +34,8 @@ class ClientIdentity:
         transport: httpx.AsyncBaseTransport | None = None,
     ) -> None:
         """Raises ConfigError."""
-        self._kubeconfig, self._bootstrap = kubeconfig, settings.bootstrap_kubeconfig
+        self._kubeconfig = kubeconfig
+        self._bootstrap = settings.bootstrap_kubeconfig
         self._transport = transport
         self._renewal: Renewal | None = None
         config = self._own_config()
@@ -43,7 +44,8 @@ class ClientIdentity:
             _require_unexpired(given, kubeconfig)
             self.client = Client(config, user_agent("kubelet"), self._transport)
             return
-        self._store, wanted = Store(settings.folder(), "kubelet-client"), Wanted(node_name)
+        self._store = Store(settings.folder(), "kubelet-client")
+        wanted = Wanted(node_name)
         stored = self._store.load()
         candidates = [given, stored if stored and wanted.is_met_by(stored) else None]
         if given and self._bootstrap and given == stored and not wanted.is_met_by(given):

@@ -29,7 +29,8 @@ _PATIENCE_SECONDS = 900
 # The clock of a machine that was suspended jumps, so no sleep is longer than this.
 _LONGEST_SLEEP = 60
 # An API server that starts beside us is about to answer, so the first attempts have no backoff.
-_EAGER_ATTEMPTS, _EAGER_SECONDS = 200, 0.05
+_EAGER_ATTEMPTS = 200
+_EAGER_SECONDS = 0.05
 
 
 @dataclass
@@ -67,7 +68,9 @@ class Renewal:
             await asyncio.sleep(min(left, _LONGEST_SLEEP))
 
     async def _obtain(self) -> Certificate:
-        failures, refusals, last_failure = Backoff(0.1, 5, jitter=0.2), Backoff(10, 600, jitter=0.2), ""
+        failures = Backoff(0.1, 5, jitter=0.2)
+        refusals = Backoff(10, 600, jitter=0.2)
+        last_failure = ""
         attempts = itertools.count()
         while True:
             try:
@@ -96,7 +99,8 @@ class Renewal:
         # When our certificate expires, we must go on with other credentials.
         left = valid.ends - clock.now() if (valid := self.valid()) else _PATIENCE_SECONDS
         async with self.connect() as client:
-            key, patience = self.store.pending_key(), min(left, _PATIENCE_SECONDS)
+            key = self.store.pending_key()
+            patience = min(left, _PATIENCE_SECONDS)
             certificate = await request_certificate(client, self.wanted, key, patience)
         if certificate:
             self.store.save(certificate, clock.now())

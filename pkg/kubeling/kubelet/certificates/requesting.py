@@ -62,7 +62,8 @@ async def request_certificate(
 ) -> Certificate | None:
     """None if the request is still open after `patience`, or was deleted. Raises Refused or ApiError."""
     csr = wanted.request(key_pem)
-    name, settled = csr["metadata"]["name"], asyncio.Event()
+    name = csr["metadata"]["name"]
+    settled = asyncio.Event()
     with contextlib.suppress(AlreadyExists):
         await client.create(REQUESTS, csr)
     log.info("Waiting for a certificate request to be approved and signed", csr=name, purpose=wanted.purpose)

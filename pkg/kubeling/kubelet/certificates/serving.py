@@ -20,7 +20,8 @@ class ServingIdentity:
 
     def __init__(self, config: KubeletConfig, address: str, client: Client | None) -> None:
         """Raises ConfigError."""
-        server, hosts = config.server, [config.node_name, address]
+        server = config.server
+        hosts = [config.node_name, address]
         self._renewal: Renewal | None = None
         try:
             self.tls = blank_server_context(
@@ -34,7 +35,8 @@ class ServingIdentity:
         if not (client and config.certificates.rotate_server_certificates):
             self._use(_self_signed(config.certificates.folder(), hosts))
             return
-        store, wanted = Store(config.certificates.folder(), "kubelet-server"), Wanted(config.node_name, hosts)
+        store = Store(config.certificates.folder(), "kubelet-server")
+        wanted = Wanted(config.node_name, hosts)
         stored = store.load()
         current = stored if stored and wanted.is_met_by(stored) else None
         self._renewal = Renewal(wanted, store, current, lambda: contextlib.nullcontext(client), self._use)

@@ -49,7 +49,8 @@ class Store:
     """`PREFIX-current.pem` is a link to the newest `PREFIX-TIME.pem`."""
 
     def __init__(self, folder: Path, prefix: str) -> None:
-        self._folder, self._prefix = folder, prefix
+        self._folder = folder
+        self._prefix = prefix
         self.current = folder / f"{prefix}-current.pem"
         self._pending = folder / f"{prefix}.key.tmp"
 

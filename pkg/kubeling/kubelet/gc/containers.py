@@ -39,7 +39,8 @@ def containers_to_remove(
     def newest_of_each(count: int) -> list[Dead]:
         return [container for group in runs.values() for container in group[: count if count >= 0 else None]]
 
-    per_container, total = policy.maximum_dead_containers_per_container, policy.maximum_dead_containers
+    per_container = policy.maximum_dead_containers_per_container
+    total = policy.maximum_dead_containers
     kept = newest_of_each(per_container)
     if 0 <= total < len(kept):
         share = max(1, total // len(runs))
@@ -75,7 +76,9 @@ class ContainerCollector:
         await self._remove_logs()
 
     def _remove_files(self, container: cri.Container) -> None:
-        config, labels, attempt = self.kubelet.config, container.labels, container.metadata.attempt
+        config = self.kubelet.config
+        labels = container.labels
+        attempt = container.metadata.attempt
         pod_folder = f"{labels.get(POD_NAMESPACE)}_{labels.get(POD_NAME)}_{labels[POD_UID]}"
         if "/" not in pod_folder + labels[CONTAINER_NAME]:
             for log_file in (config.pods.pod_logs_dir / pod_folder / labels[CONTAINER_NAME]).glob(
@@ -93,7 +96,8 @@ class ContainerCollector:
 
     async def _remove_sandboxes(self) -> None:
         """A known pod keeps its newest, which has its attempt number."""
-        runtime, newest_seen = self.kubelet.runtime, set()
+        runtime = self.kubelet.runtime
+        newest_seen = set()
         sandboxes = sorted(await runtime.sandboxes(), key=lambda sandbox: -sandbox.created_at)
         in_use = {container.pod_sandbox_id for container in await runtime.containers()}
         for sandbox in filter(lambda sandbox: POD_UID in sandbox.labels, sandboxes):

@@ -47,16 +47,16 @@ class ImageCollector:
 
     async def survey(self) -> list[Unused]:
         """Notes which images exist and which are in use, and returns the others."""
-        runtime, now, last_used = (
-            self.kubelet.runtime,
-            clock.now(),
-            self.kubelet.images.last_wanted,
-        )
-        images, containers = await runtime.images(), await runtime.containers()
+        runtime = self.kubelet.runtime
+        now = clock.now()
+        last_used = self.kubelet.images.last_wanted
+        images = await runtime.images()
+        containers = await runtime.containers()
         used = {
             name for c in containers for name in (c.image_ref, c.image_id, c.image.image)
         } | await self._protected()
-        date, self._new_images_date = self._new_images_date and now, now
+        date = self._new_images_date and now
+        self._new_images_date = now
         self._first_seen = {image.id: self._first_seen.get(image.id, date) for image in images}
         for gone in last_used.keys() - self._first_seen.keys():
             del last_used[gone]
@@ -89,7 +89,9 @@ class ImageCollector:
 
     async def _free(self, unused: list[Unused], wanted: float, folder: str) -> int:
         """Goes by the disk, since an image's size counts shared layers, and not unpacked ones."""
-        kubelet, before, freed = self.kubelet, os.statvfs(folder), 0
+        kubelet = self.kubelet
+        before = os.statvfs(folder)
+        freed = 0
         for image in removal_order(unused, kubelet.config.collection.minimum_image_ttl_duration, clock.now()):
             if freed >= wanted:
                 break

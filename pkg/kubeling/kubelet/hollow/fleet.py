@@ -17,7 +17,7 @@ from kubekit.component_helpers.hollow import SIMULATED, STATE, WANTED_STATE
 from kubeling.kubelet.config import KubeletConfig
 from kubeling.kubelet.hollow.kubelet import run_hollow_kubelet
 from kubeling.kubelet.hollow.runtime import HollowRuntime
-from kubeling.kubelet.hollow.turns import Turns
+from kubeling.kubelet.hollow.throttle import Throttle
 
 log = get_logger(__name__)
 
@@ -39,7 +39,7 @@ class Fleet:
         self._nodes = Informer(client, NODES, labels=f"{SIMULATED}=true")
         self._queue = WorkQueue[str]("hollow-nodes")
         self._machines: dict[str, _Machine] = {}
-        self._turns = Turns()
+        self._throttle = Throttle()
         self._nodes.on_change(lambda old, new: self._queue.add(key_of(new or old or {})))
 
     async def run(self) -> None:
@@ -48,7 +48,8 @@ class Fleet:
             await run_all(self._nodes.run(), self._queue.run(self._sync, _WORKERS))
 
     async def _sync(self, name: str) -> None:
-        node, machine = self._nodes.get("", name), self._machines.get(name)
+        node = self._nodes.get("", name)
+        machine = self._machines.get(name)
         if machine and (not node or node["metadata"]["uid"] != machine.uid):
             await self._stop_kubelet(machine)
             machine.runtime.cut_power()
@@ -57,8 +58,9 @@ class Fleet:
         if not node:
             return
         if name not in self._machines:
-            self._machines[name] = _Machine(node["metadata"]["uid"], HollowRuntime(self._turns))
-        machine, wanted = self._machines[name], annotations_of(node).get(WANTED_STATE)
+            self._machines[name] = _Machine(node["metadata"]["uid"], HollowRuntime(self._throttle))
+        machine = self._machines[name]
+        wanted = annotations_of(node).get(WANTED_STATE)
         state = wanted if wanted in ("stopped", "partitioned") else "running"
         if state != "running":
             # A kubelet that reaches nobody leaves its containers as they are, and so does none at all.
@@ -94,4 +96,5 @@ class Fleet:
             task.cancel()
             await asyncio.wait([task])
             machine.kubelet = None
-            machine.runtime.find_pod, machine.runtime.changed = (lambda _: None), (lambda _: None)
+            machine.runtime.find_pod = lambda _: None
+            machine.runtime.changed = lambda _: None

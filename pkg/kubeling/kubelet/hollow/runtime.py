@@ -13,7 +13,7 @@ from kubekit.api.core_v1 import Pod
 from kubekit.apimachinery import chance, clock
 from kubekit.rpc.errors import Status
 from kubeling.kubelet.hollow.script import Ending, ending_of
-from kubeling.kubelet.hollow.turns import Turns
+from kubeling.kubelet.hollow.throttle import Throttle
 from kubeling.kubelet.runtime.connection import RuntimeFailure
 from kubeling.kubelet.runtime.state import POD_UID
 
@@ -41,8 +41,8 @@ class _Sandbox:
 class HollowRuntime:
     """A `Connection`. It outlasts its kubelet, as a real runtime does."""
 
-    def __init__(self, turns: Turns) -> None:
-        self._turns = turns
+    def __init__(self, throttle: Throttle) -> None:
+        self._throttle = throttle
         # Set by the kubelet of the moment: where pods are found, and who is told of an exit.
         self.find_pod: Callable[[str], Pod | None] = lambda _: None
         self.changed: Callable[[str], None] = lambda _: None
@@ -57,7 +57,7 @@ class HollowRuntime:
             raise RuntimeFailure(f"a hollow node has no {method}", Status.UNIMPLEMENTED)
         # Every sync of a pod begins with this call.
         if method == "ListPodSandbox" and (pod_uid := request.filter.label_selector.get(POD_UID)):
-            await self._turns.wait(is_new=pod_uid not in self._by_pod)
+            await self._throttle.wait(is_new=pod_uid not in self._by_pod)
         return _METHODS[method](self, request)
 
     def pod_of(self, container_id: str) -> Pod | None:
@@ -124,7 +124,8 @@ class HollowRuntime:
             del self._by_pod[sandbox.pod_uid]
 
     def _create_container(self, request: cri.CreateContainerRequest) -> cri.CreateContainerResponse:
-        config, sandbox = request.config, self._sandbox(request.pod_sandbox_id)
+        config = request.config
+        sandbox = self._sandbox(request.pod_sandbox_id)
         status = cri.ContainerStatus(
             id=chance.source().randbytes(32).hex(),
             metadata=config.metadata,
@@ -170,7 +171,8 @@ class HollowRuntime:
 
     def _follow_script(self, sandbox: _Sandbox, container: _Container) -> None:
         """The kubelet lists a pod's containers whenever the pod changes, so this sees every new annotation."""
-        status, pod = container.status, self.find_pod(sandbox.pod_uid)
+        status = container.status
+        pod = self.find_pod(sandbox.pod_uid)
         if status.state != cri.CONTAINER_RUNNING or not pod:
             return
         if ending := ending_of(pod, status.metadata.name):
@@ -192,11 +194,13 @@ class HollowRuntime:
             container.timer.cancel()
         if status.state != cri.CONTAINER_EXITED:
             status.state, status.finished_at = cri.CONTAINER_EXITED, self._nanoseconds()
-            status.exit_code, status.message = ending.exit_code, ending.message
+            status.exit_code = ending.exit_code
+            status.message = ending.message
             status.reason = "Error" if ending.exit_code else "Completed"
 
     def _end_sandbox(self, sandbox: _Sandbox, ending: Ending) -> None:
-        sandbox.status.state, sandbox.status.network.ip = cri.SANDBOX_NOTREADY, ""
+        sandbox.status.state = cri.SANDBOX_NOTREADY
+        sandbox.status.network.ip = ""
         for container in sandbox.containers.values():
             self._end(container, ending)
 

@@ -16,7 +16,9 @@ _KEPT_FREE = {"memory.available": "memory", "nodefs.available": "ephemeral-stora
 
 class NodeIdentity:
     def __init__(self, config: KubeletConfig, machine: Machine, address: str) -> None:
-        self.name, self.address, self.machine = config.node_name, address, machine
+        self.name = config.node_name
+        self.address = address
+        self.machine = machine
         self.capacity: Amounts = {
             "cpu": Quantity.of_millis(machine.cpu_millis),
             "memory": Quantity.of(machine.memory_bytes, "binary"),

@@ -18,7 +18,8 @@ _NAMESPACE = "kube-node-lease"
 
 async def renew_lease_forever(client: Client, node: NodeIdentity, duration: int) -> None:
     await node.known.wait()
-    interval, lease = duration / 4, None
+    interval = duration / 4
+    lease = None
     backoff = Backoff(0.2, min(7, interval))
     while True:
         try:

@@ -23,7 +23,8 @@ class Machine:
 
 
 def inspect_machine(root_dir: Path) -> Machine:
-    cpus, disk = frozenset(os.sched_getaffinity(0)), os.statvfs(root_dir)
+    cpus = frozenset(os.sched_getaffinity(0))
+    disk = os.statvfs(root_dir)
     cpu_limit, memory_limit = cgroup_files.limits_of("/")
     try:
         os_image = platform.freedesktop_os_release().get("PRETTY_NAME", "Linux")

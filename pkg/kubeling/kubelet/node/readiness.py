@@ -43,7 +43,8 @@ class NodeReadiness:
             self._wake.set()
 
     async def run(self) -> None:
-        last_answer, pause = clock.monotonic(), 0.02
+        last_answer = clock.monotonic()
+        pause = 0.02
         while True:
             before = self.runtime_problem, self.network_problem
             try:

@@ -48,7 +48,8 @@ class ShutdownManager:
             await asyncio.sleep(_RETRY_SECONDS)
 
     async def _follow(self, bus: MessageBus) -> None:
-        readiness, announcements = self._kubelet.readiness, asyncio.Queue[bool]()
+        readiness = self._kubelet.readiness
+        announcements = asyncio.Queue[bool]()
 
         def on_message(message: Message) -> None:
             # Only broadcasts pass the bus's check of the sender.

@@ -24,7 +24,8 @@ _NODE_SPECIFIC_LABELS = ("kubernetes.io/hostname", "kubernetes.io/os", "kubernet
 
 class NodeStatusReporter:
     def __init__(self, kubelet: KubeletContext, client: Client) -> None:
-        self._kubelet, self._client = kubelet, client
+        self._kubelet = kubelet
+        self._client = client
         self._identity = kubelet.node
         self._settings = kubelet.config.node
         self._registration = clone(self._identity.node)
@@ -37,7 +38,8 @@ class NodeStatusReporter:
         self._informer.on_change(self._on_node)
         await self._client.wait_until_serving()
         async with background(self._informer.run()):
-            backoff, registered = Backoff(0.1, 7), not self._settings.register_node
+            backoff = Backoff(0.1, 7)
+            registered = not self._settings.register_node
             while True:
                 pause = self._settings.node_status_update_frequency
                 try:
@@ -76,11 +78,13 @@ class NodeStatusReporter:
     async def _report(self) -> None:
         if not self._informer.get("", self._identity.name):
             return  # its appearance wakes us
-        status, node = await self._status(), self._identity.node
+        status = await self._status()
+        node = self._identity.node
         overdue = clock.monotonic() - self._sent_at >= self._settings.node_status_report_frequency
         if status == self._sent and not overdue and not self._is_misrepresented(node):
             return
-        began, old = clock.monotonic(), (node.get("status", {}).get("conditions") or [])
+        began = clock.monotonic()
+        old = node.get("status", {}).get("conditions") or []
         patch = self._stamped(status, old)
         if "addresses" in patch:
             patch["addresses"] = [*patch["addresses"], {"$patch": "replace"}]
@@ -88,11 +92,13 @@ class NodeStatusReporter:
         self._identity.node = await self._client.patch(
             NODES, "", name, {"status": patch}, subresource="status", content_type=STRATEGIC_PATCH
         )
-        self._sent, self._sent_at = status, began
+        self._sent = status
+        self._sent_at = began
         self._record_transitions(old, status["conditions"])
 
     async def _status(self) -> Object:
-        kubelet, identity = self._kubelet, self._identity
+        kubelet = self._kubelet
+        identity = self._identity
         with contextlib.suppress(RuntimeFailure):
             self._images = await self._list_images()
         devices_present, devices_healthy = kubelet.devices.counts()
@@ -134,7 +140,8 @@ class NodeStatusReporter:
         ]
 
     def _stamped(self, status: Object, old: list[NodeCondition]) -> Object:
-        now, conditions = clock.timestamp(), []
+        now = clock.timestamp()
+        conditions = []
         for condition in status["conditions"]:
             previous = [c for c in old if c["type"] == condition["type"]]
             conditions += with_condition(previous, {**condition, "lastHeartbeatTime": now}, now)

@@ -1,4 +1,13 @@
-"""Carrying out a plan: making a pod's sandbox, and starting and stopping its containers."""
+"""Carrying out a plan: making a pod's sandbox, and starting and stopping its containers.
+
+The kubelet runs no container itself. It asks the container runtime, through a gRPC interface called the CRI. For a
+sandbox, the runtime makes the namespaces and has a CNI plugin give them an address. For a container, the kubelet
+pulls the image, works out the environment and the mounts, and then has it created and started.
+
+Each step is also recorded as an event. Those are the lines at the end of `kubectl describe pod`.
+
+Upstream's twin is `kubeGenericRuntimeManager`, with `createPodSandbox`, `startContainer` and `killContainer`.
+"""
 
 import asyncio
 import contextlib
@@ -40,10 +49,13 @@ _LISTS: Sequence[Literal["containers", "initContainers", "ephemeralContainers"]]
 
 
 class PodActions:
-    """Each method takes the pod with its current status, since that has its addresses."""
+    """What can be done to one pod. Each method takes it with its current status, which has its addresses."""
 
     def __init__(self, kubelet: KubeletContext, paths: PodPaths, volumes: PodVolumes) -> None:
-        self._kubelet, self._runtime, self._paths, self._volumes = kubelet, kubelet.runtime, paths, volumes
+        self._kubelet = kubelet
+        self._runtime = kubelet.runtime
+        self._paths = paths
+        self._volumes = volumes
         self._pulls = PullHistory()
         self._pre_stop_begun: set[str] = set()
 
@@ -54,7 +66,7 @@ class PodActions:
         self._kubelet.events.warning(pod, reason, message, _field_path(pod, container_name))
 
     async def replace_sandbox(self, pod: Pod, state: PodState) -> None:
-        """Raises Problem."""
+        """Makes the pod's sandbox, in place of any that it had. Raises Problem."""
         try:
             if state.sandbox:
                 self.normal(
@@ -63,25 +75,25 @@ class PodActions:
             await self.stop_sandboxes(state)
             handler = ""
             if runtime_class := pod["spec"].get("runtimeClassName"):
-                handler = (await self._kubelet.objects.client.get(RUNTIME_CLASSES, "", runtime_class))[
-                    "handler"
-                ]
+                found = await self._kubelet.objects.client.get(RUNTIME_CLASSES, "", runtime_class)
+                handler = found["handler"]
             self._paths.logs.mkdir(parents=True, exist_ok=True)
-            config = self._sandbox_config(
-                pod, state.sandbox.attempt + 1 if state.sandbox else 0, complain=True
-            )
+            attempt = state.sandbox.attempt + 1 if state.sandbox else 0
+            config = self._sandbox_config(pod, attempt, complain=True)
             await self._runtime.run_sandbox(config, handler)
         except (OSError, ApiError) as error:
             raise Problem("FailedCreatePodSandBox", f"Failed to create pod sandbox: {error}") from None
 
     async def stop_sandboxes(self, state: PodState) -> None:
-        """Dead ones too, which gives their addresses back."""
+        """Stops the pod's sandboxes. Dead ones too, which gives their addresses back."""
         for sandbox in state.sandboxes:
             await self._runtime.stop_sandbox(sandbox.id)
 
     async def start(self, pod: Pod, container: Container, state: PodState) -> str:
-        """Returns the new instance's ID. Raises Problem."""
-        kubelet, name, sandbox = self._kubelet, container["name"], state.live_sandbox
+        """Makes and starts a new instance of a container. Returns its ID. Raises Problem."""
+        kubelet = self._kubelet
+        name = container["name"]
+        sandbox = state.live_sandbox
         assert sandbox
         report = partial(self.normal, pod, name)
         image = await kubelet.images.ensure(container, partial(self._pull_secrets, pod), self._pulls, report)
@@ -116,12 +128,13 @@ class PodActions:
         return instance_id
 
     async def stop(self, pod: Pod, instance: Instance, why: str, grace: float) -> None:
+        """Runs the preStop hook, sends SIGTERM, and sends SIGKILL when the grace period is over."""
         deadline = clock.monotonic() + grace
         await self._pre_stop(pod, instance, why, grace)
         await self._signal(instance, deadline)
 
     async def stop_all(self, pod: Pod, alive: Sequence[Instance], grace: float) -> None:
-        """Every hook begins at once. Sidecars are signalled after the rest have ended, the last first."""
+        """Stops a whole pod's containers. Sidecars are signalled after the rest have ended, the last first."""
         deadline = clock.monotonic() + grace
         sidecars = [
             container["name"] for container in pod["spec"].get("initContainers", ()) if is_sidecar(container)
@@ -129,12 +142,13 @@ class PodActions:
         last = sorted(
             (i for i in alive if i.name in sidecars), key=lambda instance: -sidecars.index(instance.name)
         )
-        await gather_all(
-            (self._pre_stop if instance in last else self.stop)(
-                pod, instance, f"Stopping container {instance.name}", grace
-            )
-            for instance in alive
-        )
+
+        async def begin(instance: Instance) -> None:
+            await self._pre_stop(pod, instance, f"Stopping container {instance.name}", grace)
+            if instance not in last:
+                await self._signal(instance, deadline)
+
+        await gather_all(map(begin, alive))
         for instance in last:
             await self._signal(instance, deadline)
 
@@ -160,7 +174,7 @@ class PodActions:
         hook: Literal["postStart", "preStop"],
         seconds: int,
     ) -> str | None:
-        """Returns what went wrong."""
+        """Runs a postStart or preStop hook, if there is one. Returns what went wrong."""
         action: AnyObject | None = container.get("lifecycle", {}).get(hook)
         try:
             if action and "sleep" in action:
@@ -195,7 +209,10 @@ class PodActions:
     def _add_own_files(
         self, pod: Pod, container: Container, config: cri.ContainerConfig, addresses: Sequence[str]
     ) -> None:
-        paths, name, attempt = self._paths, container["name"], config.metadata.attempt
+        """Mounts the two files that the kubelet gives every container: /etc/hosts and its termination log."""
+        paths = self._paths
+        name = container["name"]
+        attempt = config.metadata.attempt
         paths.log(name, attempt).parent.mkdir(parents=True, exist_ok=True)
         message_file = paths.termination_message(name, attempt)
         message_file.parent.mkdir(parents=True, exist_ok=True)

@@ -40,7 +40,8 @@ def wants_cluster_dns(pod: Pod) -> bool:
 
 
 def resolver_of(pod: Pod, settings: PodSettings, node: Resolver) -> Resolver:
-    base, domain = Resolver() if pod["spec"]["dnsPolicy"] == "None" else node, settings.cluster_domain
+    base = Resolver() if pod["spec"]["dnsPolicy"] == "None" else node
+    domain = settings.cluster_domain
     if wants_cluster_dns(pod) and settings.cluster_dns:
         own = [f"{pod['metadata']['namespace']}.svc.{domain}", f"svc.{domain}", domain] if domain else []
         base = Resolver(list(map(str, settings.cluster_dns)), own + node.searches, ["ndots:5"])

@@ -26,11 +26,9 @@ def service_variables(pod: Pod, services: Iterable[Service]) -> Iterator[tuple[s
     namespace = pod["metadata"]["namespace"] if pod["spec"].get("enableServiceLinks", True) else None
     # Those of the pod's own namespace come last, so that they win.
     for service in sorted(services, key=lambda service: service["metadata"]["namespace"] == namespace):
-        meta, address, ports = (
-            service["metadata"],
-            service["spec"].get("clusterIP"),
-            service["spec"].get("ports"),
-        )
+        meta = service["metadata"]
+        address = service["spec"].get("clusterIP")
+        ports = service["spec"].get("ports")
         visible = meta["namespace"] == namespace or (meta["namespace"], meta["name"]) == (
             "default",
             "kubernetes",
@@ -41,8 +39,10 @@ def service_variables(pod: Pod, services: Iterable[Service]) -> Iterator[tuple[s
         yield f"{prefix}_SERVICE_HOST", address
         yield f"{prefix}_SERVICE_PORT", str(ports[0]["port"])
         for port in ports:
-            number, protocol = str(port["port"]), port["protocol"].lower()
-            url, link = f"{protocol}://{address}:{number}", f"{prefix}_PORT_{number}_{protocol.upper()}"
+            number = str(port["port"])
+            protocol = port["protocol"].lower()
+            url = f"{protocol}://{address}:{number}"
+            link = f"{prefix}_PORT_{number}_{protocol.upper()}"
             if "name" in port:
                 yield f"{prefix}_SERVICE_PORT_{_variable_name(port['name'])}", number
             if port is ports[0]:

@@ -13,7 +13,8 @@ from kubeling.kubelet.runtime.state import Instance, PodState
 
 _MESSAGE_BYTES = 4096
 _MESSAGE_BYTES_PER_POD = 12 * 1024
-_LOG_TAIL_LINES, _LOG_TAIL_BYTES = 80, 2048
+_LOG_TAIL_LINES = 80
+_LOG_TAIL_BYTES = 2048
 
 
 def inherited(pod: Pod, now: float) -> tuple[PodState, Health]:
@@ -52,7 +53,8 @@ async def observe(runtime: Runtime, pod: Pod, paths: PodPaths, known: PodState, 
 
 
 def _with_message(pod: Pod, paths: PodPaths, exited: Instance) -> Instance:
-    containers, text = all_containers(pod), ""
+    containers = all_containers(pod)
+    text = ""
     limit = min(_MESSAGE_BYTES, _MESSAGE_BYTES_PER_POD // len(containers))
     policy = next((c["terminationMessagePolicy"] for c in containers if c["name"] == exited.name), None)
     with contextlib.suppress(OSError):

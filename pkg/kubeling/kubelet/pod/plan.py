@@ -1,4 +1,14 @@
-"""What to do next for a pod: a pure function of its spec, the runtime's state, its probes and the time."""
+"""What to do next for a pod: a pure function of its spec, the runtime's state, its probes and the time.
+
+A pod is a *sandbox*, which holds its network namespace and its address, and containers inside that. They come in
+order: the sandbox, then each init container to its end, then all the others. A container that has exited is never
+started again. A new *instance* of it is made, after a pause that doubles with each crash. That pause is what
+`CrashLoopBackOff` means.
+
+Nothing here does I/O, so every rule can be tested with plain values. `actions.py` carries a plan out.
+
+Upstream's twin is `computePodActions`, in pkg/kubelet/kuberuntime.
+"""
 
 import hashlib
 import json
@@ -63,12 +73,12 @@ def all_containers(pod: Pod) -> list[Container]:
 
 
 def spec_hash(container: Container) -> str:
-    """Of the only fields that can change in a pod and need a restart."""
+    """A digest of the only fields of a container that can change in a pod and need a restart."""
     return hashlib.sha256(f"{container['name']} {container['image']}".encode()).hexdigest()[:16]
 
 
 def will_restart(pod: Pod, container: Container, exited: Instance, health: Health) -> bool:
-    """For a sidecar, an ordinary container, or an init container that failed."""
+    """Whether an instance that has exited gets a successor. Not for an init container that succeeded."""
     policy = container.get("restartPolicy", pod["spec"]["restartPolicy"])
     return (
         exited.id in health.replaced
@@ -86,7 +96,7 @@ def restart_delay(container: Container, exited: Instance) -> float:
 
 
 def next_restart_delay(container: Container, previous: Instance | None, longest: float) -> float:
-    """The first restart is at once; then 10 s, 20 s and so on."""
+    """The pause after the next crash. The first restart is at once; then 10 s, 20 s and so on."""
     return min(max(2 * restart_delay(container, previous), FIRST_RESTART_DELAY), longest) if previous else 0
 
 
@@ -97,8 +107,9 @@ def is_initialized(pod: Pod, state: PodState) -> bool:
 
 
 def plan_pod(pod: Pod, state: PodState, health: Health, now: float) -> Plan:
-    """For a pod that has not finished. After acting on a plan, read the state again and ask for the next."""
-    plan, sandbox = Plan(), state.live_sandbox
+    """The next step for a pod that has not finished. After acting on it, read the state and ask again."""
+    plan = Plan()
+    sandbox = state.live_sandbox
     if sandbox is None or not (sandbox.addresses or pod["spec"].get("hostNetwork")):
         restart = pod["spec"]["restartPolicy"] != "Never"
         plan.stop = [
@@ -109,11 +120,13 @@ def plan_pod(pod: Pod, state: PodState, health: Health, now: float) -> Plan:
         return plan
 
     def tend(container: Container) -> None:
+        """Starts, stops or restarts one container, as it needs."""
         instance = state.latest(container["name"])
         if instance is None:
             plan.start.append(container)
         elif instance.state != "exited":
-            plan.stop += filter(None, [_reason_to_stop(pod, container, instance, health)])
+            if stop := _reason_to_stop(pod, container, instance, health):
+                plan.stop.append(stop)
         elif will_restart(pod, container, instance, health):
             due = instance.finished_at + restart_delay(container, instance)
             if due > now:
@@ -145,6 +158,7 @@ def plan_pod(pod: Pod, state: PodState, health: Health, now: float) -> Plan:
 
 
 def _reason_to_stop(pod: Pod, container: Container, instance: Instance, health: Health) -> Stop | None:
+    """Why a running instance must go, if it must."""
     name = container["name"]
     if instance.state == "unknown":
         return Stop(instance, f"Container {name} is in an unknown state", restart=True)
@@ -154,7 +168,9 @@ def _reason_to_stop(pod: Pod, container: Container, instance: Instance, health: 
         return Stop(instance, f"Container {name} resize requires restart", restart=True)
     if probe := health.failed.get(instance.id):
         restart = container.get("restartPolicy", pod["spec"]["restartPolicy"]) != "Never"
-        why = f"Container {name} failed {probe.removesuffix('Probe')} probe" + ", will be restarted" * restart
+        why = f"Container {name} failed {probe.removesuffix('Probe')} probe"
+        if restart:
+            why += ", will be restarted"
         return Stop(instance, why, restart, dig(container, probe, "terminationGracePeriodSeconds"))
     return None
 

@@ -29,7 +29,8 @@ def with_resources_of(pod: Pod, granted: Pod) -> Pod:
 
 class Resizer:
     def __init__(self, kubelet: KubeletContext, seen: Observations) -> None:
-        self._kubelet, self._seen = kubelet, seen
+        self._kubelet = kubelet
+        self._seen = seen
         # By instance ID: the limits that it was last given.
         self.limits: dict[str, cri.LinuxContainerResources] = {}
 
@@ -52,13 +53,13 @@ class Resizer:
 
     async def enforce(self, pod: Pod) -> bool:
         """Brings the cgroups of the pod and its running containers in line. Returns whether that worked."""
-        kubelet, seen = self._kubelet, self._seen
-        pod_limits, resizing = (
-            kubelet.allocator.pod_limits(pod),
-            "PodResizeInProgress" in seen.resize_conditions,
-        )
+        kubelet = self._kubelet
+        seen = self._seen
+        pod_limits = kubelet.allocator.pod_limits(pod)
+        resizing = "PodResizeInProgress" in seen.resize_conditions
         try:
-            cgroup, memory = kubelet.cgroups.name_of(pod), pod_limits.memory
+            cgroup = kubelet.cgroups.name_of(pod)
+            memory = pod_limits.memory
             if resizing and cgroup and memory and cgroup_files.usage_of(cgroup).working_set >= memory:
                 raise OSError("the pod uses more memory than its new limit")
             await kubelet.cgroups.limit_pod(pod, pod_limits, only_raise=True)
@@ -76,14 +77,12 @@ class Resizer:
         return True
 
     async def _enforce_containers(self, pod: Pod) -> None:
-        given, self.limits = (
-            self.limits,
-            {
-                key: limits
-                for key, limits in self.limits.items()
-                if any(i.id == key for i in self._seen.state.alive)
-            },
-        )
+        given = self.limits
+        self.limits = {
+            key: limits
+            for key, limits in self.limits.items()
+            if any(i.id == key for i in self._seen.state.alive)
+        }
         for container in containers_of(pod["spec"]):
             instance = self._seen.state.latest(container["name"])
             if instance and instance.running:

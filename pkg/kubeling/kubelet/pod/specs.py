@@ -32,7 +32,8 @@ def sandbox_config(
     kubelet: KubeletContext, pod: Pod, attempt: int, resolver: Resolver
 ) -> cri.PodSandboxConfig:
     """Raises Problem."""
-    meta, spec = pod["metadata"], pod["spec"]
+    meta = pod["metadata"]
+    spec = pod["spec"]
     host_name = dns.host_names(pod, kubelet.config.pods.cluster_domain)[
         0 if spec.get("setHostnameAsFQDN") else -1
     ]
@@ -83,7 +84,8 @@ def container_config(
     environment: Mapping[str, str],
 ) -> cri.ContainerConfig:
     """All but its mounts and devices. Raises Problem."""
-    name, previous = container["name"], pod_state.latest(container["name"])
+    name = container["name"]
+    previous = pod_state.latest(container["name"])
     attempt = previous.attempt + 1 if previous else 0
     target = pod_state.latest(cast(EphemeralContainer, container).get("targetContainerName", ""))
     return cri.ContainerConfig(

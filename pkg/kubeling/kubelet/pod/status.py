@@ -85,7 +85,8 @@ def outcome_of(pod: Pod, seen: Observations) -> str | None:
 
 
 def pod_status(pod: Pod, seen: Observations, old: PodStatus, now: str) -> PodStatus:
-    spec, sandbox = pod["spec"], seen.state.sandbox
+    spec = pod["spec"]
+    sandbox = seen.state.sandbox
     own_addresses = list(sandbox.addresses) if sandbox else []
     addresses = (
         [seen.host_ip]

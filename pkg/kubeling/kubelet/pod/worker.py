@@ -1,4 +1,17 @@
-"""One pod's whole life on the node, in one task: live, stop, release, erase."""
+"""A pod worker: one pod's whole life on the node, in one task.
+
+    admit     Is there room, and can this node do what the pod asks? If not, the pod fails at once.
+    live      Look at what runs, ask `plan.py` for the next step, carry it out, and look again.
+    stop      Run the preStop hooks, signal the containers, and stop the sandbox.
+    release   Unmount the volumes. Now the API server may forget a pod that is being deleted.
+    erase     Once it has, remove the dead containers and their logs.
+
+While it lives, the worker is a controller like any other. It keeps no list of what it has done. It asks the runtime
+what is there, so after a restart of the kubelet it simply carries on. After each look it works out the pod's status,
+and hands that to the status manager.
+
+Upstream's twin is `podWorkers`, with `SyncPod`, `SyncTerminatingPod` and `SyncTerminatedPod`.
+"""
 
 import asyncio
 import contextlib
@@ -47,7 +60,8 @@ class PodWorker:
         """Admits the pod, or refuses it. `probed` is called when a probe's verdict changes."""
         self._kubelet = kubelet
         self._probed = probed
-        self.uid, self.paths = pod["metadata"]["uid"], PodPaths.of(kubelet.config, pod)
+        self.uid = pod["metadata"]["uid"]
+        self.paths = PodPaths.of(kubelet.config, pod)
         # As its source has it, and as it runs: the two differ in resources while a resize is pending.
         self._wanted = self.pod = pod
         self.status: PodStatus = pod.get("status", {})
@@ -58,7 +72,10 @@ class PodWorker:
         self._volumes = PodVolumes(VolumeHost(self.paths, kubelet.objects, kubelet.node), kubelet.mounter)
         self._actions = PodActions(kubelet, self.paths, self._volumes)
         self._resizer = Resizer(kubelet, self.seen)
-        self._wake, self._end, self._hurry, self._removed = (asyncio.Event() for _ in range(4))
+        self._wake = asyncio.Event()  # something has changed
+        self._end = asyncio.Event()  # the pod is to stop
+        self._hurry = asyncio.Event()  # its grace period has become shorter
+        self._removed = asyncio.Event()  # its source no longer has it
         self._kill_at = math.inf
         self._saved: Pod | None = None
         self._retry = Backoff(0.5, 10)
@@ -78,6 +95,7 @@ class PodWorker:
         self._wake.set()
 
     def update(self, pod: Pod) -> None:
+        """Takes a newer version of the pod. If that is being deleted, the pod begins to stop."""
         self._wanted, self.pod = pod, with_resources_of(pod, self.pod)
         if is_terminating(pod):
             self._end_within(pod["metadata"].get("deletionGracePeriodSeconds", 0))
@@ -88,17 +106,19 @@ class PodWorker:
         self.publish()
 
     def remove(self) -> None:
-        """An API pod that is gone before it has stopped was deleted by force."""
+        """The pod's source no longer has it. An API pod that has not stopped yet was deleted by force."""
         self._end_within(self.pod["spec"]["terminationGracePeriodSeconds"] if is_static(self.pod) else 0)
         self._removed.set()
 
     def fail(self, verdict: Verdict, grace: float) -> None:
+        """Ends the pod as Failed, as an eviction does."""
         if not self._end.is_set():
             self.seen.verdict = verdict
             self._kubelet.events.warning(self.pod, verdict.reason, verdict.message)
         self._end_within(grace)
 
     def publish(self) -> None:
+        """Works out the pod's status from what was last seen, and hands it to the status manager."""
         if self._has_looked and not self._status_is_final:
             self.status = pod_status(self.pod, self.seen, self.status, clock.timestamp())
             self._kubelet.statuses.set_status(self.uid, self.status)
@@ -107,6 +127,7 @@ class PodWorker:
                     self._save()
 
     async def run(self) -> None:
+        """The pod's life, from here to its end."""
         async with unwrapped_group() as probes:
             self._prober = Prober(
                 self._kubelet.checker,
@@ -126,7 +147,9 @@ class PodWorker:
         await self._until_done(self._erase)
 
     def _admit(self) -> None:
-        pod, allocator = self.pod, self._kubelet.allocator
+        """Books the pod's room on the node. One that ran before the kubelet restarted keeps its place."""
+        pod = self.pod
+        allocator = self._kubelet.allocator
         if is_finished(pod) or is_terminating(pod):
             self.update(pod)
         elif earlier := load_checkpoint(self.paths.home):
@@ -140,16 +163,19 @@ class PodWorker:
         elif problem := allocator.admit(pod):
             log.info("Refused a pod", pod=key_of(pod), reason=problem.reason, message=problem.message)
             self.fail(Verdict(problem.reason, problem.message), 0)
-            self.status, self._status_is_final = rejected_status(pod, problem, clock.timestamp()), True
+            self.status = rejected_status(pod, problem, clock.timestamp())
+            self._status_is_final = True
             self._kubelet.statuses.set_status(self.uid, self.status)
 
     def _end_within(self, grace: float) -> None:
+        """Has the pod stopped, and killed after `grace` seconds. An earlier deadline stands."""
         if (kill_at := clock.monotonic() + grace) < self._kill_at:
             self._kill_at = kill_at
             self._hurry.set()
         self._end.set()
 
     async def _live(self) -> None:
+        """Syncs whenever something changes, and at least once each sync period."""
         while True:
             try:
                 pause = await self._sync()
@@ -207,8 +233,13 @@ class PodWorker:
         return min(plan.backing_off.values(), default=math.inf) - clock.now()
 
     async def _carry_out(self, plan: Plan) -> float | None:
-        """Returns when to try again if a part of it failed. Raises Problem if the pod as a whole is stuck."""
-        pod, seen, delays = self.pod_with_status, self.seen, []
+        """Does what the plan says. Returns when to try again if a part of it failed.
+
+        Raises Problem if the pod as a whole is stuck.
+        """
+        pod = self.pod_with_status
+        seen = self.seen
+        delays = []
         seen.health.replaced = {
             key for key in seen.health.replaced if any(i.id == key for i in seen.state.instances)
         }
@@ -235,7 +266,8 @@ class PodWorker:
             name = container["name"]
             try:
                 limits = self._kubelet.allocator.container_limits(pod, container)
-                self._resizer.limits[await self._actions.start(pod, container, seen.state)] = limits
+                instance_id = await self._actions.start(pod, container, seen.state)
+                self._resizer.limits[instance_id] = limits
                 seen.problems.pop(name, None)
             except Problem as problem:
                 seen.problems[name] = problem
@@ -244,10 +276,15 @@ class PodWorker:
                 )
                 record(pod, name, _EVENT_REASONS.get(problem.reason, "Failed"), problem.message)
                 delays.append(problem.retry_after or self._retry.next_delay())
-        return min([*delays, *(due - clock.now() for due in plan.backing_off.values())]) if delays else None
+        if not delays:
+            return None
+        delays += [due - clock.now() for due in plan.backing_off.values()]
+        return min(delays)
 
     def _note_waiting(self, plan: Plan) -> None:
-        problems, starting = self.seen.problems, {container["name"] for container in plan.start}
+        """Notes which containers wait out a crash backoff, for the pod's status."""
+        problems = self.seen.problems
+        starting = {container["name"] for container in plan.start}
         for name in problems.keys() - starting - plan.backing_off.keys():
             del problems[name]
         for name, due in plan.backing_off.items():
@@ -265,11 +302,13 @@ class PodWorker:
                 )
 
     def _seconds_left(self) -> float:
-        allowed, began = self.pod["spec"].get("activeDeadlineSeconds"), self.status.get("startTime")
+        """How long until `activeDeadlineSeconds` has run out."""
+        allowed = self.pod["spec"].get("activeDeadlineSeconds")
+        began = self.status.get("startTime")
         return parse_time(began) + allowed - clock.now() if allowed and began else math.inf
 
     def _save(self) -> None:
-        """The file's presence says that the pod was admitted, with which resources, and what it had become."""
+        """Saves the pod on disk: that it was admitted, with which resources, and what it has become."""
         if self._saved is None or (self._saved["spec"], self._saved["status"]) != (
             self.pod["spec"],
             self.status,
@@ -279,6 +318,7 @@ class PodWorker:
             self._saved = self.pod_with_status
 
     async def _look(self) -> None:
+        """Asks the runtime what there is of the pod, and publishes the status that follows from it."""
         self.seen.state = await observe(
             self._kubelet.runtime, self.pod, self.paths, self.seen.state, clock.now()
         )
@@ -327,6 +367,7 @@ class PodWorker:
             await unmount_and_remove(folder)
 
     async def _until_done(self, step: Callable[[], Awaitable[None]]) -> None:
+        """Repeats a step of the pod's end until it works. Giving up would leak a container or a mount."""
         backoff = Backoff(0.1, 10)
         while True:
             try:

@@ -97,7 +97,8 @@ class ContainerChecker:
             async with self._http.stream(
                 "GET", url, headers={k: v for k, v in headers.items() if v}, timeout=None
             ) as answer:
-                code, target = answer.status_code, urljoin(url, answer.headers.get("location", ""))
+                code = answer.status_code
+                target = urljoin(url, answer.headers.get("location", ""))
             if not 200 <= code < 400 and not is_hook:
                 raise CheckFailed(f"HTTP probe failed with statuscode: {code}")
             # A redirect to another host counts as success, and is not followed.
@@ -115,7 +116,8 @@ def _port(port: int | str, container: Container) -> int:
 
 
 async def _connect(action: TCPSocketAction, subject: Subject) -> None:
-    host, port = action.get("host") or subject.pod_ip, _port(action["port"], subject.container)
+    host = action.get("host") or subject.pod_ip
+    port = _port(action["port"], subject.container)
     try:
         transport, _ = await asyncio.get_running_loop().create_connection(asyncio.Protocol, host, port)
     except OSError as error:

@@ -1,4 +1,12 @@
-"""Runs the probes of one pod's running containers, and keeps their verdicts in its `Health`."""
+"""Probes: asking a running container how it is, once each period.
+
+A *startup* probe holds back the other two until the container has come up. A *liveness* probe that fails has the
+container restarted. A *readiness* probe only sets the pod's Ready condition, and by that decides whether Services
+send it traffic.
+
+The prober acts on none of this. It notes each verdict in the pod's `Health`, and wakes its worker.
+Upstream's twin is pkg/kubelet/prober.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
@@ -35,7 +43,8 @@ class Prober:
         self._checker = checker
         self._health = health
         self._tasks = tasks
-        self._changed, self._warn = changed, warn
+        self._changed = changed
+        self._warn = warn
         self._probing: dict[str, asyncio.Task[None]] = {}
         # A container that is being stopped need not prove that it is alive.
         self.ending = False
@@ -60,7 +69,8 @@ class Prober:
                 self._probing[instance.id] = self._tasks.create_task(job)
 
     async def _probe(self, subject: Subject, started_at: float) -> None:
-        container, instance_id = subject.container, subject.instance_id
+        container = subject.container
+        instance_id = subject.instance_id
         if "startupProbe" in container and instance_id not in self._health.started:
             async for passed in self._verdicts("startupProbe", subject, started_at):
                 if not passed:
@@ -90,7 +100,8 @@ class Prober:
     async def _verdicts(self, kind: ProbeKind, subject: Subject, started_at: float) -> AsyncIterator[bool]:
         """Yields whenever enough results in a row agree."""
         probe = subject.container[kind]
-        period, delay = probe["periodSeconds"], probe.get("initialDelaySeconds", 0)
+        period = probe["periodSeconds"]
+        delay = probe.get("initialDelaySeconds", 0)
         # Asked in the very instant that it starts, a container would fail for no fault of its own.
         first = (
             delay
@@ -105,7 +116,8 @@ class Prober:
             if kind == "readinessProbe" and subject.instance_id not in self._health.ready
             else []
         )
-        last, streak = None, 0
+        last = None
+        streak = 0
         while kind == "readinessProbe" or not self.ending:
             began = clock.monotonic()
             passed = await self._ask(kind, probe, subject, quietly=len(eager) > len(_EAGER_DELAYS) // 2)

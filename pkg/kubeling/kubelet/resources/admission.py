@@ -49,7 +49,8 @@ def shortages(pod: Pod, others: Sequence[Pod], allocatable: Amounts) -> Iterator
         # An extended resource that the node knows nothing of is some scheduler's business.
         if not amount or ("/" in name and name not in allocatable):
             continue
-        taken, capacity = used.get(name, Quantity()), allocatable.get(name, Quantity())
+        taken = used.get(name, Quantity())
+        capacity = allocatable.get(name, Quantity())
         if taken + amount > capacity:
             yield Shortfall(name, amount, taken, capacity)
 
@@ -107,7 +108,8 @@ def under_pressure(pod: Pod, pressures: Collection[str]) -> Problem | None:
 
 def unhonourable(spec: PodSpec, unsafe_sysctls: Sequence[str]) -> Iterator[Problem]:
     """What the pod asks for and would silently not get."""
-    containers, context = list(containers_of(spec)), spec.get("securityContext", {})
+    containers = list(containers_of(spec))
+    context = spec.get("securityContext", {})
     for sysctl in context.get("sysctls", ()):
         name = sysctl_name(sysctl["name"])
         shared = next((field for glob, field in _NAMESPACED_SYSCTLS.items() if fnmatchcase(name, glob)), None)

@@ -31,8 +31,13 @@ class Allocator:
         sync_pod: Callable[[str], None],
         preempt: Callable[[str], None],
     ) -> None:
-        self._config, self._node, self._readiness = config, node, readiness
-        self._cpus, self._devices, self._sync_pod, self._preempt = cpus, devices, sync_pod, preempt
+        self._config = config
+        self._node = node
+        self._readiness = readiness
+        self._cpus = cpus
+        self._devices = devices
+        self._sync_pod = sync_pod
+        self._preempt = preempt
         # By UID: each pod with the resources that it was granted, which a pending resize has not changed.
         self.pods: dict[str, Pod] = {}
         self._waiting_for_room: set[str] = set()
@@ -78,7 +83,8 @@ class Allocator:
 
     def resize(self, pod: Pod) -> Problem | None:
         """Grants the pod's new resources, or says that they are Infeasible or Deferred."""
-        uid, allocatable = pod["metadata"]["uid"], self._allocatable()
+        uid = pod["metadata"]["uid"]
+        allocatable = self._allocatable()
         self._waiting_for_room.discard(uid)
         if self._cpus.is_static and qos_class(pod["spec"]) == "Guaranteed":
             return Problem(

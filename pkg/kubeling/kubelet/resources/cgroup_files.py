@@ -100,20 +100,16 @@ def limits_of(name: str) -> tuple[int | None, int | None]:
 def usage_of(name: str) -> Usage:
     stat = _table(name, "memory.stat")
     if is_version_2():
-        cpu, rss, inactive = (
-            _table(name, "cpu.stat").get("usage_usec", 0) * 1000,
-            stat.get("anon", 0),
-            stat.get("inactive_file", 0),
-        )
+        cpu = _table(name, "cpu.stat").get("usage_usec", 0) * 1000
+        rss = stat.get("anon", 0)
+        inactive = stat.get("inactive_file", 0)
         memory = int(
             _read(name, "memory.current") or rss + stat.get("file", 0)
         )  # the real root has no such file
     else:
-        cpu, rss, inactive = (
-            int(_read(name, "cpuacct.usage") or 0),
-            stat.get("total_rss", 0),
-            stat.get("total_inactive_file", 0),
-        )
+        cpu = int(_read(name, "cpuacct.usage") or 0)
+        rss = stat.get("total_rss", 0)
+        inactive = stat.get("total_inactive_file", 0)
         memory = int(_read(name, "memory.usage_in_bytes") or 0)
     return Usage(cpu, memory, max(0, memory - inactive), rss)
 

@@ -25,7 +25,8 @@ class Cgroups:
     """Does nothing without --cgroups-per-qos. Methods raise OSError."""
 
     def __init__(self, settings: ResourceSettings, driver: str) -> None:
-        self._settings, self._systemd = settings, driver == "systemd"
+        self._settings = settings
+        self._systemd = driver == "systemd"
         root = PurePosixPath(settings.cgroup_root).parts[1:]
         self._top = (
             *(root[-1].removesuffix(".slice").split("-") if root and root[-1].endswith(".slice") else root),

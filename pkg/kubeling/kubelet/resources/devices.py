@@ -33,7 +33,8 @@ class _Registered:
 
 class DeviceManager:
     def __init__(self, root_dir: Path, changed: Callable[[], None]) -> None:
-        self._folder, self._changed = root_dir / "device-plugins", changed
+        self._folder = root_dir / "device-plugins"
+        self._changed = changed
         self._plugins: dict[str, _Registered] = {}
         self.assignments = Assignments(root_dir / "device_assignments.json")
 

@@ -44,7 +44,7 @@ class DiskUsage:
 
         try:
             with contextlib.suppress(OSError):  # such as a lack of descriptors: the last count stands
-                await trees.in_turns(steps(), note_progress)
+                await trees.in_thread(steps(), note_progress)
                 self._known[folder] = so_far
         finally:
             del self._counts[folder]

@@ -47,7 +47,8 @@ class Breach(NamedTuple):
 
 def levels_of(node: AnyObject) -> dict[str, Level]:
     """From the node's part of the stats summary."""
-    memory, pids = node["memory"], node["rlimit"]
+    memory = node["memory"]
+    pids = node["rlimit"]
     available = min(memory["availableBytes"], node["systemContainers"][0]["memory"]["availableBytes"])
     levels = {
         "memory.available": Level(available, memory["availableBytes"] + memory["workingSetBytes"]),
@@ -142,7 +143,10 @@ class EvictionManager:
         workers: Callable[[], Collection[PodWorker]],
         reclaim_disk: Callable[[], Awaitable[None]],
     ) -> None:
-        self._kubelet, self._stats, self._workers, self._reclaim_disk = kubelet, stats, workers, reclaim_disk
+        self._kubelet = kubelet
+        self._stats = stats
+        self._workers = workers
+        self._reclaim_disk = reclaim_disk
         self._gauge = PressureGauge(kubelet.config.resources)
 
     async def check(self) -> None:
@@ -181,7 +185,9 @@ class EvictionManager:
                     worker.fail(Verdict("Evicted", message), 0)
 
     async def _evict_for(self, breach: Breach) -> None:
-        kubelet, (condition, resource), workers = self._kubelet, SIGNALS[breach.signal], self._candidates()
+        kubelet = self._kubelet
+        (condition, resource) = SIGNALS[breach.signal]
+        workers = self._candidates()
         kubelet.events.warning(
             kubelet.node.reference, "EvictionThresholdMet", f"Attempting to reclaim {resource}"
         )

@@ -10,7 +10,8 @@ from kubeling.kubelet.config import ResourceSettings
 from kubeling.kubelet.resources.cgroup_files import CPU_PERIOD, Limits
 
 _ZERO = Quantity()
-_GUARANTEED_OOM_SCORE, _BEST_EFFORT_OOM_SCORE = -997, 1000
+_GUARANTEED_OOM_SCORE = -997
+_BEST_EFFORT_OOM_SCORE = 1000
 
 
 def cpu_shares(request: Quantity) -> int:
@@ -44,10 +45,8 @@ def container_limits(
     resources = container.get("resources", {})
     requests = amounts_of(resources.get("requests"))
     limits = amounts_of(pod["spec"].get("resources", {}).get("limits")) | amounts_of(resources.get("limits"))
-    memory, quota = (
-        limits.get("memory", _ZERO).value,
-        cpu_quota(limits.get("cpu", _ZERO)) if enforce_cpu else None,
-    )
+    memory = limits.get("memory", _ZERO).value
+    quota = cpu_quota(limits.get("cpu", _ZERO)) if enforce_cpu else None
     return cri.LinuxContainerResources(
         cpu_shares=cpu_shares(requests.get("cpu", _ZERO)),
         cpu_period=CPU_PERIOD,

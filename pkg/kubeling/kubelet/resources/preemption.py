@@ -38,7 +38,8 @@ def choose_victims(pod: Pod, others: Sequence[Pod], allocatable: Amounts) -> lis
 def _gives_way(other: Pod, critical: Pod) -> bool:
     if not is_critical(other):
         return True
-    lower, higher = other["spec"].get("priority"), critical["spec"].get("priority")
+    lower = other["spec"].get("priority")
+    higher = critical["spec"].get("priority")
     return lower is not None and higher is not None and lower < higher
 
 

@@ -62,8 +62,10 @@ class Stats:
         return await self._measure(with_disk)
 
     async def node(self, *, with_disk: bool = True) -> Object:
-        kubelet, now = self._kubelet, clock.timestamp()
-        machine, began = kubelet.node.machine, format_time(self._started)
+        kubelet = self._kubelet
+        now = clock.timestamp()
+        machine = kubelet.node.machine
+        began = format_time(self._started)
         all_pods = self._cgroup(
             kubelet.cgroups.name_of_all_pods,
             kubelet.node.capacity["memory"].value - kubelet.node.reserved.get("memory", Quantity()).value,
@@ -137,7 +139,8 @@ class Stats:
         return pod
 
     def _container(self, instance: Instance, stats: cri.ContainerStats) -> Object:
-        memory, now = stats.memory, clock.timestamp()
+        memory = stats.memory
+        now = clock.timestamp()
         self._samples.setdefault(instance.id, (max(instance.started_at, 1), 0, 0))
         return {
             "name": instance.name,

@@ -34,7 +34,8 @@ class RuntimeInfo:
 
 class Runtime:
     def __init__(self, connection: Connection, timeout: float) -> None:
-        self._connection, self._timeout = connection, timeout
+        self._connection = connection
+        self._timeout = timeout
 
     async def info(self) -> RuntimeInfo:
         version = await self._call("Version", cri.VersionRequest())
@@ -72,7 +73,8 @@ class Runtime:
         """Asks for the details of only what has changed since `known`."""
         old_sandboxes = {sandbox.id: sandbox for sandbox in known.sandboxes}
         old_instances = {instance.id: instance for instance in known.instances}
-        sandboxes, instances = [], []
+        sandboxes = []
+        instances = []
         for listed in sorted(await self.sandboxes(pod_uid), key=lambda sandbox: -sandbox.metadata.attempt):
             old = old_sandboxes.get(listed.id)
             with _ignoring_absence():

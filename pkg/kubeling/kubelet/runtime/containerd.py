@@ -23,7 +23,8 @@ class Containerd:
     """Each method raises RuntimeFailure."""
 
     def __init__(self, endpoint: str) -> None:
-        channel, classes = open_channel(endpoint, _CRI_NAMESPACE), message_classes(_MESSAGES)
+        channel = open_channel(endpoint, _CRI_NAMESPACE)
+        classes = message_classes(_MESSAGES)
         self._filters = classes["Filters"]
         encode = self._filters.SerializeToString
         self._subscribe = channel.unary_stream(

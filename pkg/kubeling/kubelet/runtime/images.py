@@ -51,7 +51,8 @@ class Images:
         report: Report,
     ) -> cri.Image:
         """Raises Problem."""
-        name, policy = container["image"], container["imagePullPolicy"]
+        name = container["image"]
+        policy = container["imagePullPolicy"]
         try:
             image = await self._runtime.image(name)
         except RuntimeFailure as failure:

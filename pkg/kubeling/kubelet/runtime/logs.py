@@ -59,7 +59,8 @@ def _full_width(stamp: bytes) -> bytes:
 async def read_log(
     path: Path, request: LogRequest, is_running: Callable[[], Awaitable[bool]]
 ) -> AsyncIterator[bytes]:
-    decoder, allowance = _Decoder(request), request.limit_bytes
+    decoder = _Decoder(request)
+    allowance = request.limit_bytes
     async for block in _blocks(path, request, is_running):
         text = decoder.feed(block)[:allowance]
         yield text

@@ -1,6 +1,9 @@
-"""The pod lifecycle event generator: says which pods have changed in the runtime.
+"""The pod lifecycle event generator: tells the sync loop which pods have changed in the runtime.
 
-It compares listings. containerd's exit events say when to look; a periodic look catches the rest.
+When a container exits, nobody calls the kubelet. So this lists all containers, and compares the list with the one
+before. containerd's exit events say when to look, and a periodic look catches the rest.
+
+Upstream's twin has the same name, PLEG, and looks once a second.
 """
 
 import asyncio
@@ -57,7 +60,8 @@ class Pleg:
                 await clock.wait(self._wake, idle)
 
     async def _relist(self) -> None:
-        sandboxes, containers = await self._runtime.sandboxes(), await self._runtime.containers()
+        sandboxes = await self._runtime.sandboxes()
+        containers = await self._runtime.containers()
         seen = {s.id: (s.labels.get(POD_UID, ""), s.state == cri.SANDBOX_READY) for s in sandboxes}
         seen |= {c.id: (c.labels.get(POD_UID, ""), c.state != cri.CONTAINER_EXITED) for c in containers}
         for uid in sorted({uid for _, (uid, _) in seen.items() ^ self._seen.items() if uid}):

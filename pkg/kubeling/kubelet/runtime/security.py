@@ -47,7 +47,8 @@ def container_security(
     default_seccomp = {"type": "RuntimeDefault" if config.pods.seccomp_default else "Unconfined"}
     namespaces = _namespaces(spec)
     if target_id and namespaces.pid == cri.CONTAINER:
-        namespaces.pid, namespaces.target_id = cri.TARGET, target_id
+        namespaces.pid = cri.TARGET
+        namespaces.target_id = target_id
     return cri.LinuxContainerSecurityContext(
         namespace_options=namespaces,
         privileged=own.get("privileged", False),

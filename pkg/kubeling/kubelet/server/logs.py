@@ -34,10 +34,8 @@ def log_route(kubelet: Kubelet) -> APIRouter:
     @router.get("/containerLogs/{namespace}/{pod}/{container}")
     async def container_logs(request: Request, namespace: str, pod: str, container: str) -> Response:
         asked: ApiRequest = request.scope["request"]
-        worker, wanted = (
-            worker_of(kubelet, namespace, pod, container),
-            _log_request(asked, clock.now()),
-        )
+        worker = worker_of(kubelet, namespace, pod, container)
+        wanted = _log_request(asked, clock.now())
         instance = _instance(worker, container, asked.switch("previous"))
         path = worker.paths.log(container, instance.attempt)
         if not path.exists():

@@ -68,7 +68,8 @@ class _ResourceMetrics(Collector):
     """The series that metrics-server scrapes."""
 
     def __init__(self, summary: Object, now: float) -> None:
-        self._summary, self._now = summary, now
+        self._summary = summary
+        self._now = now
 
     def collect(self) -> Iterator[Metric]:
         pods = [([pod["podRef"]["namespace"], pod["podRef"]["name"]], pod) for pod in self._summary["pods"]]

@@ -1,4 +1,11 @@
-"""The pods that the API server has bound to this node, with a copy on disk for when it is down."""
+"""How a kubelet learns of its pods: it watches those whose `spec.nodeName` is its own.
+
+Nobody tells a kubelet to start a pod. The scheduler's binding makes the pod match this watch, and it appears here
+as an addition. Each pod is also saved on disk, so that a kubelet which restarts while the API server is down still
+looks after what runs.
+
+Upstream's twin is `NewSourceApiserver`, in pkg/kubelet/config.
+"""
 
 import asyncio
 import contextlib
@@ -23,7 +30,7 @@ _PATIENCE_SECONDS = 2
 
 
 def save_checkpoint(pod_home: Path, pod: Pod) -> None:
-    """Not synced to disk: it is of use only while the pod's sandbox lives, and a power cut ends that."""
+    """Saves the pod in its folder. It is not synced to disk, since a power cut ends the pod's sandbox anyway."""
     unfinished = pod_home / f".{_CHECKPOINT}"
     unfinished.write_bytes(orjson.dumps(pod))
     unfinished.replace(pod_home / _CHECKPOINT)
@@ -44,7 +51,7 @@ async def follow_api(
     node_known: asyncio.Event,
     restore: Callable[[], Awaitable[Iterable[Pod]]],
 ) -> None:
-    """Pods are passed on once the Node is known, since admission needs its labels."""
+    """Passes our pods on to `sources`, forever. It begins once the Node is known, whose labels admission needs."""
     informer = Informer(client, PODS, fields=f"spec.nodeName={node_name}")
 
     async def until_heard() -> None:

@@ -73,7 +73,8 @@ def _static_pod(document: Any, node_name: str, source: str) -> Pod:
 
 def _faults(pod: Pod) -> Iterator[str]:
     """What the API server would refuse, and what a pod cannot have without one."""
-    meta, spec = pod["metadata"], pod["spec"]
+    meta = pod["metadata"]
+    spec = pod["spec"]
     if (pod.get("apiVersion", "v1"), pod.get("kind", "Pod")) != ("v1", "Pod"):
         yield "it must have apiVersion: v1 and kind: Pod"
     if complaint := names.dns_subdomain(meta.get("name", "")):

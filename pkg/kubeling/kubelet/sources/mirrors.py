@@ -26,7 +26,9 @@ class Mirrors:
     def __init__(self, client: Client, node: NodeIdentity, all_sources_heard: Callable[[], bool]) -> None:
         self.static_pods: dict[str, Pod] = {}
         self.mirror_pods: dict[str, Pod] = {}
-        self._client, self._node, self._all_sources_heard = client, node, all_sources_heard
+        self._client = client
+        self._node = node
+        self._all_sources_heard = all_sources_heard
         # UIDs of static pods that were seen to go, and whose mirrors need not wait for any source.
         self._withdrawn: set[str] = set()
         self._queue = WorkQueue[str]("mirror-pods", backoff=Backoff(0.1, 30))
@@ -45,7 +47,8 @@ class Mirrors:
         await self._queue.run(self._sync)
 
     async def _sync(self, key: str) -> None:
-        static, mirror = self.static_pods.get(key), self.mirror_pods.get(key)
+        static = self.static_pods.get(key)
+        mirror = self.mirror_pods.get(key)
         if (
             mirror
             and not static
@@ -64,7 +67,8 @@ class Mirrors:
                 await self._client.create(PODS, self._mirror_of(static))
 
     def _mirror_of(self, static: Pod) -> Pod:
-        meta, owner = static["metadata"], controller_reference(NODES, self._node.node)
+        meta = static["metadata"]
+        owner = controller_reference(NODES, self._node.node)
         del owner["blockOwnerDeletion"]
         return {
             "metadata": {

@@ -41,7 +41,8 @@ class StaticSource:
             await self._wait_for_change()
 
     async def read_into(self, sources: PodSources) -> None:
-        contents, faults = await self._read(), {}
+        contents = await self._read()
+        faults = {}
         self._last_good = {
             location: pods for location, pods in self._last_good.items() if location in contents
         }

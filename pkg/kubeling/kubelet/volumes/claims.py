@@ -52,4 +52,4 @@ async def _give_to_fs_group(pod: Pod, path: Path) -> None:
         return
     may_skip = context.get("fsGroupChangePolicy") == "OnRootMismatch"
     if not (may_skip and belongs_to_group(path, context["fsGroup"])):
-        await trees.in_turns(giving_to_group(path, context["fsGroup"]))
+        await trees.in_thread(giving_to_group(path, context["fsGroup"]))

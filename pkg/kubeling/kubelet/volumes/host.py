@@ -97,7 +97,7 @@ async def unmount_and_remove(path: Path) -> None:
     """Never deletes through a mount. Raises OSError."""
     if os.path.lexists(path):
         await asyncio.to_thread(_unmount_below, path)
-        await trees.in_turns(trees.removing(path))
+        await trees.in_thread(trees.removing(path))
 
 
 def _unmount_below(path: Path) -> None:

@@ -6,12 +6,12 @@ import shutil
 
 from kubekit.apimachinery.tasks import background, run_all
 from kubekit.client.config import load_kubeconfig
-from kubeling.lab import addresses
-from kubeling.lab.cluster_dns import dns_objects
-from kubeling.lab.cluster_view import ClusterView
 from kubeling.lab.compose import places
 from kubeling.lab.compose.routes import keep_routes
-from kubeling.lab.credentials import Credentials
+from kubeling.lab.control.cluster_view import ClusterView
+from kubeling.lab.network import addresses
+from kubeling.lab.network.cluster_dns import dns_objects
+from kubeling.lab.programs.credentials import Credentials
 
 _FOR_NODES = ("ca.crt", "bootstrap-kubelet.conf", "kube-proxy.conf")
 # Docker does not say when a container's address changes.
@@ -19,12 +19,14 @@ _DNS_CHECK_SECONDS = 1
 
 
 def write_certificates(published_port: int) -> None:
-    credentials, server = Credentials(places.PKI), f"https://{places.API_HOST}:6443"
+    credentials = Credentials(places.PKI)
+    server = f"https://{places.API_HOST}:6443"
     credentials.write_control_plane(server, [places.API_HOST, "etcd"])
     credentials.write_admin_kubeconfig(places.PKI / "admin.conf", server)
     for name in _FOR_NODES:
         shutil.copy(places.PKI / name, places.JOIN)
-    kubeconfig, owner = places.OUTPUT / "kubeconfig", places.PROJECT_FILE.stat()
+    kubeconfig = places.OUTPUT / "kubeconfig"
+    owner = places.PROJECT_FILE.stat()
     credentials.write_admin_kubeconfig(kubeconfig, f"https://127.0.0.1:{published_port}")
     for path in places.OUTPUT, kubeconfig:
         os.chown(path, owner.st_uid, owner.st_gid)

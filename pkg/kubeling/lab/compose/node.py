@@ -10,18 +10,21 @@ from kubekit.apimachinery.commands import run_command
 from kubekit.apimachinery.tasks import background
 from kubekit.client.config import load_kubeconfig
 from kubekit.component_helpers import linux
-from kubeling.lab import addresses, cgroups, images, tools
-from kubeling.lab.cluster_view import ClusterView
-from kubeling.lab.components import Command
 from kubeling.lab.compose import places
 from kubeling.lab.compose.routes import keep_routes
+from kubeling.lab.control.cluster_view import ClusterView
 from kubeling.lab.disk.node_disk import PERSISTENT
 from kubeling.lab.errors import LabError
-from kubeling.lab.hosts import Host
-from kubeling.lab.limits import LabLimits
-from kubeling.lab.node_files import write_node_files
-from kubeling.lab.processes import Process
-from kubeling.lab.spec import Settings
+from kubeling.lab.folder.spec import Settings
+from kubeling.lab.hosts import cgroups, images
+from kubeling.lab.hosts.limits import LabLimits
+from kubeling.lab.hosts.namespaces import Host
+from kubeling.lab.hosts.node_files import write_node_files
+from kubeling.lab.network import addresses
+from kubeling.lab.programs import tools
+from kubeling.lab.programs.components import Command
+from kubeling.lab.programs.processes import Process
+from kubeling.lab.programs.table import TABLE, as_arguments, flags_anywhere
 
 _OUTPUT = Path("/proc/self/fd/2")
 _NAME_PATIENCE_SECONDS = 10
@@ -29,10 +32,12 @@ _NAME_PATIENCE_SECONDS = 10
 
 async def run_node() -> None:
     address = socket.gethostbyname(socket.gethostname())
-    name, since = await _own_name(address), clock.now()
+    name = await _own_name(address)
+    since = clock.now()
     home = places.NODES / name
     _prepare_container(name, home)
-    cni_plugins, busybox = tools.cni_folder(), tools.static_busybox()
+    cni_plugins = tools.cni_folder()
+    busybox = tools.static_busybox()
     assert cni_plugins and busybox
     # Docker's resolver is on the container's loopback, which pods do not share. kube-dns asks it for them.
     processes_of_a_pod = LabLimits.of(Settings()).processes_of_a_pod
@@ -97,6 +102,7 @@ def _prepare_container(name: str, home: Path) -> None:
 
 
 def _commands(home: Path, address: str) -> list[Command]:
+    [proxy] = [program for program in TABLE if program.name == "kube-proxy"]
     flags = {
         "containerd": [f"--config={home}/containerd.toml", "--log-level=warn"],
         "kubelet": [
@@ -107,8 +113,7 @@ def _commands(home: Path, address: str) -> list[Command]:
             "--v=2",
         ],
         "kube-proxy": [
-            f"--kubeconfig={places.JOIN}/kube-proxy.conf",
-            f"--cluster-cidr={addresses.POD_RANGE}",
+            *as_arguments(flags_anywhere(proxy, places.JOIN)),
             "--conntrack-max-per-core=0",
             "--oom-score-adj=0",
         ],

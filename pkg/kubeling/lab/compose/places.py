@@ -5,7 +5,10 @@ import re
 import socket
 from pathlib import Path
 
-PKI, JOIN, NODES, OUTPUT = Path("/pki"), Path("/join"), Path("/nodes"), Path("/output")
+PKI = Path("/pki")
+JOIN = Path("/join")
+NODES = Path("/nodes")
+OUTPUT = Path("/output")
 PROJECT_FILE = Path("/project-file")
 # For a container's health check. /dev/shm is emptied when the container starts.
 READY = Path("/dev/shm/ready")

@@ -7,7 +7,7 @@ from kubekit.api.core_v1 import Node
 from kubekit.apimachinery.commands import run_command
 from kubekit.client.informer import Informer
 from kubekit.client.workqueue import WorkQueue
-from kubeling.lab import addresses
+from kubeling.lab.network import addresses
 
 # A routing protocol number that nothing else uses marks the routes as ours.
 _OURS = ("proto", "201")

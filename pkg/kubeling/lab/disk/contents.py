@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import kubekit
 import kubeling
-from kubeling.lab import tools
+from kubeling.lab.programs import tools
 
 _SYSTEM_PREFIXES = ("/", "/usr", "/usr/local")
 _SYSTEM_PARTS = ("bin", "sbin", "lib", "lib32", "lib64", "libexec", "share")

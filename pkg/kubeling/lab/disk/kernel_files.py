@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from kubekit.component_helpers import linux
-from kubeling.lab import cgroups
+from kubeling.lab.hosts import cgroups
 
 # No disks, no memory, no watchdog. Upstream's kubelet does not start without kmsg.
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "kmsg", "fuse", "net/tun")

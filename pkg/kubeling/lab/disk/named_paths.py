@@ -8,7 +8,7 @@ from pathlib import Path
 from kubekit.apimachinery import yaml_codec
 from kubekit.apimachinery.objects import dig
 from kubeling.lab.disk.contents import is_nodes_own
-from kubeling.lab.mounts import Mount
+from kubeling.lab.folder.mounts import Mount
 
 # The flags of the kubelet, kube-proxy and containerd that name a folder to write in.
 _WRITTEN = frozenset(

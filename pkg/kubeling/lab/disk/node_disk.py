@@ -14,15 +14,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from kubekit.component_helpers import linux
-from kubeling.lab import cgroups
 from kubeling.lab.disk import contents, etc, kernel_files
 from kubeling.lab.disk.contents import Link
 from kubeling.lab.disk.layers import Layers
 from kubeling.lab.disk.named_paths import named_paths
 from kubeling.lab.errors import LabError
-from kubeling.lab.folder import LabFolder
-from kubeling.lab.mounts import Mount
-from kubeling.lab.spec import LabSpec, NodeSpec
+from kubeling.lab.folder.layout import LabFolder
+from kubeling.lab.folder.mounts import Mount
+from kubeling.lab.folder.spec import LabSpec, NodeSpec
+from kubeling.lab.hosts import cgroups
 
 # Folders of their own in `hosts/NODE`. Every program keeps its default paths.
 PERSISTENT = {Path("/var/lib"): "var-lib", Path("/var/log"): "var-log"}

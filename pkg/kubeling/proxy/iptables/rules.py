@@ -1,10 +1,16 @@
-"""The iptables rules for a service port. A packet passes these chains of the nat table:
+"""The iptables rules for one port of a Service, as text. A packet passes these chains of the nat table:
 
-KUBE-SERVICES or KUBE-NODEPORTS   which service port is it for?
-KUBE-FW-*                         may this source use the load balancer?
-KUBE-EXT-*                        it came to an external address: masquerade, or stay on this node
-KUBE-SVC-* or KUBE-SVL-*          choose among all endpoints, or among this node's
-KUBE-SEP-*                        rewrite the destination
+    KUBE-SERVICES or KUBE-NODEPORTS   which service port is it for?
+    KUBE-FW-*                         may this source use the load balancer?
+    KUBE-EXT-*                        it came to an external address: masquerade, or stay on this node
+    KUBE-SVC-* or KUBE-SVL-*          choose among all endpoints, or among this node's
+    KUBE-SEP-*                        rewrite the destination to that pod's address
+
+Only a connection's first packet does. The kernel's connection tracking then treats the rest alike, and rewrites the
+answers back. To *masquerade* is to rewrite the source too, so that the answer returns through this node.
+
+The chains have upstream's names, so `iptables-save -t nat` on a node reads the same in both. Its twin is
+pkg/proxy/iptables.
 """
 
 from collections.abc import Iterator, Sequence
@@ -25,6 +31,7 @@ _PURPOSES = {
 
 
 def base_rules(settings: RuleSettings) -> Rules:
+    """The rules that every node has, whatever its Services."""
     mark = f"{settings.mark}/{settings.mark}"
     return {
         ("nat", "KUBE-SERVICES"): to_node_ports(settings, "KUBE-NODEPORTS"),
@@ -44,6 +51,7 @@ def base_rules(settings: RuleSettings) -> Rules:
 
 
 def port_rules(port: ServicePort, settings: RuleSettings) -> Rules:
+    """All rules of one service port. Without endpoints, it has only one that refuses connections."""
     rules = filter_rules(port, settings, honours_policies=True)
     if port.endpoints:
         _Chains(port, settings, rules).add_frontends()
@@ -54,7 +62,9 @@ class _Chains:
     """Each method makes sure that a chain is among the rules, and returns its name."""
 
     def __init__(self, port: ServicePort, settings: RuleSettings, rules: Rules) -> None:
-        self._port, self._settings, self._rules = port, settings, rules
+        self._port = port
+        self._settings = settings
+        self._rules = rules
         self._suffix = digest(port.name, port.protocol)
         self._note = comment(port.name)
 
@@ -80,11 +90,12 @@ class _Chains:
         return []
 
     def _from_pods(self) -> str:
-        pod_range, interface = self._settings.pod_range, self._settings.pod_interface
+        pod_range = self._settings.pod_range
+        interface = self._settings.pod_interface
         return f"-s {pod_range}" if pod_range else f"-i {interface.replace('*', '+')}"
 
     def _firewall(self) -> str:
-        """A packet that no rule takes stays as it is, and the filter table drops it."""
+        """Lets only the allowed sources on. Any other packet stays as it is, and the filter table drops it."""
         external = self._external()
         rules = [f"-s {allowed} {self._note} -j {external}" for allowed in self._port.source_ranges or ()]
         return self._add(f"KUBE-FW-{self._suffix}", rules)
@@ -107,6 +118,7 @@ class _Chains:
         return name
 
     def _choice(self, endpoints: Sequence[Endpoint]) -> Iterator[str]:
+        """The rules that pick one endpoint by chance, or the one that this client had before."""
         chains = [(comment(f"{self._port.name} -> {each}"), self._endpoint(each)) for each in endpoints]
         if seconds := self._port.affinity_seconds:
             for note, chain in chains:

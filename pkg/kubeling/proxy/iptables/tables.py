@@ -91,7 +91,8 @@ class Tables:
     def replacement(self, present: Mapping[str, Chains]) -> tuple[dict[str, TableEdit], dict[str, TableEdit]]:
         """In two steps: the first writes everything and empties the stale chains, the second removes those."""
         wanted = self._ledger.everything()
-        edits, leftover = _edits(wanted), dict[str, TableEdit]()
+        edits = _edits(wanted)
+        leftover = dict[str, TableEdit]()
         for table, edit in edits.items():
             chains = present.get(table, {})
             if stale := [

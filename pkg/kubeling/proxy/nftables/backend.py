@@ -22,7 +22,8 @@ _BLOCK = re.compile(r"^\t(chain|set|map) (\S+) \{\n(.*?)^\t\}$", re.MULTILINE | 
 
 class NftablesBackend:
     def __init__(self, settings: RuleSettings) -> None:
-        self._settings, self._base = settings, base_parts(settings)
+        self._settings = settings
+        self._base = base_parts(settings)
         self._ledger = Ledger[Part]()
         self._ledger.record("", self._base)
         # The elements that the kernel has, with their values. Several service ports can share one.
@@ -51,7 +52,8 @@ class NftablesBackend:
     async def rewrite(self) -> int:
         """The table is kept where it can be, since its affinity sets remember the clients."""
         self._ledger.take_changes()
-        wanted, present = self._ledger.everything(), await _list_names()
+        wanted = self._ledger.everything()
+        present = await _list_names()
         self._elements = {part: lines for part, lines in wanted.items() if part.kind == "element"}
         if present:
             lookups = [part for part in self._base if part.kind != "chain" and part in present]

@@ -84,7 +84,8 @@ class _Builder:
 
     def __init__(self, port: ServicePort, settings: RuleSettings) -> None:
         self.parts: Parts = {}
-        self._port, self._settings = port, settings
+        self._port = port
+        self._settings = settings
         self._suffix = f"{port.name.replace(':', '/')}/{port.protocol}"
 
     def add_frontend(self, frontend: Frontend) -> None:
@@ -113,7 +114,8 @@ class _Builder:
         )
 
     def _from_pods(self, negation: str = "") -> str:
-        pod_range, interface = self._settings.pod_range, self._settings.pod_interface
+        pod_range = self._settings.pod_range
+        interface = self._settings.pod_interface
         return f"ip saddr {negation}{pod_range}" if pod_range else f'iifname {negation}"{interface}"'
 
     def _firewall(self) -> str:
@@ -138,7 +140,8 @@ class _Builder:
         return name if Part("chain", name) in self.parts else self._chain(role, list(self._choice(endpoints)))
 
     def _choice(self, endpoints: Sequence[Endpoint]) -> Iterator[str]:
-        port, actions = self._port, []
+        port = self._port
+        actions = []
         for endpoint in endpoints:
             self.parts[Part("element", "hairpins", f"{endpoint.address} . {endpoint.address}")] = []
             actions.append(f"meta l4proto {port.protocol} dnat to {endpoint}")

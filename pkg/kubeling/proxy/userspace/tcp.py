@@ -24,7 +24,8 @@ class TcpPortal:
     """Connections are handed to `spawn`, since they outlive the portal as they would outlive a rule."""
 
     def __init__(self, balancer: RoundRobin, spawn: Callable[[Job], object]) -> None:
-        self.balancer, self._spawn = balancer, spawn
+        self.balancer = balancer
+        self._spawn = spawn
         self._listener = socket.create_server(("0.0.0.0", 0), backlog=1024)
         notice_lost_peer(self._listener, SERVER_SECONDS)
         self._listener.setblocking(False)

@@ -21,8 +21,10 @@ class Gang(Plugin):
     async def permit(self, pod: Pod, node_name: str) -> str | None:
         if GANG not in pod.labels:
             return None
-        name, size = pod.labels[GANG], int(pod.labels[SIZE])
-        gang, loop = (pod.namespace, name), asyncio.get_running_loop()
+        name = pod.labels[GANG]
+        size = int(pod.labels[SIZE])
+        gang = (pod.namespace, name)
+        loop = asyncio.get_running_loop()
         if gang not in self.verdicts:
             self.verdicts[gang] = loop.create_future()
             timer = loop.call_later(

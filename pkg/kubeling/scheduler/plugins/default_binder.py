@@ -33,7 +33,8 @@ class DefaultBinder(BuiltInPlugin):
                 await asyncio.sleep(backoff.next_delay())
 
     async def _bind_once(self, pod: PodInfo, node_name: str) -> None:
-        client, name = self.handle.client, pod.pod["metadata"]["name"]
+        client = self.handle.client
+        name = pod.pod["metadata"]["name"]
         binding = {
             "apiVersion": "v1",
             "kind": "Binding",

@@ -91,10 +91,8 @@ class NodeAffinity(BuiltInPlugin):
 
 def wanted_nodes(arrays: NodeArrays, pod: PodInfo) -> Mask | None:
     """Those that meet both `nodeSelector` and the required affinity. None if the pod has neither."""
-    labels, required = (
-        pod.spec.get("nodeSelector"),
-        pod.spec.get("affinity", {}).get("nodeAffinity", {}).get(REQUIRED),
-    )
+    labels = pod.spec.get("nodeSelector")
+    required = pod.spec.get("affinity", {}).get("nodeAffinity", {}).get(REQUIRED)
     if not labels and required is None:
         return None
     return arrays.with_labels(Selector.from_labels(labels or {})) & arrays.matching(required)

@@ -73,9 +73,11 @@ class NodeResourcesFit(BuiltInPlugin):
                 yield Refusal(short & ~too_small, reason, preemption_may_help=True)
 
     def score_all(self, pod: PodInfo, rows: Rows) -> Numbers:
-        total, weights = np.zeros(len(self.cache.nodes)), np.zeros(len(self.cache.nodes))
+        total = np.zeros(len(self.cache.nodes))
+        weights = np.zeros(len(self.cache.nodes))
         for resource in self.args.scoring_strategy.resources:
-            name, weight = resource.name, resource.weight
+            name = resource.name
+            weight = resource.weight
             if _counts_for_score(name, pod.scoring_requests):
                 free = self.arrays.column(("unscored", name), partial(_unscored, name), reads_pods=True)
                 left = np.maximum(free - pod.scoring_requests.get(name, 0), 0)

@@ -143,10 +143,8 @@ class DefaultPreemption(BuiltInPlugin):
         protected = set()
         for pod in pods:
             for budget in self._budgets.in_namespace(pod.namespace):
-                selector, status = (
-                    Selector.from_api(budget.get("spec", {}).get("selector")),
-                    budget.get("status", {}),
-                )
+                selector = Selector.from_api(budget.get("spec", {}).get("selector"))
+                status = budget.get("status", {})
                 already_counted = pod.pod["metadata"]["name"] in status.get("disruptedPods", {})
                 if selector and selector.matches(pod.labels) and not already_counted:
                     spent[key_of(budget)] += 1

@@ -45,7 +45,8 @@ class ServiceAffinity(BuiltInPlugin):
         labels = self.args.anti_affinity_labels_preference
         if not labels:
             return None
-        peers, total = self._peers(pod), np.zeros(len(rows))
+        peers = self._peers(pod)
+        total = np.zeros(len(rows))
         for topology in map(self.arrays.topology, labels):
             elsewhere = 1 - topology.nearby(peers) / (peers.sum() or 1)
             total += (MAX_SCORE * elsewhere * topology.labelled)[rows]

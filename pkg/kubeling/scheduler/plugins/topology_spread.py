@@ -118,7 +118,8 @@ class PodTopologySpread(BuiltInPlugin):
         scores = np.zeros(len(scored))
         if len(rows):
             crowding = np.rint(crowding[rows])
-            most, least = crowding.max(), crowding.min()
+            most = crowding.max()
+            least = crowding.min()
             scores[scored] = np.floor((most + least - crowding) * MAX_SCORE / most) if most else MAX_SCORE
         return scores
 

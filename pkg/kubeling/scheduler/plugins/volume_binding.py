@@ -187,7 +187,8 @@ class VolumeBinding(StoragePlugin):
 
     async def _request(self, choice: _Choice) -> AnyObject:
         """Writes the decision, unless another pod of the claim has. Returns the object that shows it."""
-        client, metadata = self.handle.client, choice.claim["metadata"]
+        client = self.handle.client
+        metadata = choice.claim["metadata"]
         if choice.volume is None:
             claim = await client.get(PERSISTENT_VOLUME_CLAIMS, metadata["namespace"], metadata["name"])
             if SELECTED_NODE in annotations_of(claim) or is_bound(claim):
@@ -224,7 +225,8 @@ class VolumeBinding(StoragePlugin):
     def _is_fulfilled(self, choice: _Choice, written: AnyObject) -> bool:
         """Raises PluginFailed if it never will be."""
         key = key_of(choice.claim)
-        claim, row = self.claims.objects.get(key), self.cache.row_of(choice.node_name)
+        claim = self.claims.objects.get(key)
+        row = self.cache.row_of(choice.node_name)
         if claim is None or row is None:
             raise PluginFailed(f"binding volumes: the claim {key} or the node {choice.node_name} was deleted")
         if is_bound(claim):

@@ -39,7 +39,8 @@ def _combine(first: FieldSet, second: FieldSet, keep: Callable[[bool, bool], boo
             if keep(False, True):
                 result[step] = theirs
         elif step != ".":
-            children, member = _combine(ours, theirs, keep), keep(is_member(ours), is_member(theirs))
+            children = _combine(ours, theirs, keep)
+            member = keep(is_member(ours), is_member(theirs))
             if children or member:
                 result[step] = {".": {}, **children} if children and member else children
     result.pop(".", None)

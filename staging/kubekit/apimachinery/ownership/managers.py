@@ -161,7 +161,8 @@ def _capped(entries: list[Object]) -> list[Object]:
     updates = sorted((entry for entry in entries if entry["operation"] == "Update"), key=_rank)
     if len(updates) < _MAX_UPDATERS:
         return entries
-    oldest, recent = updates[: 2 - _MAX_UPDATERS], updates[2 - _MAX_UPDATERS :]
+    oldest = updates[: 2 - _MAX_UPDATERS]
+    recent = updates[2 - _MAX_UPDATERS :]
     fields = reduce(union, (entry["fieldsV1"] for entry in oldest))
     ancient = oldest[-1] | {"manager": "ancient-changes", "fieldsV1": fields}
     ancient.pop("subresource", None)

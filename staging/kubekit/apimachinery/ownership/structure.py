@@ -51,7 +51,8 @@ def compare(schema: Schema, old: Any, new: Any) -> tuple[FieldSet, FieldSet]:
     """The fields that are new or have another value, and the fields that are gone."""
     changed: FieldSet = {}
     removed: FieldSet = {}
-    before, after = _parts(schema, old) or {}, _parts(schema, new) or {}
+    before = _parts(schema, old) or {}
+    after = _parts(schema, new) or {}
     for step, (inner, value) in after.items():
         was = before.pop(step, (inner, _ABSENT))[1]
         if was is _ABSENT:

@@ -18,7 +18,8 @@ def apply_json_patch(target: Any, operations: Any) -> Any:
         raise PatchError("a JSON patch must be a list of operations")
     if len(operations) > MAX_OPERATIONS:
         raise PatchTooLarge(f"a JSON patch may have {MAX_OPERATIONS} operations, not {len(operations)}")
-    result, copied = clone(target), 0
+    result = clone(target)
+    copied = 0
     for index, operation in enumerate(clone(operations)):
         try:
             if operation.get("op") == "copy":

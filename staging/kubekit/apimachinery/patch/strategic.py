@@ -100,7 +100,8 @@ def _positions(schema: Schema, items: list[Any]) -> dict[Hashable, int]:
 
 def _ordered(schema: Schema, items: list[Any], order: list[Any], original: list[Any]) -> list[Any]:
     """Items that `order` names follow it. The others stay ahead of those that they were ahead of."""
-    rank, was_at = _positions(schema, order), _positions(schema, original)
+    rank = _positions(schema, order)
+    was_at = _positions(schema, original)
     named = sorted(
         (i for i in items if _identity(schema, i) in rank), key=lambda i: rank[_identity(schema, i)]
     )

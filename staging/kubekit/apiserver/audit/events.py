@@ -101,7 +101,8 @@ class _Exchange:
         self._audit.write(line + b"\n")
 
     def _event(self, stage: Stage) -> Object:
-        request, scope = self._request, self._scope
+        request = self._request
+        scope = self._scope
         uri = scope["raw_path"] + (b"?" + scope["query_string"] if scope["query_string"] else b"")
         return {
             "kind": "Event",
@@ -121,7 +122,8 @@ class _Exchange:
         }
 
     def _reference(self) -> Object:
-        target, name = self._request.target, self._request.target.name
+        target = self._request.target
+        name = self._request.target.name
         if not name and target.verb == "create":
             name = dig(self._request.content, "metadata", "name")
         parts = {

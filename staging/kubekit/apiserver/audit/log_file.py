@@ -17,7 +17,9 @@ class LogFile:
 
     def __init__(self, path: Path, max_bytes: int, max_backups: int, max_age_seconds: float) -> None:
         """Raises OSError."""
-        self._path, self._max_backups, self._max_age = path, max_backups, max_age_seconds
+        self._path = path
+        self._max_backups = max_backups
+        self._max_age = max_age_seconds
         self._file = self._open()
         self._max_bytes = max_bytes if str(path) != "-" and path.is_file() else 0
         self._size = self._file.tell() if self._max_bytes else 0
@@ -47,7 +49,9 @@ class LogFile:
         path = self._path
         if path.exists():
             path.rename(path.with_stem(f"{path.stem}-{datetime.now(UTC):%Y-%m-%dT%H-%M-%S.%f}"))
-        full, self._file, self._size = self._file, self._open(), 0
+        full = self._file
+        self._file = self._open()
+        self._size = 0
         full.close()
         pattern = f"{glob.escape(path.stem)}-????-??-??T??-??-??.*{glob.escape(path.suffix)}"
         for newer, backup in enumerate(sorted(path.parent.glob(pattern), reverse=True)):

@@ -138,7 +138,8 @@ def _paths(kind: Kind, schema: Object) -> Iterator[tuple[str, Object]]:
 
 
 def _of_kind(kind: Kind, schemas: Object) -> Object:
-    own, resource = kind.schema.openapi, kind.resource
+    own = kind.schema.openapi
+    resource = kind.resource
     if own is None:
         return _reference(kind.schema.name, schemas)
     name = ".".join([*reversed(resource.group.split(".")), resource.version, resource.kind])

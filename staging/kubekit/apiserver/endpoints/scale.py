@@ -22,7 +22,9 @@ _SHOWN_METADATA = ("name", "namespace", "uid", "resourceVersion", "creationTimes
 
 
 async def scale(api: Api, kind: Kind, request: Request) -> ASGIApp:
-    fields, target, schema = kind.strategy.scale, request.target, schema_of("autoscaling.v1.Scale")
+    fields = kind.strategy.scale
+    target = request.target
+    schema = schema_of("autoscaling.v1.Scale")
     assert fields
     if target.verb == "get":
         entry = await get_entry(api.cache, kind, target.namespace, target.name)
@@ -42,7 +44,8 @@ async def scale(api: Api, kind: Kind, request: Request) -> ASGIApp:
 
 
 def scale_of(obj: Object, fields: ScaleFields) -> Object:
-    wanted, selector = dig(obj, *fields.spec_replicas), fields.selector(obj)
+    wanted = dig(obj, *fields.spec_replicas)
+    selector = fields.selector(obj)
     return {
         "kind": "Scale",
         "apiVersion": "autoscaling/v1",

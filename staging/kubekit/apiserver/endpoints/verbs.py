@@ -1,4 +1,14 @@
-"""The one handler behind every resource path: finds the kind, and runs the verb."""
+"""The one handler behind every resource path.
+
+Pods, Deployments and custom resources are all served by the same eight functions here, one for each *verb*. The
+guard has already worked out the verb from the method and the path: GET on a collection is `list`, and with
+`?watch=true` it is `watch`. What differs between kinds is data, in a `Kind` and its `Strategy`.
+
+Each function reads the request, hands the work to the registry (`registry/reads.py`, `registry/writes.py`), and
+renders the result in the form that the client accepts.
+
+Upstream's twin is k8s.io/apiserver/pkg/endpoints/handlers.
+"""
 
 import contextlib
 import dataclasses
@@ -40,6 +50,7 @@ _DELETIONS_AT_ONCE = 16
 
 
 async def handle_resource(api: Api, request: Request) -> ASGIApp:
+    """Finds the kind and runs the verb. Returns the response."""
     target = request.target
     kind = api.kinds.get((target.group, target.version, target.resource))
     if kind is None:
@@ -58,6 +69,7 @@ async def handle_resource(api: Api, request: Request) -> ASGIApp:
 
 
 def _check_target(kind: Kind, target: Target) -> None:
+    """Refuses a path or a verb that this kind does not have."""
     subresource = kind.subresources.get(target.subresource)
     if (target.subresource and not subresource) or (target.rest and target.subresource != "proxy"):
         raise NotFound(NO_SUCH_PATH)
@@ -94,7 +106,8 @@ async def _get(api: Api, kind: Kind, request: Request) -> ASGIApp:
 
 
 async def _list(api: Api, kind: Kind, request: Request) -> ASGIApp:
-    version, limit = version_of(request), request.number("limit") or 0
+    version = version_of(request)
+    limit = request.number("limit") or 0
     request.number("timeoutSeconds")  # only a watch uses it, but it must be a number
     match = request.query.get("resourceVersionMatch")
     page = await list_entries(
@@ -110,12 +123,16 @@ async def _list(api: Api, kind: Kind, request: Request) -> ASGIApp:
 
 
 async def _create(api: Api, kind: Kind, request: Request) -> ASGIApp:
-    entry = await api.writer.create(kind, write_of(request, kind), await read_kind(request, kind))
+    write = write_of(request, kind)
+    sent = await read_kind(request, kind)
+    entry = await api.writer.create(kind, write, sent)
     return await respond_with_entry(request, kind, entry, 201)
 
 
 async def _update(api: Api, kind: Kind, request: Request) -> ASGIApp:
-    write, sent = write_of(request, kind), await read_kind(request, kind)
+    """PUT: replaces the whole object. For a few kinds it creates one that is missing."""
+    write = write_of(request, kind)
+    sent = await read_kind(request, kind)
     if (name := sent["metadata"].get("name", "")) != write.name:
         raise BadRequest(f"the name of the object ({name}) does not match the name on the URL ({write.name})")
 
@@ -126,16 +143,19 @@ async def _update(api: Api, kind: Kind, request: Request) -> ASGIApp:
         return clone(sent)
 
     try:
-        return await respond_with_entry(request, kind, await api.writer.update(kind, write, replace))
+        entry = await api.writer.update(kind, write, replace)
+        return await respond_with_entry(request, kind, entry)
     except NotFound:
         if write.subresource or not kind.strategy.create_on_update:
             raise
     sent["metadata"].pop("resourceVersion", None)
     await api.authorize_creation(request)
-    return await respond_with_entry(request, kind, await api.writer.create(kind, write, sent), 201)
+    entry = await api.writer.create(kind, write, sent)
+    return await respond_with_entry(request, kind, entry, 201)
 
 
 async def _patch(api: Api, kind: Kind, request: Request) -> ASGIApp:
+    """PATCH: changes a part of the object. `kubectl apply --server-side` is a patch too."""
     if media_type(request) == APPLY:
         config = await read_configuration(request, kind.schema, kind.resource.api_version, kind.resource.kind)
         return await respond_with_entry(request, kind, *await apply(api, kind, request, config))
@@ -147,6 +167,7 @@ async def _patch(api: Api, kind: Kind, request: Request) -> ASGIApp:
 
 
 async def _delete(api: Api, kind: Kind, request: Request) -> ASGIApp:
+    """DELETE: answers with the object if something still keeps it, and otherwise mostly with a Status."""
     write = write_of(request, kind, await read_delete_options(request))
     if await api.writer.delete_if_damaged(kind, write):
         resource = kind.resource
@@ -155,7 +176,8 @@ async def _delete(api: Api, kind: Kind, request: Request) -> ASGIApp:
         )
     deleted = await api.writer.delete(kind, write)
     if deleted.gone and not kind.strategy.returns_deleted_object:
-        resource, uid = kind.resource, write.old["metadata"]["uid"]
+        resource = kind.resource
+        uid = write.old["metadata"]["uid"]
         return await respond_with_value(
             request, success(name=write.name, group=resource.group, kind=resource.plural, uid=uid)
         )

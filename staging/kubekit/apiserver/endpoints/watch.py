@@ -1,4 +1,14 @@
-"""A watch: one JSON event a line, in order and without gaps, until its time is up."""
+"""A watch: the request on which all of Kubernetes turns.
+
+A client lists a resource, notes the list's `resourceVersion`, and then asks for every change after that. The answer
+does not end: it is one JSON event a line, ADDED, MODIFIED or DELETED, in order and without gaps. A client that
+loses its connection asks again from the last version that it saw. If the server no longer remembers that far
+back, it says "410 Gone", and the client lists anew.
+
+A BOOKMARK is an event with only a version. It lets a client whose objects seldom change resume from a recent one.
+
+The client's side is `kubekit.client.informer`. Upstream's twin is `WatchServer`.
+"""
 
 import asyncio
 from collections.abc import Sequence
@@ -27,17 +37,19 @@ _HEADERS = [(b"content-type", b"application/json"), (b"cache-control", b"no-cach
 
 
 async def watch(api: Api, kind: Kind, request: Request) -> ASGIApp:
+    """Returns the stream, once the cache is recent enough to begin it."""
     stream = _WatchStream(api, kind, request)
     if stream.sends_state or not stream.version:
-        await wait_for_version(
-            api.cache, await api.cache.latest_version() if stream.version is None else stream.version
-        )
+        version = await api.cache.latest_version() if stream.version is None else stream.version
+        await wait_for_version(api.cache, version)
     return stream
 
 
 class _WatchStream:
     def __init__(self, api: Api, kind: Kind, request: Request) -> None:
-        self.cache, self.kind, self.request = api.cache, kind, request
+        self.cache = api.cache
+        self.kind = kind
+        self.request = request
         self.form = accepted_by(request).form
         self.wanted = filter_of(request, kind)
         self.version = version_of(request)
@@ -59,6 +71,7 @@ class _WatchStream:
         await send({"type": "http.response.body", "body": b""})
 
     async def _stream(self, scope: Scope, receive: Receive) -> None:
+        """Sends the present state or the missed events, as was asked, and then each new event."""
         collection = self.cache.collection(self.kind.collection)
         start = self.version if self.version and not self.sends_state else self.cache.version
         watcher = collection.watch(self.wanted, start)
@@ -78,7 +91,9 @@ class _WatchStream:
             collection.unwatch(watcher)
 
     async def _follow(self, watcher: Watcher) -> None:
-        deadline, ending = clock.monotonic() + self.seconds, False
+        """Sends events as they come, and a bookmark now and then, until the watch's time is up."""
+        deadline = clock.monotonic() + self.seconds
+        ending = False
         while not ending:
             bookmark_due = asyncio.Event()
             pause = min(_BOOKMARK_SECONDS, deadline - clock.monotonic())
@@ -91,7 +106,9 @@ class _WatchStream:
             finally:
                 timer.cancel()
             # Taken together, so that the bookmark promises no event that has not been sent.
-            version, complete, events = self.cache.version, not watcher.closed, watcher.take()
+            version = self.cache.version
+            complete = not watcher.closed
+            events = watcher.take()
             await self._send_events(events)
             if not complete:
                 return

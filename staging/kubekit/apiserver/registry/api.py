@@ -73,7 +73,8 @@ class Api:
         target = request.target
         resource = self.kinds[target.group, target.version, target.resource].resource
         write = Write(resource, "CONNECT", target.namespace, target.name, target.subresource, request.user)
-        write.warnings, write.annotations = request.warnings, request.annotations
+        write.warnings = request.warnings
+        write.annotations = request.annotations
         write.new = {"apiVersion": "v1", "kind": kind, **options}
         await self.admission.mutate(write)
         await self.admission.validate(write)

@@ -27,7 +27,8 @@ def check_preconditions(kind: Kind, write: Write) -> None:
 def marked(kind: Kind, old: Object, options: Object, now: float) -> Object:
     """A copy that is marked as deleted. A repeated DELETE can shorten the grace period, but not extend it."""
     obj = clone(old)
-    meta, strategy = obj["metadata"], kind.strategy
+    meta = obj["metadata"]
+    strategy = kind.strategy
     _set_collector_finalizer(kind, meta, options)
     asked = options.get("gracePeriodSeconds")
     asked = 1 if asked is not None and asked < 0 else asked

@@ -54,7 +54,8 @@ def validate_annotations(annotations: Mapping[str, str], path: str) -> Errors:
 
 
 def validate_new(metadata: ObjectMeta, check_name: names.NameCheck) -> Errors:
-    name, prefix = metadata.get("name"), metadata.get("generateName")
+    name = metadata.get("name")
+    prefix = metadata.get("generateName")
     if prefix and (complaint := check_name(prefix[:-1] + "a" if prefix.endswith("-") else prefix)):
         yield invalid("metadata.generateName", prefix, complaint)
     if not name:

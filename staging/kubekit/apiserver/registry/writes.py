@@ -1,7 +1,17 @@
 """Create, update and delete, for every kind.
 
-Each write runs: mutating admission, the kind's preparation, validation, validating admission, and
-one compare-and-swap in etcd. A write that loses the swap starts over from the newer object.
+Each write goes through the same steps:
+
+1. *Mutating admission* may change the object. It adds a pod's service account, for example.
+2. The kind's strategy sets what the server owns, such as the uid, and *validation* looks for faults.
+3. *Validating admission* may still refuse it, as a quota does.
+4. One *compare-and-swap* stores it, on the condition that nobody has written the object since we read it.
+
+Nothing is locked. A write that loses the swap starts over from the newer object. But if the client has said which
+`resourceVersion` it saw, it gets a Conflict, and must read and decide again. This is called optimistic concurrency,
+and it is how many controllers share one object without overwriting each other.
+
+Upstream's twin is `Store`, in k8s.io/apiserver/pkg/registry/generic/registry.
 """
 
 import contextlib
@@ -41,17 +51,19 @@ class Deleted:
 
 @dataclass
 class Writer:
-    """The objects that it is given must be in the form that `Kind.normalized` returns."""
+    """Carries out writes. The objects that it is given must be in the form that `Kind.normalized` returns."""
 
     cache: Cache
     admission: Admission
 
     async def create(self, kind: Kind, write: Write, obj: Object) -> Entry:
+        """Stores a new object. With `generateName`, it tries other names while one is taken."""
         meta = obj["metadata"]
         if meta.get("resourceVersion", "0") != "0":
             raise BadRequest("resourceVersion should not be set on objects to be created")
         _place(kind, write, meta)
-        write.operation, write.old = "CREATE", None
+        write.operation = "CREATE"
+        write.old = None
         if kind.strategy.only_stored:
             write.warnings.append(f"Kubeling stores {kind.resource.qualified_name}, but nothing acts on them")
         write.weight = weight_of(obj)
@@ -69,6 +81,7 @@ class Writer:
         return await self._with_current(kind, write, lambda current: self._update(kind, write, current, edit))
 
     async def delete(self, kind: Kind, write: Write) -> Deleted:
+        """Removes the object or, while a finalizer or a grace period keeps it, marks it as being deleted."""
         write.operation = "DELETE"
         return await self._with_current(kind, write, lambda current: self._delete(kind, write, current))
 
@@ -87,6 +100,7 @@ class Writer:
         return False
 
     def ownership(self, kind: Kind, write: Write, operation: str) -> Ownership:
+        """The bookkeeping of `metadata.managedFields` for this write: who has set which field."""
         manager = Manager(write.manager, operation, kind.resource.api_version, write.subresource)
         ignored: tuple[str, ...] = ()
         if write.subresource == "status":
@@ -117,7 +131,7 @@ class Writer:
         await self.admission.mutate(write)
         await compute(kind.weight + write.weight, _prepare_update, kind, write)
         new = write.new
-        if is_terminating(old) and deletion.may_go(kind, new):
+        if is_terminating(old) and deletion.may_go(kind, new):  # this update removes the last finalizer
             await self.admission.validate(write)
             gone = await self._remove(kind, write, current)
             return Entry.of(gone.key, gone.version, await kind.body_of(new))
@@ -140,11 +154,13 @@ class Writer:
         return Deleted(await self._commit(kind, write, current), gone=False)
 
     async def _with_current(self, kind: Kind, write: Write, attempt: Callable[[Entry], Awaitable[T]]) -> T:
-        """Tries with the cached object first. The swap, or a second look after a refusal, proves it current."""
+        """Calls `attempt` with the stored object, and again for as long as that proves to be out of date.
+
+        It begins with the cached one. The swap, or a second look after a refusal, proves it current.
+        """
         key = kind.key(write.namespace, write.name)
-        current = self.cache.collection(key.collection).get(key.namespace, key.name) or await self.cache.read(
-            key
-        )
+        cached = self.cache.collection(key.collection).get(key.namespace, key.name)
+        current = cached or await self.cache.read(key)
         while current:
             try:
                 return await attempt(current)
@@ -158,6 +174,7 @@ class Writer:
         raise NotFound.of(kind.resource, write.name)
 
     async def _commit(self, kind: Kind, write: Write, current: Entry | None) -> Entry:
+        """Stores `write.new`, unless it changes nothing or is a dry run. Raises Stale if another write was first."""
         key = kind.key(write.namespace, write.name)
         if current and differs_only_in_times(write.new, write.old) and not self._is_outdated(kind, current):
             await self._confirm(kind, write, current)
@@ -172,7 +189,7 @@ class Writer:
         return entry
 
     def _is_outdated(self, kind: Kind, entry: Entry) -> bool:
-        """Rewriting an object unchanged is how it gets a new encryption key, or a new storage version."""
+        """Whether even an unchanged object must be rewritten, to get a new encryption key or storage version."""
         conversion = kind.strategy.conversion
         return self.cache.store.has_old_seal(entry) or bool(conversion and conversion.is_outdated(entry))
 
@@ -188,7 +205,7 @@ class Writer:
         return entry
 
     async def _confirm(self, kind: Kind, write: Write, current: Entry | None) -> None:
-        """Stands in for the swap when nothing is written."""
+        """Raises Stale if the object has changed. It stands in for the swap when nothing is written."""
         latest = await self.cache.read(kind.key(write.namespace, write.name))
         if (latest and latest.version) != (current and current.version):
             raise Stale(latest)
@@ -233,16 +250,22 @@ def _prepare_update(kind: Kind, write: Write) -> None:
     if strategy.prepare:
         strategy.prepare(write)
     # A controller may annotate through `status`, and a scheduler binds: neither asks for anything new.
-    is_a_wish = write.subresource not in ("status", "binding")
-    spec_of = strategy.generation_of
-    if is_a_wish and spec_of and spec_of(write.new) != spec_of(old):
+    may_change_spec = write.subresource not in ("status", "binding")
+    if may_change_spec and _spec_changed(kind, write):
         meta["generation"] = old["metadata"].get("generation", 0) + 1
     _require_valid(
         kind, write, metadata.validate_change(meta, old["metadata"]), _faults_of_update(kind, write)
     )
 
 
+def _spec_changed(kind: Kind, write: Write) -> bool:
+    """A controller compares `generation` with its `observedGeneration` to tell whether it has seen this."""
+    spec_of = kind.strategy.generation_of
+    return spec_of is not None and spec_of(write.new) != spec_of(write.old)
+
+
 def _place(kind: Kind, write: Write, meta: Object) -> None:
+    """Gives the object the namespace of the request's path."""
     if not kind.resource.namespaced:
         meta.pop("namespace", None)
     elif meta.setdefault("namespace", write.namespace) != write.namespace:
@@ -252,7 +275,9 @@ def _place(kind: Kind, write: Write, meta: Object) -> None:
 
 
 def _check_identity(kind: Kind, write: Write) -> None:
-    new, old = write.new["metadata"], write.old["metadata"]
+    """Refuses an update that is for another object, or for an older version of this one."""
+    new = write.new["metadata"]
+    old = write.old["metadata"]
     _place(kind, write, new)
     if new.get("name") != write.name:
         name = new.get("name", "")

@@ -1,7 +1,12 @@
-"""Everything in etcd, in memory, fed by one watch on the whole key space.
+"""The API server's copy of everything in etcd.
 
-That watch sees every revision, so "has the cache reached version N?" has a plain answer, and a
-consistent read needs nothing from etcd but its current revision.
+A write goes to etcd, and comes back here through one watch on all keys. From here it goes on to every client that
+watches (`collection.py`). Reads are served from here too, so a thousand kubelets cost etcd nothing.
+
+A copy can be behind. But that watch sees every revision, so "has the cache reached version N?" has a plain answer.
+A read that must be current asks etcd only for its newest revision, and waits until the cache has it.
+
+Upstream's twin is the watch cache, `Cacher`, of which it has one for each resource.
 """
 
 import asyncio
@@ -53,6 +58,7 @@ class Cache:
         return self._collections[name]
 
     async def load(self) -> None:
+        """Fills the cache with all that is stored at one version."""
         version = await self.store.version()
         found: dict[str, dict[Key, Entry]] = defaultdict(dict)
         async for entry in self.store.scan_everything(version):
@@ -63,7 +69,7 @@ class Cache:
         self._advance(version)
 
     async def run(self) -> None:
-        """After `load`."""
+        """Keeps the cache current, forever. It must have been loaded."""
         await run_all(self._follow(), self._read_versions())
 
     def close_watchers(self) -> None:
@@ -141,7 +147,9 @@ class Cache:
                 collection.forget_history(before=clock.now() - ttl)
 
     async def _follow(self) -> None:
-        backoff, must_load = Backoff(0.05, 1), False
+        """Applies each change as it comes. If etcd has forgotten some that we missed, it loads everything anew."""
+        backoff = Backoff(0.05, 1)
+        must_load = False
         while True:
             try:
                 if must_load:
@@ -159,6 +167,7 @@ class Cache:
                 await asyncio.sleep(backoff.next_delay())
 
     def _advance(self, version: int) -> None:
+        """Notes that the cache has reached a version, and wakes those who wait for it."""
         self.version = version
         while self._waiters and self._waiters[0][0] <= version:
             reached = heapq.heappop(self._waiters)[2]
@@ -166,14 +175,17 @@ class Cache:
                 reached.set_result(True)
 
     async def _read_versions(self) -> None:
+        """Answers the callers of `latest_version`, with one request for all who are waiting."""
         while True:
             await clock.wait(self._version_wanted, None)
-            readers, self._version_readers = self._version_readers, []
+            readers = self._version_readers
+            self._version_readers = []
             try:
                 version = await self.store.version()
             except StatusError as error:
                 # Those who came meanwhile would only wait out a second timeout.
-                readers, self._version_readers = readers + self._version_readers, []
+                readers = readers + self._version_readers
+                self._version_readers = []
                 for reader in readers:
                     if not reader.done():
                         reader.set_exception(error)

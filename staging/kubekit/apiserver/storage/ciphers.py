@@ -40,7 +40,8 @@ class _AesCbc:
         self._aes = ciphers.algorithms.AES(_of_length(key, 16, 24, 32))
 
     def encrypt(self, data: bytes, place: bytes) -> bytes:
-        vector, padder = os.urandom(16), padding.PKCS7(128).padder()
+        vector = os.urandom(16)
+        padder = padding.PKCS7(128).padder()
         encryptor = ciphers.Cipher(self._aes, ciphers.modes.CBC(vector)).encryptor()
         return vector + encryptor.update(padder.update(data) + padder.finalize()) + encryptor.finalize()
 

@@ -59,7 +59,8 @@ class Watcher:
     """A queue of (event type, entry). Its reader takes all that has gathered at once."""
 
     def __init__(self, wanted: Filter, after: int) -> None:
-        self.wanted, self.after = wanted, after
+        self.wanted = wanted
+        self.after = after
         self.wake = asyncio.Event()
         self.closed = False
         self.missed: list[Transition] = []
@@ -80,7 +81,9 @@ class Watcher:
                 self.on_overflow()
 
     def take(self) -> list[Event]:
-        events, self._backlog, self._backlog_bytes = self._backlog, [], 0
+        events = self._backlog
+        self._backlog = []
+        self._backlog_bytes = 0
         return events
 
     def close(self) -> None:
@@ -214,7 +217,8 @@ class Collection:
         """Jumps to a state. The events in between are unknown, so every watch ends."""
         self.close_watchers()
         self._history.clear()
-        self._history_bytes, self._oldest_version = 0, version
+        self._history_bytes = 0
+        self._oldest_version = version
         for gone in [entry.key for entry in self._all() if entry.key not in entries]:
             self._replace(gone, None)
         for key, entry in entries.items():
@@ -244,7 +248,9 @@ class Collection:
         return old
 
     def _attributes(self, entry: Entry) -> tuple[Mapping[str, str], Mapping[str, str]]:
-        labels, fields = entry.labels, entry.fields  # read once: `select_by` may come between
+        # read once: `select_by` may come between
+        labels = entry.labels
+        fields = entry.fields
         if labels is None or fields is None:
             obj = entry.decode()
             labels = entry.labels = obj["metadata"].get("labels") or {}

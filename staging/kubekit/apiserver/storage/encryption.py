@@ -98,7 +98,8 @@ class Encryption:
 
     def unseal(self, collection: str, place: bytes, stored: bytes) -> tuple[bytes, bytes]:
         """The body, and the prefix that it had. Raises Unreadable, or ValueError for what no key could open."""
-        seals, named = self._seals(collection), _PREFIX.match(stored)
+        seals = self._seals(collection)
+        named = _PREFIX.match(stored)
         if not named and _IDENTITY in seals:
             return stored, b""
         if not named and not stored.startswith(_PLAIN):

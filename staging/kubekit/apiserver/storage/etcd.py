@@ -152,7 +152,8 @@ def _translated(error: GrpcError) -> StatusError:
 
 
 def _open_channel(config: EtcdConfig, timeout: float = _TIMEOUT) -> GrpcChannel:
-    urls, tls = [urlsplit(server) for server in config.servers], None
+    urls = [urlsplit(server) for server in config.servers]
+    tls = None
     if urls[0].scheme == "https":
         tls = client_context(config.ca_pem, config.certificate_pem, config.key_pem)
         tls.set_alpn_protocols(["h2"])

@@ -180,12 +180,14 @@ class Store:
 
     async def follow(self, after: int) -> AsyncGenerator[Mutation]:
         """Every revision after a version, in order. Raises Expired."""
-        noted_at, deleter = 0, ""
+        noted_at = 0
+        deleter = ""
         async for changes in self._backend.watch(after - self._offset):
             for change in changes:
                 revision = change.kv.mod_revision
                 if change.kv.key == self._deleter_path:
-                    noted_at, deleter = revision, change.kv.value.decode(errors="replace")
+                    noted_at = revision
+                    deleter = change.kv.value.decode(errors="replace")
                 key = self._key(change.kv.key)
                 entry = None
                 if key and change.type == DELETE:

@@ -73,7 +73,8 @@ class GarbageCollector(Loop):
             if leaving := {uid for uid, state in owners.items() if state is not Owner.PRESENT}:
                 await self._disown(item, leaving)
             return
-        dependents, finalizers = self._graph.dependents_of(uid_of(item.obj)), finalizers_of(item.obj)
+        dependents = self._graph.dependents_of(uid_of(item.obj))
+        finalizers = finalizers_of(item.obj)
         if Owner.WAITING in owners.values() and dependents:
             policy = "Foreground"
             if any(
@@ -93,7 +94,8 @@ class GarbageCollector(Loop):
         await delete(self._client, *item, propagation=policy, resource_version=version)
 
     async def _look_up(self, item: Item, reference: OwnerReference) -> Owner:
-        uid, namespace = reference["uid"], namespace_of(item.obj)
+        uid = reference["uid"]
+        namespace = namespace_of(item.obj)
         known = self._graph.items.get(uid)
         if known and (known.resource.kind, name_of(known.obj)) == (reference["kind"], reference["name"]):
             if namespace_of(known.obj) in ("", namespace):

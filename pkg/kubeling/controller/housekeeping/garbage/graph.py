@@ -9,7 +9,8 @@ from kubekit.api.resource import Resource
 from kubekit.apimachinery.objects import AnyObject, Object, is_terminating
 from kubeling.controller.metadata import finalizers_of, uid_of
 
-ORPHAN, FOREGROUND = "orphan", "foregroundDeletion"
+ORPHAN = "orphan"
+FOREGROUND = "foregroundDeletion"
 _DELETIONS_REMEMBERED = 4096
 
 

@@ -23,7 +23,8 @@ log = get_logger(__name__)
 _IGNORED = ("events", "events.events.k8s.io")
 _DEFINE_KINDS = ("customresourcedefinitions.apiextensions.k8s.io", "apiservices.apiregistration.k8s.io")
 # Discovery may lag behind the object that defines a kind, so each change is followed by looks at growing gaps.
-_FIRST_GAP, _LONGEST_GAP = 0.5, 30.0
+_FIRST_GAP = 0.5
+_LONGEST_GAP = 30.0
 # A kind that cannot be listed holds up the rest for no longer than this.
 _PATIENCE = 10
 
@@ -36,7 +37,9 @@ class _Monitor(NamedTuple):
 
 class Monitors:
     def __init__(self, context: Context, graph: Graph, look_at: Callable[[str], None]) -> None:
-        self._context, self._graph, self._look_at = context, graph, look_at
+        self._context = context
+        self._graph = graph
+        self._look_at = look_at
         self._monitors: dict[Resource[Object], _Monitor] = {}
         self._kinds_changed = asyncio.Event()
         self._gap = _LONGEST_GAP
@@ -56,7 +59,8 @@ class Monitors:
                     self._gap = 2 * _FIRST_GAP
                 else:
                     await self._match_discovery(group)
-                gap, self._gap = self._gap, min(self._gap * 2, _LONGEST_GAP)
+                gap = self._gap
+                self._gap = min(self._gap * 2, _LONGEST_GAP)
                 await clock.wait(self._kinds_changed, gap)
 
     async def _match_discovery(self, group: asyncio.TaskGroup) -> None:
@@ -75,7 +79,8 @@ class Monitors:
         self.settled.set()
 
     def _start(self, resource: Resource[Object], group: asyncio.TaskGroup) -> _Monitor:
-        context, task = self._context, None
+        context = self._context
+        task = None
         if resource in context.informers:
             informer = context.informers.of(resource)
         else:

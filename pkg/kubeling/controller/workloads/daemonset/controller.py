@@ -38,7 +38,8 @@ class DaemonSetController(Controller[DaemonSet]):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context, DAEMON_SETS)
-        self._pods, self._history = OwnedPods(self), History(self, REVISION_LABEL)
+        self._pods = OwnedPods(self)
+        self._history = History(self, REVISION_LABEL)
         self._nodes = self.follow(
             NODES, lambda _: list(self.cache.objects), only=lambda node: (labels_of(node), taints_of(node))
         )
@@ -53,11 +54,9 @@ class DaemonSetController(Controller[DaemonSet]):
     async def reconcile(self, owner: DaemonSet) -> None:
         if is_terminating(owner):
             return
-        revisions, pods, now = (
-            await self._history.record(owner),
-            await self._pods.claim(owner),
-            clock.now(),
-        )
+        revisions = await self._history.record(owner)
+        pods = await self._pods.claim(owner)
+        now = clock.now()
         revision = labels_of(revisions.newest).get(REVISION_LABEL, "")
         placement = Placement(owner, revision, self._nodes.all(), pods, now)
         step = placement.next_step()
@@ -77,7 +76,8 @@ class DaemonSetController(Controller[DaemonSet]):
         await self._history.prune(owner, unused)
 
     def _may_replace(self, owner: DaemonSet, pod: Pod) -> bool:
-        node, now = target_node(pod), clock.monotonic()
+        node = target_node(pod)
+        now = clock.monotonic()
         by_node = self._failures.setdefault(key_of(owner), {})
         for forgiven in [
             name for name, each in by_node.items() if now > each.wait_until + _REPLACEMENT.longest

@@ -37,7 +37,8 @@ def tolerations_of(spec: PodSpec) -> list[Toleration]:
 def daemon_pod(daemon_set: DaemonSet, revision: str, node: str) -> Pod:
     """It is pinned by affinity and not by `nodeName`, so that the scheduler still checks that it fits."""
     pod = pod_from(daemon_set["spec"]["template"], DAEMON_SETS, daemon_set)
-    labels, spec = pod["metadata"]["labels"], pod["spec"]
+    labels = pod["metadata"]["labels"]
+    spec = pod["spec"]
     labels[REVISION_LABEL] = revision
     if generation := annotations_of(daemon_set).get("deprecated.daemonset.template.generation"):
         labels["pod-template-generation"] = generation
@@ -72,7 +73,9 @@ class Placement:
     def __init__(
         self, daemon_set: DaemonSet, revision: str, nodes: Iterable[Node], pods: Iterable[Pod], now: float
     ) -> None:
-        self._spec, self._revision, self._now = daemon_set["spec"], revision, now
+        self._spec = daemon_set["spec"]
+        self._revision = revision
+        self._now = now
         self._pods: dict[str, list[Pod]] = defaultdict(list)
         for pod in oldest_first(pods):
             if not (is_finished(pod) and is_terminating(pod)):
@@ -84,7 +87,8 @@ class Placement:
         # A NoSchedule taint keeps a new pod away, but lets one stay that is there.
         self._allowed: set[str] = set()
         for node in nodes:
-            name, taints = name_of(node), taints_of(node)
+            name = name_of(node)
+            taints = taints_of(node)
             self._nodes.add(name)
             suits = spec.get("nodeName", name) == name and required_affinity_matches(spec, node)
             if suits and not untolerated(taints, tolerations, ["NoExecute"]):
@@ -127,7 +131,8 @@ class Placement:
         """A node keeps its oldest pod; while surging, an old one and a new one until the new one is available."""
         if len(pods) <= 1 or not self._limit("maxSurge"):
             return pods[1:]
-        new, old = list(filter(self._is_new, pods)), [pod for pod in pods if not self._is_new(pod)]
+        new = list(filter(self._is_new, pods))
+        old = [pod for pod in pods if not self._is_new(pod)]
         relieved = new and old and (self._is_available(new[0]) or not is_ready(old[0]))
         return new[1:] + (old if relieved else old[1:])
 

@@ -1,4 +1,14 @@
-"""Carries out the next step of a rollout. `sizes`, `revisions` and `status` decide what that is."""
+"""The Deployment controller: moves pods from one template to the next, a few at a time.
+
+It makes no pod itself. For each version of the template it makes a ReplicaSet, and a rollout is nothing but
+growing the new one while shrinking the old ones. Each sync takes one step. When the new pods have become ready, their
+ReplicaSet's status changes, and that brings the next sync. A rollback is a rollout to a ReplicaSet that exists.
+
+This file does the writing. What to write is decided by pure functions: `sizes` (how large each ReplicaSet should be
+now), `revisions` (which is the new one) and `status`.
+
+Upstream's twin is pkg/controller/deployment.
+"""
 
 import contextlib
 
@@ -36,26 +46,35 @@ class DeploymentController(Controller[Deployment]):
         self._pods = self.follow(PODS, self._recreating_owner_of, only=is_finished).index(by_controller)
 
     async def reconcile(self, deployment: Deployment) -> None:
+        """Takes one step of the rollout, and reports how far it has come."""
         sets = oldest_first(await self._sets.claim(deployment))
         new = next((each for each in sets if revisions.runs_template_of(deployment, each)), None)
         old = [each for each in sets if each is not new]
-        report, paused = Report(deployment, clock.now()), deployment["spec"].get("paused", False)
+        report = Report(deployment, clock.now())
+        paused = deployment["spec"].get("paused", False)
         if is_terminating(deployment):
             report.count(new, old)
             await self.write_status(deployment, report.status)
             return
-        new = new and await self._make_newest(deployment, new, old)
+        if new:
+            new = await self._make_newest(deployment, new, old)
+
         rolling_out = not paused and not sizes.was_rescaled(deployment, sets)
+        step: Sizes = {}  # by name: the size that a ReplicaSet gets now
         if not rolling_out:
             step = sizes.rescaled(deployment, new, old)
         elif not sizes.is_rolling(deployment) and any(map(self._has_pods, old)):
+            # The strategy is Recreate: all old pods go before any new one comes.
             step = {name_of(each): 0 for each in old if size_of(each)}
         elif new is None:
-            new, step = await self._create(deployment, old, report), {}
+            new = await self._create(deployment, old, report)
         else:
             step = sizes.rolling_step(deployment, new, old)
-        new = new and await self._resize(deployment, new, step)
+
+        if new:
+            new = await self._resize(deployment, new, step)
         old = [await self._resize(deployment, each, step) for each in old]
+
         report.count(new, old)
         if rolling_out:
             report.judge_progress(new)
@@ -66,11 +85,12 @@ class DeploymentController(Controller[Deployment]):
         await self._publish(deployment, new, report)
 
     def _has_pods(self, replica_set: ReplicaSet) -> bool:
-        """Terminating ones too: Recreate promises that two versions never run at once."""
+        """Whether any of its pods is left, even a terminating one: Recreate never runs two versions at once."""
         pods = self._pods.get(controlled_by(replica_set))
         return not revisions.is_empty(replica_set) or not all(map(is_finished, pods))
 
     def _recreating_owner_of(self, pod: Pod) -> list[str]:
+        """The key of the pod's Deployment, if that waits for old pods to end."""
         parent = controller_of(pod)
         replica_set = self._sets.cache.get(namespace_of(pod), parent["name"]) if parent else None
         grandparent = controller_of(replica_set) if replica_set else None
@@ -80,6 +100,7 @@ class DeploymentController(Controller[Deployment]):
     async def _make_newest(
         self, deployment: Deployment, new: ReplicaSet, old: list[ReplicaSet]
     ) -> ReplicaSet:
+        """Gives the ReplicaSet the highest revision. After a rollback it had a lower one."""
         annotations = revisions.newest_annotations(deployment, new, old)
         min_ready = deployment["spec"].get("minReadySeconds", 0)
         if annotations == annotations_of(new) and min_ready == new["spec"].get("minReadySeconds", 0):
@@ -87,6 +108,7 @@ class DeploymentController(Controller[Deployment]):
         return await self._patch(new, annotations, minReadySeconds=min_ready)
 
     async def _create(self, deployment: Deployment, old: list[ReplicaSet], report: Report) -> ReplicaSet:
+        """Makes the ReplicaSet for the current template."""
         wanted = revisions.new_replica_set(deployment, old)
         try:
             new = await self.client.create(REPLICA_SETS, wanted)
@@ -108,7 +130,8 @@ class DeploymentController(Controller[Deployment]):
         return new
 
     async def _resize(self, deployment: Deployment, replica_set: ReplicaSet, step: Sizes) -> ReplicaSet:
-        size, annotations = step.get(name_of(replica_set)), sizes.size_annotations(deployment)
+        size = step.get(name_of(replica_set))
+        annotations = sizes.size_annotations(deployment)
         annotated = annotations.items() <= annotations_of(replica_set).items()
         if size is None or (size == size_of(replica_set) and annotated):
             return replica_set
@@ -127,6 +150,7 @@ class DeploymentController(Controller[Deployment]):
             self.events.normal(deployment, "ScalingReplicaSet", message)
 
     async def _publish(self, deployment: Deployment, new: ReplicaSet | None, report: Report) -> None:
+        """Writes the Deployment's status, and its revision."""
         annotations = dict(annotations_of(deployment))
         if not new or annotations.get(REVISION) == annotations_of(new)[REVISION]:
             await self.write_status(deployment, report.status)

@@ -49,7 +49,8 @@ def newest_annotations(deployment: Deployment, new: ReplicaSet, old: Sequence[Re
 def new_replica_set(deployment: Deployment, old: Sequence[ReplicaSet]) -> ReplicaSet:
     spec = deployment["spec"]
     digest = template_hash(spec["template"], count(deployment, "collisionCount"))
-    template, selector = _hashed(spec["template"], digest), spec["selector"]
+    template = _hashed(spec["template"], digest)
+    selector = spec["selector"]
     annotations = newest_annotations(deployment, {"metadata": {}}, old) | sizes.size_annotations(deployment)
     return {
         "metadata": {

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from kubekit.api.apps_v1 import Deployment, ReplicaSet
-from kubekit.apimachinery.objects import annotations_of
+from kubekit.apimachinery.objects import AnyObject, annotations_of
 from kubeling.controller.metadata import name_of, oldest_first
 from kubeling.controller.workloads.templates import scaled
 
@@ -25,7 +25,8 @@ def count(
     obj: ReplicaSet | Deployment,
     field: Literal["replicas", "readyReplicas", "availableReplicas", "observedGeneration", "collisionCount"],
 ) -> int:
-    return obj.get("status", {}).get(field, 0)
+    status: AnyObject = obj.get("status", {})
+    return int(status.get(field, 0))
 
 
 def annotated_number(replica_set: ReplicaSet, key: str) -> int | None:
@@ -100,7 +101,8 @@ def rescaled(deployment: Deployment, new: ReplicaSet | None, old: Sequence[Repli
 
 def _in_proportion(deployment: Deployment, active: list[ReplicaSet]) -> Sizes:
     """Spreads the change over the sets by their size, so that the risk of the new version stays the same."""
-    replicas, total = deployment["spec"]["replicas"], sum(map(size_of, active))
+    replicas = deployment["spec"]["replicas"]
+    total = sum(map(size_of, active))
     allowed = replicas + max_surge(deployment) if replicas else 0
     left = allowed - total
     growing = left > 0

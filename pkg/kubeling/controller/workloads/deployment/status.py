@@ -10,14 +10,18 @@ from kubeling.controller.metadata import name_of
 from kubeling.controller.workloads.deployment.sizes import count, min_available, size_of
 
 _NO_DEADLINE = 2**31 - 1
-_COMPLETE, _TIMED_OUT, _PAUSED = "NewReplicaSetAvailable", "ProgressDeadlineExceeded", "DeploymentPaused"
+_COMPLETE = "NewReplicaSetAvailable"
+_TIMED_OUT = "ProgressDeadlineExceeded"
+_PAUSED = "DeploymentPaused"
 
 
 class Report:
     """The next status of a Deployment, built up over one sync."""
 
     def __init__(self, deployment: Deployment, now: float) -> None:
-        self._deployment, self._spec, self._now = deployment, deployment["spec"], now
+        self._deployment = deployment
+        self._spec = deployment["spec"]
+        self._now = now
         self._deadline = self._spec.get("progressDeadlineSeconds", _NO_DEADLINE)
         self._before = deployment.get("status", {})
         self.status: DeploymentStatus = clone(self._before)
@@ -100,7 +104,8 @@ class Report:
             self._set("Progressing", status, reason, message, renew=renew)
 
     def _set(self, kind: str, status: str, reason: str, message: str, *, renew: bool = False) -> None:
-        old, now = self._condition(kind), format_time(self._now)
+        old = self._condition(kind)
+        now = format_time(self._now)
         if renew or (old.get("status"), old.get("reason", "")) != (status, reason):
             new: DeploymentCondition = {"type": kind, "status": status, "reason": reason, "message": message}
             new["lastUpdateTime"] = now

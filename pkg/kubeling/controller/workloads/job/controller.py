@@ -48,7 +48,8 @@ class JobController(Controller[Job]):
         if ending_of(job) or not is_ours(job):
             return
         failure_times = self._failure_times.setdefault(key_of(job), {})
-        pods, now = await self._pods.claim(job), clock.now()
+        pods = await self._pods.claim(job)
+        now = clock.now()
         failure_times |= {
             uid_of(pod): finished_at(pod) for pod in pods if is_tracked(pod) and has_failed(job, pod)
         }

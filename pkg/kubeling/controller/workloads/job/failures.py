@@ -43,7 +43,8 @@ def verdict_on(job: Job, pod: Pod) -> Verdict:
 def _match(rule: PodFailurePolicyRule, pod: Pod) -> str | None:
     if codes := rule.get("onExitCodes"):
         for container in _container_statuses(pod):
-            code, name = container.get("state", {}).get("terminated", {}).get("exitCode"), container["name"]
+            code = container.get("state", {}).get("terminated", {}).get("exitCode")
+            name = container["name"]
             listed = code in codes["values"]
             if code and codes.get("containerName", name) == name and listed == (codes["operator"] == "In"):
                 return f"Container {name} for pod {key_of(pod)} failed with exit code {code}"

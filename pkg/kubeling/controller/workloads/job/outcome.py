@@ -9,7 +9,8 @@ from kubeling.controller.workloads.job.failures import restarts_exhausted
 from kubeling.controller.workloads.job.indexes import Indexes
 from kubeling.controller.workloads.job.tally import Tally
 
-WILL_SUCCEED, WILL_FAIL = "SuccessCriteriaMet", "FailureTarget"
+WILL_SUCCEED = "SuccessCriteriaMet"
+WILL_FAIL = "FailureTarget"
 FINAL = {WILL_SUCCEED: "Complete", WILL_FAIL: "Failed"}
 
 
@@ -40,7 +41,8 @@ def _first_true(job: Job, *kinds: str) -> JobCondition | None:
 
 
 def _failure(job: Job, pods: Sequence[Pod], tally: Tally, overdue: bool) -> tuple[str, str] | None:
-    spec, failed_indexes = job["spec"], len(tally.failed_indexes)
+    spec = job["spec"]
+    failed_indexes = len(tally.failed_indexes)
     if tally.fatal_failure:
         return "PodFailurePolicy", tally.fatal_failure
     if tally.failed > spec["backoffLimit"] or restarts_exhausted(job, pods):

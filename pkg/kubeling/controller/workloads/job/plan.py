@@ -40,7 +40,8 @@ class Plan:
 def plan_for(
     job: Job, pods: Sequence[Pod], now: float, failure_times: Mapping[str, float] | None = None
 ) -> Plan:
-    plan, tally = Plan(clone(job.get("status", {}))), Tally(job, pods)
+    plan = Plan(clone(job.get("status", {})))
+    tally = Tally(job, pods)
     active = list(filter(is_active, pods))
     terminating = [pod for pod in pods if is_terminating(pod) and not is_finished(pod)]
     overdue = _keep_time(job, plan, now)
@@ -140,7 +141,8 @@ def _pod_of(job: Job) -> Pod:
 
 
 def _indexed_pod(job: Job, index: int, earlier_failures: int) -> Pod:
-    pod, suffix = _pod_of(job), f"-{index}-"
+    pod = _pod_of(job)
+    suffix = f"-{index}-"
     metadata = pod["metadata"]
     metadata["generateName"] = name_of(job)[: 58 - len(suffix)] + suffix
     metadata["labels"][INDEX] = metadata["annotations"][INDEX] = str(index)

@@ -33,7 +33,8 @@ def failures_including(job: Job, pod: Pod) -> int:
 
 class Tally:
     def __init__(self, job: Job, pods: Sequence[Pod]) -> None:
-        self._job, status = job, job.get("status", {})
+        self._job = job
+        status = job.get("status", {})
         self._tracked = {uid_of(pod): pod for pod in oldest_first(pods) if is_tracked(pod)}
         self._counted: dict[str, int] = {}
         self._uncounted: dict[str, list[str]] = {}
@@ -95,7 +96,9 @@ class Tally:
         self._settle(pod, None if is_indexed(self._job) else "succeeded")
 
     def _note_failure(self, pod: Pod, *, is_latest: bool) -> None:
-        job, verdict, index = self._job, verdict_on(self._job, pod), index_of(self._job, pod)
+        job = self._job
+        verdict = verdict_on(self._job, pod)
+        index = index_of(self._job, pod)
         if verdict.action == "FailJob":
             self.fatal_failure = self.fatal_failure or verdict.message
         limit = job["spec"].get("backoffLimitPerIndex")

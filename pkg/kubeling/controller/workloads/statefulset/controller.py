@@ -38,7 +38,8 @@ class StatefulSetController(Controller[StatefulSet]):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context, STATEFUL_SETS)
-        self._pods, self._history = Dependents(self, PODS), History(self, "controller.kubernetes.io/hash")
+        self._pods = Dependents(self, PODS)
+        self._history = History(self, "controller.kubernetes.io/hash")
         self._pace = Pace(self)
         self._claims = self.follow(PERSISTENT_VOLUME_CLAIMS, self._owner_keys, only=controller_of)
 
@@ -51,8 +52,10 @@ class StatefulSetController(Controller[StatefulSet]):
 
         claimed = await self._pods.claim(owner, lambda pod: ordinal_of(pod) is not None)
         pods = {ordinal_of(pod) or 0: pod for pod in claimed}
-        revisions, now = await self._history.record(owner), clock.now()
-        newest, current_name = revisions.newest, owner.get("status", {}).get("currentRevision")
+        revisions = await self._history.record(owner)
+        now = clock.now()
+        newest = revisions.newest
+        current_name = owner.get("status", {}).get("currentRevision")
         current = next((each for each in revisions.older if name_of(each) == current_name), newest)
 
         async def perform(action: plan.Action) -> None:

@@ -31,7 +31,8 @@ def identity_labels(owner: StatefulSet, ordinal: int) -> dict[str, str]:
 
 def member_pod(owner: StatefulSet, ordinal: int, revision: ControllerRevision) -> Pod:
     pod = pod_from(template_of(revision), STATEFUL_SETS, owner)
-    metadata, spec = pod["metadata"], pod["spec"]
+    metadata = pod["metadata"]
+    spec = pod["spec"]
     metadata["name"] = spec["hostname"] = f"{name_of(owner)}-{ordinal}"
     metadata["labels"] |= identity_labels(owner, ordinal) | {REVISION_LABEL: name_of(revision)}
     spec["subdomain"] = owner["spec"].get("serviceName", "")

@@ -35,7 +35,8 @@ def check_rules(owner: Object, path: str, *keys: str) -> Errors:
 
 
 def check_conditions(owner: Object, path: str, variables: Sequence[str]) -> Errors:
-    conditions, path = owner.get("matchConditions", []), f"{path}.matchConditions"
+    conditions = owner.get("matchConditions", [])
+    path = f"{path}.matchConditions"
     if len(conditions) > _MAX_CONDITIONS:
         yield too_many(path, len(conditions), _MAX_CONDITIONS)
         return

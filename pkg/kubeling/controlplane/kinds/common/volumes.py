@@ -3,8 +3,8 @@
 from kubekit.apimachinery.objects import AnyObject, annotations_of, is_terminating
 from kubekit.apiserver.endpoints.tables import joined, text_column
 from kubekit.apiserver.registry.strategy import Column
+from kubekit.component_helpers.volumes import CLASS_ANNOTATION
 
-CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
 _MODES = {"ReadWriteOnce": "RWO", "ReadOnlyMany": "ROX", "ReadWriteMany": "RWX", "ReadWriteOncePod": "RWOP"}
 STATUS = Column("Status", lambda obj: "Terminating" if is_terminating(obj) else obj["status"]["phase"])
 VOLUME_MODE = text_column("VolumeMode", "spec.volumeMode", wide=True)

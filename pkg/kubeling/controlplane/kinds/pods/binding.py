@@ -1,4 +1,11 @@
-"""Binding: the one way in which an existing pod gets its node."""
+"""Binding: the one way in which an existing pod gets its node.
+
+An update may not change `spec.nodeName`. The scheduler posts a Binding to the pod's `binding` subresource instead,
+and this sets the field, once. So RBAC can let the scheduler place pods without letting it edit them, and of two
+schedulers only one can win.
+
+Upstream's twin is `BindingREST`.
+"""
 
 from typing import cast
 
@@ -25,7 +32,9 @@ async def bind(api: Api, request: Request) -> ASGIApp:
         raise Invalid.of("", "Binding", name, errors)
     pods = api.kind_of(PODS)
     write = write_of(request, pods)
-    write.name, write.subresource, write.manager = name, "binding", ""
+    write.name = name
+    write.subresource = "binding"
+    write.manager = ""
 
     async def assign(old: Object) -> Object:
         return cast(Object, _bound(cast(Pod, clone(old)), binding, clock.timestamp()))
@@ -55,6 +64,7 @@ def _bound(pod: Pod, binding: Binding, now: str) -> Pod:
 
 
 def _obstacle(pod: Pod, binding: Binding) -> str | None:
+    """Why the pod cannot be bound, if it cannot."""
     name = pod["metadata"]["name"]
     for key in "uid", "resourceVersion":
         if binding["metadata"].get(key) not in (None, pod["metadata"].get(key)):

@@ -20,15 +20,15 @@ class _Progress(NamedTuple):
 def _init_progress(pod: Pod) -> _Progress:
     declared = pod["spec"].get("initContainers", [])
     sidecar_names = {container["name"] for container in declared if is_sidecar(container)}
-    seen, sidecars, obstacle = [], [], ""
+    seen = []
+    sidecars = []
+    obstacle = ""
     for index, status in enumerate(pod["status"].get("initContainerStatuses", ())):
         seen.append(status)
         if status["name"] in sidecar_names:
             sidecars.append(status)
-        ended, waiting = (
-            status.get("state", {}).get("terminated"),
-            status.get("state", {}).get("waiting", {}).get("reason"),
-        )
+        ended = status.get("state", {}).get("terminated")
+        waiting = status.get("state", {}).get("waiting", {}).get("reason")
         if (ended and ended["exitCode"] == 0) or (status["name"] in sidecar_names and status.get("started")):
             continue
         if ended:
@@ -54,7 +54,8 @@ def _is_serving(status: ContainerStatus) -> bool:
 
 
 def _status(pod: Pod) -> str:
-    status, progress = pod["status"], _init_progress(pod)
+    status = pod["status"]
+    progress = _init_progress(pod)
     if is_terminating(pod) and status.get("reason") == "NodeLost":
         return "Unknown"
     if is_terminating(pod) and not is_finished(pod):
@@ -66,7 +67,8 @@ def _status(pod: Pod) -> str:
         word = f"Init:{progress.obstacle}"
     if _is_initializing(pod, progress):
         return word
-    containers, failure = status.get("containerStatuses", []), ""
+    containers = status.get("containerStatuses", [])
+    failure = ""
     for container in reversed(containers):
         ended = container["state"].get("terminated")
         word = container.get("state", {}).get("waiting", {}).get("reason") or (
@@ -80,7 +82,8 @@ def _status(pod: Pod) -> str:
 
 
 def _ready(pod: Pod) -> str:
-    progress, spec = _init_progress(pod), pod["spec"]
+    progress = _init_progress(pod)
+    spec = pod["spec"]
     ready = sum(bool(status.get("started") and status["ready"]) for status in progress.sidecars)
     if not _is_initializing(pod, progress):
         ready += sum(map(_is_serving, pod["status"].get("containerStatuses", ())))

@@ -75,13 +75,15 @@ def _budget_to_charge(api: Api, pod: Pod) -> PodDisruptionBudget | None:
     if not budgets or is_ready(pod):
         return next(iter(budgets), None)
     # An unready pod is no part of what the budget counts as healthy.
-    spec, status = budgets[0]["spec"], budgets[0]["status"]
+    spec = budgets[0]["spec"]
+    status = budgets[0]["status"]
     unharmed = status["currentHealthy"] >= status["desiredHealthy"] > 0
     return None if unharmed or spec.get("unhealthyPodEvictionPolicy") == "AlwaysAllow" else budgets[0]
 
 
 def _charge(pod_name: str, now: str, budget: PodDisruptionBudget) -> None:
-    name, status = budget["metadata"]["name"], budget["status"]
+    name = budget["metadata"]["name"]
+    status = budget["status"]
     if status.get("observedGeneration", 0) < budget["metadata"]["generation"]:
         raise _refusal(
             f"The disruption budget {name} is still being processed by the server.", retry_after=10
@@ -91,7 +93,8 @@ def _charge(pod_name: str, now: str, budget: PodDisruptionBudget) -> None:
             POD_DISRUPTION_BUDGETS, name, "too many evictions are not yet confirmed by its controller"
         )
     if status["disruptionsAllowed"] <= 0:
-        wanted, healthy = status["desiredHealthy"], status["currentHealthy"]
+        wanted = status["desiredHealthy"]
+        healthy = status["currentHealthy"]
         raise _refusal(
             f"The disruption budget {name} needs {wanted} healthy pods and has {healthy} currently"
         )

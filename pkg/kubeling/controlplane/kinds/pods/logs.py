@@ -17,7 +17,8 @@ _OPTIONS = ("follow", "previous", "sinceSeconds", "sinceTime", "timestamps", "ta
 
 def container_name(pod: Pod, asked: str) -> str:
     """The container that a request for logs, exec or attach means."""
-    spec, pod_name = pod["spec"], pod["metadata"]["name"]
+    spec = pod["spec"]
+    pod_name = pod["metadata"]["name"]
     known = [c["name"] for c in containers_of(spec)] + [
         c["name"] for c in spec.get("ephemeralContainers", ())
     ]

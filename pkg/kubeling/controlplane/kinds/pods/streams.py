@@ -20,7 +20,8 @@ _STREAMS = {"stdin": "input", "stdout": "output", "stderr": "error", "tty": "tty
 
 
 async def remote_command(plane: ControlPlane, request: Request) -> ASGIApp:
-    action, pod = request.target.subresource, await _running_pod(plane, request)
+    action = request.target.subresource
+    pod = await _running_pod(plane, request)
     container = container_name(pod, request.query.get("container", ""))
     wiring = Wiring.of(*map(request.switch, _STREAMS))
     command = [value for name, value in request.query_items if name == "command" and action == "exec"]

@@ -9,7 +9,7 @@ from kubekit.apimachinery.field_errors import Errors, forbidden, immutable, inva
 from kubekit.apimachinery.objects import Object, annotations_of, clone, dig
 from kubekit.apiserver.registry.strategy import Part, take_status
 from kubekit.component_helpers.pod_resources import qos_class
-from kubekit.component_helpers.pods import containers_of, is_sidecar
+from kubekit.component_helpers.pods import MIRROR_ANNOTATION, containers_of, is_sidecar
 
 _LISTS = ("containers", "initContainers")
 _ADDRESS_LISTS: Sequence[Literal["podIPs", "hostIPs"]] = ("podIPs", "hostIPs")
@@ -19,7 +19,6 @@ _ONLY_THESE = (
     "pod updates may not change fields other than `spec.containers[*].image`,`spec.initContainers[*].image`,"
     "`spec.activeDeadlineSeconds`,`spec.tolerations` (only additions to existing tolerations)"
 )
-MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
 
 
 def validate_update(pod: Object, previous: Object) -> Errors:
@@ -27,14 +26,16 @@ def validate_update(pod: Object, previous: Object) -> Errors:
         yield forbidden(
             f"metadata.annotations[{MIRROR_ANNOTATION}]", "may not change the mirror pod annotation"
         )
-    new, old = pod["spec"], previous["spec"]
+    new = pod["spec"]
+    old = previous["spec"]
     if new == old:
         return
     for name in _LISTS:
         if len(new.get(name) or ()) != len(old.get(name) or ()):
             yield forbidden(f"spec.{name}", "pod updates may not add or remove containers")
             return
-    deadline, old_deadline = new.get("activeDeadlineSeconds"), old.get("activeDeadlineSeconds")
+    deadline = new.get("activeDeadlineSeconds")
+    old_deadline = old.get("activeDeadlineSeconds")
     if old_deadline is not None and (deadline is None or deadline > old_deadline):
         yield invalid("spec.activeDeadlineSeconds", deadline, "must be less than or equal to previous value")
     if _tolerated(old) - _tolerated(new):
@@ -142,7 +143,8 @@ def _validate_ephemeral_containers(new: Pod, old: Pod) -> Errors:
 
 def _take_resources(new: Pod, old: Pod) -> Pod:
     pod = _copy_with_ownership(new, old)
-    sent, kept = list(containers_of(new["spec"])), list(containers_of(pod["spec"]))
+    sent = list(containers_of(new["spec"]))
+    kept = list(containers_of(pod["spec"]))
     if [container["name"] for container in sent] != [container["name"] for container in kept]:
         pod["spec"] = new["spec"]  # for validation to refuse
         return pod

@@ -25,7 +25,8 @@ _LONGEST = 2**32
 
 
 async def request_token(plane: ControlPlane, request: Request) -> ASGIApp:
-    api, issuer = plane.api, plane.access.account_tokens
+    api = plane.api
+    issuer = plane.access.account_tokens
     if issuer is None or issuer.signing_key is None:
         raise NotFound("this server issues no tokens: it has no --service-account-signing-key-file")
     write = write_of(request, api.kind_of(SERVICE_ACCOUNTS))
@@ -61,7 +62,8 @@ async def _bound_objects(api: Api, namespace: str, account: str, reference: Obje
     """As the token's claims name them."""
     if reference is None:
         return {}
-    kind, name = reference.get("kind", ""), reference.get("name", "")
+    kind = reference.get("kind", "")
+    name = reference.get("name", "")
     if kind not in _BINDABLE or reference.get("apiVersion", "v1") != "v1":
         raise BadRequest(f"cannot bind a token to a {kind!r}: only to a v1 Pod, Secret or Node")
     obj = await api.get(_BINDABLE[kind], namespace, name)

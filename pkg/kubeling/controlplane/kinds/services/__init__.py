@@ -62,9 +62,11 @@ def _default(service: Service) -> None:
 def _check_service_ports(spec: ServiceSpec, path: str) -> Errors:
     if "ports" not in spec and spec["type"] != "ExternalName" and spec.get("clusterIP") != "None":
         yield required(f"{path}.ports")
-    ports, node_ports = set(), set()
+    ports = set()
+    node_ports = set()
     for index, port in enumerate(spec.get("ports", ())):
-        where, key = f"{path}.ports[{index}]", (port["protocol"], port["port"])
+        where = f"{path}.ports[{index}]"
+        key = (port["protocol"], port["port"])
         if key in ports:
             yield duplicate(where, {"protocol": key[0], "port": key[1]})
         ports.add(key)
@@ -81,7 +83,8 @@ def _check_service_ports(spec: ServiceSpec, path: str) -> Errors:
 
 
 def _check_cluster_address(spec: ServiceSpec, path: str) -> Errors:
-    address, addresses = spec.get("clusterIP"), spec.get("clusterIPs", [])
+    address = spec.get("clusterIP")
+    addresses = spec.get("clusterIPs", [])
     if spec["type"] == "ExternalName":
         if address or addresses:
             yield forbidden(f"{path}.clusterIPs", "may not be set for ExternalName services")
@@ -212,12 +215,14 @@ def _fields_without_use(spec: ServiceSpec) -> Iterator[str]:
 
 
 def _validate_update(service: Service, previous: Service) -> Errors:
-    new, old = service["spec"], previous["spec"]
+    new = service["spec"]
+    old = previous["spec"]
     if "clusterIP" in new and "clusterIP" in old and new["clusterIP"] != old["clusterIP"]:
         yield invalid("spec.clusterIPs[0]", new.get("clusterIPs"), "may not change once set")
     if new["type"] == old["type"] and new.get("loadBalancerClass") != old.get("loadBalancerClass"):
         yield invalid("spec.loadBalancerClass", new.get("loadBalancerClass"), "may not change once set")
-    port, old_port = new.get("healthCheckNodePort"), old.get("healthCheckNodePort")
+    port = new.get("healthCheckNodePort")
+    old_port = old.get("healthCheckNodePort")
     if port and old_port and port != old_port:
         yield immutable("spec.healthCheckNodePort", port)
 

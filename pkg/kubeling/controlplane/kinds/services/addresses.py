@@ -50,7 +50,8 @@ class _Attempt:
 
 class ServiceAddresses:
     def __init__(self, plane: ControlPlane) -> None:
-        self._cache, self._network = plane.api.cache, plane.settings.service_range
+        self._cache = plane.api.cache
+        self._network = plane.settings.service_range
         # The first address is kept for the `kubernetes` Service.
         hosts = range(int(self._network[2]), int(self._network[-1]))
         ports = plane.settings.node_port_range
@@ -127,7 +128,8 @@ class ServiceAddresses:
             spec["clusterIP"] = await attempt.claim_any(self._ips, "serviceIP")
             spec["clusterIPs"] = [spec["clusterIP"]]
         elif (self._ips, asked) not in self._held_by(attempt.write.old):
-            address, network = ip_address(asked), self._network
+            address = ip_address(asked)
+            network = self._network
             if address not in network or address in (network[0], network[-1]):
                 problem = f"the provided IP ({asked}) is not in the valid range. The range of valid IPs is {network}"
             elif not await attempt.claim(self._ips, asked):

@@ -1,0 +1,1 @@
+"""What a lab keeps on disk: its settings, its logs and its images."""

@@ -1,0 +1,38 @@
+"""Choosing a lab's ports on the machine's loopback."""
+
+import contextlib
+import socket
+
+from kubeling.lab.errors import LabError
+from kubeling.lab.folder.spec import LabSpec
+from kubeling.lab.hosts.namespaces import Host
+from kubeling.lab.network.relay import listen_on
+from kubeling.lab.programs.members import STANDARD_PORTS, members_of
+
+_API = "kube-apiserver"
+
+
+def take_ports(spec: LabSpec) -> socket.socket:
+    """Notes them in the spec, and returns the API's, listening."""
+    wanted = spec.settings.port
+    last = spec.ports
+    try:
+        api = listen_on(Host(), ("127.0.0.1", wanted)) if wanted else _listen_near(last.get(_API, 0))
+    except OSError as error:
+        raise LabError(
+            f"cannot listen on 127.0.0.1:{wanted}: {error.strerror}; free it, or choose another --port"
+        ) from None
+    on_machine = [] if spec.namespaced else members_of(spec)
+    names = {member.name_of(program) for member in on_machine for program in STANDARD_PORTS} - {_API}
+    others = {name: _listen_near(last.get(name, 0)) for name in sorted(names)}
+    spec.ports = {name: listener.getsockname()[1] for name, listener in ({_API: api} | others).items()}
+    for listener in others.values():
+        listener.close()
+    return api
+
+
+def _listen_near(port: int) -> socket.socket:
+    """On that port if it is free, and otherwise on any."""
+    with contextlib.suppress(OSError):
+        return listen_on(Host(), ("127.0.0.1", port))
+    return listen_on(Host(), ("127.0.0.1", 0))

@@ -1,0 +1,122 @@
+"""What users import. A name or a parameter may be added here, but none may go without an upgrade step."""
+
+import inspect
+from importlib import import_module
+
+import pytest
+
+OBJECTS = {
+    "apply": "manifest",
+    "apply_yaml": "source",
+    "create": "manifest",
+    "delete": "kind name grace_seconds propagation",
+    "diagnosis": "",
+    "finish_pod": "name exit_code",
+    "get": "kind name",
+    "kubectl": "arguments stdin check timeout",
+    "list": "kind labels fields",
+    "logs": "pod container previous tail",
+    "patch": "kind name patch subresource content_type",
+    "request": "method path body",
+    "wait": "kind name until timeout",
+    "wait_all": "kind until labels fields timeout",
+    "wait_for_log": "pod until container timeout",
+    "wait_gone": "kind name timeout",
+    "within": "namespace",
+}
+PUBLIC = {
+    "kubeling.testing": {
+        "ApiError": {},
+        "Cluster": OBJECTS
+        | {
+            "add_node": "cpu memory zone hollow mounts",
+            "close": "",
+            "command_on": "node argv",
+            "controllers_off": "names",
+            "directory": "",
+            "heal_node": "name",
+            "load_images": "archive name",
+            "partition_node": "name",
+            "remove_node": "name",
+            "restart": "component flags",
+            "start": "nodes hollow_nodes control_planes fast faults flags controller_files without swap mounts max_memory max_processes isolated proxy_mode",
+            "start_node": "name",
+            "status": "",
+            "stop_node": "name",
+            "temporary_namespace": "",
+            "user": "name groups",
+            "webhook": "handler",
+            "webhook_address": "port",
+        },
+        "Fault": {"strikes": ""},
+        "LabError": {},
+        "Objects": OBJECTS,
+        "StatusError": {},
+        "User": {
+            "delayed": "seconds verbs resources times",
+            "failing": "code verbs resources times",
+            "stale_watches": "resources",
+        },
+        "WaitTimeout": {},
+        "WebhookAddress": {"client_config": "path"},
+    },
+    "kubeling.scheduler.plugin_api": {
+        "MAX_SCORE": {},
+        "Cluster": {"placed_pods": "namespace labels"},
+        "Node": {},
+        "Plugin": {
+            "bind": "pod node_name",
+            "filter": "pod node",
+            "permit": "pod node_name",
+            "post_bind": "pod node_name",
+            "post_filter": "pod reasons",
+            "pre_bind": "pod node_name",
+            "pre_enqueue": "pod",
+            "pre_filter": "pod",
+            "queue_sort": "pod",
+            "reserve": "pod node_name",
+            "reuse_key": "pod",
+            "score": "pod node",
+            "unreserve": "pod node_name",
+        },
+        "Pod": {},
+    },
+    "kubekit.controller": {
+        "Context": {},
+        "Controller": {
+            "catch_up": "",
+            "concerns": "old new",
+            "follow": "resource keys_of only fields",
+            "gone": "key",
+            "informer": "resource fields",
+            "reconcile": "obj",
+            "revisit": "obj delay",
+            "run": "",
+            "side_work": "",
+            "space_out": "obj objects_read",
+            "sync": "key",
+            "watch": "source keys_of only",
+            "write_status": "obj status",
+        },
+        "Loop": {"run": "", "side_work": "", "sync": "key", "watch": "source keys_of only"},
+    },
+}
+
+
+def described(thing):
+    """A class's public methods and properties, each with the names of its parameters."""
+    members = {}
+    for name, member in inspect.getmembers(thing) if inspect.isclass(thing) else ():
+        if name.startswith("_") or issubclass(thing, BaseException):
+            continue
+        if inspect.isfunction(member) or inspect.ismethod(member):
+            members[name] = " ".join(each for each in inspect.signature(member).parameters if each != "self")
+        elif isinstance(member, property):
+            members[name] = ""
+    return members
+
+
+@pytest.mark.parametrize("module_name", PUBLIC)
+def test_the_public_names_are_these(module_name):
+    module = import_module(module_name)
+    assert {name: described(getattr(module, name)) for name in module.__all__} == PUBLIC[module_name]
