@@ -39,7 +39,8 @@ PUBLIC = {
             "partition_node": "name",
             "remove_node": "name",
             "restart": "component flags",
-            "start": "nodes hollow_nodes control_planes fast faults flags controller_files without swap mounts max_memory max_processes isolated proxy_mode",
+            "start": "nodes hollow_nodes control_planes fast faults flags controller_files without"
+            " swap mounts max_memory max_processes isolated proxy_mode",
             "start_node": "name",
             "status": "",
             "stop_node": "name",
