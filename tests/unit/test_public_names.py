@@ -5,6 +5,11 @@ from importlib import import_module
 
 import pytest
 
+from kubekit.api.resource import Resource
+from kubekit.client.events import EventRecorder
+from kubekit.client.informer import Informers
+from kubekit.controller import Context, Controller
+
 OBJECTS = {
     "apply": "manifest",
     "apply_yaml": "source",
@@ -121,3 +126,16 @@ def described(thing):
 def test_the_public_names_are_these(module_name):
     module = import_module(module_name)
     assert {name: described(getattr(module, name)) for name in module.__all__} == PUBLIC[module_name]
+
+
+@pytest.mark.virtual_time
+async def test_a_controller_has_what_its_manual_promises(api):
+    resource = Resource(group="example.com", version="v1", kind="Widget", plural="widgets", namespaced=True)
+    controller = Controller(Context("test", api, EventRecorder(api, "test"), Informers(api)), resource)
+    assert controller.rules == ()
+    for part, methods in {
+        controller.cache: "get all",
+        controller.events: "normal warning",
+        controller.client: "get list create update patch apply delete",
+    }.items():
+        assert all(callable(getattr(part, name)) for name in methods.split())

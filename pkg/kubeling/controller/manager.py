@@ -8,9 +8,12 @@ Upstream's twin is `StartControllers`, in cmd/kube-controller-manager/app.
 """
 
 import contextlib
+import inspect
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import cast
 
+from kubekit.apimachinery.config_files import ConfigError
 from kubekit.apimachinery.errors import ApiError
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.tasks import run_all
@@ -22,7 +25,7 @@ from kubeling.controller.context import ManagerContext
 from kubeling.controller.options import ControllerOptions
 from kubeling.controller.registry import CONTROLLERS, Entry, is_chosen
 from kubeling.controller.trust.accounts import AccountTokenSource
-from kubeling.controller.user_controllers import INSTALLER, grant_rights, load_user_controllers
+from kubeling.controller.user_controllers import INSTALLER, grant_rights, load_user_controllers, what_failed
 
 log = get_logger(__name__)
 
@@ -57,7 +60,13 @@ class ControllerManager:
         for number, loop in enumerate(entry.loops, 1):
             name = entry.name if number == 1 else f"{entry.name}-{number}"
             build = cast(Callable[[ManagerContext], Loop], loop)
-            yield build(ManagerContext(name, client, events, self._informers, self._options))
+            try:
+                yield build(ManagerContext(name, client, events, self._informers, self._options))
+            except Exception as error:
+                if entry in CONTROLLERS:
+                    raise
+                path = Path(inspect.getfile(loop))
+                raise ConfigError(f"--controller-file: {path}: {what_failed(error, path)}") from None
 
     def _client_for(self, account: str, as_manager: bool = False) -> Client:
         user_agent = f"{self._root.user_agent}/{account}"

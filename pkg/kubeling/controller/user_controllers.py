@@ -16,7 +16,7 @@ from kubekit.apimachinery.errors import ApiError, Forbidden, Invalid
 from kubekit.apimachinery.klog import get_logger
 from kubekit.client.rest import Client
 from kubekit.component_base.user_files import import_file
-from kubekit.controller import Loop
+from kubekit.controller import Controller, Loop
 from kubekit.controller.rules import RECORD_EVENTS, parse_rule
 from kubeling.controller.registry import CONTROLLERS, Entry
 
@@ -68,16 +68,20 @@ async def grant_rights(installer: Client, entry: Entry) -> None:
             await asyncio.sleep(backoff.next_delay())
 
 
+def what_failed(error: Exception, path: Path) -> str:
+    """The error, after the last line of that file on the way to it."""
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [frame.lineno for frame in frames if frame.filename == str(path)]
+    place = f"line {lines[-1]}: " if lines else ""
+    return f"{place}{type(error).__name__}: {error}"
+
+
 def _loops_in(path: Path) -> list[type[Loop]]:
     """The controllers that the file defines, but for those that are only the base of another."""
     try:
         module = import_file(path)
     except Exception as error:
-        lines = [
-            frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
-        ]
-        place = f"line {lines[-1]}: " if lines else ""
-        raise ValueError(f"{place}{type(error).__name__}: {error}") from None
+        raise ValueError(what_failed(error, path)) from None
     defined = [
         value
         for _, value in inspect.getmembers(module, inspect.isclass)
@@ -100,6 +104,10 @@ def _entry_for(loop: type[Loop]) -> Entry:
         raise ValueError(
             f"{loop.__name__} needs an __init__(self, context) that names its resource"
         ) from None
+    if issubclass(loop, Controller):
+        works = loop.reconcile is not Controller.reconcile and inspect.iscoroutinefunction(loop.reconcile)
+        if not works:
+            raise ValueError(f"{loop.__name__} needs an `async def reconcile(self, obj)`")
     if isinstance(loop.rules, str) or not all(isinstance(rule, str) for rule in loop.rules):
         raise ValueError(f"{loop.__name__}.rules must be a list of strings")
     for rule in loop.rules:

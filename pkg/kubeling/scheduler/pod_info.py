@@ -9,7 +9,7 @@ from typing import Final, Literal, NamedTuple
 import orjson
 
 from kubekit.api.core_v1 import Pod, PodAffinity, PodAntiAffinity, PodSpec
-from kubekit.apimachinery.objects import AnyObject, is_terminating, key_of, labels_of
+from kubekit.apimachinery.objects import AnyObject, annotations_of, is_terminating, key_of, labels_of
 from kubekit.apimachinery.quantity import Quantity
 from kubekit.apimachinery.selectors import Requirement, Selector
 from kubekit.component_helpers.pod_resources import Amounts, pod_requests
@@ -52,7 +52,10 @@ class Disk(NamedTuple):
 
 
 class PodInfo:
-    """Only `pod` ever changes, and only to a version that is the same for scheduling."""
+    """A pod as the scheduler keeps it. It has all that `plugin_api.Pod` has, and more.
+
+    Only `pod` ever changes, and only to a version that is the same for scheduling.
+    """
 
     def __init__(self, pod: Pod) -> None:
         metadata = pod["metadata"]
@@ -61,6 +64,7 @@ class PodInfo:
         self.key = key_of(pod)
         self.uid = metadata["uid"]
         self.namespace = metadata["namespace"]
+        self.name = metadata["name"]
         self.labels = labels_of(pod)
         self.priority = spec.get("priority", 0)
         self.terminating = is_terminating(pod)
@@ -70,6 +74,14 @@ class PodInfo:
         self.disks = tuple(_disks(spec))
         self.claim_names = tuple(dict.fromkeys(_claim_names(pod)))
         self.tags = frozenset(self._tags())
+
+    @property
+    def annotations(self) -> Mapping[str, str]:
+        return annotations_of(self.pod)
+
+    @property
+    def object(self) -> Pod:
+        return self.pod
 
     @property
     def spec(self) -> PodSpec:

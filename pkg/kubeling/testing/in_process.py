@@ -38,6 +38,8 @@ from kubeling.controlplane.options import ControlPlaneOptions
 from kubeling.controlplane.server import build_api_server
 from kubeling.kubelet.hollow.fleet import Fleet
 from kubeling.kubelet.hollow.kubelet import shared_config
+from kubeling.lab.programs.identities import program_roles
+from kubeling.lab.programs.table import TABLE
 from kubeling.scheduler.options import SchedulingOptions
 from kubeling.scheduler.server import build_scheduler
 
@@ -51,7 +53,7 @@ _TOKENS = """\
 admin,admin,,system:masters
 kube-controller-manager,system:kube-controller-manager,
 kube-scheduler,system:kube-scheduler,
-hollow-nodes,kubeling:hollow-nodes,,system:masters
+hollow-nodes,kubeling:hollow-nodes,
 """
 
 
@@ -72,6 +74,8 @@ class InProcessCluster:
             self.server = await build_api_server(self._api_server_options(Path(folder)), self.backend)
             async with self.server.running(), self.transport.serving(self.server):
                 self.client = self.connect("admin")
+                for resource, binding in program_roles([row for row in TABLE if row.name in self._programs]):
+                    await self.client.create(resource, binding)
                 async with background(*self._jobs(Path(folder))):
                     yield self
 

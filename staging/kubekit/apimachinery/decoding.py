@@ -3,6 +3,8 @@
 The walk checks types, drops nulls, unknown fields and meaningless zeros, adds the fields that the
 wire form always has, writes quantities and times canonically, and applies defaults. Two objects
 that mean the same are equal afterwards, which is how a write that changes nothing is recognised.
+
+Upstream gets the same from decoding into Go structs (`runtime.Serializer`) and its `SetDefaults_` functions.
 """
 
 import base64

@@ -22,6 +22,7 @@ Query = Mapping[str, str | int | list[str] | None]
 # aiohttp puts this into its messages, where it tells a reader nothing.
 _CONTEXT_REPR = re.compile(r" ssl:(<[^>]*>|\w+)")
 _CONNECT_TIMEOUT = 5
+_AS_SENT = "headers_as_sent"
 # Shorter than a server's, so that we never send a request on a connection that it is closing.
 _IDLE_TIMEOUT = 60
 
@@ -80,6 +81,7 @@ class HttpClient:
         self._open[pool] = self._open.get(pool, 0) + 1
         try:
             response = await pool.send(request, stream=True)
+            response.headers = response.extensions.pop(_AS_SENT, response.headers)
             try:
                 yield response
             finally:
@@ -100,6 +102,7 @@ class HttpClient:
             self._pool = httpx.AsyncClient(
                 transport=self._transport or _connections(self.tls),
                 trust_env=False,
+                event_hooks={"response": [_hide_redirect]},
                 cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
             )
         return self._pool
@@ -108,6 +111,14 @@ class HttpClient:
         if pool is not self._pool and not self._open[pool]:
             del self._open[pool]
             await pool.aclose()
+
+
+async def _hide_redirect(response: httpx.Response) -> None:
+    """httpx parses a redirect's target even if it will not follow it, and raises on one that is no URL."""
+    if response.has_redirect_location:
+        response.extensions[_AS_SENT] = response.headers
+        response.headers = response.headers.copy()
+        del response.headers["location"]
 
 
 def _connections(tls: ssl.SSLContext) -> httpx.AsyncBaseTransport:

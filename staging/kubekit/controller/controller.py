@@ -9,12 +9,13 @@ So before each sync it waits until its informers show all that it has written. U
 by counting "expectations". The nearest twin of this class is controller-runtime's `Reconciler` and its builder.
 """
 
-import contextlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, ClassVar, Generic, TypeVar
 
 from kubekit.api.resource import Resource, T
+from kubekit.api.schema import facts
 from kubekit.apimachinery.errors import Forbidden, NotFound
 from kubekit.apimachinery.objects import MAX_INT32, AnyObject, key_of
 from kubekit.client.events import EventRecorder
@@ -94,15 +95,25 @@ class Controller(Loop, Generic[T]):
             self.queue.hold(key_of(obj), objects_read * _SECONDS_PER_OBJECT)
 
     async def write_status(self, obj: T, status: AnyObject) -> T:
-        """Writes only what differs. Returns the object as it now is."""
-        # Counts are often sums of what others have reported, which may be as large as they like.
-        too_large = [key for key, value in status.items() if type(value) is int and value > MAX_INT32]
-        status = {**status, **{key: MAX_INT32 for key in too_large if key != "observedGeneration"}}
-        if not same_content(obj.get("status", {}), status):
-            changed: Any = {**obj, "status": status}
-            with contextlib.suppress(NotFound):
-                return await self.client.update(self.resource, changed, "status")
-        return obj
+        """Writes the status, unless the object has it already. Returns the object as it now is."""
+        if _is_built_in(self.resource):
+            status = _within_int32(status)
+            unchanged = same_content(obj.get("status", {}), status)
+        else:
+            unchanged = (
+                obj.get("status", {}) == status
+            )  # in a custom resource, a zero is stored like any value
+        if unchanged:
+            return obj
+        changed: Any = {**obj, "status": status}
+        try:
+            return await self.client.update(self.resource, changed, "status")
+        except NotFound as error:
+            if error.details.get("name"):  # it has just been deleted
+                return obj
+            raise NotFound(
+                f"{self.resource.qualified_name} has no status subresource: add it to its definition"
+            ) from None
 
     async def run(self) -> None:
         for informer in self._informers:
@@ -130,6 +141,19 @@ class Controller(Loop, Generic[T]):
         except Forbidden as refusal:
             if not in_dying_namespace(refusal):
                 raise
+
+
+@cache
+def _is_built_in(resource: Resource[Any]) -> bool:
+    return any(
+        (row["group"], row["plural"]) == (resource.group, resource.plural) for row in facts()["resources"]
+    )
+
+
+def _within_int32(status: AnyObject) -> AnyObject:
+    """Counts are often sums of what others have reported, which may be as large as they like."""
+    too_large = [key for key, value in status.items() if type(value) is int and value > MAX_INT32]
+    return {**status, **{key: MAX_INT32 for key in too_large if key != "observedGeneration"}}
 
 
 def in_dying_namespace(error: Exception) -> bool:

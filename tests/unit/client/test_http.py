@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import ssl
 
+import httpx
 import pytest
 
 from kubekit.apimachinery.errors import Unreachable
@@ -47,3 +48,14 @@ async def test_a_read_without_an_answer_is_sent_again():
     async with dropping_the_second_request() as (send, arrived):
         assert await send("GET") == b"ok"
         assert arrived == ["GET"] * 3
+
+
+@pytest.mark.parametrize(
+    "location", ["/there", "http://127.0.0.1:port/x", "mailto:a@b", "http:x", "http://xn--/"]
+)
+async def test_a_redirect_is_handed_over_wherever_it_leads(location):
+    server = httpx.MockTransport(lambda _: httpx.Response(302, headers={"location": location}))
+    async with HttpClient(ssl.create_default_context(), transport=server).stream(
+        "GET", "http://a/"
+    ) as response:
+        assert (response.status_code, response.headers["location"]) == (302, location)

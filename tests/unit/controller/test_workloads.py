@@ -5,6 +5,7 @@ from kubekit.apimachinery.times import format_time
 from kubeling.controller.workloads.daemonset.plan import Placement
 from kubeling.controller.workloads.deployment import sizes
 from kubeling.controller.workloads.disruption import allowance
+from kubeling.controller.workloads.history import template_of
 from kubeling.controller.workloads.replicaset import most_expendable_first
 from kubeling.controller.workloads.statefulset.plan import next_actions
 
@@ -116,3 +117,10 @@ def test_stateful_set_actions(policy, states, expected):
 )
 def test_a_budget_of_seven_pods(spec, healthy, allowed):
     assert allowance(spec, 7, healthy)["disruptionsAllowed"] == allowed
+
+
+@pytest.mark.parametrize(
+    "data", [None, [], {"spec": None}, {"spec": {"template": None}}, {"spec": {"template": 1}}]
+)
+def test_a_revision_whose_data_is_no_template_has_an_empty_one(data):
+    assert template_of({"data": data}) == {}

@@ -1,11 +1,15 @@
+import dataclasses
 import textwrap
 
 import pytest
 from tests.unit.scheduler.world import LiveWorld, World, node, pod
 
 from kubekit.api.resources import PODS
+from kubeling.scheduler import plugin_api
 from kubeling.scheduler.examples.gang import GANG, SIZE
 from kubeling.scheduler.examples.low_carbon import CARBON, LIMIT
+from kubeling.scheduler.framework import BuiltInPlugin
+from kubeling.scheduler.plugins.registry import BUILT_IN
 
 pytestmark = pytest.mark.virtual_time
 
@@ -176,3 +180,15 @@ async def test_waiting_member_is_preempted_without_being_deleted():
         await world.settle()
         assert world.placement() == {"a": None, "vip": "n"}
         assert world.condition("a")["message"] == "preempted while waiting for a permit"
+
+
+def test_the_same_methods_work_in_a_built_in_plugin(monkeypatch):
+    class Named(BuiltInPlugin):
+        def filter(self, pod, node):
+            assert all(hasattr(pod, field.name) for field in dataclasses.fields(plugin_api.Pod))
+            return None if node.name == pod.annotations["on"] else "not named"
+
+    monkeypatch.setitem(BUILT_IN, "Named", Named)
+    world = with_plugin("Named")
+    world.nodes(node("a"), node("b"))
+    assert world.feasible(pod("p", metadata={"annotations": {"on": "b"}})) == {"b"}

@@ -34,7 +34,9 @@ class Revisions:
 
 
 def template_of(revision: ControllerRevision) -> PodTemplateSpec:
-    template = (revision.get("data") or {}).get("spec", {}).get("template", {})
+    template = dig(revision, "data", "spec", "template")  # `data` may hold anything
+    if not isinstance(template, dict):
+        return {}
     return cast(PodTemplateSpec, {key: value for key, value in template.items() if key != "$patch"})
 
 

@@ -13,6 +13,7 @@ from typing import Any
 
 from kubekit.api.resource import Resource
 from kubekit.api.schema import facts
+from kubekit.apimachinery.config_files import nearest
 from kubekit.apiserver.registry.checks import OWN_METADATA
 from kubekit.apiserver.registry.kind import Kind
 from kubekit.apiserver.registry.strategy import Strategy
@@ -126,6 +127,16 @@ def install_kinds(plane: ControlPlane) -> None:
         strategies |= rules.strategies(plane)
         defaults |= rules.defaults
         checks |= rules.checks
+    _require_known_types([*defaults, *checks])
     for row in facts()["resources"]:
         resource = Resource[Any](row["group"], row["version"], row["kind"], row["plural"], row["namespaced"])
         plane.api.install(Kind.from_table(row, strategies.get(resource, Strategy()), defaults, checks))
+
+
+def _require_known_types(type_names: list[str]) -> None:
+    """A rule under a misspelt name would simply never run."""
+    known = [*facts()["types"], OWN_METADATA]
+    for name in sorted(set(type_names) - set(known)):
+        raise LookupError(
+            f"a kind has a rule for {name!r}, which is no type of the schema table{nearest(name, known)}"
+        )

@@ -1,4 +1,10 @@
-"""Deployments: a ReplicaSet for each version of a pod template, and a rollout from one to the next."""
+"""Deployments, as the API server sees them: their defaults, their checks and their columns.
+
+Nothing here makes a pod. The API server only sees to it that what it stores is complete and makes sense, so that
+the Deployment controller can rely on that. A Deployment without `replicas` has 1 by the time anyone reads it.
+
+This is a typical kind's file. Upstream's twins are pkg/apis/apps and pkg/registry/apps/deployment.
+"""
 
 from kubekit.api.apps_v1 import DeploymentSpec, RollingUpdateDeployment
 from kubekit.api.resources import DEPLOYMENTS

@@ -171,7 +171,7 @@ async def _reported(reader: Reader, pod: Pod) -> list[Step]:
     ]
 
     def of_condition(name: str, program: str, text: str) -> list[Step]:
-        time = dig(condition_of(pod, name), "lastTransitionTime")
+        time = (condition_of(pod, name) or {}).get("lastTransitionTime")
         return [Step(parse_time(time), program, text, False)] if time and has_condition(pod, name) else []
 
     bound = of_condition("PodScheduled", "kube-scheduler", f"bound it to {pod['spec'].get('nodeName')}")

@@ -122,7 +122,8 @@ class Prober:
             began = clock.monotonic()
             passed = await self._ask(kind, probe, subject, quietly=len(eager) > len(_EAGER_DELAYS) // 2)
             if passed is not None:
-                last, streak = passed, streak + 1 if passed == last else 1
+                streak = streak + 1 if passed == last else 1
+                last = passed
                 if streak >= probe["successThreshold" if passed else "failureThreshold"]:
                     yield passed
             if passed:

@@ -1,13 +1,13 @@
 """The roles and the join token that a cluster's programs need besides the default ones."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from kubekit.api.resource import Resource
 from kubekit.api.resources import CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES, SECRETS
 from kubekit.apimachinery.objects import Object
 from kubekit.component_helpers.identities import BOOTSTRAP_SECRET_TYPE, BOOTSTRAPPERS, NODES_GROUP
-from kubeling.lab.programs.table import TABLE
+from kubeling.lab.programs.table import TABLE, Program
 
 KUBELET_CLIENT = "kube-apiserver-kubelet-client"
 JOINING_NODES = f"{BOOTSTRAPPERS}:kubeling"
@@ -23,13 +23,17 @@ def access_objects(bootstrap_token: str) -> Iterator[tuple[Resource[Any], Object
     yield _binding("node-bootstrap", "system:node-bootstrapper", "Group", JOINING_NODES)
     yield _binding("node-approval", f"{_APPROVAL}:nodeclient", "Group", JOINING_NODES)
     yield _binding("node-renewal", f"{_APPROVAL}:selfnodeclient", "Group", NODES_GROUP)
-    for program, identity in ((row.name, row.identity) for row in TABLE if row.identity):
+    yield from program_roles(TABLE)
+    yield SECRETS, _token_secret(bootstrap_token)
+
+
+def program_roles(rows: Sequence[Program]) -> Iterator[tuple[Resource[Any], Object]]:
+    for program, identity in ((row.name, row.identity) for row in rows if row.identity):
         for role in identity.roles:
             yield _binding(f"{program}:{role}", role, "User", identity.user)
         if identity.rules:
             yield CLUSTER_ROLES, {"metadata": {"name": f"kubeling:{program}"}, "rules": identity.policy_rules}
             yield _binding(program, f"kubeling:{program}", "User", identity.user)
-    yield SECRETS, _token_secret(bootstrap_token)
 
 
 def _binding(name: str, role: str, kind: str, subject: str) -> tuple[Resource[Any], Object]:

@@ -1,4 +1,10 @@
-"""Tells the API server which node a pod has got."""
+"""The last step of scheduling: tells the API server which node a pod has got, by posting a Binding.
+
+A request that gets no answer may have worked all the same. If the scheduler took it for a failure, it would give the
+pod's room to another, and the node would be overfull. So this asks until it knows.
+
+Upstream's twin has the same name, `DefaultBinder`.
+"""
 
 import asyncio
 
