@@ -29,7 +29,7 @@ WORKS = {
     "deliveries": Work("Watch deliveries, 100 watchers", "/s", 1.2),
     "bindings": Work("Waiting pods bound, 1,000 nodes", "/s", 1.5),
     "bindings and events": Work("The same, until their events are stored too", "/s", None),
-    "idle memory": Work("Idle memory of the five programs", "MiB", 0.7),
+    "idle memory": Work("Idle memory of the five programs", "MiB", 1.0),
     "peak memory": Work("API server's peak memory, 10,000 pods", "MiB", 0.4),
     "idle CPU": Work("An idle two-node lab's CPU", "% of a core", None),
 }

@@ -8,6 +8,10 @@ import asyncio
 import gc
 import time
 
+from kubekit.apimachinery.klog import get_logger
+
+log = get_logger(__name__)
+
 _LEAST_SECONDS = 30
 _SHARE_OF_TIME = 0.001
 
@@ -20,3 +24,4 @@ async def keep_collecting_garbage() -> None:
         began = time.thread_time()
         gc.collect()
         took = time.thread_time() - began
+        log.v(2).info("Collected cycles", seconds=round(took, 3))

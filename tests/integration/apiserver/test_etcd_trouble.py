@@ -29,7 +29,9 @@ def test_a_frozen_etcd_gives_timeouts_that_ask_for_a_retry(servers):
     )
     write, read, readiness = at_once(lambda index: requests[index](), 3)
     for answer in write, read:
-        assert "etcd" in refused(answer, 504)["message"] and answer.headers["Retry-After"] == "1"
+        # 503 if a ping happens to go unanswered first, and the connection is given up.
+        assert answer.status_code in (503, 504)
+        assert "etcd" in answer.json()["message"] and answer.headers["Retry-After"] == "1"
     assert "[-]etcd failed: etcd did not answer" in readiness.text
     servers.etcd.send_signal(signal.SIGCONT)
     eventually(lambda: api.http.get("/readyz").is_success)
