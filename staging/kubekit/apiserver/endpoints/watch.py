@@ -33,6 +33,7 @@ from kubekit.component_base.connection import connection_of
 
 _BOOKMARK_SECONDS = 60
 _DEFAULT_SECONDS = 1800
+_FEW_EVENTS = 16
 _HEADERS = [(b"content-type", b"application/json"), (b"cache-control", b"no-cache, private")]
 
 
@@ -116,12 +117,15 @@ class _WatchStream:
                 await self._send_bookmark(version, {})
 
     async def _send_events(self, events: Sequence[tuple[str, Entry]]) -> None:
-        types = (event_type.encode() for event_type, _ in events)
+        if len(events) <= _FEW_EVENTS and not self.form and not self.kind.strategy.conversion:
+            # The usual case, which must be cheap: it happens once for each change and each watcher.
+            if events:
+                await self._write(b"".join([_line(event_type, entry.data) for event_type, entry in events]))
+            return
+        types = (event_type for event_type, _ in events)
         async for entries in in_batches([entry for _, entry in events]):
             rendered = await render_each(self.request, self.kind, entries)
-            await self._write(
-                b"".join([b'{"type":"%s","object":%s}\n' % (next(types), data) for data in rendered])
-            )
+            await self._write(b"".join([_line(next(types), data) for data in rendered]))
 
     async def _send_bookmark(self, version: int, metadata: Object) -> None:
         resource = self.kind.resource
@@ -137,6 +141,10 @@ class _WatchStream:
 
     async def _write(self, lines: bytes) -> None:
         await self.send({"type": "http.response.body", "body": lines, "more_body": True})
+
+
+def _line(event_type: str, obj: bytes) -> bytes:
+    return b'{"type":"%s","object":%s}\n' % (event_type.encode(), obj)
 
 
 def _set_all(*events: asyncio.Event) -> None:
