@@ -24,7 +24,7 @@ from kubeling.lab.network import addresses
 from kubeling.lab.programs import tools
 from kubeling.lab.programs.components import Command
 from kubeling.lab.programs.processes import Process
-from kubeling.lab.programs.table import TABLE, as_arguments, flags_anywhere
+from kubeling.lab.programs.table import GUEST_PROXY_FLAGS, TABLE, as_arguments, flags_anywhere
 
 _OUTPUT = Path("/proc/self/fd/2")
 _NAME_PATIENCE_SECONDS = 10
@@ -114,8 +114,7 @@ def _commands(home: Path, address: str) -> list[Command]:
         ],
         "kube-proxy": [
             *as_arguments(flags_anywhere(proxy, places.JOIN)),
-            "--conntrack-max-per-core=0",
-            "--oom-score-adj=0",
+            *as_arguments(GUEST_PROXY_FLAGS),
         ],
     }
     return [Command(program, [program, *given]) for program, given in flags.items()]

@@ -28,7 +28,12 @@ def access_objects(bootstrap_token: str) -> Iterator[tuple[Resource[Any], Object
 
 
 def program_roles(rows: Sequence[Program]) -> Iterator[tuple[Resource[Any], Object]]:
-    for program, identity in ((row.name, row.identity) for row in rows if row.identity):
+    """The roles and bindings that these programs' identities ask for."""
+    for row in rows:
+        program = row.name
+        identity = row.identity
+        if identity is None:
+            continue
         for role in identity.roles:
             yield _binding(f"{program}:{role}", role, "User", identity.user)
         if identity.rules:

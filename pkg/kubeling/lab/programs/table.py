@@ -19,6 +19,8 @@ Flags = Mapping[str, object]
 
 FRONT_PROXY = "front-proxy-client"
 FAST_LEASE_SECONDS = 4
+# For a kube-proxy whose node shares a kernel with others. These two would be felt by the whole machine.
+GUEST_PROXY_FLAGS: Flags = {"conntrack-max-per-core": 0, "oom-score-adj": 0}
 
 
 @dataclass(frozen=True)
@@ -193,12 +195,9 @@ def _kubelet(site: Site) -> Flags:
 
 
 def _proxy(site: Site) -> Flags:
-    return {
-        # These two would be felt by the whole machine.
-        "conntrack-max-per-core": 0,
-        "oom-score-adj": 0,
-        **({} if site.proxy_mode == "iptables" else {"proxy-mode": site.proxy_mode}),
-    }
+    if site.proxy_mode == "iptables":
+        return GUEST_PROXY_FLAGS
+    return {**GUEST_PROXY_FLAGS, "proxy-mode": site.proxy_mode}
 
 
 # In the order in which a host starts them.
