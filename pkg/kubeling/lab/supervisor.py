@@ -26,6 +26,7 @@ from kubeling.lab.control.lab import release_cgroups
 from kubeling.lab.control.running import RunningLab
 from kubeling.lab.errors import LabError
 from kubeling.lab.folder.layout import LabFolder, hand_to_user
+from kubeling.lab.hosts.fork_server import ForkServer
 from kubeling.lab.hosts.namespaces import wait_for_end
 
 log = get_logger(__name__)
@@ -37,8 +38,11 @@ class _Stop(Exception):
 
 
 class Supervisor:
-    def __init__(self, folder: LabFolder, starter: socket.socket, owner: int) -> None:
+    def __init__(
+        self, folder: LabFolder, starter: socket.socket, owner: int, forks: ForkServer | None
+    ) -> None:
         self._folder = folder
+        self._forks = forks
         self._starter = starter
         self._owner = owner
         self._stop = asyncio.Event()
@@ -71,6 +75,8 @@ class Supervisor:
             )
         if lab:
             await lab.stop()
+        if self._forks:
+            self._forks.close()
         self._folder.socket.unlink(missing_ok=True)
         release_cgroups(self._folder)
         self._tell(error=failure)
@@ -78,7 +84,7 @@ class Supervisor:
             self._folder.remove()
 
     async def _start_and_serve(self, lab: RunningLab) -> None:
-        await lab.start(lambda step: self._tell(step=step))
+        await lab.start(lambda step: self._tell(step=step), self._forks)
         self._folder.socket.unlink(missing_ok=True)
         with socket.socket(socket.AF_UNIX) as listener:
             with short_path(self._folder.socket) as path:
@@ -124,9 +130,10 @@ class Supervisor:
 def main() -> None:
     directory, lock, starter, owner = sys.argv[1:]
     os.write(int(lock), str(os.getpid()).encode())
+    forks = ForkServer() if hasattr(os, "pidfd_open") else None
     init_logs("kubeling", LogOptions())
     raise_open_file_limit()
-    supervisor = Supervisor(LabFolder(directory), socket.socket(fileno=int(starter)), int(owner))
+    supervisor = Supervisor(LabFolder(directory), socket.socket(fileno=int(starter)), int(owner), forks)
     uvloop.new_event_loop().run_until_complete(supervisor.run())
     os._exit(0)
 

@@ -21,6 +21,7 @@ from kubeling.lab.folder.layout import LabFolder, hand_to_user
 from kubeling.lab.folder.mounts import parse_mounts
 from kubeling.lab.folder.spec import LabSpec, NodeSpec, Settings
 from kubeling.lab.hosts import cgroups
+from kubeling.lab.hosts.fork_server import ROOM_FOR_COMMAND_LINES
 from kubeling.lab.network import addresses
 from kubeling.lab.programs import tools
 
@@ -183,7 +184,7 @@ class Lab:
                 stdout=log,
                 stderr=log,
                 cwd="/",
-                env=os.environ | {"PATH": tools.search_path()},
+                env=os.environ | {"PATH": tools.search_path()} | ROOM_FOR_COMMAND_LINES,
                 pass_fds=[lock, theirs.fileno()],
                 start_new_session=True,
                 umask=0o022,

@@ -18,6 +18,7 @@ from kubeling.lab.folder.layout import LabFolder, hand_to_user
 from kubeling.lab.folder.logs import keep_rotating
 from kubeling.lab.folder.spec import FORMAT, NodeSpec
 from kubeling.lab.hosts.control_planes import LabControlPlane
+from kubeling.lab.hosts.fork_server import ForkServer
 from kubeling.lab.hosts.hollow import create_hollow_node, hollow_name
 from kubeling.lab.hosts.images import build_lab_images
 from kubeling.lab.hosts.limits import LabLimits, confine
@@ -73,7 +74,7 @@ class RunningLab:
         """The API server's URL on the machine."""
         return f"https://127.0.0.1:{self.spec.ports['kube-apiserver']}"
 
-    async def start(self, report: Callable[[str], None]) -> None:
+    async def start(self, report: Callable[[str], None], forks: ForkServer | None) -> None:
         listener = take_ports(self.spec)
         self.folder.save(self.spec)
         hosts = {self.components.api_address, *(member.address for member in members_of(self.spec))}
@@ -94,12 +95,12 @@ class RunningLab:
             since = clock.now()
             if self.spec.settings.swaps and self._runs():
                 # Upstream's programs give up, or back off for long, if they meet a server that is not ready.
-                self.start_control_plane(only=("etcd", "kube-apiserver"))
+                self.start_control_plane(only=("etcd", "kube-apiserver"), forks=forks)
                 self.view = ClusterView(admin)
                 await self.view.wait_for_api()
                 await self.view.grant_access(self._credentials.bootstrap_token)
                 await self.view.client.close()
-            self.start_control_plane()
+            self.start_control_plane(forks=forks)
             await self._upgrade_folder(admin)
             await self._create_nodes()
             self.view = ClusterView(admin)
@@ -117,10 +118,10 @@ class RunningLab:
             self.spec.restoring = False
             self.folder.save(self.spec)
 
-    def start_control_plane(self, only: Sequence[str] = PROGRAMS) -> None:
+    def start_control_plane(self, only: Sequence[str] = PROGRAMS, forks: ForkServer | None = None) -> None:
         """Starts those of its programs that have not been started."""
         for plane in self.control_planes:
-            plane.start(self._tasks, only)
+            plane.start(self._tasks, only, forks)
         name = "hollow-nodes"
         first = self.control_planes[0]
         if name in only and self.spec.settings.hollow_nodes and not self._hollow_nodes:
@@ -129,7 +130,7 @@ class RunningLab:
             left_out = name in self.spec.settings.without
             process = Process(name, host, self.components.hollow_nodes(), self.folder.log_of(name), left_out)
             self._hollow_nodes.append(process)
-            process.start()
+            process.start(forks)
             self._tasks.create_task(process.supervise())
 
     async def start_host(self, plane: LabControlPlane) -> None:

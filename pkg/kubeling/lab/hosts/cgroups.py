@@ -3,7 +3,7 @@
 import contextlib
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from kubekit.apimachinery import trees
@@ -68,7 +68,7 @@ def own_limits(*names: str) -> Iterator[int]:
             yield int(file.read_text())
 
 
-def join(cgroups: list[Path]) -> None:
+def join(cgroups: Sequence[Path]) -> None:
     for cgroup in cgroups:
         leaf = cgroup / _SYSTEM_LEAF
         ((leaf if leaf.is_dir() else cgroup) / "cgroup.procs").write_text("0")

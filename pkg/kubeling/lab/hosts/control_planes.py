@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from kubeling.lab.control.client import HostStatus
 from kubeling.lab.errors import LabError
+from kubeling.lab.hosts.fork_server import ForkServer
 from kubeling.lab.hosts.namespaces import Host, NamespaceHost
 from kubeling.lab.network.bridge import Network
 from kubeling.lab.programs.components import Components
@@ -59,7 +60,9 @@ class LabControlPlane:
         ]
         return "\n".join(["*filter", *rules, "COMMIT\n"])
 
-    def start(self, tasks: asyncio.TaskGroup, only: Sequence[str] = PROGRAMS) -> None:
+    def start(
+        self, tasks: asyncio.TaskGroup, only: Sequence[str] = PROGRAMS, forks: ForkServer | None = None
+    ) -> None:
         """Starts those of its programs that have not been started."""
         spec = self.components.spec
         folder = self.components.folder
@@ -69,7 +72,7 @@ class LabControlPlane:
                 left_out = command.program in spec.settings.without
                 process = Process(name, self.running_host(), command, folder.log_of(name), left_out)
                 self.processes.append(process)
-                process.start()
+                process.start(forks)
                 tasks.create_task(process.supervise())
 
     async def set_partitioned(self, partitioned: bool) -> None:

@@ -3,24 +3,39 @@
 import asyncio
 import contextlib
 import os
-import resource
 import signal
 import socket
 import subprocess
-import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, Protocol
 
 from kubekit.apimachinery.commands import run_command
 from kubekit.component_helpers import linux
 from kubeling.lab.errors import LabError
 from kubeling.lab.hosts import cgroups
+from kubeling.lab.hosts.entrance import NAMESPACES, Entrance, inside, restored
 from kubeling.lab.programs import tools
 
-_ENTERED = ("net", "uts", "ipc", "cgroup", "mnt")
 _INHERITED_VARIABLES = ("PYTHONPATH", "KUBE_CACHE_MUTATION_DETECTOR", "TZ")
-Child = subprocess.Popen[bytes]
+
+
+class Child(Protocol):
+    """A process that the supervisor started: a `subprocess.Popen`, or one from the fork server."""
+
+    @property
+    def pid(self) -> int: ...
+    @property
+    def returncode(self) -> int | None: ...
+    def poll(self) -> int | None: ...
+    def terminate(self) -> None: ...
+    def kill(self) -> None: ...
+
+
+def environment_with(own: Mapping[str, str]) -> dict[str, str]:
+    """A program's environment. The user's holds secrets, so little of that is passed on."""
+    inherited = {name: os.environ[name] for name in _INHERITED_VARIABLES if name in os.environ}
+    return {"PATH": tools.search_path(), "LANG": "C.UTF-8", **inherited, **own}
 
 
 async def wait_for_end(pid: int) -> None:
@@ -41,9 +56,9 @@ async def wait_for_end(pid: int) -> None:
 async def exit_code_of(child: Child) -> int:
     if child.poll() is None and hasattr(os, "pidfd_open"):
         await wait_for_end(child.pid)
-    while child.poll() is None:
+    while (code := child.poll()) is None:
         await asyncio.sleep(0.02)
-    return child.returncode
+    return code
 
 
 class Host:
@@ -53,8 +68,7 @@ class Host:
 
     def __init__(self, own_cgroups: Sequence[Path] = (), memory_bytes: int = 0) -> None:
         """Its programs join those cgroups. Where there are none, each is held to `memory_bytes` by itself."""
-        self._cgroups = list(own_cgroups)
-        self._memory_bytes = memory_bytes
+        self.entrance = Entrance(own_cgroups, memory_bytes)
 
     def spawn(
         self,
@@ -62,21 +76,21 @@ class Host:
         output: IO[bytes],
         environment: Mapping[str, str] | None = None,
         descriptors: Sequence[int] = (),
-    ) -> Child:
+    ) -> subprocess.Popen[bytes]:
         """The program cannot outlive the supervisor."""
-        inherited = {name: os.environ[name] for name in _INHERITED_VARIABLES if name in os.environ}
-        return subprocess.Popen(
-            argv,
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            cwd="/",
-            env={"PATH": tools.search_path(), "LANG": "C.UTF-8", **inherited, **(environment or {})},
-            pass_fds=descriptors,
-            preexec_fn=self._enter,
-            # A signal to a process group crosses namespaces, and would reach the supervisor and every other host.
-            start_new_session=True,
-        )
+        with self.entrance.for_children():
+            return subprocess.Popen(
+                argv,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                cwd="/",
+                env=environment_with(environment or {}),
+                pass_fds=descriptors,
+                preexec_fn=self.entrance.enter,
+                # A signal to a process group crosses namespaces, and would reach the supervisor and every host.
+                start_new_session=True,
+            )
 
     def socket(self, kind: int = socket.SOCK_STREAM) -> socket.socket:
         """A socket on this host's network."""
@@ -85,14 +99,6 @@ class Host:
     def command_prefix(self) -> list[str]:
         """What a user puts in front of a command to run it here."""
         return []
-
-    def _enter(self) -> None:
-        if sys.platform == "linux":
-            linux.signal_on_parent_death(signal.SIGKILL)
-            cgroups.join(self._cgroups)
-            if self._memory_bytes and not self._cgroups:
-                with contextlib.suppress(ValueError):  # its limit is lower already
-                    resource.setrlimit(resource.RLIMIT_DATA, (self._memory_bytes, self._memory_bytes))
 
 
 class NamespaceHost(Host):
@@ -123,7 +129,7 @@ class NamespaceHost(Host):
             signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel then reaps our orphans
 
         try:
-            with _restored("pid"):
+            with restored("pid"):
                 linux.unshare("pid")
                 self._init = subprocess.Popen(
                     ["cat"],
@@ -144,19 +150,10 @@ class NamespaceHost(Host):
             os.close(complaints)
             os.close(complain)
         self.pid = self._init.pid
-
-    def spawn(
-        self,
-        argv: Sequence[str],
-        output: IO[bytes],
-        environment: Mapping[str, str] | None = None,
-        descriptors: Sequence[int] = (),
-    ) -> Child:
-        with self._inside("pid"):  # which counts only for children
-            return super().spawn(argv, output, environment, descriptors)
+        self.entrance = Entrance(own_cgroups, first_pid=self.pid)
 
     def socket(self, kind: int = socket.SOCK_STREAM) -> socket.socket:
-        with self._inside("net"):
+        with inside(self.pid, "net"):
             return super().socket(kind)
 
     def command_prefix(self) -> list[str]:
@@ -178,8 +175,8 @@ class NamespaceHost(Host):
             self._init.stdin.close()
 
     def _create_namespaces(self, sysctls: Mapping[str, int]) -> None:
-        cgroups.join(self._cgroups)
-        linux.unshare(*_ENTERED)
+        cgroups.join(self.entrance.cgroups)
+        linux.unshare(*NAMESPACES)
         linux.mount("", "/", flags=linux.MS_SLAVE | linux.MS_REC)  # nothing we mount reaches the machine
         linux.mount("proc", "/proc", "proc")
         socket.sethostname(self.name)
@@ -187,25 +184,3 @@ class NamespaceHost(Host):
             setting = Path("/proc/sys/net", name)  # only these belong to the namespace
             if setting.exists():
                 setting.write_text(str(value))
-
-    def _enter(self) -> None:
-        cgroups.join(self._cgroups)
-        for descriptor in [os.open(f"/proc/{self.pid}/ns/{kind}", os.O_RDONLY) for kind in _ENTERED]:
-            linux.set_namespace(descriptor)
-
-    @contextlib.contextmanager
-    def _inside(self, kind: str) -> Iterator[None]:
-        with _restored(kind), open(f"/proc/{self.pid}/ns/{kind}", "rb") as namespace:
-            linux.set_namespace(namespace.fileno())
-            yield
-
-
-@contextlib.contextmanager
-def _restored(kind: str) -> Iterator[None]:
-    """Returns this thread to its namespace after the block, which must not await."""
-    with open(f"/proc/thread-self/ns/{kind}", "rb") as own:
-        try:
-            yield
-        finally:
-            with contextlib.suppress(PermissionError):  # then the block could not leave it either
-                linux.set_namespace(own.fileno())

@@ -1,6 +1,6 @@
 """Turns the table's rows into the command lines of one lab: what an operator would type."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from kubekit.component_base.version import architecture
@@ -29,6 +29,9 @@ class Command:
     # On its host's loopback; that it accepts connections there shows that the program has started.
     port: int | None = None
     environment: Mapping[str, str] = field(default_factory=dict)
+    # For one of our own programs: the module with its `main`, and the part of `argv` that is its flags.
+    module: str = ""
+    flags: Sequence[str] = ()
 
 
 @dataclass
@@ -95,13 +98,14 @@ class Components:
         replaced -= {"enable-admission-plugins", "controller-file"}  # these add up: ours must not get lost
         kept = {name: value for name, value in flags.items() if name not in replaced}
         port = self.member.port(program.name) if program.name in STANDARD_PORTS else program.port
-        argv = [*self._executable(program), *as_arguments(kept), *added]
-        return Command(program.name, argv, None if replaced & _MOVE_THE_PORT else port, environment)
-
-    def _executable(self, program: Program) -> list[str]:
-        if twin := self.spec.settings.swaps.get(program.name):
-            return [twin]
-        return tools.own_program(program.name) if program.is_ours else [program.name]
+        if replaced & _MOVE_THE_PORT:
+            port = None
+        arguments = [*as_arguments(kept), *added]
+        twin = settings.swaps.get(program.name)
+        if twin or not program.is_ours:
+            return Command(program.name, [twin or program.name, *arguments], port, environment)
+        argv = [*tools.own_program(program.name), *arguments]
+        return Command(program.name, argv, port, environment, tools.main_module(program.name), arguments)
 
     def _serving_flags(self, program: Program) -> Flags:
         if not program.certificate:

@@ -14,7 +14,8 @@ from kubekit.apimachinery import clock
 from kubekit.apimachinery.backoff import Backoff
 from kubekit.apimachinery.tasks import background, run_until_first_ends
 from kubeling.lab.errors import LabError
-from kubeling.lab.hosts.namespaces import Child, Host, exit_code_of
+from kubeling.lab.hosts.fork_server import ForkServer, Order
+from kubeling.lab.hosts.namespaces import Child, Host, environment_with, exit_code_of
 from kubeling.lab.network.relay import connect_from
 from kubeling.lab.programs.components import Command
 
@@ -84,12 +85,22 @@ class Process:
             "command": shlex.join([*self.host.command_prefix(), *self.command.argv]) if self._wanted else "",
         }
 
-    def start(self) -> None:
-        argv = [*self.command.argv, *self._more_flags]
+    def start(self, forks: ForkServer | None = None) -> None:
+        """With a fork server, one of our own programs starts sooner."""
+        command = self.command
+        argv = [*command.argv, *self._more_flags]
         self.prepare(argv)
-        if not self.left_out:
-            with _opened(self.log) as output:
-                self._child = self.host.spawn(argv, output, self.command.environment)
+        if self.left_out:
+            return
+        with _opened(self.log) as output:
+            if forks and command.module:
+                environment = environment_with(command.environment)
+                order = Order(
+                    command.module, [command.program, *command.flags], environment, self.host.entrance
+                )
+                self._child = forks.start(order, output)
+            else:
+                self._child = self.host.spawn(argv, output, command.environment)
 
     async def supervise(self) -> None:
         """After `start`. Starts the program again whenever it ends, until `stop`."""

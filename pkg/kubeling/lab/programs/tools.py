@@ -55,6 +55,11 @@ def own_program(name: str) -> list[str]:
     )
 
 
+def main_module(name: str) -> str:
+    """Where one of our programs has its `main`."""
+    return f"{name.replace('-', '_')}.__main__"
+
+
 def cni_folder() -> Path | None:
     return next((f for f in _CNI_FOLDERS if all((f / plugin).exists() for plugin in _CNI_PLUGINS)), None)
 
