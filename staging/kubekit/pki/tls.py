@@ -33,6 +33,8 @@ def blank_server_context(client_ca_pem: bytes) -> ssl.SSLContext:
     """With `client_ca_pem`, a client may present a certificate, which must then be from that authority."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.set_alpn_protocols(["http/1.1"])
+    # Kubernetes' clients resume no sessions, and a ticket for that costs as much as the rest of the handshake.
+    context.num_tickets = 0
     if client_ca_pem:
         _trust(context, client_ca_pem)
         context.verify_mode = ssl.CERT_OPTIONAL

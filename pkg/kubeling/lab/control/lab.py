@@ -184,7 +184,7 @@ class Lab:
                 stdout=log,
                 stderr=log,
                 cwd="/",
-                env=os.environ | {"PATH": tools.search_path()} | ROOM_FOR_COMMAND_LINES,
+                env=_supervisors_environment(),
                 pass_fds=[lock, theirs.fileno()],
                 start_new_session=True,
                 umask=0o022,
@@ -210,6 +210,16 @@ class Lab:
                 os.close(lock)
                 raise LabError("another command was starting or stopping this lab; run `kubeling up` again")
             time.sleep(0.1)
+
+
+def _supervisors_environment() -> dict[str, str]:
+    return {
+        **os.environ,
+        **ROOM_FOR_COMMAND_LINES,
+        "PATH": tools.search_path(),
+        # It trusts the lab's authority alone, and importing aiohttp would parse all of the system's.
+        "SSL_CERT_FILE": os.devnull,
+    }
 
 
 def release_cgroups(folder: LabFolder) -> None:

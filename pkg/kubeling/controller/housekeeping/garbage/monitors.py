@@ -27,6 +27,8 @@ _FIRST_GAP = 0.5
 _LONGEST_GAP = 30.0
 # A kind that cannot be listed holds up the rest for no longer than this.
 _PATIENCE = 10
+# For this long informers start one after another. Each opens a connection, and dozens at once stall the server.
+_PACING = 1
 
 
 class _Monitor(NamedTuple):
@@ -73,8 +75,12 @@ class Monitors:
                     self._notify(self._graph.forget(uid_of(obj)))
         new = [r for r in served if r not in self._monitors and r.qualified_name not in _IGNORED]
         self.settled.clear()
+        end_of_pacing = clock.monotonic() + _PACING
         for resource in new:
-            self._monitors[resource] = self._start(resource, group)
+            monitor = self._monitors[resource] = self._start(resource, group)
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(end_of_pacing - clock.monotonic()):
+                    await monitor.informer.synced.wait()
         await _for_a_while(gather_all(self._monitors[resource].informer.synced.wait() for resource in new))
         self.settled.set()
 
