@@ -12,10 +12,12 @@ What is given to `compute` must touch nothing that the loop changes: only its ow
 """
 
 import asyncio
+import contextlib
 import contextvars
 import sys
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar, TypeVarTuple
 
@@ -31,6 +33,7 @@ _FOR_HEAVY = ThreadPoolExecutor(64, "heavy")
 _FOR_HEAVIEST = ThreadPoolExecutor(2, "heaviest")
 _TURN_SECONDS = 0.0005
 _abandoned: contextvars.ContextVar[threading.Event] = contextvars.ContextVar("abandoned")
+_under_way: set[threading.Event] = set()
 
 
 class _Abandoned(BaseException):
@@ -47,10 +50,12 @@ async def compute(weight: int, work: Callable[[*Arguments], T], *arguments: *Arg
         _abandoned.set(abandoned)
         return work(*arguments)
 
+    _under_way.add(abandoned)
     try:
         return await asyncio.get_running_loop().run_in_executor(threads, contextvars.copy_context().run, run)
     finally:
         abandoned.set()
+        _under_way.remove(abandoned)
 
 
 def weight_of(value: object) -> int:
@@ -65,6 +70,27 @@ def stop_if_abandoned() -> None:
     abandoned = _abandoned.get(None)
     if abandoned and abandoned.is_set():
         raise _Abandoned
+
+
+@contextlib.contextmanager
+def giving_way() -> Iterator[None]:
+    """For a library call that no other thread can interrupt: afterwards, this thread rests for as long.
+
+    The loop needs dozens of turns for one request. Without the rest, it might wait for such a call at each.
+    """
+    began = time.thread_time()
+    try:
+        yield
+    finally:
+        took = time.thread_time() - began
+        abandoned = _abandoned.get(None)  # it is set only in our threads
+        if abandoned and took > _TURN_SECONDS:
+            abandoned.wait(took)
+
+
+def is_busy() -> bool:
+    """Whether any work is in a thread just now."""
+    return bool(_under_way)
 
 
 def switch_threads_often() -> None:

@@ -1,18 +1,110 @@
-"""Users' regular expressions, on RE2: it has Go's syntax, and no pattern can make it backtrack."""
+"""Users' regular expressions, on RE2: it has Go's syntax, and no pattern can make it backtrack.
 
+RE2 lets other threads run while it searches, but not while it compiles. Most patterns compile in microseconds.
+But it spells out every repeat and every Unicode class, so "300 letters of any script" takes a fifth of a
+second. Such a pattern is compiled and used in another process, `pattern_process`, and the thread that asks
+merely waits. So code that may meet one belongs in a thread: see `Pattern.is_costly`.
+"""
+
+import re
+import subprocess
+import sys
+import threading
 from functools import lru_cache
-from typing import Any
+from multiprocessing.connection import Connection, Pipe
+from typing import Protocol
 
-import re2
+from kubekit.apimachinery import pattern_process
+from kubekit.apimachinery.costly import giving_way
+from kubekit.apimachinery.pattern_process import CompiledPattern, Question
+
+MAX_LENGTH = 100_000
+# Within these, compiling takes ten milliseconds at most.
+_SHORT = 2000
+_SMALL_BYTES = 256 * 1024
+# Parsing is slow for Unicode classes, and for wide ranges whose letter case is to be ignored.
+_BEYOND_ASCII = re.compile(r"\\[pP]|\\x\{|[^\x00-\x7f]")
+_PATIENCE_SECONDS = 30
+
+
+class Pattern(Protocol):
+    # Whether using it can make the caller wait. Then the caller must not be the event loop.
+    is_costly: bool
+
+    def search(self, text: str) -> bool:
+        """Whether it matches anywhere. Raises ValueError."""
+
+    def find_all(self, text: str, limit: int | None = None) -> list[str]:
+        """The first matches, which do not overlap. Raises ValueError."""
 
 
 @lru_cache(maxsize=1024)
-def compile_pattern(pattern: str) -> Any:
-    """Has the methods of `re.Pattern`. Raises ValueError."""
-    options = re2.Options()
-    options.log_errors = False
-    try:
-        return re2.compile(pattern, options)
-    except re2.error as error:
-        cause = error.args[0]
-        raise ValueError(cause.decode(errors="replace") if isinstance(cause, bytes) else cause) from None
+def compile_pattern(pattern: str) -> Pattern:
+    """Raises ValueError."""
+    if len(pattern) > MAX_LENGTH:
+        raise ValueError(f"the pattern is longer than {MAX_LENGTH} characters")
+    if len(pattern) <= _SHORT and not _BEYOND_ASCII.search(pattern):
+        try:
+            with giving_way():
+                return CompiledPattern(pattern, _SMALL_BYTES)
+        except pattern_process.TooLarge:
+            pass
+    return _LargePattern(pattern)
+
+
+class _LargePattern:
+    is_costly = True
+
+    def __init__(self, pattern: str) -> None:
+        self._pattern = pattern
+        self.search("")  # which finds out whether it is valid
+
+    def search(self, text: str) -> bool:
+        return bool(self.find_all(text, 1))
+
+    def find_all(self, text: str, limit: int | None = None) -> list[str]:
+        return _process.ask((self._pattern, text, limit))
+
+
+class _PatternProcess:
+    """Our end of the other process, which starts with the first question, and answers one at a time."""
+
+    def __init__(self) -> None:
+        self._one_at_a_time = threading.Lock()
+        self._running: tuple[subprocess.Popen[bytes], Connection] | None = None
+
+    def ask(self, question: Question) -> list[str]:
+        with self._one_at_a_time:
+            line = self._line()
+            try:
+                line.send(question)
+                if not line.poll(_PATIENCE_SECONDS):
+                    raise TimeoutError
+                answer: list[str] | str = line.recv()
+            except (EOFError, OSError):
+                self._stop()
+                raise ValueError("the pattern takes too much time or memory") from None
+        if isinstance(answer, str):
+            raise ValueError(answer)
+        return answer
+
+    def _line(self) -> Connection:
+        if self._running and self._running[0].poll() is not None:  # someone has killed it
+            self._stop()
+        if not self._running:
+            ours, theirs = Pipe()
+            with theirs:
+                command = [sys.executable, "-Pm", pattern_process.__name__]
+                self._running = subprocess.Popen(command, stdin=theirs.fileno()), ours
+        return self._running[1]
+
+    def _stop(self) -> None:
+        if self._running:
+            process, line = self._running
+            self._running = None
+            line.close()
+            process.kill()
+            process.wait()
+
+
+_process = _PatternProcess()

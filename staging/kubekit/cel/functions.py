@@ -7,7 +7,7 @@ import contextlib
 import re
 from collections.abc import Callable
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_interface
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import Any
 from urllib.parse import SplitResult, parse_qs, quote, urlsplit
 
@@ -35,9 +35,7 @@ def _succeeds(parse: Callable[..., object]) -> Callable[..., bool]:
 
 
 def _find_all(text: str, pattern: str, limit: int = -1) -> list[str]:
-    return [
-        match[0] for match in islice(compile_pattern(pattern).finditer(text), None if limit < 0 else limit)
-    ]
+    return compile_pattern(pattern).find_all(text, None if limit < 0 else limit)
 
 
 def _url(text: str) -> Tagged:

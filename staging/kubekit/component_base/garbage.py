@@ -8,6 +8,7 @@ import asyncio
 import gc
 import time
 
+from kubekit.apimachinery import costly
 from kubekit.apimachinery.klog import get_logger
 
 log = get_logger(__name__)
@@ -21,7 +22,16 @@ async def keep_collecting_garbage() -> None:
     took = 0.0
     while True:
         await asyncio.sleep(max(_LEAST_SECONDS, took / _SHARE_OF_TIME))
+        await _wait_for_a_quiet_moment()
         began = time.thread_time()
         gc.collect()
         took = time.thread_time() - began
         log.v(2).info("Collected cycles", seconds=round(took, 3))
+
+
+async def _wait_for_a_quiet_moment() -> None:
+    """Costly work holds very many objects, which would all be looked at, and it makes others wait already."""
+    for _ in range(_LEAST_SECONDS):
+        if not costly.is_busy():
+            return
+        await asyncio.sleep(1)
