@@ -11,6 +11,16 @@ x-program: &program
   depends_on:
     kube-apiserver: {condition: service_healthy}
 
+x-api-server: &api-server
+  <<: *program
+  # It calls webhooks and proxies to pods, so it needs routes to them.
+  entrypoint: [sh, -c, 'kubeling compose routes & exec "$$@"', sh]
+  cap_add: [NET_ADMIN]
+  networks: [default, storage]
+  ports: ["127.0.0.1:${KUBELING_PORT:-6443}:6443"]
+  depends_on:
+    etcd: {condition: service_healthy}
+
 x-check: &check {interval: 3s, timeout: 5s, retries: 10, start_period: 2m}
 
 services:
@@ -44,32 +54,24 @@ services:
       <<: *check
       test: curl -fsS --cacert /pki/etcd-ca.crt --cert /pki/etcd.crt --key /pki/etcd.key https://127.0.0.1:2379/health
 
+  # From here on, hack/update-program-files writes the services from the lab's table of programs.
   kube-apiserver:
-    <<: *program
-    # It calls webhooks and proxies to pods, so it needs routes to them.
-    entrypoint: [sh, -c, 'kubeling compose routes & exec "$$@"', sh]
-    cap_add: [NET_ADMIN]
+    <<: *api-server
     command: >-
-      kube-apiserver --v=2
-      --tls-cert-file=/pki/apiserver.crt --tls-private-key-file=/pki/apiserver.key --client-ca-file=/pki/ca.crt
-      --etcd-servers=https://etcd:2379 --etcd-cafile=/pki/etcd-ca.crt
-      --etcd-certfile=/pki/apiserver-etcd-client.crt --etcd-keyfile=/pki/apiserver-etcd-client.key
-      --kubelet-certificate-authority=/pki/ca.crt --kubelet-preferred-address-types=InternalIP
+      kube-apiserver --v=2 --etcd-cafile=/pki/etcd-ca.crt --etcd-certfile=/pki/apiserver-etcd-client.crt
+      --etcd-keyfile=/pki/apiserver-etcd-client.key --kubelet-certificate-authority=/pki/ca.crt
       --kubelet-client-certificate=/pki/apiserver-kubelet-client.crt
-      --kubelet-client-key=/pki/apiserver-kubelet-client.key
-      --authorization-mode=Node,RBAC --enable-admission-plugins=NodeRestriction --enable-bootstrap-token-auth
-      --service-account-issuer=https://kubernetes.default.svc.cluster.local
-      --service-account-key-file=/pki/sa.key --service-account-signing-key-file=/pki/sa.key
-      --requestheader-client-ca-file=/pki/front-proxy-ca.crt --requestheader-allowed-names=front-proxy-client
-      --requestheader-username-headers=X-Remote-User --requestheader-group-headers=X-Remote-Group
-      --requestheader-extra-headers-prefix=X-Remote-Extra-
+      --kubelet-client-key=/pki/apiserver-kubelet-client.key --kubelet-preferred-address-types=InternalIP
+      --service-cluster-ip-range=10.96.0.0/16 --authorization-mode=Node,RBAC
+      --enable-admission-plugins=NodeRestriction --enable-bootstrap-token-auth=true
+      --service-account-issuer=https://kubernetes.default.svc.cluster.local --service-account-key-file=/pki/sa.key
+      --service-account-signing-key-file=/pki/sa.key --tls-cert-file=/pki/apiserver.crt
+      --tls-private-key-file=/pki/apiserver.key --client-ca-file=/pki/ca.crt --etcd-servers=https://etcd:2379
+      --allow-privileged=true --default-not-ready-toleration-seconds=10 --default-unreachable-toleration-seconds=10
       --proxy-client-cert-file=/pki/front-proxy-client.crt --proxy-client-key-file=/pki/front-proxy-client.key
-      --service-cluster-ip-range=10.96.0.0/16 --allow-privileged
-      --default-not-ready-toleration-seconds=10 --default-unreachable-toleration-seconds=10
-    networks: [default, storage]
-    ports: ["127.0.0.1:${KUBELING_PORT:-6443}:6443"]
-    depends_on:
-      etcd: {condition: service_healthy}
+      --requestheader-client-ca-file=/pki/front-proxy-ca.crt --requestheader-allowed-names=front-proxy-client
+      --requestheader-username-headers=X-Remote-User --requestheader-uid-headers=X-Remote-Uid
+      --requestheader-group-headers=X-Remote-Group --requestheader-extra-headers-prefix=X-Remote-Extra-
     healthcheck:
       <<: *check
       test: curl -fsS --cacert /pki/ca.crt https://127.0.0.1:6443/readyz
@@ -77,14 +79,14 @@ services:
   kube-controller-manager:
     <<: *program
     command: >-
-      kube-controller-manager --v=2 --kubeconfig=/pki/kube-controller-manager.conf
-      --tls-cert-file=/pki/kube-controller-manager.crt --tls-private-key-file=/pki/kube-controller-manager.key
-      --client-ca-file=/pki/ca.crt --authentication-kubeconfig=/pki/kube-controller-manager.conf
-      --authorization-kubeconfig=/pki/kube-controller-manager.conf
-      --controllers=*,bootstrapsigner,tokencleaner --use-service-account-credentials
-      --service-account-private-key-file=/pki/sa.key --root-ca-file=/pki/ca.crt
-      --cluster-signing-cert-file=/pki/ca.crt --cluster-signing-key-file=/pki/ca.key
-      --allocate-node-cidrs --cluster-cidr=10.244.0.0/16 --node-monitor-grace-period=20s
+      kube-controller-manager --v=2 --kubeconfig=/pki/kube-controller-manager.conf --allocate-node-cidrs=true
+      --use-service-account-credentials=true --cluster-signing-cert-file=/pki/ca.crt
+      --cluster-signing-key-file=/pki/ca.key --tls-cert-file=/pki/kube-controller-manager.crt
+      --tls-private-key-file=/pki/kube-controller-manager.key --client-ca-file=/pki/ca.crt
+      --authentication-kubeconfig=/pki/kube-controller-manager.conf
+      --authorization-kubeconfig=/pki/kube-controller-manager.conf --cluster-cidr=10.244.0.0/16
+      --controllers=*,bootstrapsigner,tokencleaner --service-account-private-key-file=/pki/sa.key
+      --root-ca-file=/pki/ca.crt --node-monitor-grace-period=20s
     healthcheck:
       <<: *check
       test: curl -fsS --cacert /pki/ca.crt https://127.0.0.1:10257/healthz
@@ -92,20 +94,22 @@ services:
   kube-scheduler:
     <<: *program
     command: >-
-      kube-scheduler --v=2 --kubeconfig=/pki/kube-scheduler.conf
-      --tls-cert-file=/pki/kube-scheduler.crt --tls-private-key-file=/pki/kube-scheduler.key
-      --client-ca-file=/pki/ca.crt --authentication-kubeconfig=/pki/kube-scheduler.conf
-      --authorization-kubeconfig=/pki/kube-scheduler.conf
+      kube-scheduler --v=2 --kubeconfig=/pki/kube-scheduler.conf --tls-cert-file=/pki/kube-scheduler.crt
+      --tls-private-key-file=/pki/kube-scheduler.key --client-ca-file=/pki/ca.crt
+      --authentication-kubeconfig=/pki/kube-scheduler.conf --authorization-kubeconfig=/pki/kube-scheduler.conf
     healthcheck:
       <<: *check
       test: curl -fsS --cacert /pki/ca.crt https://127.0.0.1:10259/healthz
 
   kube-dns:
     <<: *program
-    command: kube-dns --kubeconfig=/pki/kube-dns.conf
+    command: >-
+      kube-dns --v=2 --kubeconfig=/pki/kube-dns.conf
     healthcheck:
       <<: *check
       test: curl -fsS http://127.0.0.1:8081/healthz
+
+  # The end of what it writes.
 
   # The administrator's part: the join token and roles, the DNS Service, and approving nodes' serving certificates.
   administrator:

@@ -20,6 +20,7 @@ fi
 hack/update-codegen --check
 hack/update-flag-reference --check
 hack/update-controller-roles --check
+hack/update-program-files --check
 ruff check
 ruff format --check
 mypy

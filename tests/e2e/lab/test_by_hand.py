@@ -9,11 +9,10 @@ import sys
 from pathlib import Path
 
 import pytest
-import yaml
 from tests.e2e.lab.command import failure_of, kubeling
 from tests.pages import blocks_of
 
-from kubeling.lab.programs.table import PROGRAMS, TABLE, as_arguments, flags_anywhere
+from kubeling.lab.programs.table import PROGRAMS
 from kubeling.testing import Cluster
 
 BLOCKS = blocks_of("docs/by-hand.md")
@@ -83,17 +82,3 @@ def test_the_shipped_flags_exist(source):
     texts = re.findall(r'(?:ARGS="|command: (?:>-\s+)?kube-)((?:.|\n(?=\s*--))*)', Path(source).read_text())
     used = set(re.findall(r"--([\w-]+)", " ".join(texts)))
     assert used and used <= known
-
-
-@pytest.mark.parametrize(
-    "program", [row for row in TABLE if row.name.startswith("kube-")], ids=lambda row: row.name
-)
-def test_the_shipped_files_have_the_tables_flags(program):
-    texts = {"/etc/kubernetes/pki": (UNITS / "default" / program.name).read_text()}
-    if program.runs_on != "node":  # `kubeling compose node` reads the table itself
-        texts["/pki"] = yaml.safe_load(Path("docker-compose.yml").read_text())["services"][program.name][
-            "command"
-        ]
-    for pki, text in texts.items():
-        wanted = {flag.removesuffix("=true") for flag in as_arguments(flags_anywhere(program, Path(pki)))}
-        assert wanted <= set(re.findall(r'--[^\s"]+', text))

@@ -9,7 +9,15 @@ from kubeling.lab.folder.spec import LabSpec, NodeSpec
 from kubeling.lab.network import addresses
 from kubeling.lab.programs import tools
 from kubeling.lab.programs.members import STANDARD_PORTS, Member, members_of
-from kubeling.lab.programs.table import Flags, Program, Site, as_arguments, flags_anywhere, programs_on
+from kubeling.lab.programs.table import (
+    Flags,
+    Program,
+    Site,
+    as_arguments,
+    flags_anywhere,
+    programs_on,
+    serving_flags,
+)
 
 # Each of these moves the port on which we would wait for the program.
 _MOVE_THE_PORT = {
@@ -110,18 +118,11 @@ class Components:
     def _serving_flags(self, program: Program) -> Flags:
         if not program.certificate:
             return {}
-        pki = self.folder.pki
-        flags = {
+        return {
             "bind-address": "0.0.0.0" if self.spec.namespaced else "127.0.0.1",
             "secure-port": self.member.port(program.name),
-            "tls-cert-file": pki / f"{program.certificate}.crt",
-            "tls-private-key-file": pki / f"{program.certificate}.key",
-            "client-ca-file": pki / "ca.crt",
+            **serving_flags(program, self.folder.pki),
         }
-        if program.identity:  # it asks the API server about those who call it
-            flags["authentication-kubeconfig"] = pki / f"{program.name}.conf"
-            flags["authorization-kubeconfig"] = pki / f"{program.name}.conf"
-        return flags
 
     def _site(self, program: Program, host_name: str, address: str) -> Site:
         settings = self.spec.settings

@@ -1,8 +1,8 @@
 """Every program of a cluster, one to a row: where it runs, who it is, and its flags.
 
 To add a program, add a row. A lab then starts it, and it gets its kubeconfig, roles and serving certificate
-there, in the compose lab and from `kubeling certs`. A test holds docker-compose.yml and the systemd units to
-the `flags` of each row.
+there, in the compose lab and from `kubeling certs`. Docker and systemd need files, so
+`hack/update-program-files` writes the row's part of docker-compose.yml and of hack/systemd from it.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -58,6 +58,20 @@ class Identity(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Installation:
+    """How a program runs outside a lab: in a container of the compose lab, or by hand under systemd."""
+
+    description: str
+    # These come after the flags that it has anywhere. Each is given the folder with the certificates.
+    compose_flags: Callable[[Path], Flags] = lambda _: {}
+    by_hand_flags: Callable[[Path], Flags] = lambda _: {}
+    # Where Docker asks whether it is healthy, if not at /healthz on its HTTPS port.
+    health_url: str = ""
+    # For the top of its file in /etc/default.
+    hint: str = ""
+
+
+@dataclass(frozen=True)
 class Program:
     name: str
     # "network" is beside the control plane, in a lab with real nodes. "hollow" is once in a lab.
@@ -76,6 +90,7 @@ class Program:
     lab_flags: Callable[[Site], Flags] = lambda _: {}
     # With --fast, a silent node is marked after 5 s, and its pods are evicted 2 s later.
     fast_flags: Flags = field(default_factory=dict)
+    installation: Installation | None = None
 
 
 def provider_id_of(node_name: str) -> str:
@@ -132,15 +147,36 @@ def _api_server_in_lab(site: Site) -> Flags:
         **({"etcd-reclaim-space": True} if site.is_ours else {}),
         "allow-privileged": True,
         "enable-aggregator-routing": True,
-        "proxy-client-cert-file": site.pki / f"{FRONT_PROXY}.crt",
-        "proxy-client-key-file": site.pki / f"{FRONT_PROXY}.key",
-        "requestheader-client-ca-file": site.pki / "front-proxy-ca.crt",
+        **_front_proxy(site.pki),
+    }
+
+
+def _front_proxy(pki: Path) -> Flags:
+    """How the API server tells an aggregated server who the user is."""
+    return {
+        "proxy-client-cert-file": pki / f"{FRONT_PROXY}.crt",
+        "proxy-client-key-file": pki / f"{FRONT_PROXY}.key",
+        "requestheader-client-ca-file": pki / "front-proxy-ca.crt",
         "requestheader-allowed-names": FRONT_PROXY,
         "requestheader-username-headers": "X-Remote-User",
         "requestheader-uid-headers": "X-Remote-Uid",
         "requestheader-group-headers": "X-Remote-Group",
         "requestheader-extra-headers-prefix": "X-Remote-Extra-",
     }
+
+
+def _api_server_in_compose(pki: Path) -> Flags:
+    return {
+        "etcd-servers": "https://etcd:2379",
+        "allow-privileged": True,
+        "default-not-ready-toleration-seconds": 10,
+        "default-unreachable-toleration-seconds": 10,
+        **_front_proxy(pki),
+    }
+
+
+def _api_server_by_hand(pki: Path) -> Flags:
+    return {**_serving_with("apiserver", pki), "etcd-servers": "https://127.0.0.1:2379"}
 
 
 def _controller_manager(pki: Path) -> Flags:
@@ -162,6 +198,16 @@ def _controller_manager_in_lab(site: Site) -> Flags:
         "root-ca-file": site.pki / "ca.crt",
         # Or upstream's would make a folder on the machine.
         **({} if site.is_ours else {"flex-volume-plugin-dir": site.hosts / "control" / "volume-plugins"}),
+    }
+
+
+def _controller_manager_in_compose(pki: Path) -> Flags:
+    return {
+        "cluster-cidr": addresses.POD_RANGE,
+        "controllers": "*,bootstrapsigner,tokencleaner",
+        "service-account-private-key-file": pki / "sa.key",
+        "root-ca-file": pki / "ca.crt",
+        "node-monitor-grace-period": "20s",
     }
 
 
@@ -212,6 +258,7 @@ TABLE = [
         flags=_api_server,
         lab_flags=_api_server_in_lab,
         fast_flags={"default-not-ready-toleration-seconds": 2, "default-unreachable-toleration-seconds": 2},
+        installation=Installation("API server", _api_server_in_compose, _api_server_by_hand),
     ),
     Program(
         "kube-controller-manager",
@@ -227,6 +274,11 @@ TABLE = [
             "node-monitor-grace-period": "5s",
             "node-eviction-rate": 10,
         },
+        installation=Installation(
+            "controller manager",
+            _controller_manager_in_compose,
+            lambda _: {"cluster-cidr": addresses.POD_RANGE},
+        ),
     ),
     Program(
         "kube-scheduler",
@@ -236,6 +288,7 @@ TABLE = [
         certificate="kube-scheduler",
         has_twin=True,
         lab_flags=lambda site: {"leader-elect": not site.is_alone},
+        installation=Installation("scheduler"),
     ),
     Program(
         "cloud-controller-manager",
@@ -262,6 +315,11 @@ TABLE = [
             rules=["list watch on services", "list watch on endpointslices in discovery.k8s.io"],
         ),
         lab_flags=_dns,
+        installation=Installation(
+            "cluster DNS",
+            health_url="http://127.0.0.1:8081/healthz",
+            hint="Beside systemd-resolved, add --dns-bind-address=ADDRESS.",
+        ),
     ),
     Program(
         "containerd", "node", is_ours=False, lab_flags=lambda site: {"config": site.home / "containerd.toml"}
@@ -275,6 +333,7 @@ TABLE = [
         has_twin=True,
         flags=lambda _: {"cluster-cidr": addresses.POD_RANGE},
         lab_flags=_proxy,
+        installation=Installation("Service proxy"),
     ),
     Program(
         "hollow-nodes",
@@ -298,6 +357,25 @@ def flags_anywhere(program: Program, pki: Path) -> Flags:
     """The flags that it has in a lab, in the compose lab and when it is installed by hand."""
     kubeconfig = {"kubeconfig": pki / f"{program.name}.conf"} if program.identity else {}
     return {**kubeconfig, **program.flags(pki)}
+
+
+def serving_flags(program: Program, pki: Path) -> Flags:
+    """Those with which it serves HTTPS, if it does."""
+    if not program.certificate:
+        return {}
+    flags = dict(_serving_with(program.certificate, pki))
+    if program.identity:  # it asks the API server about those who call it
+        flags["authentication-kubeconfig"] = pki / f"{program.name}.conf"
+        flags["authorization-kubeconfig"] = pki / f"{program.name}.conf"
+    return flags
+
+
+def _serving_with(certificate: str, pki: Path) -> Flags:
+    return {
+        "tls-cert-file": pki / f"{certificate}.crt",
+        "tls-private-key-file": pki / f"{certificate}.key",
+        "client-ca-file": pki / "ca.crt",
+    }
 
 
 def as_arguments(flags: Flags) -> list[str]:
