@@ -1,3 +1,6 @@
+"""The `kubeling` command. Each subcommand lives in a module of this package."""
+
+import pkgutil
 import signal
 import sys
 
@@ -5,26 +8,47 @@ import click
 
 from kubekit.component_base.version import git_version
 from kubeling.lab.errors import LabError
-from kubeling_cli import certs, compose, images, inside, inspection, lifecycle, nodes, snapshots
+
+# By name, as MODULE:FUNCTION.
+_SUBCOMMANDS = {
+    "certs": "certs:certs",
+    "completion": "inside:completion",
+    "compose": "compose:compose",
+    "doctor": "inspection:doctor",
+    "down": "lifecycle:down",
+    "history": "inside:history_command",
+    "image": "images:image",
+    "logs": "inspection:logs",
+    "node": "nodes:node",
+    "restart": "lifecycle:restart",
+    "snapshot": "snapshots:snapshot",
+    "status": "lifecycle:status",
+    "stop": "lifecycle:stop",
+    "ui": "ui:ui",
+    "up": "lifecycle:up",
+    "why": "inside:why_command",
+}
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+class _LazyGroup(click.Group):
+    """Loads only the subcommand that is asked for. `kubeling up` need not wait for the map's web server."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_SUBCOMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _SUBCOMMANDS:
+            return None
+        command: click.Command = pkgutil.resolve_name(f"kubeling_cli.{_SUBCOMMANDS[cmd_name]}")
+        return command
+
+
+@click.group(
+    cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
 @click.version_option(git_version(), message="Kubernetes %(version)s")
 def kubeling() -> None:
     """Runs a Kubernetes cluster, written in Python, on this machine."""
-
-
-for command in (
-    *lifecycle.COMMANDS,
-    *inspection.COMMANDS,
-    *inside.COMMANDS,
-    nodes.node,
-    snapshots.snapshot,
-    images.image,
-    certs.certs,
-    compose.compose,
-):
-    kubeling.add_command(command)
 
 
 def main() -> None:

@@ -1,19 +1,16 @@
-"""`kubeling why`, `history` and `ui`, and the shell's completion."""
+"""`kubeling why` and `history`, and the shell's completion."""
 
 from __future__ import annotations
 
 import json
-import logging
 from pathlib import Path
 from typing import Any
 
 import click
 from click.shell_completion import shell_complete
 
-from kubekit.component_base.logs import TextFormatter
 from kubeling.inside.history import History, history
 from kubeling.inside.reader import Reader
-from kubeling.inside.ui.server import serve_map
 from kubeling.inside.why.answer import lines_of, why
 from kubeling_cli.cluster import Cluster, cluster_options, object_argument, printable
 
@@ -66,27 +63,8 @@ def history_command(
 
 
 @click.command()
-@cluster_options
-@click.option("--port", type=click.IntRange(0, 65535), default=0, help="On 127.0.0.1. [default: a free one]")
-def ui(directory: Path | None, kubeconfig: Path | None, namespace: str, output: str, port: int) -> None:
-    """Serve a live map of the cluster, or of one namespace, until Ctrl-C."""
-    warnings = logging.StreamHandler()
-    warnings.setFormatter(TextFormatter())  # the default leaves out a warning's cause
-    logging.basicConfig(handlers=[warnings])
-    cluster = Cluster.chosen(directory, kubeconfig)
-
-    def announce(url: str) -> None:
-        click.echo(json.dumps({"url": url}) if output == "json" else f"This link works once: {url}")
-
-    cluster.run(lambda reader: serve_map(reader.client, namespace, cluster.lab, port, announce))
-
-
-@click.command()
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 @click.pass_context
 def completion(context: click.Context, shell: str) -> None:
     """Print the script that completes commands and objects: source <(kubeling completion bash)"""
     shell_complete(context.find_root().command, {}, "kubeling", "_KUBELING_COMPLETE", f"{shell}_source")
-
-
-COMMANDS = (why_command, history_command, ui, completion)

@@ -30,6 +30,3 @@ def doctor() -> None:
         )
         for lack in lacks:
             click.echo(f"           needs {lack.what}: {lack.remedy}")
-
-
-COMMANDS = (logs, doctor)

@@ -172,6 +172,3 @@ def down(lab: Lab) -> None:
     click.echo(
         f"Removed the lab in {lab.folder.path}." if lab.down() else f"There is no lab in {lab.folder.path}."
     )
-
-
-COMMANDS = (up, status, restart, stop, down)

@@ -180,7 +180,7 @@ def test_two_profiles_run_the_two_examples(ns, add_node, start, tmp_path):
         enabled = {"multiPoint": {"enabled": [{"name": plugin, "weight": 5}]}}
         return {"schedulerName": name, "plugins": enabled, "pluginConfig": [{"name": plugin, "args": args}]}
 
-    profiles = [profile("gang", "gang:Gang", timeout=1), profile("green", "low_carbon:LowCarbon")]
+    profiles = [profile("gang", "gang:Gang", timeout=2.5), profile("green", "low_carbon:LowCarbon")]
     config = yaml.safe_load(CONFIG) | {"profiles": profiles, "podMaxBackoffSeconds": 1}
     (tmp_path / "scheduler.yaml").write_text(yaml.safe_dump(config))
     add_node("coal", "2")

@@ -5,11 +5,12 @@ import pytest
 
 from kubekit.apimachinery.objects import has_condition
 from tests.e2e.lab.command import failure_of, kubeling
+from tests.integration.inside.asking import ask
 from tests.manifests import container, core, deployment, pod, pod_spec
 
 
 def why(subject, flags):
-    return kubeling("why", subject, *flags).stdout
+    return ask("why", subject, *flags)
 
 
 def refused(obj):

@@ -1,15 +1,19 @@
+import asyncio
 import dataclasses
 import textwrap
+from types import SimpleNamespace
 
 import pytest
 from tests.unit.scheduler.world import LiveWorld, World, node, pod
 
 from kubekit.api.resources import PODS
 from kubeling.scheduler import plugin_api
-from kubeling.scheduler.examples.gang import GANG, SIZE
+from kubeling.scheduler.examples.gang import GANG, SIZE, Gang
 from kubeling.scheduler.examples.low_carbon import CARBON, LIMIT
 from kubeling.scheduler.framework import BuiltInPlugin
 from kubeling.scheduler.plugins.registry import BUILT_IN
+from kubeling.scheduler.pod_info import PodInfo
+from kubeling.scheduler.views import pod_view
 
 pytestmark = pytest.mark.virtual_time
 
@@ -192,3 +196,16 @@ def test_the_same_methods_work_in_a_built_in_plugin(monkeypatch):
     world = with_plugin("Named")
     world.nodes(node("a"), node("b"))
     assert world.feasible(pod("p", metadata={"annotations": {"on": "b"}})) == {"b"}
+
+
+async def test_a_gangs_member_does_not_count_those_that_were_just_refused():
+    gang = Gang(timeout=1)
+    members = [pod_view(PodInfo(member(name))) for name in "abc"]
+    placed = members[:2]
+    gang.cluster = SimpleNamespace(placed_pods=lambda *_: placed)
+    waiting = [asyncio.create_task(gang.permit(each, "n")) for each in placed]
+    await asyncio.sleep(0)
+    await next(iter(gang.verdicts.values()))
+    placed = members
+    assert not any(task.done() for task in waiting)
+    assert "found no room" in await gang.permit(members[2], "n")

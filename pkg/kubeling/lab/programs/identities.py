@@ -7,6 +7,7 @@ from kubekit.api.resource import Resource
 from kubekit.api.resources import CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES, SECRETS
 from kubekit.apimachinery.objects import Object
 from kubekit.component_helpers.identities import BOOTSTRAP_SECRET_TYPE, BOOTSTRAPPERS, NODES_GROUP
+from kubekit.controller.rules import parse_rule
 from kubeling.lab.programs.table import TABLE, Program
 
 KUBELET_CLIENT = "kube-apiserver-kubelet-client"
@@ -37,7 +38,8 @@ def program_roles(rows: Sequence[Program]) -> Iterator[tuple[Resource[Any], Obje
         for role in identity.roles:
             yield _binding(f"{program}:{role}", role, "User", identity.user)
         if identity.rules:
-            yield CLUSTER_ROLES, {"metadata": {"name": f"kubeling:{program}"}, "rules": identity.policy_rules}
+            rules = [parse_rule(text) for text in identity.rules]
+            yield CLUSTER_ROLES, {"metadata": {"name": f"kubeling:{program}"}, "rules": rules}
             yield _binding(program, f"kubeling:{program}", "User", identity.user)
 
 

@@ -10,8 +10,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from kubekit.api.rbac_v1 import PolicyRule
-from kubekit.controller.rules import parse_rule
 from kubeling.lab.network import addresses
 
 # By name, without the dashes. A list repeats the flag.
@@ -51,10 +49,6 @@ class Identity(NamedTuple):
     # ClusterRoles that exist already, and the rules of one of its own, `kubeling:PROGRAM`.
     roles: Sequence[str] = ()
     rules: Sequence[str] = ()
-
-    @property
-    def policy_rules(self) -> list[PolicyRule]:
-        return [parse_rule(text) for text in self.rules]
 
 
 @dataclass(frozen=True)
