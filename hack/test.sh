@@ -23,17 +23,32 @@ hack/update-controller-roles --check
 hack/update-program-files --check
 ruff check
 ruff format --check
-mypy
-lint-imports
 
-# Tests with real pods mostly wait, so they run beside the others.
-e2e_output=$(mktemp)
-trap 'rm -f "$e2e_output"' EXIT
-offline_pytest tests/e2e -p no:cacheprovider >"$e2e_output" 2>&1 &
-e2e=$!
+types_and_units() {
+    mypy && lint-imports && offline_pytest tests/unit --cov --cov-report=
+}
+
+# Tests with real programs wait much of the time, so several lanes run at once. Each has a network of its own.
+outputs=$(mktemp -d)
+trap 'rm -rf "$outputs"' EXIT
+lanes=()
+lane() { # NICENESS COMMAND...
+    (
+        renice --priority "$(($(nice) + $1))" --pid "$BASHPID" >/dev/null
+        "${@:2}"
+    ) >"$outputs/${#lanes[@]}" 2>&1 &
+    lanes+=($!)
+}
+export PYTEST_ADDOPTS="-p no:cacheprovider ${PYTEST_ADDOPTS:-}"
+# These wait for nothing, so they take the time that the others leave.
+lane 10 types_and_units
+lane 0 offline_pytest tests/integration examples/operator
+lane 0 offline_pytest tests/e2e/lab
+lane 0 offline_pytest tests/e2e --ignore=tests/e2e/lab
+
 status=0
-offline_pytest tests/unit --cov --cov-report= || status=1
-offline_pytest tests/integration examples/operator || status=1
-wait "$e2e" || status=1
-cat "$e2e_output"
+for number in "${!lanes[@]}"; do
+    wait "${lanes[number]}" || status=1
+    cat "$outputs/$number"
+done
 exit "$status"
