@@ -55,7 +55,8 @@ def no_acknowledged_write_is_lost(history: History) -> Iterator[str]:
         tokens[value.register, value.count].add(value.token)
     last = {value.register: value.count for value in map(Value.of, history.final.get(REGISTERS, ()))}
     for write in history.writes:
-        value, seen = write.value, tokens[write.value.register, write.value.count]
+        value = write.value
+        seen = tokens[write.value.register, write.value.count]
         if write.outcome == "won" and (seen - {value.token} or last.get(value.register, -1) < value.count):
             yield f"{value} was acknowledged, and then lost"
         if write.outcome == "lost" and value.token in seen:
@@ -82,9 +83,11 @@ def no_read_is_stale(history: History) -> Iterator[str]:
 
 def watches_are_whole(history: History) -> Iterator[str]:
     for watch in history.watches:
-        version, states = watch.version, _states(watch)
+        version = watch.version
+        states = _states(watch)
         for (event, obj), before in zip(watch.events, states, strict=False):
-            old, where = before.get(_name(obj)), f"{watch.resource}: {event} {_name(obj)} at {_version(obj)}"
+            old = before.get(_name(obj))
+            where = f"{watch.resource}: {event} {_name(obj)} at {_version(obj)}"
             if _version(obj) <= version:
                 yield f"{where} came after {version}"
             elif (old is None) != (event == "ADDED"):
@@ -178,7 +181,9 @@ def jobs_count_exactly(history: History) -> Iterator[str]:
     runs = Counter(job for job, pod in history.job_runs if pod not in excused)
     failures = Counter(dig(pod, "metadata", "labels", "job-name") for pod in failed)
     for job in history.final.get("jobs", ()):
-        name, counted, wanted = _name(job), job["status"].get("succeeded", 0), job["spec"]["completions"]
+        name = _name(job)
+        counted = job["status"].get("succeeded", 0)
+        wanted = job["spec"]["completions"]
         if not counted == wanted == runs[name]:
             yield f"{name} wanted {wanted} successes, had {runs[name]} and counted {counted}"
         if (counted := job["status"].get("failed", 0)) != failures[name]:

@@ -42,7 +42,8 @@ async def list_watched(client: Client, resource: Resource[Any]) -> ObjectList[An
 
 
 async def keep_watching(client: Client, resource: Resource[Any], history: History) -> None:
-    watch, version = None, ""
+    watch = None
+    version = ""
     while True:
         try:
             if not watch or watch.expired:
@@ -68,7 +69,10 @@ class Actor:
     """Has connections of its own, so that several actors reach several API servers."""
 
     def __init__(self, client: Client, history: History, chance: random.Random, shared: Path) -> None:
-        self.client, self._history, self._chance, self._shared = client, history, chance, shared
+        self.client = client
+        self._history = history
+        self._chance = chance
+        self._shared = shared
 
     async def run(self, stop: asyncio.Event) -> None:
         async def repeat(step: Callable[[], Awaitable[None]], mean_pause: float) -> None:
@@ -100,7 +104,8 @@ class Actor:
         except Conflict:
             write.outcome = "lost"
         else:
-            write.outcome, write.ended = "won", time.monotonic()
+            write.outcome = "won"
+            write.ended = time.monotonic()
 
     async def _list(self) -> None:
         began = time.monotonic()
@@ -133,7 +138,8 @@ class Actor:
             await self.client.delete(resource, obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
 
     async def _change_workloads(self) -> None:
-        client, pick = self.client, self._chance.randrange
+        client = self.client
+        pick = self._chance.randrange
         match pick(6):
             case 0:
                 await client.patch(DEPLOYMENTS, NAMESPACE, "web", {"spec": {"replicas": 1 + pick(6)}})

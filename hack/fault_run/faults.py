@@ -63,7 +63,8 @@ def plan(seed: int) -> Iterator[Fault]:
 
 class Saboteur:
     def __init__(self, lab: Lab, client: Client) -> None:
-        self._lab, self._client = lab, client
+        self._lab = lab
+        self._client = client
         self._members = {member.name: member for member in members_of(lab.folder.load())}
         self._busy: dict[str, asyncio.Lock] = {}
         self.kills: list[Kill] = []

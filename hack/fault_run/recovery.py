@@ -64,7 +64,8 @@ async def _broken_paths(client: Client, saboteur: Saboteur) -> AsyncIterator[str
         pod["metadata"]["name"] for pod in (await client.list(PODS, NAMESPACE, labels="app=web")).items
     }
     for witness in (await client.list(PODS, NAMESPACE, labels="app=witness")).items:
-        name, node = witness["metadata"]["name"], witness["spec"]["nodeName"]
+        name = witness["metadata"]["name"]
+        node = witness["spec"]["nodeName"]
         try:
             answers = await saboteur.kubectl(
                 "exec", f"--namespace={NAMESPACE}", name, "--", "sh", "-ec", _ASK_WEB
@@ -90,7 +91,8 @@ async def _problems(client: Client, saboteur: Saboteur) -> AsyncIterator[str]:
     for resource in DEPLOYMENTS, STATEFUL_SETS, DAEMON_SETS:
         workloads: list[Any] = (await client.list(resource, NAMESPACE)).items
         for each in workloads:
-            status, wanted = each["status"], each["spec"].get("replicas", 2)
+            status = each["status"]
+            wanted = each["spec"].get("replicas", 2)
             counts = (
                 ("numberReady",)
                 if resource is DAEMON_SETS

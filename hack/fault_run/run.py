@@ -25,8 +25,11 @@ from .faults import Fault, Saboteur, plan
 from .history import History
 from .recovery import recover
 
-_ROUND, _AT_ONCE, _ACTORS = 25, 2, 3
-_SECONDS_FOR_A_FAULT, _SECONDS_FOR_A_RECOVERY = 40, 150
+_ROUND = 25
+_AT_ONCE = 2
+_ACTORS = 3
+_SECONDS_FOR_A_FAULT = 40
+_SECONDS_FOR_A_RECOVERY = 150
 _CRASH = re.compile(r'"Stopped by an unexpected failure".*|^Traceback.*|^panic:.*', re.MULTILINE)
 # Without a pause the cluster is hardly ever up, and the clients have little to record.
 _SECONDS_BETWEEN = 2
@@ -52,7 +55,8 @@ def run(seed: int, faults: int, logs: Path | None = None) -> History:
         finally:
             if logs:
                 shutil.copytree(cluster.directory / "logs", logs, dirs_exist_ok=True)
-        history.signs_of_life, history.job_runs = _pairs_in(shared / "life"), _pairs_in(shared / "jobs")
+        history.signs_of_life = _pairs_in(shared / "life")
+        history.job_runs = _pairs_in(shared / "jobs")
         history.starts = _pairs_in(shared / "starts")
         for log in (cluster.directory / "logs").glob("*.log*"):
             if found := _CRASH.search(log.read_text(errors="replace")):
@@ -76,7 +80,8 @@ async def _disturb(cluster: Cluster, shared: Path, history: History, seed: int, 
             for _ in range(1 + _ACTORS)
         ]
         actors = [Actor(each, history, random.Random(f"{seed}/{n}"), shared) for n, each in enumerate(others)]
-        saboteur, faults = Saboteur(Lab(cluster.directory), client), itertools.islice(plan(seed), count)
+        saboteur = Saboteur(Lab(cluster.directory), client)
+        faults = itertools.islice(plan(seed), count)
         watchers = [keep_watching(each, resource, history) for each in others[:2] for resource in WATCHED]
         async with background(*watchers):
             while chosen := list(itertools.islice(faults, _ROUND)):
@@ -88,7 +93,8 @@ async def _disturb(cluster: Cluster, shared: Path, history: History, seed: int, 
                 await acting
                 history.recoveries.append(await recover(client, saboteur, healed))
                 print(f"{time.strftime('%X')} {history.recoveries[-1]}", file=sys.stderr)
-            history.kills, history.crashes = saboteur.kills, await saboteur.unexplained_exits()
+            history.kills = saboteur.kills
+            history.crashes = await saboteur.unexplained_exits()
             history.final = {it.plural: (await list_watched(client, it)).items for it in WATCHED}
 
 

@@ -18,10 +18,16 @@ from kubeling.testing import Cluster
 from side_by_side.load import Connection, request, send_all
 from side_by_side.sides import Sample, Side, cpu_seconds, memory_mib, process_named
 
-CLIENTS, WATCHERS = 32, 100
-STORED_PODS, GETS, WATCHED_PODS, LISTS = 10_000, 20_000, 1_000, 7
-NODES, WAITING_PODS = 1_000, 5_000
-PODS, EVENTS = "/api/v1/namespaces/default/pods", "/api/v1/namespaces/default/events"
+CLIENTS = 32
+WATCHERS = 100
+STORED_PODS = 10_000
+GETS = 20_000
+WATCHED_PODS = 1_000
+LISTS = 7
+NODES = 1_000
+WAITING_PODS = 5_000
+PODS = "/api/v1/namespaces/default/pods"
+EVENTS = "/api/v1/namespaces/default/events"
 _QUIET_SECONDS = 2
 
 
@@ -64,7 +70,9 @@ class Server:
             connection.close()
 
     async def rate(self, work: str, count: int, job: Awaitable[object]) -> Sample:
-        server, load, began = cpu_seconds(self.pid), time.process_time(), time.perf_counter()
+        server = cpu_seconds(self.pid)
+        load = time.process_time()
+        began = time.perf_counter()
         await job
         seconds = time.perf_counter() - began
         return Sample(
@@ -153,7 +161,8 @@ async def _scheduling(cluster: Cluster, server: Server) -> list[Sample]:
         await send_all(clients, (request("POST", PODS, pod(f"p{number}")) for number in range(WAITING_PODS)))
         watcher = clients[0]
         all_bound = await _watch(cluster, watcher, WAITING_PODS)  # nothing but a binding changes a pod here
-        events, arrivals = clients[1], list[float]()
+        events = clients[1]
+        arrivals = list[float]()
         events.on_lines = lambda: arrivals.append(time.perf_counter())
         events.answering.clear()
         watching = events.send(request("GET", f"{EVENTS}?watch=true&fieldSelector=reason=Scheduled"))
@@ -164,7 +173,8 @@ async def _scheduling(cluster: Cluster, server: Server) -> list[Sample]:
             async with asyncio.timeout(120):
                 while not (watcher.lines or all_bound.done()):
                     await asyncio.sleep(0.005)
-                left, began = WAITING_PODS - watcher.lines, time.perf_counter()
+                left = WAITING_PODS - watcher.lines
+                began = time.perf_counter()
                 bindings = await server.rate("bindings", left, all_bound)
                 ended = max(time.perf_counter(), await _last_of(arrivals))
                 assert not watching.done(), "the watch of events ended early"

@@ -32,7 +32,8 @@ class Connection(asyncio.Protocol):
 
     def send(self, message: bytes) -> asyncio.Future[None]:
         """Fails unless the answer is a success."""
-        self._answer, self.size = asyncio.get_running_loop().create_future(), 0
+        self._answer = asyncio.get_running_loop().create_future()
+        self.size = 0
         self._transport.write(message)
         return self._answer
 
@@ -54,7 +55,8 @@ class Connection(asyncio.Protocol):
         self.answering.set()
 
     def on_body(self, chunk: bytes) -> None:
-        self.size, self.last = self.size + len(chunk), self.last[-4096:] + chunk[-4096:]
+        self.size = self.size + len(chunk)
+        self.last = self.last[-4096:] + chunk[-4096:]
         if self.on_lines:
             self.lines += chunk.count(b"\n")
             self.on_lines()

@@ -23,7 +23,9 @@ from kubeling.testing import Cluster
 from side_by_side.sides import FIVE, Sample, Side, cpu_seconds, memory_mib
 
 IMAGE = "localhost/busybox:lab"
-SINGLE_PODS, BURST, IDLE_SECONDS = 7, 30, 20
+SINGLE_PODS = 7
+BURST = 30
+IDLE_SECONDS = 20
 KUBELING = Path(sys.executable).with_name("kubeling")
 
 
@@ -74,9 +76,11 @@ def _idle(pids: dict[str, int], lab: Lab) -> Iterator[Sample]:
 
 
 def _single_pods(cluster: Cluster) -> Iterator[Sample]:
-    starts, exits = [], []
+    starts = []
+    exits = []
     for number in range(SINGLE_PODS + 2):  # the first on each node warms it up
-        name, seconds = f"single-{number}", random.randrange(10**8, 10**9)
+        name = f"single-{number}"
+        seconds = random.randrange(10**8, 10**9)
         time.sleep(0.3 + random.random())  # so that no period of either side is always hit in the same phase
         began = time.perf_counter()
         cluster.create(pod(name, seconds))
@@ -123,7 +127,8 @@ def _paused(pid: int) -> Iterator[None]:
 async def _bare_pods(node_pid: int) -> float:
     """The three calls that start a pod, with no kubelet."""
     with contextlib.closing(open_channel(f"/proc/{node_pid}/root/run/containerd/containerd.sock")) as channel:
-        runtime, times = Runtime(CriConnection(channel), 60), []
+        runtime = Runtime(CriConnection(channel), 60)
+        times = []
         for number in range(SINGLE_PODS):
             sandbox = cri.PodSandboxConfig(
                 metadata={"name": "bare", "namespace": "bare", "uid": f"bare-{number}"}

@@ -53,19 +53,25 @@ def table(results: Results) -> Iterator[str]:
 
 
 def _verdict(name: str, results: Results) -> tuple[str, str]:
-    (ours, theirs), work = results[name], WORKS[name]
+    (ours, theirs) = results[name]
+    work = WORKS[name]
     if name == "idle CPU":
-        target, met = "under 5%", median(ours) < 5
+        target = "under 5%"
+        met = median(ours) < 5
     elif name == "bare CRI":
-        target, met = "one pod within 2 times this", median(results["one pod"][0]) <= 2 * median(ours)
+        target = "one pod within 2 times this"
+        met = median(results["one pod"][0]) <= 2 * median(ours)
     elif theirs and name == "harness":
-        target, met = "upstream + 1 s", median(ours) <= median(theirs) + 1
+        target = "upstream + 1 s"
+        met = median(ours) <= median(theirs) + 1
     elif not theirs or work.target is None:
         return "", ""
     elif work.unit == "/s":
-        target, met = f"≥ {work.target:.2g}", median(ours) >= work.target * median(theirs)
+        target = f"≥ {work.target:.2g}"
+        met = median(ours) >= work.target * median(theirs)
     else:
-        target, met = f"≤ {work.target:.2g}", median(ours) <= work.target * median(theirs)
+        target = f"≤ {work.target:.2g}"
+        met = median(ours) <= work.target * median(theirs)
     return target, "yes" if met else "**no**"
 
 
@@ -88,7 +94,9 @@ def _number(value: float) -> str:
 def chart(results: Results) -> str:
     """A bar for each work: how many times better than upstream, on a logarithmic scale, with a tick at the target."""
     rows = [(WORKS[name], *results[name]) for name in WORKS if name in results and WORKS[name].target]
-    even, step, height = 440, 26, 26 * len(rows) + 56
+    even = 440
+    step = 26
+    height = 26 * len(rows) + 56
 
     def across(times_better: float) -> float:
         return even + 70 * max(-1.6, min(4.0, math.log2(times_better)))
@@ -101,8 +109,11 @@ def chart(results: Results) -> str:
     ]
     for index, (work, ours, theirs) in enumerate(rows):
         power = 1 if work.unit == "/s" else -1
-        better, wanted = (median(ours) / median(theirs)) ** power, (work.target or 1) ** power
-        top, left, right = 40 + index * step, min(even, across(better)), max(even, across(better))
+        better = (median(ours) / median(theirs)) ** power
+        wanted = (work.target or 1) ** power
+        top = 40 + index * step
+        left = min(even, across(better))
+        right = max(even, across(better))
         colour = "#2a7f62" if better >= wanted else "#c9772b"
         parts += [
             f'<text x="10" y="{top + 14}">{html.escape(work.title.replace("`", ""))}</text>',

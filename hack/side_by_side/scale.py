@@ -17,19 +17,23 @@ from side_by_side.sides import FIVE, cpu_seconds, memory_mib
 
 PODS_PER_NODE = 10
 _PATIENCE_SECONDS = 1500
-_SETTLING_SECONDS, _REST_SECONDS = 10, 20
+_SETTLING_SECONDS = 10
+_REST_SECONDS = 20
 
 
 def run(nodes: int) -> None:
-    began, replicas = time.perf_counter(), nodes * PODS_PER_NODE
+    began = time.perf_counter()
+    replicas = nodes * PODS_PER_NODE
     with Cluster.start(hollow_nodes=nodes, flags={name: ["--v=0"] for name in FIVE}) as cluster:
         print(f"{nodes} nodes: ready in {time.perf_counter() - began:.1f} s", flush=True)
         pids = {process["name"]: process["pid"] for process in cluster.status()["processes"]}
         at_rest = _share_of_a_core(pids)
-        before, template = {name: cpu_seconds(pid) for name, pid in pids.items()}, pod("")
+        before = {name: cpu_seconds(pid) for name, pid in pids.items()}
+        template = pod("")
         template = {"metadata": {"labels": template["metadata"]["labels"]}, "spec": template["spec"]}
         spec = {"replicas": replicas, "selector": {"matchLabels": {"app": "bench"}}, "template": template}
-        writes_before, began = _writes(cluster), time.perf_counter()
+        writes_before = _writes(cluster)
+        began = time.perf_counter()
         cluster.create(
             {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "big"}, "spec": spec}
         )

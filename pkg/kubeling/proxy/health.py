@@ -39,7 +39,8 @@ class ProxyHealth:
 
     def updated(self, slice_version: int = 0) -> None:
         """`slice_version` is the resourceVersion of the newest EndpointSlice that the rules now follow."""
-        self._waiting_since, self._last_updated = None, clock.now()
+        self._waiting_since = None
+        self._last_updated = clock.now()
         self._writes.append((slice_version, self._last_updated))
 
     @property

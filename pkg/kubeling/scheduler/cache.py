@@ -122,7 +122,8 @@ class Cache:
         last = self.nodes.pop()
         self._node_changed(len(self.nodes))
         if last is not info:
-            self.nodes[info.row], last.row = last, info.row
+            self.nodes[info.row] = last
+            last.row = info.row
             self._node_changed(info.row)
         info.row = None
         self._set_images(info, {})

@@ -148,5 +148,6 @@ class SchedulingQueue:
         if queued.place is Place.UNSCHEDULABLE:
             for plugin in queued.refused_by:
                 del self._parked_by[plugin][queued]
-        queued.place, queued.ticket = place, next(self._tickets)
+        queued.place = place
+        queued.ticket = next(self._tickets)
         queued.timer = clock.call_later(delay, then) if then else None

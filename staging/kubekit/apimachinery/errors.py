@@ -47,7 +47,9 @@ class StatusError(ApiError):
         reason = status.get("reason", "")
         kind = StatusError._by_reason.get(reason) or StatusError._by_code.get(code, StatusError)
         error = kind(status.get("message", ""))
-        error.code, error.reason, error.details = code, reason, status.get("details") or {}
+        error.code = code
+        error.reason = reason
+        error.details = status.get("details") or {}
         return error
 
     def status(self) -> dict[str, Any]:

@@ -63,7 +63,8 @@ class _Messages:
         entry_name = "".join(word[:1].upper() + word[1:] for word in name.split("_")) + "Entry"
         is_free = all(nested.name != entry_name for nested in message.nested_type)
         if schema.get("type") == "array":
-            field.label, schema = field.LABEL_REPEATED, schema.get("items", {})
+            field.label = field.LABEL_REPEATED
+            schema = schema.get("items", {})
         elif is_free and type(values := schema.get("additionalProperties")) is dict:
             entry = message.nested_type.add(name=entry_name, options={"map_entry": True})
             self._add_field(entry, "key", {"type": "string"})

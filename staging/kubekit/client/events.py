@@ -94,7 +94,8 @@ class EventRecorder:
         self._forget_the_old()
         series = self._series.pop(hash(subject), None) or self._new_series()
         self._series[hash(subject)] = series
-        series.count, series.last = series.count + 1, clock.now()
+        series.count = series.count + 1
+        series.last = clock.now()
         if (
             self._client
             and len(self._waiting) < _MAX_WAITING

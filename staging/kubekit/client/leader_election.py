@@ -72,7 +72,8 @@ class LeaderElection:
         try:
             lease = await self.client.find(LEASES, self.namespace, self.name)
             if lease and (not self._seen or lease["spec"] != self._seen["spec"]):
-                self._seen, self._seen_at = lease, clock.monotonic()
+                self._seen = lease
+                self._seen_at = clock.monotonic()
             if lease is None:
                 new: Lease = {
                     "metadata": {"namespace": self.namespace, "name": self.name},

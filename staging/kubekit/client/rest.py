@@ -270,7 +270,8 @@ class Client:
             headers["authorization"] = f"Bearer {credential.token}"
         content = None
         if body is not None:
-            headers["content-type"], content = content_type, orjson.dumps(body)
+            headers["content-type"] = content_type
+            content = orjson.dumps(body)
         url = self.config.server + path
         async with self._http.stream(
             method, url, query=query, headers=headers, body=content, timeout=timeout

@@ -67,11 +67,9 @@ class SigningRequest:
         """Raises ValueError."""
         try:
             request = x509.load_pem_x509_csr(pem)
-            self.subject, self.public_key, signed = (
-                request.subject,
-                request.public_key(),
-                request.is_signature_valid,
-            )
+            self.subject = request.subject
+            self.public_key = request.public_key()
+            signed = request.is_signature_valid
             found = [
                 each.value
                 for each in request.extensions

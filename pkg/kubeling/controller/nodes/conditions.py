@@ -35,16 +35,12 @@ def silenced_conditions(node: Node, now: str) -> list[NodeCondition]:
         unknown: NodeCondition = {"type": condition_type, "status": "Unknown"}
         last = condition_of(node, condition_type)
         if last is None:
-            unknown["reason"], unknown["message"] = (
-                "NodeStatusNeverUpdated",
-                "Kubelet never posted node status.",
-            )
+            unknown["reason"] = "NodeStatusNeverUpdated"
+            unknown["message"] = "Kubelet never posted node status."
             unknown["lastHeartbeatTime"] = node["metadata"]["creationTimestamp"]
         elif last["status"] != "Unknown":
-            unknown["reason"], unknown["message"] = (
-                "NodeStatusUnknown",
-                "Kubelet stopped posting node status.",
-            )
+            unknown["reason"] = "NodeStatusUnknown"
+            unknown["message"] = "Kubelet stopped posting node status."
             if last.get("lastHeartbeatTime"):
                 unknown["lastHeartbeatTime"] = last["lastHeartbeatTime"]
         else:

@@ -167,7 +167,8 @@ class ClaimBinder(Controller[PersistentVolumeClaim]):
             "accessModes": volume["spec"].get("accessModes", []),
         }
         if status.get("phase") != "Bound":  # afterwards the capacity is a resizer's to change
-            status["phase"], status["capacity"] = "Bound", volume["spec"].get("capacity", {})
+            status["phase"] = "Bound"
+            status["capacity"] = volume["spec"].get("capacity", {})
         await self.write_status(claim, status)
 
     async def _lose(self, claim: PersistentVolumeClaim, reason: str, message: str) -> None:

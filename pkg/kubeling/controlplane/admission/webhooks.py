@@ -165,6 +165,7 @@ def _denial(name: str, status: Object) -> StatusError:
     denial = StatusError(
         message
     )  # of no subclass, so that the server does not take it for a failure of its own
-    denial.code, denial.reason = code if 400 <= code < 600 else 400, status.get("reason", "")
+    denial.code = code if 400 <= code < 600 else 400
+    denial.reason = status.get("reason", "")
     denial.details = status.get("details", {})
     return denial

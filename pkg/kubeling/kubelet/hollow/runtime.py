@@ -136,12 +136,14 @@ class HollowRuntime:
             labels=config.labels,
             annotations=config.annotations,
         )
-        sandbox.containers[status.id], self._by_id[status.id] = _Container(status), sandbox
+        sandbox.containers[status.id] = _Container(status)
+        self._by_id[status.id] = sandbox
         return cri.CreateContainerResponse(container_id=status.id)
 
     def _start_container(self, request: cri.StartContainerRequest) -> None:
         status = self._container(request.container_id).status
-        status.state, status.started_at = cri.CONTAINER_RUNNING, self._nanoseconds()
+        status.state = cri.CONTAINER_RUNNING
+        status.started_at = self._nanoseconds()
 
     def _list_containers(self, request: cri.ListContainersRequest) -> cri.ListContainersResponse:
         answer = cri.ListContainersResponse()
@@ -193,7 +195,8 @@ class HollowRuntime:
         if container.timer:
             container.timer.cancel()
         if status.state != cri.CONTAINER_EXITED:
-            status.state, status.finished_at = cri.CONTAINER_EXITED, self._nanoseconds()
+            status.state = cri.CONTAINER_EXITED
+            status.finished_at = self._nanoseconds()
             status.exit_code = ending.exit_code
             status.message = ending.message
             status.reason = "Error" if ending.exit_code else "Completed"

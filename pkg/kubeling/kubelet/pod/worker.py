@@ -96,7 +96,8 @@ class PodWorker:
 
     def update(self, pod: Pod) -> None:
         """Takes a newer version of the pod. If that is being deleted, the pod begins to stop."""
-        self._wanted, self.pod = pod, with_resources_of(pod, self.pod)
+        self._wanted = pod
+        self.pod = with_resources_of(pod, self.pod)
         if is_terminating(pod):
             self._end_within(pod["metadata"].get("deletionGracePeriodSeconds", 0))
         elif is_finished(pod):  # someone else has declared it over

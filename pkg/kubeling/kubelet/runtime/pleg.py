@@ -66,7 +66,8 @@ class Pleg:
         seen |= {c.id: (c.labels.get(POD_UID, ""), c.state != cri.CONTAINER_EXITED) for c in containers}
         for uid in sorted({uid for _, (uid, _) in seen.items() ^ self._seen.items() if uid}):
             self._changed(uid)
-        self._seen, now = seen, clock.monotonic()
+        self._seen = seen
+        now = clock.monotonic()
         self._awaited_exits = {
             exited: deadline
             for exited, deadline in self._awaited_exits.items()

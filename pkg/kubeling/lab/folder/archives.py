@@ -48,10 +48,12 @@ def name_images(archive: Path, given_name: str = "") -> list[str]:
     """Gives the images the full names by which pods will ask for them, in the archive itself, and returns those."""
     try:
         with tarfile.open(archive, "r:") as tar:
-            docker, oci = _document(tar, "manifest.json"), _document(tar, "index.json")
+            docker = _document(tar, "manifest.json")
+            oci = _document(tar, "index.json")
         if docker is None and oci is None:
             raise LabError(f"{_NOT_AN_ARCHIVE}: it has neither manifest.json nor index.json")
-        images, names = oci["manifests"] if oci else docker, list[str]()
+        images = oci["manifests"] if oci else docker
+        names = list[str]()
         if given_name and len(images) != 1:
             raise LabError(f"--name needs an archive of one image, and this has {len(images)}")
         for image in images:

@@ -44,7 +44,9 @@ async def wait_for_end(pid: int) -> None:
         while not hasattr(os, "pidfd_open"):
             os.kill(pid, 0)
             await asyncio.sleep(0.2)
-        loop, ended, descriptor = asyncio.get_running_loop(), asyncio.Event(), os.pidfd_open(pid)
+        loop = asyncio.get_running_loop()
+        ended = asyncio.Event()
+        descriptor = os.pidfd_open(pid)
         loop.add_reader(descriptor, ended.set)
         try:
             await ended.wait()

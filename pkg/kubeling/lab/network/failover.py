@@ -69,7 +69,9 @@ class ApiBalancer:
         excused_at = clock.monotonic()
         while True:
             status = await self._readiness(server.address)
-            server.answers, server.ready, now = bool(status), status == b"200", clock.monotonic()
+            server.answers = bool(status)
+            server.ready = status == b"200"
+            now = clock.monotonic()
             if server.ready:
                 server.ready_at = now
             # After etcd has had no leader, the first server to be back must not get the others' clients.
@@ -94,7 +96,8 @@ class ApiBalancer:
                 head = await reader.readuntil(b"\r\n\r\n")
                 if length := re.search(rb"(?i)\ncontent-length: (\d+)", head):
                     await reader.readexactly(int(length[1]))
-                    self._check_streams[address], streams = streams, None
+                    self._check_streams[address] = streams
+                    streams = None
                 return head[9:12]
         except (OSError, EOFError):
             return b""

@@ -78,7 +78,8 @@ class _Exchange:
 
     def _begin(self) -> None:
         if not self._begun and "request" in self._scope:
-            self._begun, self._rule = True, self._audit.policy.rule_for(self._caller(), self._request.target)
+            self._begun = True
+            self._rule = self._audit.policy.rule_for(self._caller(), self._request.target)
             self._record("RequestReceived")
 
     def _caller(self) -> User:

@@ -140,7 +140,8 @@ class Writer:
             return await self._commit(kind, write, current)
 
     async def _delete(self, kind: Kind, write: Write, current: Entry) -> Deleted:
-        write.new, write.old = None, await kind.object_of(current)
+        write.new = None
+        write.old = await kind.object_of(current)
         write.weight = len(current.data)
         deletion.check_preconditions(kind, write)
         await self.admission.mutate(write)

@@ -78,7 +78,8 @@ def rolling_step(deployment: Deployment, new: ReplicaSet, old: Sequence[ReplicaS
     for floors in available, dict.fromkeys(sizes, 0):
         for name in sizes:
             cut = max(min(room, sizes[name] - floors[name]), 0)
-            sizes[name], room = sizes[name] - cut, room - cut
+            sizes[name] = sizes[name] - cut
+            room = room - cut
     return {name_of(each): sizes[name_of(each)] for each in old if sizes[name_of(each)] != size_of(each)}
 
 
@@ -114,7 +115,8 @@ def _in_proportion(deployment: Deployment, active: list[ReplicaSet]) -> Sizes:
             each
         )
         share = 0 if not left else min(share, left) if growing else max(share, left)
-        sizes[name_of(each)], left = size_of(each) + share, left - share
+        sizes[name_of(each)] = size_of(each) + share
+        left = left - share
     sizes[name_of(ordered[0])] = max(sizes[name_of(ordered[0])] + left, 0)
     return sizes
 

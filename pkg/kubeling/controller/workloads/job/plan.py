@@ -63,7 +63,8 @@ def plan_for(
     leaving = set(map(uid_of, plan.delete))
     staying = [pod for pod in active if uid_of(pod) not in leaving]
     plan.status |= tally.status()
-    plan.status["active"], plan.status["ready"] = len(staying), sum(map(is_ready, staying))
+    plan.status["active"] = len(staying)
+    plan.status["ready"] = sum(map(is_ready, staying))
     plan.status["terminating"] = len(terminating) + len(leaving)
     return plan
 
