@@ -111,6 +111,11 @@ def _many_fields(count: int) -> dict[str, Any]:
     return {"type": "object", "properties": {f"f{number}": {"type": "string"} for number in range(count)}}
 
 
+def _many_patterns(count: int) -> dict[str, Any]:
+    fields = {f"f{number}": {"type": "string", "pattern": rf"^\pL+{number}$"} for number in range(count)}
+    return {"type": "object", "properties": fields}
+
+
 def _patching(
     name: str, stored: Callable[[], Any], kind: str, patch: Callable[[], object], query: str = ""
 ) -> Case:
@@ -211,7 +216,7 @@ _ENV = "object.spec.containers[0].env"
 CASES: dict[str, Case] = {
     "JSON: 200,000 objects": _posting(_MAPS, partial(_list_of, "{}", _PARTS)),
     "JSON: 1,500,000 numbers": _posting(_MAPS, partial(_list_of, "0", 1_500_000)),
-    "JSON: 750,000 strings": _posting(_MAPS, partial(_list_of, '"a"', 750_000)),
+    "JSON: 500,000 strings": _posting(_MAPS, partial(_list_of, '"abc"', 500_000 - 100)),
     "JSON: past the limit on lists": _posting(_MAPS, partial(_list_of, "[]", 1_000_000)),
     "JSON: 200,000 keys, checked strictly": _posting(
         f"{_MAPS}&fieldValidation=Strict", partial(_config_map, "x", _PARTS)
@@ -265,6 +270,7 @@ CASES: dict[str, Case] = {
     "definition: the largest pattern": _posting(
         _DEFINITIONS, lambda: _definition("texts", {"type": "string", "pattern": r"\pL{300}"})
     ),
+    "definition: 2,000 patterns": _posting(_DEFINITIONS, lambda: _definition("words", _many_patterns(2000))),
     "custom: 500 rules to run": _custom(
         "fews", _many_rules(500), lambda: {f"a{n}": {"b": 1} for n in range(500)}
     ),

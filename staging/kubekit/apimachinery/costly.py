@@ -19,7 +19,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar, TypeVarTuple
+from typing import Any, TypeVar, TypeVarTuple
 
 import orjson
 
@@ -33,7 +33,6 @@ _FOR_HEAVY = ThreadPoolExecutor(64, "heavy")
 _FOR_HEAVIEST = ThreadPoolExecutor(2, "heaviest")
 _TURN_SECONDS = 0.0005
 _abandoned: contextvars.ContextVar[threading.Event] = contextvars.ContextVar("abandoned")
-_under_way: set[threading.Event] = set()
 
 
 class _Abandoned(BaseException):
@@ -50,12 +49,10 @@ async def compute(weight: int, work: Callable[[*Arguments], T], *arguments: *Arg
         _abandoned.set(abandoned)
         return work(*arguments)
 
-    _under_way.add(abandoned)
     try:
         return await asyncio.get_running_loop().run_in_executor(threads, contextvars.copy_context().run, run)
     finally:
         abandoned.set()
-        _under_way.remove(abandoned)
 
 
 def weight_of(value: object) -> int:
@@ -88,9 +85,12 @@ def giving_way() -> Iterator[None]:
             abandoned.wait(took)
 
 
-def is_busy() -> bool:
-    """Whether any work is in a thread just now."""
-    return bool(_under_way)
+def load_json(text: bytes) -> Any:
+    """`orjson.loads`, which gives way after a long text. Raises ValueError."""
+    if len(text) < HEAVY:
+        return orjson.loads(text)
+    with giving_way():
+        return orjson.loads(text)
 
 
 def switch_threads_often() -> None:

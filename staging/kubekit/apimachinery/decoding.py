@@ -16,6 +16,7 @@ from typing import Any
 import orjson
 
 from kubekit.api.schema import Schema, schema_of
+from kubekit.apimachinery.costly import load_json
 from kubekit.apimachinery.objects import Object
 from kubekit.apimachinery.pruning import Pruner
 from kubekit.apimachinery.quantity import Quantity
@@ -209,7 +210,7 @@ def _untyped(value: Any, depth: int) -> Any:
     with contextlib.suppress(orjson.JSONEncodeError):
         text = orjson.dumps(value)
         if depth + text.count(b"{") + text.count(b"[") <= MAX_DEPTH or depth + _depth_of(value) <= MAX_DEPTH:
-            return orjson.loads(text)
+            return load_json(text)
     raise ValueError(f"nested more than {MAX_DEPTH} levels deep")
 
 

@@ -13,8 +13,12 @@ from typing import Any
 
 import orjson
 
+from kubekit.apimachinery.costly import giving_way, load_json
+
 # Real objects have far fewer, even with the record of who owns their fields.
 MAX_PARTS = 200_000
+# More than etcd would store, even if all were empty.
+MAX_STRINGS = 500_000
 _MARKS = (b"{", b"[", b":")
 _STRING_OR_MARK = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|([{\[:])', re.DOTALL)
 
@@ -22,7 +26,7 @@ _STRING_OR_MARK = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|([{\[:])', re.DOTALL)
 def load(text: bytes) -> Any:
     """Raises ValueError."""
     require_few_parts(text)
-    return orjson.loads(text)
+    return load_json(text)
 
 
 def require_few_parts(text: bytes) -> None:
@@ -32,6 +36,8 @@ def require_few_parts(text: bytes) -> None:
         marks = (found for found in _STRING_OR_MARK.finditer(text) if found[1])
         if next(itertools.islice(marks, MAX_PARTS, None), None):
             raise ValueError(f"more than {MAX_PARTS} objects, lists and keys")
+    if len(text) > MAX_STRINGS and text.count(b'"') - text.count(b'\\"') > 2 * MAX_STRINGS:
+        raise ValueError(f"more than {MAX_STRINGS} strings")
 
 
 def duplicate_keys(text: bytes, loaded: Any) -> Iterator[str]:
@@ -40,7 +46,9 @@ def duplicate_keys(text: bytes, loaded: Any) -> Iterator[str]:
     with contextlib.suppress(orjson.JSONEncodeError):
         if b"\\u003" not in text and text.count(b":") == orjson.dumps(loaded).count(b":"):
             return
-    for path in _duplicates(json.loads(text, object_pairs_hook=tuple), ""):
+    with giving_way():
+        pairs = json.loads(text, object_pairs_hook=tuple)
+    for path in _duplicates(pairs, ""):
         yield path[1:]
 
 

@@ -8,6 +8,7 @@ import orjson
 from kubekit.api.meta_v1 import OwnerReference
 from kubekit.api.resource import Resource
 from kubekit.apimachinery import chance
+from kubekit.apimachinery.costly import load_json
 
 # An object whose kind the code does not know: one that it may change, and one that it only reads.
 Object = dict[str, Any]
@@ -25,7 +26,7 @@ MAX_INT64 = 2**63 - 1
 
 def clone(value: T) -> T:
     """A deep copy. Objects from a cache are shared: clone one before changing it."""
-    return cast(T, orjson.loads(orjson.dumps(value)))
+    return cast(T, load_json(orjson.dumps(value)))
 
 
 def dig(value: Any, *path: str, default: Any = None) -> Any:

@@ -10,6 +10,8 @@ from typing import Any
 import orjson
 import yaml
 
+from kubekit.apimachinery.costly import load_json
+
 MAX_DEPTH = 200
 MAX_ALIASED_SIZE = 3 * 2**20
 _LONGEST_NUMBER = 1000
@@ -51,7 +53,7 @@ def load_all(text: str | bytes, max_values: float = math.inf) -> list[Any]:
         _check_bounds(text, max_values)
         documents = [document for document in yaml.load_all(text, _Loader) if document is not None]
         # Through JSON: keys become strings, and aliases become copies.
-        plain: list[Any] = orjson.loads(orjson.dumps(documents, option=orjson.OPT_NON_STR_KEYS))
+        plain: list[Any] = load_json(orjson.dumps(documents, option=orjson.OPT_NON_STR_KEYS))
     except yaml.MarkedYAMLError as error:
         where = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         raise ValueError(f"{where}{error.problem}") from None
@@ -95,7 +97,7 @@ def line_of(text: bytes, path: Iterable[str | int]) -> int:
 
 
 def dump(value: Any) -> str:
-    return yaml.dump(orjson.loads(orjson.dumps(value)), Dumper=yaml.CSafeDumper, allow_unicode=True)
+    return yaml.dump(load_json(orjson.dumps(value)), Dumper=yaml.CSafeDumper, allow_unicode=True)
 
 
 def _check_bounds(text: str | bytes, max_values: float) -> None:

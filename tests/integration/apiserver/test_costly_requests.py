@@ -17,11 +17,12 @@ def send(api, body, content_type, **query):
     ("content_type", "body", "limit"),
     [
         ("application/json", '{"x":[' + "[]," * 200_000 + "0]}", "200000 objects, lists and keys"),
+        ("application/json", '{"x":[' + '"",' * 500_000 + "0]}", "500000 strings"),
         ("application/yaml", '{"x":[' + "[]," * 200_000 + "0]}", "200000 objects, lists and keys"),
         ("application/yaml", "x: [" + "1," * 200_000 + "]", "200000 keys and values"),
         ("application/yaml", "a: &a [" + "1," * 1000 + "]\nb: [" + "*a," * 200 + "]", "excessive aliasing"),
     ],
-    ids=["JSON", "JSON as YAML", "YAML", "aliases"],
+    ids=["JSON", "strings", "JSON as YAML", "YAML", "aliases"],
 )
 def test_a_body_with_too_many_values_is_refused(api, content_type, body, limit):
     assert limit in refused(send(api, body, content_type), 400)["message"]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import orjson
 
 from kubekit.apimachinery import yaml_codec
+from kubekit.apimachinery.costly import load_json
 from kubekit.apimachinery.objects import Object
 
 
@@ -28,7 +29,7 @@ class Style(NamedTuple):
 
 
 def _indented(data: bytes) -> bytes:
-    return orjson.dumps(orjson.loads(data), option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
+    return orjson.dumps(load_json(data), option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
 
 
 def _indented_opening(head: Object, key: str) -> bytes:
@@ -41,7 +42,7 @@ def _indented_items(items: bytes) -> bytes:
 
 
 def _yaml(data: bytes) -> bytes:
-    return yaml_codec.dump(orjson.loads(data)).encode()
+    return yaml_codec.dump(load_json(data)).encode()
 
 
 COMPACT = Style(

@@ -113,9 +113,10 @@ class Api:
         kind = self.kind_of(resource)
 
         async def edit(old: Object) -> Object:
-            new = cast(T, clone(old))
+            weight = weight_of(old)
+            new = cast(T, await compute(weight, clone, old))
             change(new)
-            return await compute(weight_of(new), kind.normalized, new)
+            return await compute(weight, kind.normalized, new)
 
         entry = await self.writer.update(kind, Write(resource, "UPDATE", namespace, name, subresource), edit)
         return cast(T, await kind.object_of(entry))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import orjson
 
+from kubekit.apimachinery.costly import load_json
 from kubekit.apimachinery.objects import Object
 
 _METADATA = b'"metadata":{'
@@ -40,7 +41,7 @@ class Entry:
 
     def decode(self) -> Object:
         """A new copy each time."""
-        obj: Object = orjson.loads(self.data)
+        obj: Object = load_json(self.data)
         return obj
 
     @property

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import re
 import sys
+from collections import deque
 from collections.abc import AsyncGenerator
 from functools import lru_cache
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from typing import NamedTuple
 import orjson
 
 from kubekit.apimachinery.config_files import ConfigError
+from kubekit.apimachinery.costly import HEAVY
 from kubekit.apimachinery.errors import Expired, InternalError
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apiserver.storage.backend import DELETE, Backend, KeyValue
@@ -73,6 +75,8 @@ class Store:
         # What the cache lacks because we cannot decrypt it, and why. Asking for it is an error, not an absence.
         self.unreadable: dict[Key, str] = {}
         self.damaged: dict[Key, Damaged] = {}
+        # The last few that we wrote. They need no check when they come back, which would hold up every write.
+        self._large_own_values: deque[tuple[Key, bytes]] = deque(maxlen=4)
 
     async def open(self) -> None:
         """Marks an empty store with our format, or checks the mark. Raises ConfigError."""
@@ -152,9 +156,10 @@ class Store:
         """Replaces `old`, or creates for None. Raises Stale."""
         header = orjson.dumps({"format": FORMAT, "writer": writer})
         value = header + b"\n" + self._encryption.seal(key.collection, self._path(key), body)
-        return Entry.of(
-            key, await self._swap(key, old, value), body, self._encryption.prefix_for(key.collection)
-        )
+        if len(value) >= HEAVY:
+            self._large_own_values.append((key, value))
+        version = await self._swap(key, old, value)
+        return Entry.of(key, version, body, self._encryption.prefix_for(key.collection))
 
     def has_old_seal(self, entry: Entry) -> bool:
         """If so, even a write that changes nothing must be stored: that is how keys are rotated."""
@@ -262,7 +267,8 @@ class Store:
         try:
             writer = _writer_in(header)
             body, seal = self._encryption.unseal(key.collection, stored.key, sealed)
-            _check_object(key, body)
+            if (key, stored.value) not in self._large_own_values:
+                _check_object(key, body)
         except ValueError as error:
             raise Damaged(stored, str(error)) from None
         return Entry.of(key, stored.mod_revision + self._offset, body, seal, writer)
