@@ -35,9 +35,10 @@ have_cni_plugins() {
     return 1
 }
 
+# The distribution's own comes first: it is built with optimizations that pyenv's and others lack by default.
 find_python() {
     local python
-    for python in python3 python3.{13,12,11}; do
+    for python in /usr/bin/python3 python3 python3.{13,12,11}; do
         if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
             echo "$python"
             return
@@ -139,7 +140,7 @@ install_python_environment() {
     [[ $stamp != "$(cat .venv/installed 2>/dev/null)" ]] || return 0
     "$python" -c 'import ensurepip' 2>/dev/null || apt_install "$python-venv"
     say "Installing the Python environment into .venv"
-    "$python" -m venv .venv
+    "$python" -m venv --clear .venv
     .venv/bin/python -m pip install -qq --no-deps --require-hashes -r requirements.txt
     .venv/bin/python -m pip install -qq --no-deps -e .
     .venv/bin/python -m compileall -q cmd pkg staging

@@ -77,7 +77,7 @@ class HttpConnection(asyncio.Protocol):
         if certificate := transport.get_extra_info("peercert"):
             encoded = transport.get_extra_info("ssl_object").getpeercert(binary_form=True)
             self.certificate = {**certificate, "sha256": hashlib.sha256(encoded).hexdigest()}
-        self._http.connection_made(transport)
+        self._http.connection_made(_JoiningTransport(transport))
 
     def data_received(self, data: bytes) -> None:
         self._head.feed(data)
@@ -96,6 +96,48 @@ class HttpConnection(asyncio.Protocol):
 
     def resume_writing(self) -> None:
         self._http.resume_writing()
+
+
+class _JoiningTransport(asyncio.Transport):
+    """Sends an answer's head together with the start of its body, which halves the packets of a small answer.
+
+    If no body follows in the same turn of the event loop, as in a watch, the head leaves by itself.
+    """
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport = transport
+        self._head = b""
+
+    def write(self, data: bytes | bytearray | memoryview) -> None:
+        if self._head:
+            self._transport.write(self._head + data)
+            self._head = b""
+        elif data[:7] == b"HTTP/1.":
+            self._head = bytes(data)
+            asyncio.get_running_loop().call_soon(self._send_head)
+        else:
+            self._transport.write(data)
+
+    def close(self) -> None:
+        self._send_head()
+        self._transport.close()
+
+    def is_closing(self) -> bool:
+        return self._transport.is_closing()
+
+    def pause_reading(self) -> None:
+        self._transport.pause_reading()
+
+    def resume_reading(self) -> None:
+        self._transport.resume_reading()
+
+    def get_extra_info(self, name: str, default: Any = None) -> Any:
+        return self._transport.get_extra_info(name, default)
+
+    def _send_head(self) -> None:
+        if self._head and not self._transport.is_closing():
+            self._transport.write(self._head)
+        self._head = b""
 
 
 class _HeadMeter:

@@ -23,7 +23,6 @@ from kubekit.rpc.errors import GrpcError, Status
 _CONNECT_SECONDS = 1
 # After a round in which no server answered, calls fail at once for this long.
 _PAUSE_SECONDS = 0.05
-_LONGEST_TIMEOUT = 99_999_999  # the header has eight digits
 _MOST_UNREAD_ANSWERS = 64
 
 Serialize = Callable[[Any], bytes]
@@ -55,14 +54,13 @@ class GrpcChannel:
         """A method with one request and one answer."""
 
         async def invoke(request: Any, timeout: float = self._timeout) -> Any:
-            call = asyncio.create_task(self._call(path, request_serializer(request), timeout))
+            loop = asyncio.get_running_loop()
+            outcome: asyncio.Future[bytes] = loop.create_future()
+            call = loop.create_task(self._call(path, request_serializer(request), timeout, outcome))
             try:
-                answer = await asyncio.shield(call)
-            except asyncio.CancelledError:
+                return response_deserializer(await outcome)
+            finally:
                 call.cancel()
-                call.add_done_callback(lambda _: call.cancelled() or call.exception())  # nobody will ask
-                raise
-            return response_deserializer(answer)
 
         return invoke
 
@@ -113,24 +111,33 @@ class GrpcChannel:
 
     async def connect(self) -> Connection:
         """The open connection, or a new one."""
+        if self._connection and not self._connection.is_lost:
+            return self._connection
         async with self._connecting:
             if self._connection is None or self._connection.is_lost:
                 self.close()
                 self._connection = await self._connect_to_any()
             return self._connection
 
-    async def _call(self, path: str, request: bytes, timeout: float) -> bytes:
+    async def _call(self, path: str, request: bytes, timeout: float, outcome: asyncio.Future[bytes]) -> None:
+        """Settles `outcome`, unless the caller has given up on it."""
+        try:
+            answer = await self._exchange(path, request, timeout)
+        except Exception as error:
+            if not outcome.done():
+                outcome.set_exception(error)
+        else:
+            if not outcome.done():
+                outcome.set_result(answer)
+        finally:
+            outcome.cancel()  # has an effect only if this task was cancelled
+
+    async def _exchange(self, path: str, request: bytes, timeout: float) -> bytes:
         connection = await self.connect()
-        stream = connection.request(
-            path,
-            Cardinality.UNARY_UNARY,
-            bytes,
-            bytes,
-            timeout=min(timeout, _LONGEST_TIMEOUT),
-            metadata=self._metadata,
-        )
+        stream = connection.request(path, Cardinality.UNARY_UNARY, bytes, bytes, metadata=self._metadata)
         with self._translating_failures(connection, timeout):
-            async with stream:
+            # The server is not sent the deadline, a header that is dear to compress. It sees the call end.
+            async with asyncio.timeout(timeout), stream:
                 await stream.send_message(request, end=True)
                 answer = await stream.recv_message()
             if answer is None:

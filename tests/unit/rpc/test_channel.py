@@ -17,6 +17,7 @@ async def serving(name=b"", hung_up=None, path=None):
         if request == b"refuse":
             await context.abort(grpc.StatusCode.OUT_OF_RANGE, "zu groß: 100%")
         if request == b"hang":
+            context.add_done_callback(lambda _: hung_up and hung_up.set())
             await asyncio.Future()
         return name + request + dict(context.invocation_metadata())["token"].encode()
 
@@ -26,14 +27,10 @@ async def serving(name=b"", hung_up=None, path=None):
             yield b"%d" % number
         await asyncio.Future()
 
-    async def time_left(request, context):
-        return b"%d" % context.time_remaining()
-
     async def all_requests(requests, context):
         yield b"".join([request async for request in requests])
 
     handlers = {
-        "TimeLeft": grpc.unary_unary_rpc_method_handler(time_left),
         "AllRequests": grpc.stream_stream_rpc_method_handler(all_requests),
         "Echo": grpc.unary_unary_rpc_method_handler(echo),
         "Count": grpc.stream_stream_rpc_method_handler(count),
@@ -70,12 +67,14 @@ async def test_a_local_socket_is_named_while_it_is_missing_and_reached_once_it_i
             assert await echo(b"a") == b"a!"
 
 
-@pytest.mark.parametrize(("timeout", "told"), [(1000, 1000), (10**6, 10**6), (10**12, 10**8)])
-async def test_the_server_is_told_each_calls_own_timeout(timeout, told):
-    async with serving() as server:
-        with contextlib.closing(GrpcChannel([server], None, {}, 60)) as channel:
-            left = await channel.unary_unary("/T/TimeLeft", bytes, int)(b"", timeout)
-    assert left == pytest.approx(told, rel=0.1)
+async def test_each_call_has_its_own_timeout_and_the_server_hears_when_that_has_passed():
+    hung_up = asyncio.Event()
+    async with serving(hung_up=hung_up) as server:
+        with methods(server, timeout=10**12) as (echo, _):
+            assert await echo(b"a") == b"a!"
+            with pytest.raises(GrpcError, match="no answer within 1 s"):
+                await echo(b"hang", 1)
+            await hung_up.wait()
 
 
 async def test_a_stream_of_answers_says_that_its_one_request_is_all():

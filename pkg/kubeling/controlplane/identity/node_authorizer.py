@@ -103,7 +103,10 @@ class NodeAuthorizer:
             self._needs[need] -= 1
             if not self._needs[need]:
                 del self._needs[need]
-        if new and (node := (pod := new.decode())["spec"].get("nodeName")):
+        if not new or b'"nodeName"' not in new.data:  # which spares decoding a pod that has no node yet
+            return
+        pod = new.decode()
+        if node := pod["spec"].get("nodeName"):
             # A node writes its mirror pods itself, so they earn it nothing.
             references = [
                 ("pods", new.key.name),

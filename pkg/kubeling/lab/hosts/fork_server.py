@@ -25,7 +25,7 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe
 from typing import IO, NoReturn
 
-from setproctitle import setproctitle
+from setproctitle import setproctitle, setthreadtitle
 
 from kubeling.lab.hosts.entrance import Entrance
 
@@ -180,6 +180,7 @@ def _become(order: Order, output: int) -> NoReturn:
         os.environ.update(order.environment)
         sys.argv = list(order.argv)
         setproctitle(shlex.join(order.argv))  # for `ps`
+        setthreadtitle(os.path.basename(order.argv[0]))  # for `top` and `pgrep`
         program = importlib.import_module(order.module)
         gc.enable()
         program.main()

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import re
 import sys
-from collections import deque
 from collections.abc import AsyncGenerator
 from functools import lru_cache
 from typing import NamedTuple
@@ -12,7 +11,6 @@ from typing import NamedTuple
 import orjson
 
 from kubekit.apimachinery.config_files import ConfigError
-from kubekit.apimachinery.costly import HEAVY
 from kubekit.apimachinery.errors import Expired, InternalError
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apiserver.storage.backend import DELETE, Backend, KeyValue
@@ -75,8 +73,8 @@ class Store:
         # What the cache lacks because we cannot decrypt it, and why. Asking for it is an error, not an absence.
         self.unreadable: dict[Key, str] = {}
         self.damaged: dict[Key, Damaged] = {}
-        # The last few that we wrote. They need no check when they come back, which would hold up every write.
-        self._large_own_values: deque[tuple[Key, bytes]] = deque(maxlen=4)
+        # What we have written needs no check when it comes back through the watch.
+        self._own_values: dict[Key, bytes] = {}
 
     async def open(self) -> None:
         """Marks an empty store with our format, or checks the mark. Raises ConfigError."""
@@ -120,6 +118,7 @@ class Store:
 
     async def scan_everything(self, version: int) -> AsyncGenerator[Entry]:
         """Every entry, for filling the cache. What cannot be read is noted afresh. Raises Expired."""
+        self._own_values.clear()
         gone = self.unreadable.keys() | self.damaged.keys()
         async for key, stored in self._values(version):
             gone.discard(key)
@@ -156,9 +155,12 @@ class Store:
         """Replaces `old`, or creates for None. Raises Stale."""
         header = orjson.dumps({"format": FORMAT, "writer": writer})
         value = header + b"\n" + self._encryption.seal(key.collection, self._path(key), body)
-        if len(value) >= HEAVY:
-            self._large_own_values.append((key, value))
-        version = await self._swap(key, old, value)
+        self._own_values[key] = value
+        try:
+            version = await self._swap(key, old, value)
+        except BaseException:
+            self._own_values.pop(key, None)
+            raise
         return Entry.of(key, version, body, self._encryption.prefix_for(key.collection))
 
     def has_old_seal(self, entry: Entry) -> bool:
@@ -267,7 +269,7 @@ class Store:
         try:
             writer = _writer_in(header)
             body, seal = self._encryption.unseal(key.collection, stored.key, sealed)
-            if (key, stored.value) not in self._large_own_values:
+            if self._own_values.pop(key, None) != stored.value:
                 _check_object(key, body)
         except ValueError as error:
             raise Damaged(stored, str(error)) from None
