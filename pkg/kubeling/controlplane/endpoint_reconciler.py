@@ -69,9 +69,11 @@ class EndpointReconciler:
         own = self._records.get("", self._key.name)
         if own and len(self._heard_at) > 1:
             with contextlib.suppress(StatusError, TimeoutError):
-                async with asyncio.timeout(_FAREWELL_SECONDS):
-                    await self._drop(own)
-                    await self._publish()
+                await asyncio.wait_for(self._drop_and_publish(own), _FAREWELL_SECONDS)
+
+    async def _drop_and_publish(self, record: Entry) -> None:
+        await self._drop(record)
+        await self._publish()
 
     def _heard(self, old: Entry | None, new: Entry | None) -> None:
         if new:

@@ -36,8 +36,15 @@ def require_few_parts(text: bytes) -> None:
         marks = (found for found in _STRING_OR_MARK.finditer(text) if found[1])
         if next(itertools.islice(marks, MAX_PARTS, None), None):
             raise ValueError(f"more than {MAX_PARTS} objects, lists and keys")
-    if len(text) > MAX_STRINGS and text.count(b'"') - text.count(b'\\"') > 2 * MAX_STRINGS:
+    if len(text) > MAX_STRINGS and _count_strings(text) > MAX_STRINGS:
         raise ValueError(f"more than {MAX_STRINGS} strings")
+
+
+def _count_strings(text: bytes) -> int:
+    # A backslash that is itself escaped does not escape the quote after it.
+    text = text.replace(b"\\\\", b"")
+    quotes = text.count(b'"') - text.count(b'\\"')
+    return quotes // 2
 
 
 def duplicate_keys(text: bytes, loaded: Any) -> Iterator[str]:

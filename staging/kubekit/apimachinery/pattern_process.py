@@ -5,15 +5,19 @@
 
 import contextlib
 import sys
+import time
 from functools import lru_cache
 from itertools import islice
 from multiprocessing.connection import Connection
 
 import re2
 
-# A pattern, a text, and the number of matches that is wanted, if not all.
-Question = tuple[str, str, int | None]
+# A pattern alone asks whether it is quick to compile. With a text, and the number of matches that is wanted
+# if not all, it asks for the matches.
+Question = str | tuple[str, str, int | None]
 
+SMALL_BYTES = 256 * 1024
+_QUICK_SECONDS = 0.005
 # Enough for a class of all letters, repeated the thousand times that the syntax allows.
 _LARGE_BYTES = 40 * 2**20
 
@@ -23,8 +27,6 @@ class TooLarge(ValueError):
 
 
 class CompiledPattern:
-    is_costly = False
-
     def __init__(self, pattern: str, max_bytes: int) -> None:
         """Raises ValueError."""
         options = re2.Options()
@@ -49,14 +51,34 @@ def _large(pattern: str) -> CompiledPattern:
     return CompiledPattern(pattern, _LARGE_BYTES)
 
 
+def _is_quick(pattern: str) -> bool:
+    """Raises ValueError."""
+    re2.purge()  # or its cache might answer at once
+    began = time.thread_time()
+    try:
+        CompiledPattern(pattern, SMALL_BYTES)
+    except TooLarge:
+        _large(pattern)  # which finds out whether it is valid
+        return False
+    return time.thread_time() - began < _QUICK_SECONDS
+
+
+def _answer(question: Question) -> bool | list[str]:
+    """Raises ValueError."""
+    if isinstance(question, str):
+        return _is_quick(question)
+    pattern, text, limit = question
+    return _large(pattern).find_all(text, limit)
+
+
 def main() -> None:
-    """Answers each question with the matches, or with what is wrong."""
+    """Answers each question, or says what is wrong with it."""
     line = Connection(sys.stdin.fileno())
     with contextlib.suppress(EOFError, ConnectionError, KeyboardInterrupt):
         while True:
-            pattern, text, limit = line.recv()
+            question = line.recv()
             try:
-                line.send(_large(pattern).find_all(text, limit))
+                line.send(_answer(question))
             except ValueError as error:
                 line.send(str(error))
 

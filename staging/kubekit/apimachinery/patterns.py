@@ -2,35 +2,32 @@
 
 RE2 lets other threads run while it searches, but not while it compiles. Most patterns compile in microseconds.
 But it spells out every repeat and every Unicode class, so "300 letters of any script" takes a fifth of a
-second. Such a pattern is compiled and used in another process, `pattern_process`, and the thread that asks
-merely waits. So code that may meet one belongs in a thread: see `Pattern.is_costly`.
+second. So a pattern that might be slow is tried in another process, `pattern_process`. If it is, it is used
+there too, and the thread that asks merely waits. Code that may meet such a pattern belongs in a thread.
 """
 
+import contextlib
 import re
 import subprocess
 import sys
 import threading
 from functools import lru_cache
 from multiprocessing.connection import Connection, Pipe
-from typing import Protocol
+from typing import Any, Protocol
 
 from kubekit.apimachinery import pattern_process
-from kubekit.apimachinery.costly import giving_way
-from kubekit.apimachinery.pattern_process import CompiledPattern, Question
+from kubekit.apimachinery.costly import giving_way, stop_if_abandoned
+from kubekit.apimachinery.pattern_process import SMALL_BYTES, CompiledPattern, Question
 
 MAX_LENGTH = 100_000
-# Within these, compiling takes ten milliseconds at most.
+# Within this and SMALL_BYTES, compiling takes ten milliseconds at most.
 _SHORT = 2000
-_SMALL_BYTES = 256 * 1024
 # Parsing is slow for Unicode classes, and for wide ranges whose letter case is to be ignored.
 _BEYOND_ASCII = re.compile(r"\\[pP]|\\x\{|[^\x00-\x7f]")
 _PATIENCE_SECONDS = 30
 
 
 class Pattern(Protocol):
-    # Whether using it can make the caller wait. Then the caller must not be the event loop.
-    is_costly: bool
-
     def search(self, text: str) -> bool:
         """Whether it matches anywhere. Raises ValueError."""
 
@@ -43,27 +40,27 @@ def compile_pattern(pattern: str) -> Pattern:
     """Raises ValueError."""
     if len(pattern) > MAX_LENGTH:
         raise ValueError(f"the pattern is longer than {MAX_LENGTH} characters")
-    if len(pattern) <= _SHORT and not _BEYOND_ASCII.search(pattern):
-        try:
-            with giving_way():
-                return CompiledPattern(pattern, _SMALL_BYTES)
-        except pattern_process.TooLarge:
-            pass
-    return _LargePattern(pattern)
+    surely_quick = len(pattern) <= _SHORT and not _BEYOND_ASCII.search(pattern)
+    if surely_quick:
+        with contextlib.suppress(pattern_process.TooLarge), giving_way():
+            return CompiledPattern(pattern, SMALL_BYTES)
+    is_quick = _process.ask(pattern)
+    if not is_quick:
+        return _SlowPattern(pattern)
+    with giving_way():
+        return CompiledPattern(pattern, SMALL_BYTES)
 
 
-class _LargePattern:
-    is_costly = True
-
+class _SlowPattern:
     def __init__(self, pattern: str) -> None:
         self._pattern = pattern
-        self.search("")  # which finds out whether it is valid
 
     def search(self, text: str) -> bool:
         return bool(self.find_all(text, 1))
 
     def find_all(self, text: str, limit: int | None = None) -> list[str]:
-        return _process.ask((self._pattern, text, limit))
+        matches: list[str] = _process.ask((self._pattern, text, limit))
+        return matches
 
 
 class _PatternProcess:
@@ -73,14 +70,16 @@ class _PatternProcess:
         self._one_at_a_time = threading.Lock()
         self._running: tuple[subprocess.Popen[bytes], Connection] | None = None
 
-    def ask(self, question: Question) -> list[str]:
+    def ask(self, question: Question) -> Any:
+        """Raises ValueError."""
         with self._one_at_a_time:
+            stop_if_abandoned()  # its request may have ended while it stood in line
             line = self._line()
             try:
                 line.send(question)
                 if not line.poll(_PATIENCE_SECONDS):
                     raise TimeoutError
-                answer: list[str] | str = line.recv()
+                answer = line.recv()
             except (EOFError, OSError):
                 self._stop()
                 raise ValueError("the pattern takes too much time or memory") from None

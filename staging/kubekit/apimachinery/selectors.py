@@ -21,7 +21,7 @@ _LABEL_TERM = re.compile(
     )\s*+(?P<end>,|\Z)""",
     re.VERBOSE,
 )
-_FIELD_TERM = re.compile(r"(?:(?P<key>[^,=!]*+)(?P<sign>==|!=|=)(?P<value>(?:[^\\,=]|\\[\\,=])*+))?(?:,|\Z)")
+_FIELD_TERM = re.compile(r"(?:(?P<key>[^,=!]*+)(?P<sign>==|!=|=)(?P<value>(?:[^\\,=]|\\[\\,=])*))?(?:,|\Z)")
 _OPERATORS = {"=": "In", "==": "In", "in": "In", "!=": "NotIn", "notin": "NotIn", ">": "Gt", "<": "Lt"}
 _INTEGER = re.compile(r"[+-]?[0-9]{1,19}")
 

@@ -35,6 +35,8 @@ async def unwrapped_group() -> AsyncIterator[asyncio.TaskGroup]:
 
     Any further failures are logged.
     """
+    owner = cast(asyncio.Task[object], asyncio.current_task())
+    cancellations_before = owner.cancelling()
     try:
         async with asyncio.TaskGroup() as group:
             yield group
@@ -42,6 +44,9 @@ async def unwrapped_group() -> AsyncIterator[asyncio.TaskGroup]:
         first, *others = failures.exceptions
     else:
         return
+    # A group cancels its owner to report a failure, and before Python 3.13 it may leave that on record.
+    if owner.cancelling() > cancellations_before:
+        owner.uncancel()
     _report_beside(first, others)
     raise first
 

@@ -108,5 +108,4 @@ class LeaderElection:
         if self._seen and self._holder() == self.identity:
             free: Lease = {**self._seen, "spec": {**self._seen["spec"], "holderIdentity": ""}}
             with contextlib.suppress(ApiError, TimeoutError):
-                async with asyncio.timeout(0.5):
-                    await self.client.update(LEASES, free)
+                await asyncio.wait_for(self.client.update(LEASES, free), 0.5)

@@ -98,7 +98,7 @@ async def serve(
             end_streams()
         if server.started:
             with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(_DRAIN_SECONDS):
-                    await server.shutdown()
+                # Not `asyncio.timeout`, which Python 3.11.2 gets wrong in a task that has been cancelled.
+                await asyncio.wait_for(server.shutdown(), _DRAIN_SECONDS)
         for connection in list(connections):
             connection.abort()

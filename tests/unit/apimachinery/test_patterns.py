@@ -4,12 +4,17 @@ from pathlib import Path
 
 import pytest
 
+from kubekit.apimachinery.pattern_process import CompiledPattern
 from kubekit.apimachinery.patterns import MAX_LENGTH, compile_pattern
+
+
+def test_one_beyond_ascii_is_tried_in_the_other_process_first():
+    assert compile_pattern("[a-zäöü]+").find_all("für 1 bär") == ["für", "bär"]
 
 
 def test_an_everyday_pattern_is_used_on_the_spot():
     pattern = compile_pattern(r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?")
-    assert not pattern.is_costly
+    assert isinstance(pattern, CompiledPattern)
     assert pattern.search("-a-")
     assert pattern.find_all("a b c", 2) == ["a", "b"]
 
@@ -25,7 +30,7 @@ def test_an_everyday_pattern_is_used_on_the_spot():
 )
 def test_one_that_is_slow_to_compile_gives_the_same_answers_from_another_process(pattern, matching, other):
     compiled = compile_pattern(pattern)
-    assert compiled.is_costly
+    assert not isinstance(compiled, CompiledPattern)
     assert compiled.find_all(matching) == [matching]
     assert not compiled.search(other)
 
@@ -46,7 +51,7 @@ def test_a_bad_pattern_is_refused_with_its_cause(pattern, cause):
 
 
 def test_the_other_process_is_replaced_when_it_has_been_killed():
-    letters = compile_pattern(r"\pL+")
+    letters = compile_pattern(r"\pL{1,100}")
     children = [
         pid for file in Path("/proc/self/task").glob("*/children") for pid in file.read_text().split()
     ]

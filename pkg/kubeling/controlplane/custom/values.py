@@ -98,10 +98,18 @@ def _check_string(schema: Object, text: str, path: str) -> Errors:
         yield field_errors.too_long(path, schema["maxLength"])
     elif len(text) < schema.get("minLength", 0):
         yield invalid(path, text, f"{path} in body should be at least {schema['minLength']} chars long")
-    elif "pattern" in schema and not compile_pattern(schema["pattern"]).search(text):
-        yield invalid(path, text, f"{path} in body should match '{schema['pattern']}'")
+    elif "pattern" in schema:
+        yield from _check_pattern(schema["pattern"], text, path)
     if "format" in schema and not has_format(text, schema["format"]):
         yield wrong_type(path, text, f'{path} in body must be of type {schema["format"]}: "{text[:256]}"')
+
+
+def _check_pattern(pattern: str, text: str, path: str) -> Errors:
+    try:
+        if not compile_pattern(pattern).search(text):
+            yield invalid(path, text, f"{path} in body should match '{pattern}'")
+    except ValueError as error:
+        yield invalid(path, text, f"{path} in body cannot be compared with '{pattern}': {error}")
 
 
 def _check_number(schema: Object, number: float, path: str) -> Errors:
