@@ -43,8 +43,8 @@ export PYTEST_ADDOPTS="-p no:cacheprovider ${PYTEST_ADDOPTS:-}"
 # These wait for nothing, so they take the time that the others leave.
 lane 10 types_and_units
 lane 0 offline_pytest tests/integration examples/operator
-lane 0 offline_pytest tests/e2e/lab
-lane 0 offline_pytest tests/e2e --ignore=tests/e2e/lab
+# Labs with real nodes run one after another: each takes its limits from the whole machine.
+lane 0 offline_pytest tests/e2e
 
 status=0
 for number in "${!lanes[@]}"; do
