@@ -52,7 +52,8 @@ def run_program(name: str, summary: str, options_type: type[T], run: Run[T]) -> 
         log.info("Starting", program=name, version=git_version())
         # What is loaded by now lives forever, and decoded JSON has no cycles: collect seldom.
         gc.freeze()
-        gc.set_threshold(20_000, 20, 100)
+        # A pause grows with the objects that it looks at, so the middle generation stays small.
+        gc.set_threshold(20_000, 1, 1000)
         raise_open_file_limit()
         switch_threads_often()
         # No runner: it would wait for tasks that outlast the shutdown period.
