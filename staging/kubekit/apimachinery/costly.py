@@ -33,6 +33,7 @@ _FOR_HEAVY = ThreadPoolExecutor(64, "heavy")
 _FOR_HEAVIEST = ThreadPoolExecutor(2, "heaviest")
 _TURN_SECONDS = 0.0005
 _abandoned: contextvars.ContextVar[threading.Event] = contextvars.ContextVar("abandoned")
+_rest_ends = 0.0
 
 
 class _Abandoned(BaseException):
@@ -71,18 +72,26 @@ def stop_if_abandoned() -> None:
 
 @contextlib.contextmanager
 def giving_way() -> Iterator[None]:
-    """For a library call that no other thread can interrupt: afterwards, this thread rests for as long.
+    """For a library call that no other thread can interrupt: afterwards, our threads rest for as long.
 
     The loop needs dozens of turns for one request. Without the rest, it might wait for such a call at each.
     """
+    global _rest_ends
+    _rest()
     began = time.thread_time()
     try:
         yield
     finally:
         took = time.thread_time() - began
-        abandoned = _abandoned.get(None)  # it is set only in our threads
-        if abandoned and took > _TURN_SECONDS:
-            abandoned.wait(took)
+        _rest_ends = max(_rest_ends, time.perf_counter() + took)
+        _rest()
+
+
+def _rest() -> None:
+    left = _rest_ends - time.perf_counter()
+    abandoned = _abandoned.get(None)  # it is set only in our threads, so the loop never rests
+    if abandoned and left > _TURN_SECONDS:
+        abandoned.wait(left)
 
 
 def load_json(text: bytes) -> Any:
