@@ -75,6 +75,7 @@ def run(words: Sequence[str]) -> int:
                 continue
             request = prepare(http)
             time.sleep(_AFTERMATH_SECONDS)
+            _warm_memory()
             before = _reset_peak(server)
             bystanders_times()
             response = http.send(request)
@@ -84,6 +85,12 @@ def run(words: Sequence[str]) -> int:
             print(f"{name:50} {response.status_code:6} {figures}", flush=True)
     print(f"The longest delay was {max(delays) * 1000:.0f} ms.")
     return int(max(delays) > _ALLOWED_SECONDS)
+
+
+def _warm_memory() -> None:
+    """A virtual machine may give its idle memory back to its host. Then its first use is several times slower."""
+    used = b"x" * (1500 * 2**20)
+    del used
 
 
 def _peak(pid: int) -> int:
