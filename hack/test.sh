@@ -40,10 +40,10 @@ lane() { # NICENESS COMMAND...
     lanes+=($!)
 }
 export PYTEST_ADDOPTS="-p no:cacheprovider ${PYTEST_ADDOPTS:-}"
-# These wait for nothing, so they take the time that the others leave.
+# The longer a lane takes, the higher its priority.
 lane 10 types_and_units
 lane 5 offline_pytest tests/integration examples/operator
-# The longest lane goes first. Its labs run one after another: each takes its limits from the whole machine.
+# Labs with real nodes run one after another: each takes its limits from the whole machine.
 lane 0 offline_pytest tests/e2e
 
 status=0

@@ -33,6 +33,7 @@ _FOR_HEAVY = ThreadPoolExecutor(64, "heavy")
 _FOR_HEAVIEST = ThreadPoolExecutor(2, "heaviest")
 _TURN_SECONDS = 0.0005
 _abandoned: contextvars.ContextVar[threading.Event] = contextvars.ContextVar("abandoned")
+# Until then no thread begins a call that cannot be interrupted. The loop's own such calls move it too.
 _rest_ends = 0.0
 
 
