@@ -1,99 +1,87 @@
-"""Checking and evaluating one expression.
+"""The way in: an `Environment` compiles expressions, and a `Scope` evaluates them.
 
-The library ends an evaluation after 10,000 iterations. What could be slow or large without
-iterating, `cost` finds before the expression is accepted.
+    program = Environment({"self": INT}).compile("self < 10", BOOL)
+    Scope({"self": 7}).evaluate(program.tree)
+
+A new expression must pass every check. One that is stored already is given the benefit of the doubt, and may use
+a few more functions, so that no upgrade makes a cluster refuse all writes.
 """
 
-import re
-import threading
 from collections.abc import Mapping
-from functools import lru_cache
-from typing import Any
+from dataclasses import dataclass
 
-from kubekit.cel.environment import cel, for_checking, for_evaluation
+from kubekit.apimachinery.costly import stop_if_abandoned
+from kubekit.cel.checker import Checker
+from kubekit.cel.errors import BadSyntax, CelError, Issue, report
+from kubekit.cel.estimate import worst_cost
+from kubekit.cel.folding import folded
+from kubekit.cel.interpreter import Scope
+from kubekit.cel.literals import faults_in_literals
+from kubekit.cel.parser import parse
+from kubekit.cel.syntax import Node
+from kubekit.cel.types import Type
 
-_STATUS_CODE = re.compile(r"^[A-Z_]+: | \[[A-Z_]+\]$")
-_MISSING_KEY = re.compile(r'Key not found in map : "(.*)"')
-
-
-class CelError(ValueError):
-    """An expression does not compile, or its evaluation failed."""
-
-
-class TooCostly(CelError):
-    pass
-
-
-def check(environment: Any, text: str, result_types: tuple[str, ...] = ()) -> bytes:
-    """Returns the syntax tree. The types are spelled BOOL, STRING and so on. Raises CelError."""
-    try:
-        compiled = environment.compile(text)
-    except RuntimeError as error:
-        raise CelError(f"compilation failed: {_plain(error)}") from None
-    if result_types and compiled.return_type().name() not in (*result_types, "DYN"):
-        raise CelError(f"must evaluate to {' or '.join(result_types).lower()}")
-    return bytes(compiled.serialize())
+_LONGEST_MESSAGE = 5 * 1024
 
 
-@lru_cache(maxsize=16)
-def untyped_environment(*variables: str) -> Any:
-    """An environment for `check`, in which these variables may hold anything."""
-    return for_checking(dict.fromkeys(variables, cel.Type.DYN))
+@dataclass(frozen=True, slots=True)
+class Program:
+    tree: Node
+    # Those of the environment that it reads.
+    variables: tuple[str, ...]
+    # At worst. It is 0 unless the environment has a `self`, from whose schema the sizes come.
+    cost: int
 
 
-@lru_cache(maxsize=16)
-def _runtime(variables: tuple[str, ...]) -> Any:
-    return for_evaluation(*variables)
-
-
-class Scope:
-    """Values by name, converted once on each thread for any number of expressions."""
-
-    def __init__(self, variables: Mapping[str, Any]) -> None:
-        self._names = tuple(variables)
+class Environment:
+    def __init__(self, variables: Mapping[str, Type]) -> None:
         self._variables = variables
-        self._of_thread = threading.local()
+        self._stored: dict[str, Program] = {}
 
-    @property
-    def _activation(self) -> Any:
-        """The library's converted values work only on the thread that made them."""
-        if not hasattr(self._of_thread, "activation"):
-            self._of_thread.activation = _runtime(self._names).Activation(self._variables)
-        return self._of_thread.activation
-
-    def evaluate(self, text: str) -> Any:
-        """Raises CelError."""
+    def compile(self, text: str, *result_types: Type) -> Program:
+        """For a new expression. Raises CelError."""
         try:
-            result = _program(self._names, text).eval(self._activation)
-            value = result.plain_value()
-        except RuntimeError as error:
-            if "Iteration budget" in str(error):
-                raise TooCostly("operation cancelled: actual cost limit exceeded") from None
-            raise CelError(_plain(error)) from None
-        if result.type().name() == "ERROR":
-            raise CelError(_plain(value))
-        return value
+            program = self._compile(text, is_stored=False)
+        except CelError as error:
+            raise CelError(f"compilation failed: {error}") from None
+        if result_types and program.tree.type not in result_types:
+            wanted = " or ".join(map(str, result_types))
+            raise CelError(f"must evaluate to {wanted} but got {program.tree.type}")
+        return program
 
-    def holds(self, text: str) -> bool:
-        value = self.evaluate(text)
-        if not isinstance(value, bool):
-            raise CelError("the result is not a bool")
-        return value
+    def stored(self, text: str) -> Program:
+        """For one that was accepted before. It is compiled once. Raises CelError."""
+        if text not in self._stored:
+            self._stored[text] = self._compile(text, is_stored=True)
+        return self._stored[text]
 
-    def message(self, text: str | None) -> str:
-        """The result of a `messageExpression`; empty if it gives no single line of text."""
+    def _compile(self, text: str, is_stored: bool) -> Program:
+        stop_if_abandoned()
+        checker = Checker(self._variables, is_stored)
+        issues: list[Issue] = checker.issues
+        cost = 0
         try:
-            value = text and self.evaluate(text)
-        except CelError:
-            return ""
-        return value.strip() if isinstance(value, str) and "\n" not in value and len(value) <= 5120 else ""
+            tree = checker.check(parse(text))
+            if not issues and not is_stored:
+                issues += faults_in_literals(tree)
+            if not issues and "self" in self._variables:
+                cost = worst_cost(tree, self._variables["self"])
+            if not issues or is_stored:
+                tree = folded(tree, issues)
+        except BadSyntax as error:
+            raise CelError(report(text, [error.issue])) from None
+        except RecursionError:
+            raise CelError("the expression is nested too deeply") from None
+        if issues and not is_stored:
+            raise CelError(report(text, issues))
+        return Program(tree, tuple(sorted(checker.used_variables)), cost)
 
 
-@lru_cache(maxsize=4096)
-def _program(variables: tuple[str, ...], text: str) -> Any:
-    parsed = untyped_environment().compile(text, disable_check=True)
-    return _runtime(variables).deserialize(parsed.serialize())
-
-
-def _plain(error: object) -> str:
-    return _MISSING_KEY.sub(r"no such key: \1", _STATUS_CODE.sub("", str(error)))
+def message_from(scope: Scope, environment: Environment, text: str) -> str:
+    """The result of a `messageExpression`; empty if it gives no single line. Raises TooCostly and OutOfBudget."""
+    try:
+        value = scope.evaluate(environment.stored(text).tree) if text else None
+    except CelError:
+        return ""
+    message = value.strip() if type(value) is str else ""
+    return message if "\n" not in message and len(message.encode()) <= _LONGEST_MESSAGE else ""

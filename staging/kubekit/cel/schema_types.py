@@ -1,93 +1,137 @@
-"""The type of `self` in a rule. The library knows objects only as protobuf messages, so a schema becomes some."""
+"""The type of `self` in a rule, from its OpenAPI schema.
 
-import itertools
-from importlib import import_module
-from typing import Any
+Each type also says how large a value can be, for `estimate`. Without `maxLength`, `maxItems` or `maxProperties`,
+that is as much as fits in one request.
+"""
 
-from google.protobuf import descriptor_pb2, descriptor_pool
+import dataclasses
 
 from kubekit.apimachinery.objects import Object
-from kubekit.cel.environment import cel, for_checking
-from kubekit.cel.schema_values import spellings, visible_properties
+from kubekit.apimachinery.pruning import EMBEDDED, INT_OR_STRING
+from kubekit.cel import types
+from kubekit.cel.types import Type
+from kubekit.cel.values import unescaped
 
-_TIMESTAMP = ".google.protobuf.Timestamp"
-_BY_FORMAT = {
-    "byte": "BYTES",
-    "date": _TIMESTAMP,
-    "date-time": _TIMESTAMP,
-    "duration": ".google.protobuf.Duration",
+_LARGEST_BODY = 3 * 2**20
+# Without the quotes or brackets around it.
+_LARGEST_CONTENT = _LARGEST_BODY - 2
+_BYTES_OF_A_CHARACTER = 4
+_SCALARS = {"boolean": types.BOOL, "integer": types.INT, "number": types.DOUBLE}
+# By format: the type, and the length of its shortest and its longest JSON.
+_TIMES = {
+    "duration": (types.DURATION, 3, 32),
+    "date": (types.TIMESTAMP, 12, 12),
+    "date-time": (types.TIMESTAMP, 21, 32),
 }
-_BY_TYPE = {"string": "STRING", "integer": "INT64", "number": "DOUBLE", "boolean": "BOOL"}
-_DYNAMIC = ".google.protobuf.Value"
+_STRING = {"type": "string"}
+_OF_RESOURCE: dict[str, Object] = {
+    "apiVersion": _STRING,
+    "kind": _STRING,
+    "metadata": {"type": "object", "properties": {"name": _STRING, "generateName": _STRING}},
+}
 
 
-def typed_environment(schema: Object, optional_old: bool) -> Any:
-    """For checking the rules of one node of a schema."""
-    file = descriptor_pb2.FileDescriptorProto(name="schema.proto", package="schema")
-    pool = descriptor_pool.DescriptorPool()
-    for known in "any", "duration", "empty", "field_mask", "struct", "timestamp", "wrappers":
-        module = import_module(f"google.protobuf.{known}_pb2")
-        file.dependency.append(pool.AddSerializedFile(module.DESCRIPTOR.serialized_pb).name)
-    own = _variable_type(_Messages(file), schema)
-    pool.Add(file)
-    return for_checking({"self": own, "oldSelf": cel.Type.DYN if optional_old else own}, pool)
+def type_of_schema(schema: Object, name: str) -> Type | None:
+    """None for a schema that states no type: rules cannot see such a value. `name` tells objects apart."""
+    kind = schema.get("type", "")
+    if schema.get(INT_OR_STRING):
+        return _text_type(types.DYN, schema)
+    if kind == "string":
+        return _string_type(schema)
+    if kind == "array":
+        item = type_of_schema(schema.get("items", {}), f"{name}.@idx")
+        return item and types.LIST.of(item, max_size=_most_items(schema))
+    if kind == "object" and type(schema.get("additionalProperties")) is dict:
+        value = type_of_schema(schema["additionalProperties"], f"{name}.@elem")
+        return value and types.MAP.of(types.STRING, value, max_size=_most_entries(schema))
+    if kind == "object":
+        return Type(name, field_type=_Fields(schema, name).type_of)
+    return _SCALARS.get(kind)
 
 
-def _variable_type(messages: "_Messages", schema: Object) -> Any:
-    if schema.get("type") == "array":
-        return cel.Type.List(_variable_type(messages, schema.get("items", {})))
-    if type(values := schema.get("additionalProperties")) is dict:
-        return cel.Type.Map(cel.Type.STRING, _variable_type(messages, values))
-    name = messages.type_name(schema)
-    if name.startswith(".schema"):
-        return cel.Type(name[1:])
-    return getattr(cel.Type, {_DYNAMIC: "DYN", "INT64": "INT"}.get(name, name.rpartition(".")[2].upper()))
+def visible_properties(schema: Object) -> dict[str, Object]:
+    """A resource always shows its kind and its name. It shows more of its metadata only if it declares all that."""
+    properties: dict[str, Object] = schema.get("properties", {})
+    if not schema.get(EMBEDDED):
+        return properties
+    metadata = properties.get("metadata", {}).get("properties", {})
+    declares_all = {"apiVersion", "kind"} <= properties.keys() and {"name", "generateName"} <= metadata.keys()
+    return properties if declares_all else properties | _OF_RESOURCE
 
 
-class _Messages:
-    def __init__(self, file: Any) -> None:
-        self._file = file
-        self._numbers = itertools.count()
-
-    def add(self, schema: Object) -> str:
-        message = self._file.message_type.add(name=f"Object{next(self._numbers)}")
-        for name, inner in visible_properties(schema).items():
-            for spelling in spellings(name):
-                self._add_field(message, spelling, inner)
-        return f".schema.{message.name}"
-
-    def _add_field(self, message: Any, name: str, schema: Object) -> None:
-        number = len(message.field) + 1
-        field = message.field.add(name=name, number=number, json_name=f"#{number}", label="LABEL_OPTIONAL")
-        # Protobuf dictates the name of a map's entry type. Should two clash, the second map goes unchecked.
-        entry_name = "".join(word[:1].upper() + word[1:] for word in name.split("_")) + "Entry"
-        is_free = all(nested.name != entry_name for nested in message.nested_type)
-        if schema.get("type") == "array":
-            field.label = field.LABEL_REPEATED
-            schema = schema.get("items", {})
-        elif is_free and type(values := schema.get("additionalProperties")) is dict:
-            entry = message.nested_type.add(name=entry_name, options={"map_entry": True})
-            self._add_field(entry, "key", {"type": "string"})
-            self._add_field(entry, "value", {} if _is_collection(values) else values)
-            field.label = field.LABEL_REPEATED
-            field.type = field.TYPE_MESSAGE
-            field.type_name = f".schema.{message.name}.{entry.name}"
-            return
-        type_name = self.type_name(schema)
-        if type_name.startswith("."):
-            field.type = field.TYPE_MESSAGE
-            field.type_name = type_name
-        else:
-            field.type = getattr(field, f"TYPE_{type_name}")
-
-    def type_name(self, schema: Object) -> str:
-        if _is_collection(schema) or schema.get("nullable"):
-            return _DYNAMIC
-        if schema.get("type") == "object":
-            return self.add(schema)
-        by_format = schema.get("type") == "string" and _BY_FORMAT.get(schema.get("format", ""))
-        return by_format or _BY_TYPE.get(schema.get("type", ""), _DYNAMIC)
+def most_in_a_body(schema: Object) -> int:
+    """How many values of a schema one request can have."""
+    return _LARGEST_BODY // (_shortest_json(schema) + 1)
 
 
-def _is_collection(schema: Object) -> bool:
-    return schema.get("type") == "array" or "additionalProperties" in schema
+class _Fields:
+    """Each is made when it is first asked for. An object may have thousands, of which a rule reads few."""
+
+    def __init__(self, schema: Object, name: str) -> None:
+        self._properties = visible_properties(schema)
+        self._name = name
+        self._made: dict[str, Type | None] = {}
+
+    def type_of(self, spelled: str) -> Type | None:
+        name = unescaped(spelled)
+        is_spelled_right = "__" not in name or "__underscores__" in spelled
+        if name not in self._properties or not is_spelled_right:
+            return None
+        if name not in self._made:
+            self._made[name] = type_of_schema(self._properties[name], f"{self._name}.{name}")
+        return self._made[name]
+
+
+def _string_type(schema: Object) -> Type:
+    format = schema.get("format", "")
+    if format in _TIMES:
+        found, _, longest = _TIMES[format]
+        return dataclasses.replace(found, max_size=longest)
+    if format == "byte":
+        return Type(types.BYTES.name, max_size=max(0, schema.get("maxLength", _LARGEST_CONTENT)))
+    if "enum" in schema and "maxLength" not in schema:
+        lengths = [len(each.encode()) for each in schema["enum"] if type(each) is str]
+        return Type(types.STRING.name, max_size=max(lengths, default=0))
+    return _text_type(types.STRING, schema)
+
+
+def _text_type(plain: Type, schema: Object) -> Type:
+    if "maxLength" in schema:
+        return Type(plain.name, max_size=max(0, schema["maxLength"]) * _BYTES_OF_A_CHARACTER)
+    return Type(plain.name, max_size=_LARGEST_CONTENT)
+
+
+def _most_items(schema: Object) -> int:
+    if "maxItems" in schema:
+        return max(0, int(schema["maxItems"]))
+    return _LARGEST_CONTENT // (_shortest_json(schema["items"]) + len(","))
+
+
+def _most_entries(schema: Object) -> int:
+    if "maxProperties" in schema:
+        return max(0, int(schema["maxProperties"]))
+    return _LARGEST_CONTENT // (_shortest_json(schema["additionalProperties"]) + len('"ab":,'))
+
+
+def _shortest_json(schema: Object) -> int:
+    kind = schema.get("type")
+    if schema.get(INT_OR_STRING) or kind in ("integer", "number"):
+        return 1
+    if kind == "boolean":
+        return len("true")
+    if kind == "string" and schema.get("format") in _TIMES:
+        return _TIMES[schema["format"]][1]
+    length = 2
+    properties = visible_properties(schema) if kind == "object" else {}
+    for name in set(schema.get("required", ())) & properties.keys():
+        inner = properties[name]
+        if "default" not in inner and _has_a_type(inner):
+            length += len(f'"{name}":,') + _shortest_json(inner)
+    return length
+
+
+def _has_a_type(schema: Object) -> bool:
+    inner = schema.get("items", schema.get("additionalProperties"))
+    if type(inner) is dict:
+        return _has_a_type(inner)
+    return "type" in schema or INT_OR_STRING in schema

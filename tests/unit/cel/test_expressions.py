@@ -1,8 +1,17 @@
-from concurrent.futures import ThreadPoolExecutor
+import gc
 
 import pytest
 
-from kubekit.cel.expressions import CelError, Scope, check, untyped_environment
+from kubekit.cel.errors import CelError, OutOfBudget, TooCostly
+from kubekit.cel.expressions import Environment
+from kubekit.cel.interpreter import Budget, Scope
+from kubekit.cel.types import DYN
+
+ENVIRONMENT = Environment({"given": DYN})
+
+
+def evaluate(text, given=None):
+    return Scope({"given": given or {"here": 1}}).evaluate(ENVIRONMENT.compile(text).tree)
 
 
 @pytest.mark.parametrize(
@@ -30,27 +39,100 @@ from kubekit.cel.expressions import CelError, Scope, check, untyped_environment
     ],
 )
 def test_it_compiles_and_holds(text):
-    check(untyped_environment("given"), text, ("BOOL",))
-    assert Scope({"given": {"here": 1}}).holds(text)
+    assert evaluate(text) is True
 
 
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
         ("given.absent", "no such key: absent"),
+        ("[1][given.here]", "index out of bounds: 1"),
         ("quantity('x').isInteger()", "quantity"),
         ("[1, 1].transformMapEntry(i, v, {v: i}) == {}", "already exists"),
-        ("given.here", "not a bool"),
-        ("'a'.find('(') == ''", "missing"),
+        ("given.here && true", "no such overload"),
+        ("9223372036854775807 + given.here", "overflow"),
+        ("1 / (given.here - 1) == 1 && true", "division by zero"),
+        ("given.?absent.value()", "optional.none"),
     ],
 )
 def test_a_failure_names_its_cause(text, cause):
+    tree = ENVIRONMENT.compile(text).tree
     with pytest.raises(CelError, match=cause):
-        Scope({"given": {"here": 1}}).holds(text)
+        Scope({"given": {"here": 1}}).evaluate(tree)
 
 
-def test_a_scope_can_be_used_from_one_thread_after_another():
-    scope = Scope({"size": "1Gi"})
-    assert scope.holds("isQuantity(size)")
-    with ThreadPoolExecutor(1) as other:
-        assert other.submit(scope.holds, "isQuantity(size)").result()
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("1 +", "1:4: Syntax error"),
+        ("true &&\n  nobody", "2:3: undeclared reference to 'nobody'"),
+        ("1 > 'a'", r"found no matching overload for '_>_' applied to '\(int, string\)'"),
+        ("[1, 'a']", "expected type 'int' but found 'string'"),
+        ("'a'.find('(')", "invalid find argument"),
+        ("duration('soon')", "not a duration"),
+        ("'%d'.format(['a'])", "%d cannot be used on a value of type string"),
+        ("(" * 300 + "1" + ")" * 300, "nested"),
+        ("1" + " + 1" * 300, "nested"),
+        ("1" + " " * 100_000, "may have 100000"),
+        ("[1]" + ".map(x, {x: x})" * 40, "too complex"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_a_fault_in_the_text_is_named_with_its_place(text, cause):
+    with pytest.raises(CelError, match=cause):
+        ENVIRONMENT.compile(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "cel.bind(twice, given.here * 2, twice + twice) == 4",
+        "[2, 1, 2].distinct().sort().reverse() == [2, 1] && [[1], [2]].flatten().slice(1, 2) == [2]",
+        "lists.range(3).sortBy(each, -each) == [2, 1, 0] && 'ab'.reverse() == 'ba'",
+        "quantity('-1').sign() == -1",
+        "[1, 'a'].size() == 2",
+        "1 == 1.0",
+    ],
+)
+def test_what_is_refused_as_new_still_runs_if_it_is_stored(text):
+    with pytest.raises(CelError):
+        ENVIRONMENT.compile(text)
+    assert Scope({"given": {"here": 1}}).evaluate(ENVIRONMENT.stored(text).tree) is True
+
+
+def test_no_operator_makes_up_for_too_high_a_cost():
+    with pytest.raises(TooCostly, match="cost limit"):
+        evaluate("given.contains(given) || true", "a" * 10_010)
+
+
+def test_expressions_share_a_budget():
+    scope = Scope({"given": "a" * 100}, Budget(250))
+    tree = ENVIRONMENT.compile("given.contains(given)").tree
+    assert [scope.evaluate(tree), scope.evaluate(tree)] == [True, True]
+    with pytest.raises(OutOfBudget):
+        scope.evaluate(tree)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[given]" + ".map(a, a + a)" * 40,
+        "[[given]]" + ".map(a, a + a)" * 40,
+        "given.replace('', given)",
+        "given.split('').map(a, given + given + given)",
+    ],
+    ids=["strings", "lists", "replace", "many"],
+)
+def test_values_cannot_grow_until_the_memory_is_full(text):
+    with pytest.raises(TooCostly, match="bytes"):
+        evaluate(text, "a" * 10_000)
+
+
+def test_compiling_and_failing_leave_no_cycles_to_collect():
+    gc.collect()
+    gc.disable()
+    try:
+        assert evaluate("[0, 1].exists(x, 1 / x == 1) && (given.absent || given.here in [1, 2])") is True
+        assert gc.collect() == 0
+    finally:
+        gc.enable()

@@ -20,16 +20,19 @@ from kubekit.apiserver.storage.collection import Filter
 from kubekit.apiserver.storage.mirror import collection_name
 from kubekit.controller import Loop
 from kubeling.controlplane.context import ControlPlane
-from kubeling.controlplane.custom.definitions import CLEANUP, storage_version
+from kubeling.controlplane.custom.definitions import APPROVAL, CLEANUP, approval_of, storage_version
 from kubeling.controlplane.custom.kinds import kinds_of
 
 _RECHECK_SECONDS = 0.25
+_CONFORMANT = "KubernetesAPIApprovalPolicyConformant"
 # Names within one of these sets must differ from every other definition's in the group.
 _NAME_SETS = (("plural", "singular", "shortNames"), ("kind", "listKind"))
 
 
 def install_custom_resources(plane: ControlPlane) -> None:
     """After the built-in kinds."""
+    # `definitions` checks all of it. A walk over its schema would report the same faults under other paths.
+    plane.api.kind_of(DEFINITIONS).checks = None
     plane.jobs.append(_Controller(plane).run)
 
 
@@ -50,7 +53,8 @@ class _Controller(Loop):
         name = definition["metadata"]["name"]
         if name not in self._built_in and _served_part(old) != _served_part(new):
             self._serve(name, new if _served_part(new) else None)
-            if old and (not new or new["spec"] != old["spec"]):  # its watches would go on in the old schema
+            # Open watches would go on in the old schema.
+            if old and (not new or _spec_identity(new) != _spec_identity(old)):
                 stored = collection_name(old["spec"]["group"], old["spec"]["names"]["plural"])
                 self._api.cache.collection(stored).close_watchers()
         self.queue.add(name)
@@ -68,11 +72,6 @@ class _Controller(Loop):
         for version in definition["spec"]["versions"]:
             if version["served"]:
                 self._api.install(kinds[version["name"]])
-        selectable = {
-            path: read for kind in kinds.values() for path, read in kind.strategy.selectable.items()
-        }
-        collection = self._api.cache.collection(kinds[storage_version(definition)["name"]].collection)
-        collection.select_by(lambda obj: {path: read(obj) for path, read in selectable.items()})
 
     def _in_group(self, definition: Object) -> list[Object]:
         group = definition["spec"]["group"]
@@ -109,6 +108,9 @@ class _Controller(Loop):
             conditions.append(
                 ("Established", True, "InitialNamesAccepted", "the initial names have been accepted")
             )
+        if approval := approval_of(definition):
+            message = f"the annotation {APPROVAL} is {approval.lower()}"
+            conditions.append((_CONFORMANT, approval == "Approved", f"{approval}Annotation", message))
         listed = status["conditions"] or []
         for kind, holds, reason, message in conditions:
             condition = {"type": kind, "status": str(holds), "reason": reason, "message": message}
@@ -140,7 +142,12 @@ def _served_part(definition: Object | None) -> object:
     """All that its kinds depend on, or None if it has none."""
     if definition is None or not has_condition(definition, "Established"):
         return None
-    return definition["spec"], definition["status"]["acceptedNames"], is_terminating(definition)
+    return _spec_identity(definition), definition["status"]["acceptedNames"], is_terminating(definition)
+
+
+def _spec_identity(definition: Object) -> object:
+    """Changes when its spec does. To compare two large specs would hold up the event loop."""
+    return definition["metadata"]["uid"], definition["metadata"]["generation"]
 
 
 def _drop_finalizer(uid: str, definition: Any) -> None:

@@ -9,7 +9,7 @@ from kubekit.apimachinery.decoding import DecodeError, Decoder
 from kubekit.apimachinery.errors import InternalError, Unreachable
 from kubekit.apimachinery.objects import Object, dig
 from kubekit.apiserver.registry.metadata import validate_annotations, validate_labels
-from kubeling.controlplane.webhook_clients import WebhookClients
+from kubeling.controlplane.webhook_clients import REVIEW_VERSIONS, WebhookClients
 
 _WEBHOOK_SECONDS = 30
 
@@ -51,10 +51,11 @@ class Converter:
 
     def _decoded(self, obj: Object, with_defaults: bool) -> Object:
         schema = self.schemas.get(obj["apiVersion"])
-        return Decoder({} if with_defaults else None).decode(schema, obj) if schema else obj
+        decoder = Decoder({} if with_defaults else None, is_stored=True)
+        return decoder.decode(schema, obj) if schema else obj
 
     async def _ask(self, webhook: Object, wanted: str, objects: list[Object]) -> list[Object]:
-        version = next(each for each in webhook["conversionReviewVersions"] if each in ("v1", "v1beta1"))
+        version = next(each for each in webhook["conversionReviewVersions"] if each in REVIEW_VERSIONS)
         response = await self.webhook_clients.review(
             webhook["clientConfig"],
             f"apiextensions.k8s.io/{version}",

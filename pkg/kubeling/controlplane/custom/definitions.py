@@ -1,29 +1,48 @@
-"""The kind CustomResourceDefinition: its defaults and rules. `controller` acts on its objects."""
+"""The kind CustomResourceDefinition: its defaults and rules. `controller` acts on its objects.
 
+Some errors name fields that no client sends, such as `spec.conversion.webhookClientConfig`. Upstream checks a
+definition in its internal form, and tools match on the paths that it reports.
+"""
+
+import base64
 from typing import Any
-from urllib.parse import urlsplit
 
 from kubekit.api.resources import CUSTOM_RESOURCE_DEFINITIONS
 from kubekit.apimachinery import clock, names
-from kubekit.apimachinery.field_errors import Errors, duplicate, forbidden, invalid, required, too_many
-from kubekit.apimachinery.json_path import field_names, parse_path
-from kubekit.apimachinery.objects import Object, annotations_of, dig, has_condition, with_condition
+from kubekit.apimachinery.field_errors import Errors, forbidden, invalid, required
+from kubekit.apimachinery.objects import Object, annotations_of, has_condition, with_condition
+from kubekit.apimachinery.request_uri import parse_request_uri
 from kubekit.apiserver.admission import Write
-from kubekit.apiserver.registry.strategy import Part, Strategy, immutable_paths, spec_of, take_status
+from kubekit.apiserver.registry.strategy import Strategy, immutable_paths, spec_of
 from kubekit.component_helpers.pod_defaults import constants
 from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
-from kubeling.controlplane.custom.rules import schema_at
-from kubeling.controlplane.custom.structural import check_schema
-from kubeling.controlplane.webhook_clients import check_client_config
-from kubeling.validation.common import choice, fields, unique
+from kubeling.controlplane.custom.schemas import unknown_formats
+from kubeling.controlplane.custom.validator import kind_name
+from kubeling.controlplane.custom.versions import check_versions, schema_of_version
+from kubeling.controlplane.webhook_clients import check_client_config, check_review_versions
+from kubeling.validation.common import choice, fields
 
 CLEANUP = "customresourcecleanup.apiextensions.k8s.io"
-_APPROVAL = "api-approved.kubernetes.io"
-_MAX_SELECTABLE = 8
+APPROVAL = "api-approved.kubernetes.io"
 
 
 def storage_version(definition: Any) -> Object:
     return next((version for version in definition["spec"]["versions"] or () if version["storage"]), {})
+
+
+def approval_of(definition: Object) -> str | None:
+    """`Approved`, `Unapproved`, `Missing` or `Invalid`, for a group that belongs to the Kubernetes project."""
+    if not f".{definition['spec']['group']}".endswith((".k8s.io", ".kubernetes.io")):
+        return None
+    text = annotations_of(definition).get(APPROVAL, "")
+    if not text:
+        return "Missing"
+    if text.startswith("unapproved"):
+        return "Unapproved"
+    try:
+        return "Approved" if parse_request_uri(text).host else "Invalid"
+    except ValueError:
+        return "Invalid"
 
 
 def _default_spec(spec: Object) -> None:
@@ -37,7 +56,8 @@ def _default_spec(spec: Object) -> None:
 def _note_storage_version(write: Write) -> None:
     status = write.new["status"]
     name = storage_version(write.new).get("name")
-    if name and not write.subresource and name not in (stored := status["storedVersions"] or []):
+    stored = status["storedVersions"] or []
+    if name is not None and name not in stored and not (write.subresource and stored):
         status["storedVersions"] = [*stored, name]
 
 
@@ -55,161 +75,126 @@ def _begin_deletion(definition: Object) -> None:
     status["conditions"] = with_condition(status["conditions"] or [], condition, clock.timestamp())
 
 
-def _kind_name(kind: str) -> str | None:
-    return names.dns_1035_label(kind.lower())
-
-
-_LABELS = dict.fromkeys(("plural", "singular", "shortNames", "categories"), names.dns_1035_label)
-_check_names = fields(**_LABELS, kind=_kind_name, listKind=_kind_name)
-
-
-def _validate(definition: Object, old: Object | None = None) -> Errors:
-    spec = definition["spec"]
-    name = definition["metadata"].get("name", "")
-    group = spec["group"]
-    own = spec["names"]
-    versions = spec["versions"] or []
-    if name != f"{own['plural']}.{group}":
+def _validate(write: Write) -> Errors:
+    new = write.new
+    old = write.old
+    yield from _check_names(new["status"]["acceptedNames"], "status.acceptedNames")
+    if write.subresource:
+        return
+    yield from _check_stored_versions(new)
+    if not old or approval_of(new) != approval_of(old):
+        yield from _check_approval(new)
+    # What was stored under laxer rules must still be able to lose its finalizers.
+    if old and new["spec"] == old["spec"]:
+        return
+    yield from _check_spec(new["spec"], old)
+    if old:
+        settled = ("spec.scope", "spec.names.kind") if has_condition(old, "Established") else ()
+        yield from immutable_paths("spec.group", "spec.names.plural", *settled)(new, old)
+    elif (name := new["metadata"].get("name")) and name != _name_for(new["spec"]):
         yield invalid("metadata.name", name, 'must be spec.names.plural+"."+spec.group')
-    if group and (
-        complaint := names.dns_subdomain(group)
-        or ("." not in group and "should be a domain with at least one dot")
-    ):
-        yield invalid("spec.group", group, complaint)
-    yield from _check_approval(definition)
+    known = _unknown_formats(old) if old else []
+    write.warnings += [f'unrecognized format "{each}"' for each in _unknown_formats(new) if each not in known]
+
+
+def _name_for(spec: Object) -> str:
+    return f"{spec['names']['plural']}.{spec['group']}"
+
+
+def _unknown_formats(definition: Object) -> dict[str, None]:
+    """A set that keeps its order."""
+    schemas = [schema_of_version(version) or {} for version in definition["spec"]["versions"] or ()]
+    return dict.fromkeys(format for schema in schemas for format in unknown_formats(schema))
+
+
+def _group(group: str) -> str | None:
+    return names.dns_subdomain(group) or (
+        None if "." in group else "should be a domain with at least one dot"
+    )
+
+
+def _check_spec(spec: Object, old: Object | None) -> Errors:
+    yield from (required(f"spec.{key}") for key in ("group", "scope") if not spec[key])
+    yield from fields(group=_group)(spec, "spec")
     yield from choice("scope", "Cluster", "Namespaced")(spec, "spec")
-    yield from _check_names(own, "spec.names")
-    if own["kind"] and own["kind"] == own.get("listKind"):
-        yield invalid("spec.names.listKind", own["listKind"], "kind and listKind may not be the same")
+    for key in "plural", "singular", "kind", "listKind":
+        if not spec["names"].get(key):
+            yield required(f"spec.names.{key}")
+    yield from _check_names(spec["names"], "spec.names")
     if spec.get("preserveUnknownFields"):
-        yield invalid(
-            "spec.preserveUnknownFields", True, "must be false: set x-kubernetes-preserve-unknown-fields"
-        )
-    if len({version["name"] for version in versions}) < len(versions):
-        yield invalid(
-            "spec.versions", [version["name"] for version in versions], "must contain unique version names"
-        )
-    if sum(version["storage"] for version in versions) != 1:
-        yield invalid(
-            "spec.versions", len(versions), "must have exactly one version marked as storage version"
-        )
-    yield from _check_versions(versions, old["spec"]["versions"] if old else [])
+        detail = "must be false: set x-kubernetes-preserve-unknown-fields in a schema"
+        yield invalid("spec.preserveUnknownFields", True, detail)
+    yield from check_versions(spec["versions"] or [], old["spec"]["versions"] if old else [])
     yield from _check_conversion(spec["conversion"], "spec.conversion")
-    yield from _check_stored_versions(definition)
+    # A definition may begin with a placeholder, which something else replaces. A working one must not get one.
+    if (
+        old
+        and has_condition(old, "Established")
+        and _has_usable_bundle(old["spec"])
+        and not _has_usable_bundle(spec)
+    ):
+        yield invalid("spec.conversion.webhookClientConfig.caBundle", "", "must have a certificate in PEM")
 
 
-def _validate_update(new: Object, old: Object) -> Errors:
-    yield from _validate(new, old)
-    settled = ("spec.scope", "spec.names.kind") if has_condition(old, "Established") else ()
-    yield from immutable_paths("spec.group", "spec.names.plural", *settled)(new, old)
+def _has_usable_bundle(spec: Object) -> bool:
+    bundle = spec["conversion"].get("webhook", {}).get("clientConfig", {}).get("caBundle")
+    return not bundle or b"-----BEGIN CERTIFICATE-----" in base64.b64decode(bundle)
+
+
+def _check_names(own: Object, path: str) -> Errors:
+    labels = dict.fromkeys(("plural", "singular", "shortNames", "categories"), names.dns_1035_label)
+    yield from fields(**labels, kind=kind_name, listKind=kind_name)(own, path)
+    if own["kind"] and own["kind"] == own.get("listKind"):
+        yield invalid(f"{path}.listKind", own["listKind"], "kind and listKind may not be the same")
 
 
 def _check_approval(definition: Object) -> Errors:
-    if f".{definition['spec']['group']}".endswith((".k8s.io", ".kubernetes.io")):
-        path = f"metadata.annotations[{_APPROVAL}]"
-        approval = annotations_of(definition).get(_APPROVAL, "")
-        if not approval:
-            yield required(path, f'protected groups must have approval annotation "{_APPROVAL}"')
-        elif not (approval.startswith("unapproved") or urlsplit(approval.replace("[", "")).netloc):
-            yield invalid(path, approval, 'must be a URL, or a reason that starts with "unapproved"')
+    path = f"metadata.annotations[{APPROVAL}]"
+    match approval_of(definition):
+        case "Missing":
+            yield required(path, f'protected groups must have approval annotation "{APPROVAL}"')
+        case "Invalid":
+            detail = 'must be a URL, or a reason that starts with "unapproved"'
+            yield invalid(path, annotations_of(definition)[APPROVAL], detail)
 
 
-def _check_stored_versions(definition: Object, _old: object = None) -> Errors:
+def _check_stored_versions(definition: Object) -> Errors:
     stored = definition["status"]["storedVersions"] or []
-    known = [version["name"] for version in definition["spec"]["versions"] or ()]
+    versions = definition["spec"]["versions"] or []
+    known = {version["name"] for version in versions}
+    if not stored:
+        yield invalid("status.storedVersions", stored, "must have at least one stored version")
     for index, name in enumerate(stored):
         if name not in known:
             detail = f"missing from spec.versions; {name} must remain there until its objects are migrated"
             yield invalid(f"status.storedVersions[{index}]", name, detail)
-    if (current := storage_version(definition).get("name")) and current not in stored:
-        yield invalid("status.storedVersions", stored, f"must have the storage version {current}")
-
-
-def _check_versions(versions: list[Object], old_versions: list[Object]) -> Errors:
-    # A schema that is stored has been checked, and a large one takes a moment.
-    checked = [version.get("schema") for version in old_versions]
-    for index, version in enumerate(versions):
-        path = f"spec.versions[{index}]"
-        schema = dig(version, "schema", "openAPIV3Schema")
-        yield from fields(name=names.dns_1035_label)(version, path)
-        if "deprecationWarning" in version and not version.get("deprecated"):
-            yield invalid(
-                f"{path}.deprecationWarning",
-                version["deprecationWarning"],
-                "can only be set for deprecated versions",
-            )
-        if schema is None:
-            yield required(f"{path}.schema.openAPIV3Schema", "schemas are required")
-        elif version["schema"] not in checked:
-            checked.append(version["schema"])
-            yield from check_schema(schema, f"{path}.schema.openAPIV3Schema")
-        yield from _check_columns(
-            version.get("additionalPrinterColumns", []), f"{path}.additionalPrinterColumns"
-        )
-        yield from _check_scale(
-            dig(version, "subresources", "scale", default={}), f"{path}.subresources.scale"
-        )
-        yield from _check_selectable(
-            version.get("selectableFields", []), schema or {}, f"{path}.selectableFields"
-        )
-
-
-def _check_columns(columns: list[Object], path: str) -> Errors:
-    for index, column in enumerate(columns):
-        yield from choice("type", "boolean", "date", "integer", "number", "string")(
-            column, f"{path}[{index}]"
-        )
-        try:
-            if not column["jsonPath"].startswith("."):
-                raise ValueError("must be a simple json path starting with .")
-            parse_path(column["jsonPath"])
-        except ValueError as error:
-            yield invalid(f"{path}[{index}].jsonPath", column["jsonPath"], str(error))
-
-
-def _check_scale(scale: Object, path: str) -> Errors:
-    for key, roots in (
-        ("specReplicasPath", ["spec"]),
-        ("statusReplicasPath", ["status"]),
-        ("labelSelectorPath", ["spec", "status"]),
-    ):
-        if scale.get(key) and not scale[key].startswith(tuple(f".{root}." for root in roots)):
-            yield invalid(f"{path}.{key}", scale[key], f"should be a json path under .{' or .'.join(roots)}")
-
-
-def _check_selectable(selectable: list[Object], schema: Object, path: str) -> Errors:
-    if len(selectable) > _MAX_SELECTABLE:
-        yield too_many(path, len(selectable), _MAX_SELECTABLE)
-    yield from unique(selectable, "jsonPath", path)
-    for index, each in enumerate(selectable):
-        try:
-            if field_names(each["jsonPath"])[0] == "metadata":
-                raise ValueError("must not point to fields in metadata")
-            if schema_at(schema, each["jsonPath"]).get("type") not in ("string", "boolean", "integer"):
-                raise ValueError("must point to a field of type string, boolean or integer")
-        except ValueError as error:
-            yield invalid(f"{path}[{index}].jsonPath", each["jsonPath"], str(error))
+    for version in versions:
+        if version["storage"] and version["name"] not in stored:
+            yield invalid("status.storedVersions", stored, f"must have the storage version {version['name']}")
 
 
 def _check_conversion(conversion: Object, path: str) -> Errors:
+    if not conversion["strategy"]:
+        yield required(f"{path}.strategy")
     yield from choice("strategy", "None", "Webhook")(conversion, path)
-    webhook = conversion.get("webhook")
+    webhook = conversion.get("webhook", {})
+    config = webhook.get("clientConfig")
+    offered = webhook.get("conversionReviewVersions") or []
     if conversion["strategy"] != "Webhook":
-        yield from (
-            [forbidden(f"{path}.webhook", "should not be set when strategy is not Webhook")]
-            if webhook
-            else []
-        )
-    elif not webhook or "clientConfig" not in webhook:
-        yield required(f"{path}.webhook.clientConfig", "required when strategy is set to Webhook")
+        detail = "should not be set when strategy is not set to Webhook"
+        yield from [forbidden(f"{path}.webhookClientConfig", detail)] if config is not None else []
+        yield from [forbidden(f"{path}.conversionReviewVersions", detail)] if offered else []
+        return
+    if config is None:
+        yield required(f"{path}.webhookClientConfig", "required when strategy is set to Webhook")
     else:
-        yield from check_client_config(webhook["clientConfig"], f"{path}.webhook.clientConfig")
-        offered = webhook["conversionReviewVersions"] or []
-        own = f"{path}.webhook.conversionReviewVersions"
-        if offered and not {"v1", "v1beta1"} & set(offered):
-            yield invalid(own, offered, "must include at least one of v1, v1beta1")
-        if len(set(offered)) < len(offered):
-            yield duplicate(own, offered)
+        yield from check_client_config(config, f"{path}.webhookClientConfig")
+        for key in ("name", "namespace") if "service" in config and "url" not in config else ():
+            if not config["service"][key]:
+                yield required(f"{path}.webhookClientConfig.service.{key}")
+    if not offered:
+        yield required(f"{path}.conversionReviewVersions")
+    yield from check_review_versions(offered, f"{path}.conversionReviewVersions")
 
 
 def _strategies(_: ControlPlane) -> Strategies:
@@ -217,12 +202,10 @@ def _strategies(_: ControlPlane) -> Strategies:
         CUSTOM_RESOURCE_DEFINITIONS: Strategy(
             prepare=_note_storage_version,
             is_costly=True,
-            validate_creation=_validate,
-            validate_update=_validate_update,
+            validate_write=_validate,
             generation_of=spec_of,
             update_needs_version=True,
             begin_deletion=_begin_deletion,
-            parts={"status": Part(take_status, _check_stored_versions)},
         )
     }
 

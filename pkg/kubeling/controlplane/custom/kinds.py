@@ -1,5 +1,6 @@
 """The `Kind` of each version of a definition: its schema, rules, subresources and columns."""
 
+import contextlib
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
@@ -10,7 +11,7 @@ from kubekit.api.resource import Resource
 from kubekit.api.schema import ANY, Field, Schema, schema_of
 from kubekit.apimachinery.costly import HEAVY
 from kubekit.apimachinery.field_errors import Errors, invalid
-from kubekit.apimachinery.json_path import field_names, parse_path
+from kubekit.apimachinery.json_path import parse_path
 from kubekit.apimachinery.objects import Object, dig, is_terminating
 from kubekit.apimachinery.pruning import EMBEDDED, LIST_KEYS, LIST_TYPE, MAP_TYPE, RULES
 from kubekit.apiserver.admission import Write
@@ -29,13 +30,14 @@ from kubekit.apiserver.registry.strategy import (
 from kubekit.apiserver.storage.mirror import collection_name
 from kubeling.controlplane.custom.conversion import Converter
 from kubeling.controlplane.custom.definitions import storage_version
-from kubeling.controlplane.custom.rules import Validator
-from kubeling.controlplane.custom.values import ABSENT, is_same
+from kubeling.controlplane.custom.validator import Validator
+from kubeling.controlplane.custom.walk import is_same
 from kubeling.controlplane.webhook_clients import WebhookClients
 
 _VERBS = ("delete", "deletecollection", "get", "list", "patch", "create", "update", "watch")
 _SUBRESOURCE_VERBS = ("get", "patch", "update")
-_COSTLY_KEYWORDS = (RULES, "allOf", "anyOf", "oneOf", "default", "enum", "pattern", "required")
+_COSTLY_KEYWORDS = (RULES, "allOf", "anyOf", "oneOf", "default", "enum", "pattern", "required", "format")
+_STANDARD_FINALIZERS = ("kubernetes", "orphan", "foregroundDeletion")
 _AGE = {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}
 
 
@@ -62,19 +64,18 @@ def _kind(definition: Object, version: Object, converter: Converter) -> Kind:
         "scale": {"group": "autoscaling", "version": "v1", "kind": "Scale", "verbs": _SUBRESOURCE_VERBS},
     }
     scale = _scale_fields(declared["scale"]) if "scale" in declared else None
-    validate = partial(_validate, Validator(version["schema"]["openAPIV3Schema"]), scale)
+    validate = partial(_validate, Validator(version["schema"]["openAPIV3Schema"]), declared.get("scale", {}))
     uncounted = ("metadata", "status") if "status" in declared else ("metadata",)
     strategy = Strategy(
         prepare=_refuse_creation if is_terminating(definition) else None,
-        validate_creation=validate,
-        validate_update=validate,
+        validate_write=validate,
         generation_of=lambda obj: {key: value for key, value in obj.items() if key not in uncounted},
         is_costly=_is_costly(version["schema"]["openAPIV3Schema"]),
         update_needs_version=True,
         deprecation=_deprecation(spec, version, resource),
         selectable=dict(map(_selectable, version.get("selectableFields", ()))),
-        columns=[NAME, *map(_column, version.get("additionalPrinterColumns", [_AGE]))],
-        parts={"status": Part(_take_status, validate)} if "status" in declared else {},
+        columns=[NAME, *_columns(version)],
+        parts={"status": Part(_take_status)} if "status" in declared else {},
         scale=scale,
         conversion=_conversion(definition, resource, converter),
     )
@@ -151,17 +152,36 @@ def _conversion(definition: Object, resource: Resource[Object], converter: Conve
         collection_name(resource.group, resource.plural),
         to_storage=partial(converter.to_storage, stored),
         from_storage=partial(converter.from_storage, resource.api_version),
+        selects_late=True,
         can_skip=lambda entry: entry.version > defined_at and entry.api_version == resource.api_version,
         is_outdated=lambda entry: entry.api_version != stored,
     )
 
 
-def _validate(validator: Validator, scale: ScaleFields | None, new: Object, old: Any = ABSENT) -> Errors:
-    yield from validator(new, old)
-    for path in (scale.spec_replicas, scale.status_replicas) if scale else ():
-        count = dig(new, *path, default=0)
-        if not (type(count) is int and 0 <= count < 2**31) and not is_same(count, dig(old, *path)):
-            yield invalid("." + ".".join(path), count, "should be a non-negative integer")
+def _validate(validator: Validator, scale: Object, write: Write) -> Errors:
+    yield from validator.check(write)
+    for key, json_path in scale.items():
+        steps = json_path.split(".")[1:]
+        value = dig(write.new, *steps)
+        if value is None or not steps or is_same(value, dig(write.old, *steps)):
+            continue
+        if key == "labelSelectorPath":
+            yield from [] if type(value) is str else [invalid(json_path, value, "should be a string")]
+        elif type(value) is not int or not 0 <= value < 2**31:
+            yield invalid(json_path, value, "should be a non-negative integer of 32 bits")
+    if not write.subresource:
+        write.warnings += _finalizer_warnings(write)
+
+
+def _finalizer_warnings(write: Write) -> Iterator[str]:
+    """A built-in kind refuses such names."""
+    earlier = write.old["metadata"].get("finalizers", ()) if write.old else ()
+    added = set(write.new["metadata"].get("finalizers", ())).difference(earlier, _STANDARD_FINALIZERS)
+    for name in sorted(added):
+        if "/" not in name:
+            wish = "a domain-qualified finalizer name" + (" including a path (/)" if "." in name else "")
+            reason = "to avoid accidental conflicts with other finalizer writers"
+            yield f'metadata.finalizers: "{name}": prefer {wish} {reason}'
 
 
 def _refuse_creation(write: Write) -> None:
@@ -174,7 +194,8 @@ def _take_status(new: Object, old: Object) -> Object:
     metadata = {key: value for key, value in old["metadata"].items() if key != "managedFields"}
     if "managedFields" in new["metadata"]:
         metadata["managedFields"] = new["metadata"]["managedFields"]
-    return take_status(new, old) | {"metadata": metadata}
+    taken: Object = take_status(new, old)
+    return taken | {"metadata": metadata}
 
 
 def _scale_fields(scale: Object) -> ScaleFields:
@@ -183,7 +204,7 @@ def _scale_fields(scale: Object) -> ScaleFields:
 
 
 def _selectable(field: Object) -> tuple[str, Callable[[Any], str]]:
-    path = ".".join(field_names(field["jsonPath"]))
+    path = field["jsonPath"].removeprefix(".")
     return path, text_at(path)
 
 
@@ -205,6 +226,13 @@ def _successors(spec: Object, version: Object) -> Iterator[str]:
         for name in sorted(current, key=version_rank)
         if version_rank(name) < version_rank(version["name"])
     )
+
+
+def _columns(version: Object) -> Iterator[Column]:
+    """Up to the first whose path cannot be read."""
+    with contextlib.suppress(ValueError):
+        for column in version.get("additionalPrinterColumns", [_AGE]):
+            yield _column(column)
 
 
 def _column(column: Object) -> Column:

@@ -1,132 +1,184 @@
-"""`x-kubernetes-validations`: CEL rules, checked when a definition is written and run when an object is."""
+"""Runs a schema's `x-kubernetes-validations` on an object: rules in CEL, for what OpenAPI cannot say.
 
-import itertools
+A rule sees the value at its place as `self`. One that also reads `oldSelf` is a transition rule, and runs only where
+an update has an earlier value. All the rules on one object share one budget. `rule_checks` has made sure, when the
+definition was written, that each compiles and is likely to stay within it.
+"""
+
+import contextlib
 import re
-import time
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from kubekit.apimachinery.field_errors import Errors, FieldError, at, duplicate, forbidden, invalid, required
-from kubekit.apimachinery.json_path import field_names
 from kubekit.apimachinery.objects import Object
-from kubekit.apimachinery.pruning import EMBEDDED, RULES, property_of
-from kubekit.cel.cost import Estimate, Shape
-from kubekit.cel.expressions import CelError, Scope, TooCostly, check
-from kubekit.cel.schema_types import typed_environment
+from kubekit.apimachinery.pruning import RULES, property_of
+from kubekit.cel import types
+from kubekit.cel.errors import CelError, OutOfBudget, TooCostly
+from kubekit.cel.expressions import Environment, message_from
+from kubekit.cel.interpreter import Budget, Scope
+from kubekit.cel.schema_types import type_of_schema
 from kubekit.cel.schema_values import value_of
-from kubeling.controlplane.custom.values import ABSENT, ROOT, check_value, children, in_order_of, is_same
+from kubekit.cel.values import NONE, Optional
+from kubeling.controlplane.custom.walk import ABSENT, ROOT, Place
 
-_ESTIMATED_COST_LIMIT = 10_000_000
-_CPU_SECONDS_PER_OBJECT = 1
-# After any of these, a rule could meet a value that is missing, mistyped or larger than its estimate assumed.
-_BLOCKING = {
-    f"FieldValue{each}" for each in ("NotSupported", "Required", "TooLong", "TooMany", "TypeInvalid")
-}
-_STRINGS_AND_COMMENTS = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|//.*""")
-_MAX_ERRORS = 200
+_STEP = re.compile(r"""\.([^.\[\]]+)|\['((?:\\['\\abfnrtv]|[^'\\])*)'\]""")
+_CONTROL = {"a": "\a", "b": "\b", "f": "\f", "n": "\n", "r": "\r", "t": "\t", "v": "\v"}
 
 
-def check_rules(schema: Object, path: str, repeats: float, has_old_values: bool) -> Errors:
-    """The rules of one node, which may occur `repeats` times in an object."""
-    shapes = dict.fromkeys(("self", "oldSelf"), Shape.of(schema))
-    environments = {
-        flag: typed_environment(schema, flag) for flag in {_is_optional(r) for r in schema[RULES]}
-    }
-    for index, rule in enumerate(schema[RULES]):
-        own = f"{path}.{RULES}[{index}]"
-        for key, result in ("rule", "BOOL"), ("messageExpression", "STRING"):
-            if not rule.get(key):
-                continue
-            try:
-                tree = check(environments[_is_optional(rule)], _source(rule, key), (result,))
-            except CelError as error:
-                yield invalid(f"{own}.{key}", rule[key], str(error))
-                continue
-            excess = Estimate(tree, shapes).cost * (repeats if key == "rule" else 1) / _ESTIMATED_COST_LIMIT
-            if excess > 1:
-                factor = f"{excess:.1f}x" if excess <= 100 else "more than 100x"
-                advice = "simplify the rule, or set maxItems, maxProperties and maxLength on what it reads"
-                yield forbidden(
-                    f"{own}.{key}", f"estimated rule cost exceeds budget by factor of {factor} ({advice})"
-                )
-        yield from _check_details(schema, rule, own, has_old_values)
+def environment_of(schema: Object, has_optional_old: bool) -> Environment | None:
+    """For the rules of one node. None if the node has no type."""
+    own = type_of_schema(schema, "selfType")
+    if own is None:
+        return None
+    return Environment({"self": own, "oldSelf": types.OPTIONAL.of(own) if has_optional_old else own})
 
 
-def _check_details(schema: Object, rule: Object, path: str, has_old_values: bool) -> Errors:
-    if _is_transition(rule) and not has_old_values:
-        detail = "oldSelf cannot be used on the uncorrelatable portion of the schema: below a list that is not a map"
-        yield invalid(f"{path}.rule", rule["rule"], detail)
-    if "optionalOldSelf" in rule and not _is_transition(rule):
-        yield invalid(
-            f"{path}.optionalOldSelf",
-            rule["optionalOldSelf"],
-            "may not be set if oldSelf is not used in rule",
-        )
-    if "\n" in rule.get("message", "").strip():
-        yield invalid(f"{path}.message", rule["message"], "message must not contain line breaks")
-    try:
-        if "fieldPath" in rule:
-            schema_at(schema, rule["fieldPath"])
-    except ValueError as error:
-        yield invalid(f"{path}.fieldPath", rule["fieldPath"], str(error))
-
-
-def schema_at(schema: Object, json_path: str) -> Object:
-    """Raises ValueError."""
-    for name in field_names(json_path):
+def follow(schema: Object, json_path: str) -> tuple[Object, str]:
+    """The schema at a path such as `.spec['a.b']`, and that path as errors spell it. Raises ValueError."""
+    spelled = ""
+    position = 0
+    while position < len(json_path):
+        step = _STEP.match(json_path, position)
+        if not step:
+            raise ValueError("must be a path of field names, such as .spec.size")
+        name = step[1] or re.sub(r"\\(.)", lambda escape: _CONTROL.get(escape[1], escape[1]), step[2])
         inner = property_of(schema, name)
         if inner is None:
             raise ValueError("does not refer to a valid field")
+        spelled = at(spelled, name) if "properties" in schema else f"{spelled}[{name}]"
         schema = inner
-    return schema
+        position = step.end()
+    return schema, spelled
 
 
-class Validator:
-    """Validates values of one schema: by OpenAPI's keywords, and then by its rules."""
+@dataclass
+class Run:
+    """Of the rules, on one object."""
 
-    def __init__(self, schema: Object, is_resource: bool = True) -> None:
+    # Receives the failures of rules on values that have not changed.
+    warnings: list[str] = field(default_factory=list)
+    budget: Budget = field(default_factory=Budget)
+    # By path. All the items of a list may ask about that list.
+    _unchanged: dict[str, bool] = field(default_factory=dict)
+
+    def is_unchanged(self, place: Place) -> bool:
+        if place.path not in self._unchanged:
+            self._unchanged[place.path] = place.is_unchanged()
+        return self._unchanged[place.path]
+
+
+class _Stop(Exception):
+    def __init__(self, error: FieldError) -> None:
+        self.error = error
+
+
+class Rules:
+    """Those of one schema and all that lies below it. Each is compiled when an object first needs it."""
+
+    def __init__(self, schema: Object) -> None:
         self._schema = schema
-        self._root = schema | {EMBEDDED: True} if is_resource else schema
+        # By the identity of a node, and whether its `oldSelf` is optional.
+        self._environments: dict[tuple[int, bool], Environment | None] = {}
 
     @cached_property
     def _lead_to_rules(self) -> set[int]:
         """The identities of the schemas that have a rule, or one below them."""
         found: set[int] = set()
-        _mark(self._root, found)
+        _mark(self._schema, found)
         return found
 
-    def __call__(self, value: Any, old: Any = ABSENT, path: str = "") -> Errors:
-        errors = list(itertools.islice(check_value(self._schema, value, old, path), _MAX_ERRORS))
-        yield from errors
-        if not self._lead_to_rules:
-            return
-        if any(error.reason in _BLOCKING for error in errors):
-            yield invalid(ROOT, None, "some validation rules were not checked because the object was invalid")
-            return
-        spent = 0.0
-        for node in self._nodes(self._root, value, old, path):
-            began = time.thread_time()
-            try:
-                yield from _run_rules(*node)
-                # The first evaluation also loads the library, which is no fault of the object.
-                spent += min(time.thread_time() - began, _CPU_SECONDS_PER_OBJECT / 2)
-                if spent > _CPU_SECONDS_PER_OBJECT:
-                    raise TooCostly("validation failed due to running out of cost budget")
-            except TooCostly as error:
-                yield invalid(
-                    node[3] or ROOT, node[0].get("type"), f"{error}, no further validation rules will be run"
-                )
-                return
+    def exist(self) -> bool:
+        return bool(self._lead_to_rules)
 
-    def _nodes(
-        self, schema: Object, value: Any, old: Any, path: str
-    ) -> Iterator[tuple[Object, Any, Any, str]]:
-        if id(schema) in self._lead_to_rules and value is not None:
-            if RULES in schema:
-                yield schema, value, old, path
-            for child in children(schema, value, old, path):
-                yield from self._nodes(*child)
+    def check(self, value: Any, old: Any, path: str, run: Run) -> Errors:
+        root = Place(self._schema, value, old, path)
+        try:
+            for place, paired, typed in self._places(root, root, ABSENT):
+                yield from self._check_place(place, paired, typed, run)
+        except _Stop as stop:
+            yield stop.error
+
+    def _places(self, place: Place, paired: Place, typed: Any) -> Iterator[tuple[Place, Place, Any]]:
+        """Each that has rules, with the nearest one around it that has an earlier value, and its value in CEL."""
+        if id(place.schema) not in self._lead_to_rules or place.value is None:
+            return
+        if place.old is not ABSENT:
+            paired = place
+        if RULES in place.schema:
+            if typed is ABSENT:
+                typed = value_of(place.schema, place.value)
+            yield place, paired, typed
+        for key, child in place.children():
+            yield from self._places(child, paired, ABSENT if typed is ABSENT else typed[key])
+
+    def _environment(self, schema: Object, has_optional_old: bool) -> Environment | None:
+        key = (id(schema), has_optional_old)
+        if key not in self._environments:
+            self._environments[key] = environment_of(schema, has_optional_old)
+        return self._environments[key]
+
+    def _check_place(self, place: Place, paired: Place, typed: Any, run: Run) -> Errors:
+        has_old = place.old is not ABSENT and place.old is not None
+        wants_old = has_old and any("oldSelf" in rule["rule"] for rule in place.schema[RULES])
+        old = value_of(place.schema, place.old) if wants_old else ABSENT
+        for rule in place.schema[RULES]:
+            is_optional = bool(rule.get("optionalOldSelf"))
+            environment = self._environment(place.schema, is_optional)
+            if environment is None:
+                continue
+            values = {"self": typed} if old is ABSENT else {"self": typed, "oldSelf": old}
+            if is_optional:
+                values["oldSelf"] = NONE if old is ABSENT else Optional(old)
+            yield from _check_rule(rule, environment, Scope(values, run.budget), place, paired, run)
+
+
+def _check_rule(
+    rule: Object, environment: Environment, scope: Scope, place: Place, paired: Place, run: Run
+) -> Errors:
+    named = (rule.get("message") or rule["rule"]).strip()
+    path = place.path or ROOT
+    kind = place.schema.get("type", "")
+    try:
+        program = environment.stored(rule["rule"])
+        is_transition = "oldSelf" in program.variables
+        if is_transition and "oldSelf" not in scope.values:
+            return
+        if scope.evaluate(program.tree) is True:
+            return
+        message = message_from(scope, environment, rule.get("messageExpression", ""))
+    except CelError as error:
+        yield invalid(path, kind, f"{error} evaluating rule: {named}")
+        return
+    except TooCostly as error:
+        detail = f"'{error}': no further validation rules will be run due to call cost exceeds limit for rule"
+        raise _Stop(invalid(path, kind, f"{detail}: {named}")) from None
+    except OutOfBudget as error:
+        raise _Stop(invalid(path, kind, f"{error}, no further validation rules will be run")) from None
+    failure = _failure(rule, place, message or (named if "message" in rule else f"failed rule: {named}"))
+    if not is_transition and run.is_unchanged(paired):
+        run.warnings.append(f"{failure.path}: {failure.message}")
+    else:
+        yield failure
+
+
+def _failure(rule: Object, place: Place, message: str) -> FieldError:
+    path = place.path
+    if "fieldPath" in rule:
+        with contextlib.suppress(ValueError):
+            path = at(path, follow(place.schema, rule["fieldPath"])[1])
+    path = path or ROOT
+    kind = place.schema.get("type", "")
+    match rule.get("reason"):
+        case "FieldValueForbidden":
+            return forbidden(path, message)
+        case "FieldValueRequired":
+            return required(path, message)
+        case "FieldValueDuplicate":
+            return duplicate(path, kind)
+    return invalid(path, kind, message)
 
 
 def _mark(schema: Object, found: set[int]) -> bool:
@@ -135,58 +187,3 @@ def _mark(schema: Object, found: set[int]) -> bool:
     if RULES in schema or any(marked):
         found.add(id(schema))
     return id(schema) in found
-
-
-def _run_rules(schema: Object, value: Any, old: Any, path: str) -> Errors:
-    is_new = old is ABSENT or old is None
-    due = [
-        rule
-        for rule in schema[RULES]
-        if (not is_new or _is_optional(rule) if _is_transition(rule) else not is_same(value, old))
-    ]
-    if not due:
-        return
-    try:
-        wants_old = not is_new and any("oldSelf" in str(rule) for rule in due)
-        earlier = value_of(schema, in_order_of(schema, value, old)) if wants_old else None
-        scope = Scope({"self": value_of(schema, value), "oldSelf": earlier})
-    except ValueError as error:
-        yield invalid(path or ROOT, schema.get("type"), f"the rules cannot be evaluated: {error}")
-        return
-    for rule in due:
-        named = rule.get("message") or rule["rule"].strip()
-        try:
-            if not scope.holds(_source(rule, "rule")):
-                message = scope.message(_source(rule, "messageExpression")) or rule.get("message")
-                yield _failure(rule, value, path, message or f"failed rule: {named}")
-        except TooCostly:
-            raise
-        except CelError as error:
-            yield invalid(path or ROOT, schema.get("type"), f"{error} evaluating rule: {named}")
-
-
-def _failure(rule: Object, value: Any, path: str, message: str) -> FieldError:
-    path = at(path, ".".join(field_names(rule["fieldPath"]))) if "fieldPath" in rule else path or ROOT
-    shown = "object" if type(value) is dict else "array" if type(value) is list else value
-    return {
-        "FieldValueForbidden": forbidden(path, message),
-        "FieldValueRequired": required(path, message),
-        "FieldValueDuplicate": duplicate(path, shown),
-    }.get(rule.get("reason", ""), invalid(path, shown, message))
-
-
-def _is_optional(rule: Object) -> bool:
-    return bool(rule.get("optionalOldSelf"))
-
-
-def _is_transition(rule: Object) -> bool:
-    text = rule["rule"]
-    return "oldSelf" in text and bool(re.search(r"(?<![\w.])oldSelf\b", _STRINGS_AND_COMMENTS.sub("", text)))
-
-
-def _source(rule: Object, key: str) -> str:
-    """The library takes no optional value from outside, so the expression makes its own."""
-    text: str = rule.get(key, "")
-    if text and _is_optional(rule):
-        return f"cel.bind(oldSelf, oldSelf == null ? optional.none() : optional.of(oldSelf),\n{text}\n)"
-    return text

@@ -1,96 +1,72 @@
-"""Validating a custom object against its OpenAPI schema.
+"""Validating a custom object by OpenAPI's keywords: `type`, `required`, `pattern`, `oneOf` and the rest."""
 
-What an update leaves unchanged is not looked at, so that a stricter schema does not freeze older objects.
-"""
-
+import itertools
 import math
-from collections.abc import Iterator
 from typing import Any
 
-import orjson
-
-from kubekit.apimachinery import field_errors, names
+from kubekit.apimachinery import field_errors
 from kubekit.apimachinery.costly import stop_if_abandoned
-from kubekit.apimachinery.field_errors import (
-    Errors,
-    at,
-    duplicate,
-    invalid,
-    required,
-    unsupported,
-    wrong_type,
-)
-from kubekit.apimachinery.formats import has_format
+from kubekit.apimachinery.field_errors import Errors, at, invalid, required, unsupported, wrong_type
+from kubekit.apimachinery.formats import has_format, is_known_format
 from kubekit.apimachinery.objects import Object
 from kubekit.apimachinery.patterns import compile_pattern
-from kubekit.apimachinery.pruning import EMBEDDED, INT_OR_STRING, LIST_KEYS, LIST_TYPE, property_of
-from kubekit.apiserver.registry.metadata import validate_annotations, validate_labels
+from kubekit.apimachinery.pruning import INT_OR_STRING
+from kubeling.controlplane.custom.walk import ABSENT, ROOT, Place, is_same
 
-# The earlier value of something that is new, or that cannot be told from its neighbours in a list.
-ABSENT: Any = object()
-ROOT = "<nil>"  # the path by which clients know a fault of the whole object
-
+_ALTERNATIVES = frozenset({"allOf", "anyOf", "oneOf", "not"})
 _TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
-_INTEGER_BITS = {"int32": 32, "int64": 64}
 
 
-def check_value(schema: Object, value: Any, old: Any = ABSENT, path: str = "") -> Errors:
-    if is_same(value, old) or (value is None and schema.get("nullable")):
+def check_value(place: Place) -> Errors:
+    """A fault of an `anyOf` or its like has the path ROOT, wherever it lies."""
+    return _check_all(place) if place.old is ABSENT else _check_changed(place)
+
+
+def _check_changed(place: Place) -> Errors:
+    if not is_same(place.value, place.old):
+        errors = _check_all(place)
+        first = next(errors, None)
+        if first and not place.is_unchanged():
+            yield from itertools.chain([first], errors)
+
+
+def _check_all(place: Place) -> Errors:
+    schema, value, _, path = place
+    yield from _check_type(schema, value, path)
+    if "enum" in schema and (value is None or not any(_is_choice(value, each) for each in schema["enum"])):
+        yield unsupported(path or ROOT, value, schema["enum"])
+    if value is None:
+        return
+    if not _ALTERNATIVES.isdisjoint(schema):
+        yield from _check_alternatives(place)
+    if check := _BY_TYPE.get(type(value)):
+        yield from check(schema, value, path)
+    if isinstance(value, dict | list):
+        for _, child in place.children(with_brackets=False):
+            yield from check_value(child)
+
+
+def _is_choice(value: Any, choice: Any) -> bool:
+    # Upstream converts the value to the choice's type first.
+    return is_same(int(value) if (type(value), type(choice)) == (float, int) else value, choice)
+
+
+def _check_type(schema: Object, value: Any, path: str) -> Errors:
+    wanted = ["integer", "string"] if schema.get(INT_OR_STRING) else [schema.get("type", "")]
+    if wanted == [""] or (value is None and schema.get("nullable")):
         return
     actual = _TYPES.get(type(value), "null")
-    wanted = ["integer", "string"] if schema.get(INT_OR_STRING) else [schema.get("type", actual)]
-    if actual not in wanted and (actual, wanted) != ("integer", ["number"]):
-        yield wrong_type(
-            path or ROOT, actual, f'{path} in body must be of type {",".join(wanted)}: "{actual}"'
-        )
+    if actual == "integer" and value >= 2**63:
+        actual = "number"
+    if type(value) is float and value.is_integer() and abs(value) < 2**53:
+        actual = "integer"
+    if actual in wanted or (actual, wanted) == ("integer", ["number"]):
         return
-    if "enum" in schema and not any(is_same(value, choice) for choice in schema["enum"]):
-        yield unsupported(path or ROOT, value, schema["enum"])
-    if check := _BY_TYPE.get(actual):
-        yield from check(schema, value, path)
-    yield from _check_alternatives(schema, value, old, path)
-    for inner in children(schema, value, old, path):
-        yield from check_value(*inner)
-
-
-def is_same(value: Any, other: Any) -> bool:
-    return value == other and isinstance(value, bool) == isinstance(other, bool)
-
-
-def children(schema: Object, value: Any, old: Any, path: str) -> Iterator[tuple[Object, Any, Any, str]]:
-    """The schema, value, earlier value and path of each field or item."""
-    if type(value) is dict:
-        for name, item in value.items():
-            if (inner := property_of(schema, name)) is not None:
-                yield inner, item, old.get(name, ABSENT) if type(old) is dict else ABSENT, at(path, name)
-    elif type(value) is list and "items" in schema:
-        keyed = schema.get(LIST_TYPE) == "map" and type(old) is list
-        earlier = {_identity(schema, item): item for item in old} if keyed else {}
-        for index, item in enumerate(value):
-            was = earlier.get(_identity(schema, item), ABSENT) if earlier else ABSENT
-            yield schema["items"], item, was, f"{path}[{index}]"
-
-
-def in_order_of(schema: Object, value: Any, old: Any) -> Any:
-    """`old`, with its sets and keyed lists arranged like those of `value`: their order is no change."""
-    if type(old) is dict and type(value) is dict:
-        return {
-            name: in_order_of(property_of(schema, name) or {}, value.get(name), item)
-            for name, item in old.items()
-        }
-    if type(old) is not list or type(value) is not list:
-        return old
-    if schema.get(LIST_TYPE) in ("set", "map"):
-        places = {_identity(schema, item): index for index, item in enumerate(value)}
-        old = sorted(old, key=lambda item: places.get(_identity(schema, item), len(value)))
-    arranged = [in_order_of(schema.get("items", {}), *pair) for pair in zip(value, old, strict=False)]
-    return arranged + old[len(value) :]
-
-
-def _identity(schema: Object, item: Any) -> bytes:
-    if LIST_KEYS in schema and type(item) is dict:
-        item = {key: item[key] for key in schema[LIST_KEYS] if key in item}
-    return orjson.dumps(item, option=orjson.OPT_SORT_KEYS)
+    # Upstream leaves the type to the format, which looks at strings only.
+    is_numeric = "integer" in wanted or "number" in wanted
+    if actual in ("string", "array") and not is_numeric and is_known_format(schema.get("format", "")):
+        return
+    yield wrong_type(path or ROOT, actual, f'{path} in body must be of type {",".join(wanted)}: "{actual}"')
 
 
 def _check_string(schema: Object, text: str, path: str) -> Errors:
@@ -113,17 +89,32 @@ def _check_pattern(pattern: str, text: str, path: str) -> Errors:
 
 
 def _check_number(schema: Object, number: float, path: str) -> Errors:
-    for limit, sign, words in ("maximum", 1, "less than"), ("minimum", -1, "greater than"):
-        strict = schema.get(f"exclusive{limit.title()}")
-        if limit in schema and (sign * number > sign * schema[limit] or (strict and number == schema[limit])):
-            bound = f"{words}{'' if strict else ' or equal to'} {schema[limit]}"
+    for keyword, sign, words in ("maximum", 1, "less than"), ("minimum", -1, "greater than"):
+        if keyword not in schema:
+            continue
+        limit = _as_seen_by(number, schema[keyword])
+        is_strict = schema.get(f"exclusive{keyword.title()}")
+        if sign * number > sign * limit or (is_strict and number == limit):
+            bound = f"{words}{'' if is_strict else ' or equal to'} {limit}"
             yield invalid(path, number, f"{path} in body should be {bound}")
-    if (factor := schema.get("multipleOf")) and abs(math.remainder(number, factor)) > abs(factor) * 1e-9:
-        yield invalid(path, number, f"{path} in body should be a multiple of {factor}")
-    if schema.get("type") == "integer":
-        bits = _INTEGER_BITS.get(schema.get("format", ""), 64)
-        if not -(2 ** (bits - 1)) <= number < 2 ** (bits - 1):
-            yield invalid(path, number, f"{path} in body must be of type integer with format int{bits}")
+    if "multipleOf" in schema:
+        factor = _as_seen_by(number, schema["multipleOf"])
+        if factor <= 0:
+            yield invalid(path, number, f"factor MultipleOf declared for {path} must be positive: {factor}")
+        elif not _is_multiple(number, factor):
+            yield invalid(path, number, f"{path} in body should be a multiple of {factor}")
+
+
+def _as_seen_by(number: float, limit: float) -> float:
+    """For a whole number, upstream cuts off the limit's fraction."""
+    return int(limit) if type(number) is int else limit
+
+
+def _is_multiple(number: float, factor: float) -> bool:
+    if type(number) is int:
+        return number % factor == 0
+    times = number / factor
+    return abs(times) < 2**53 and math.isclose(times, round(times), rel_tol=1e-9)
 
 
 def _check_count(schema: Object, count: int, what: str, path: str) -> Errors:
@@ -134,48 +125,54 @@ def _check_count(schema: Object, count: int, what: str, path: str) -> Errors:
 
 
 def _check_array(schema: Object, items: list[Any], path: str) -> Errors:
-    yield from _check_count(schema, len(items), "Items", path)
-    seen = set()
-    for index, item in enumerate(items if schema.get(LIST_TYPE) in ("set", "map") else ()):
-        if (identity := _identity(schema, item)) in seen:
-            yield duplicate(f"{path}[{index}]", orjson.loads(identity))
-        seen.add(identity)
+    return _check_count(schema, len(items), "Items", path)
 
 
 def _check_object(schema: Object, obj: Object, path: str) -> Errors:
     yield from _check_count(schema, len(obj), "Properties", path)
     yield from (required(at(path, name)) for name in schema.get("required", ()) if name not in obj)
-    if schema.get(EMBEDDED):
-        for name in "apiVersion", "kind":
-            if not obj.get(name) or type(obj[name]) is not str:
-                yield required(at(path, name), "must not be empty")
-        metadata = obj.get("metadata") or {}
-        if complaint := names.path_segment(metadata.get("name", "")):
-            yield invalid(at(path, "metadata.name"), metadata["name"], complaint)
-        yield from validate_labels(metadata.get("labels", {}), at(path, "metadata.labels"))
-        yield from validate_annotations(metadata.get("annotations", {}), at(path, "metadata.annotations"))
+    if schema.get("additionalProperties") is False:
+        for name in obj:
+            yield invalid(path or ROOT, name, f"{at(path, name)} in body is a forbidden property")
 
 
-def _check_alternatives(schema: Object, value: Any, old: Any, path: str) -> Errors:
-    def fits(alternative: Object) -> bool:
-        return next(check_value(alternative, value, path=path), None) is None
-
+def _check_alternatives(place: Place) -> Errors:
+    schema = place.schema
+    subject = f'"{place.path}"'
     stop_if_abandoned()  # each of many values may meet many alternatives
-    for each in schema.get("allOf", ()):
-        yield from check_value(each, value, old, path)
-    if "anyOf" in schema and not any(map(fits, schema["anyOf"])):
-        yield invalid(ROOT, "", f'"{path}" must validate at least one schema (anyOf)')
-    if "oneOf" in schema and (count := sum(map(fits, schema["oneOf"]))) != 1:
+    if "anyOf" in schema and not any(_fits(place, each) for each in schema["anyOf"]):
+        yield invalid(ROOT, "", f"{subject} must validate at least one schema (anyOf)")
+        yield from _faults_of_closest(place, schema["anyOf"])
+    if "oneOf" in schema and (count := sum(_fits(place, each) for each in schema["oneOf"])) != 1:
         found = f"Found {count} valid alternatives" if count else "Found none valid"
-        yield invalid(ROOT, "", f'"{path}" must validate one and only one schema (oneOf). {found}')
-    if "not" in schema and fits(schema["not"]):
-        yield invalid(ROOT, "", f'"{path}" must not validate the schema (not)')
+        yield invalid(ROOT, "", f"{subject} must validate one and only one schema (oneOf). {found}")
+        yield from _faults_of_closest(place, schema["oneOf"]) if count == 0 else ()
+    if failed := [each for each in schema.get("allOf", ()) if not _fits(place, each)]:
+        for each in failed:
+            yield from _check_all(place._replace(schema=each))
+        yield invalid(ROOT, "", f"{subject} must validate all the schemas (allOf)")
+    if "not" in schema and _fits(place, schema["not"]):
+        yield invalid(ROOT, "", f"{subject} must not validate the schema (not)")
 
 
-_BY_TYPE: dict[str, Any] = {
-    "string": _check_string,
-    "integer": _check_number,
-    "number": _check_number,
-    "array": _check_array,
-    "object": _check_object,
+def _fits(place: Place, alternative: Object) -> bool:
+    return next(_check_all(place._replace(schema=alternative)), None) is None
+
+
+def _faults_of_closest(place: Place, alternatives: list[Object]) -> Errors:
+    """The one that says most about this value is likely the one that its author meant."""
+    places = [place._replace(schema=each) for each in alternatives]
+    return _check_all(max(places, key=_values_described))
+
+
+def _values_described(place: Place) -> int:
+    return 1 + sum(_values_described(child) for _, child in place.children())
+
+
+_BY_TYPE: dict[type, Any] = {
+    str: _check_string,
+    int: _check_number,
+    float: _check_number,
+    list: _check_array,
+    dict: _check_object,
 }
