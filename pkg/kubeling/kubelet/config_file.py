@@ -22,7 +22,7 @@ _WITHOUT_EFFECT = """
     kubeAPIBurst maxParallelImagePulls evictionMinimumReclaim mergeDefaultEvictionSettings podsPerCore
     enableControllerAttachDetach protectKernelDefaults iptablesMasqueradeBit iptablesDropBit memorySwap
     containerLogMaxWorkers configMapAndSecretChangeDetectionStrategy showHiddenMetricsForVersion
-    systemReservedCgroup kubeReservedCgroup volumePluginDir kernelMemcgNotification enableSystemLogHandler
+    systemReservedCgroup kubeReservedCgroup volumePluginDir kernelMemcgNotification
     enableSystemLogQuery shutdownGracePeriodByPodPriority reservedMemory enableProfilingHandler tracing
     enableDebugFlagsHandler memoryThrottlingFactor localStorageCapacityIsolation imageServiceEndpoint failCgroupV1
     userNamespaces logging.options logging.vmodule

@@ -6,6 +6,7 @@ from typing import cast
 from kubekit.api.core_v1 import ContainerImage, Node, NodeAddress, NodeCondition
 from kubekit.api.resources import NODES
 from kubekit.apimachinery import clock
+from kubekit.apimachinery.addresses import canonical_cidr
 from kubekit.apimachinery.backoff import Backoff
 from kubekit.apimachinery.errors import AlreadyExists, ApiError
 from kubekit.apimachinery.klog import get_logger
@@ -53,13 +54,15 @@ class NodeStatusReporter:
                     pause = min(pause, backoff.next_delay())
                 await clock.wait(self._kubelet.readiness.changed, pause)
 
-    def _on_node(self, _: Node | None, node: Node | None) -> None:
+    def _on_node(self, old: Node | None, node: Node | None) -> None:
         if node:
             self._identity.node = node
             self._identity.known.set()
-            self._kubelet.readiness.set_pod_range(node["spec"].get("podCIDR", ""))
+            self._kubelet.readiness.set_pod_range(canonical_cidr(node["spec"].get("podCIDR", "")))
             if self._is_misrepresented(node):
                 self._kubelet.readiness.changed.set()
+            if _is_cordoned(node) != _is_cordoned(old):
+                self._record("NodeNotSchedulable" if _is_cordoned(node) else "NodeSchedulable")
 
     def _is_misrepresented(self, node: Node) -> bool:
         """The node controller sets the conditions to Unknown when it has not heard from us."""
@@ -151,7 +154,12 @@ class NodeStatusReporter:
         before = {condition["type"]: condition["status"] for condition in old}
         for condition in new:
             if before.get(condition["type"]) != condition["status"]:
-                reason = condition["reason"].replace("Kubelet", "Node")
-                self._kubelet.events.normal(
-                    self._identity.reference, reason, f"Node {self._identity.name} status is now: {reason}"
-                )
+                self._record(condition["reason"].replace("Kubelet", "Node"))
+
+    def _record(self, reason: str) -> None:
+        message = f"Node {self._identity.name} status is now: {reason}"
+        self._kubelet.events.normal(self._identity.reference, reason, message)
+
+
+def _is_cordoned(node: Node | None) -> bool:
+    return node is not None and node["spec"].get("unschedulable", False)

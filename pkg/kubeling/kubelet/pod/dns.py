@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kubekit.api.core_v1 import Pod
+from kubekit.apimachinery.addresses import canonical_ip
 from kubekit.component_helpers.resolv_conf import Resolver, parse_resolv_conf
 from kubeling.kubelet.config import PodSettings
 
@@ -53,7 +54,7 @@ def resolver_of(pod: Pod, settings: PodSettings, node: Resolver) -> Resolver:
         ":".join(filter(None, [option["name"], option.get("value")])) for option in extra.get("options", ())
     ]
     return Resolver(
-        list(dict.fromkeys(base.servers + extra.get("nameservers", []))),
+        list(dict.fromkeys([*base.servers, *map(canonical_ip, extra.get("nameservers", []))])),
         list(dict.fromkeys(base.searches + extra.get("searches", []))),
         list({option.partition(":")[0]: option for option in base.options + added}.values()),
     )
@@ -82,5 +83,7 @@ def hosts_file(pod: Pod, addresses: Sequence[str], cluster_domain: str) -> str:
         )
     if aliases := pod["spec"].get("hostAliases"):
         text += "\n# Entries added by HostAliases.\n"
-        text += "".join("\t".join([alias["ip"], *alias.get("hostnames", ())]) + "\n" for alias in aliases)
+        text += "".join(
+            "\t".join([canonical_ip(alias["ip"]), *alias.get("hostnames", ())]) + "\n" for alias in aliases
+        )
     return text

@@ -22,6 +22,11 @@ def expand(text: str, variables: Mapping[str, str]) -> str:
     return _REFERENCE.sub(lambda match: "$" if match[1] is None else variables.get(match[1], match[0]), text)
 
 
+def references_in(text: str) -> list[str]:
+    """The names of the variables that `expand` would look for."""
+    return [match[1] for match in _REFERENCE.finditer(text) if match[1] is not None]
+
+
 def service_variables(pod: Pod, services: Iterable[Service]) -> Iterator[tuple[str, str]]:
     namespace = pod["metadata"]["namespace"] if pod["spec"].get("enableServiceLinks", True) else None
     # Those of the pod's own namespace come last, so that they win.

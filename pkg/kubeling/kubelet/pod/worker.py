@@ -16,6 +16,7 @@ Upstream's twin is `podWorkers`, with `SyncPod`, `SyncTerminatingPod` and `SyncT
 import asyncio
 import contextlib
 import math
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
 
 from kubekit.api.core_v1 import Pod, PodStatus
@@ -35,6 +36,7 @@ from kubeling.kubelet.pod.plan import Plan, plan_pod
 from kubeling.kubelet.pod.resize import Resizer, with_resources_of
 from kubeling.kubelet.pod.status import Observations, Verdict, outcome_of, pod_status, rejected_status
 from kubeling.kubelet.probes.prober import Prober
+from kubeling.kubelet.probes.tally import Tally
 from kubeling.kubelet.problems import Problem
 from kubeling.kubelet.sources.api import load_checkpoint, save_checkpoint
 from kubeling.kubelet.sources.origin import is_static
@@ -69,6 +71,7 @@ class PodWorker:
             kubelet.runtime_info.name, kubelet.node.address, *inherited(pod, clock.now())
         )
         self.stopped = asyncio.Event()
+        self.probe_tallies = defaultdict[tuple[str, str], Tally](Tally)
         self._volumes = PodVolumes(VolumeHost(self.paths, kubelet.objects, kubelet.node), kubelet.mounter)
         self._actions = PodActions(kubelet, self.paths, self._volumes)
         self._resizer = Resizer(kubelet, self.seen)
@@ -133,6 +136,7 @@ class PodWorker:
             self._prober = Prober(
                 self._kubelet.checker,
                 self.seen.health,
+                self.probe_tallies,
                 probes,
                 self._probed,
                 lambda name, message: self._actions.warning(self.pod, name, "Unhealthy", message),

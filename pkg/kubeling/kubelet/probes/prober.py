@@ -9,6 +9,7 @@ Upstream's twin is pkg/kubelet/prober.
 """
 
 import asyncio
+from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 from typing import Literal
 
@@ -19,6 +20,7 @@ from kubekit.apimachinery.tasks import run_all
 from kubekit.component_helpers.pods import containers_of
 from kubeling.kubelet.pod.plan import Health
 from kubeling.kubelet.probes.checks import Checker, CheckFailed, Subject
+from kubeling.kubelet.probes.tally import Tally
 from kubeling.kubelet.runtime.connection import RuntimeFailure
 from kubeling.kubelet.runtime.state import PodState
 
@@ -35,13 +37,15 @@ class Prober:
         self,
         checker: Checker,
         health: Health,
+        tallies: defaultdict[tuple[str, str], Tally],
         tasks: asyncio.TaskGroup,
         changed: Callable[[], None],
         warn: Callable[[str, str], None],
     ) -> None:
-        """`warn` gets a container's name and a message."""
+        """`tallies` are by container and probe, such as "Liveness". `warn` gets a container's name and a message."""
         self._checker = checker
         self._health = health
+        self._tallies = tallies
         self._tasks = tasks
         self._changed = changed
         self._warn = warn
@@ -120,7 +124,12 @@ class Prober:
         streak = 0
         while kind == "readinessProbe" or not self.ending:
             began = clock.monotonic()
-            passed = await self._ask(kind, probe, subject, quietly=len(eager) > len(_EAGER_DELAYS) // 2)
+            too_early = len(eager) > len(_EAGER_DELAYS) // 2
+            passed = await self._ask(kind, probe, subject, quietly=too_early)
+            if passed or not too_early:
+                self._tallies[subject.container["name"], _title_of(kind)].add(
+                    passed, clock.monotonic() - began
+                )
             if passed is not None:
                 streak = streak + 1 if passed == last else 1
                 last = passed
@@ -140,10 +149,14 @@ class Prober:
             if not quietly:
                 self._warn(
                     subject.container["name"],
-                    f"{kind.removesuffix('Probe').capitalize()} probe failed: {failure}",
+                    f"{_title_of(kind)} probe failed: {failure}",
                 )
             return False
         except RuntimeFailure as failure:
             log.v(2).info("Could not run a probe", container=subject.container["name"], err=str(failure))
             return None
         return True
+
+
+def _title_of(kind: str) -> str:
+    return kind.removesuffix("Probe").capitalize()

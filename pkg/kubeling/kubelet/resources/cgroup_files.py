@@ -30,6 +30,16 @@ class Usage:
     memory: int
     working_set: int
     rss: int
+    cache: int
+
+
+@dataclass(frozen=True)
+class Throttling:
+    """How a CPU limit has bitten: in how many of all periods it was reached, and how long processes then waited."""
+
+    periods: int
+    throttled_periods: int
+    seconds: float
 
 
 @cache
@@ -102,16 +112,34 @@ def usage_of(name: str) -> Usage:
     if is_version_2():
         cpu = _table(name, "cpu.stat").get("usage_usec", 0) * 1000
         rss = stat.get("anon", 0)
+        cache = stat.get("file", 0)
         inactive = stat.get("inactive_file", 0)
-        memory = int(
-            _read(name, "memory.current") or rss + stat.get("file", 0)
-        )  # the real root has no such file
+        memory = int(_read(name, "memory.current") or rss + cache)  # the real root has no such file
     else:
         cpu = int(_read(name, "cpuacct.usage") or 0)
         rss = stat.get("total_rss", 0)
+        cache = stat.get("total_cache", 0)
         inactive = stat.get("total_inactive_file", 0)
         memory = int(_read(name, "memory.usage_in_bytes") or 0)
-    return Usage(cpu, memory, max(0, memory - inactive), rss)
+    return Usage(cpu, memory, max(0, memory - inactive), rss, cache)
+
+
+def throttling_of(name: str) -> Throttling:
+    stat = _table(name, "cpu.stat")
+    seconds = stat.get("throttled_usec", 0) / 1e6 if is_version_2() else stat.get("throttled_time", 0) / 1e9
+    return Throttling(stat.get("nr_periods", 0), stat.get("nr_throttled", 0), seconds)
+
+
+def oom_kills(name: str) -> int:
+    return _table(name, "memory.events" if is_version_2() else "memory.oom_control").get("oom_kill", 0)
+
+
+def first_process(name: str) -> str:
+    """The id of one process in it, or ""."""
+    try:
+        return (_folder("memory", name) / "cgroup.procs").read_text().partition("\n")[0]
+    except OSError:
+        return ""
 
 
 def process_count(name: str) -> int:

@@ -10,6 +10,8 @@ from kubekit.component_base.health import health_routes, metrics_route
 from kubekit.component_base.routing import application
 from kubeling.kubelet.kubelet import Kubelet
 from kubeling.kubelet.server.logs import log_route
+from kubeling.kubelet.server.metrics import metrics_routes
+from kubeling.kubelet.server.node_logs import node_log_routes
 from kubeling.kubelet.server.reports import report_routes
 from kubeling.kubelet.server.streams import stream_routes
 
@@ -31,7 +33,9 @@ def create_app(kubelet: Kubelet, authentication: Authentication, authorizer: Aut
             name=kubelet.context.node.name,
         )
 
-    routers = [health_routes(), metrics_route(), report_routes(kubelet)]
+    routers = [health_routes(), metrics_route(), metrics_routes(kubelet), report_routes(kubelet)]
     if kubelet.context.config.server.enable_debugging_handlers:
         routers += [log_route(kubelet), stream_routes(kubelet)]
+        if kubelet.context.config.server.enable_system_log_handler:
+            routers.append(node_log_routes())
     return guarded(application(*routers), authentication, authorizer, target_of)

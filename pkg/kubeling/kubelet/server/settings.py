@@ -28,6 +28,9 @@ class ServerSettings(Options):
     enable_debugging_handlers: bool = setting(
         True, "enableDebuggingHandlers", "Serve logs, exec, attach and port-forward."
     )
+    enable_system_log_handler: bool = setting(
+        True, "enableSystemLogHandler", "Among those, serve /var/log at /logs/."
+    )
 
     def problems(self) -> Iterator[str]:
         if bool(self.tls_cert_file) != bool(self.tls_private_key_file):

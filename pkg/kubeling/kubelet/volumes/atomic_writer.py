@@ -4,10 +4,11 @@ Each name in the volume is a link through `..data`, itself a link to the folder 
 content. An update fills a new folder and turns that one link.
 """
 
+import contextlib
 import os
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -52,8 +53,20 @@ def write_files(volume: Path, files: Mapping[str, File], group: int | None = Non
         elif entry.is_symlink() and entry.name not in (_CURRENT, *visible):
             entry.unlink()
     for name in visible:
-        if not (volume / name).is_symlink():
+        if not os.path.lexists(volume / name):  # it may also be a mount point, which hides the file
             (volume / name).symlink_to(f"{_CURRENT}/{name}")
+
+
+def make_mount_points(volume: Path, paths: Iterable[str]) -> None:
+    """Folders for other volumes to be mounted on. They stand beside the links, so updates leave them alone."""
+    for path in paths:
+        if path.startswith(".."):
+            raise ValueError(f"nothing can be mounted at {path!r}: such names are the kubelet's own")
+        folder = volume
+        for name in PurePosixPath(path).parts:
+            folder /= name
+            with contextlib.suppress(FileExistsError):
+                folder.mkdir(0o755)
 
 
 def _fill(folder: Path, files: Mapping[PurePosixPath, File], group: int | None) -> None:

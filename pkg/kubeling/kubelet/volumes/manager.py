@@ -15,7 +15,7 @@ from cri_api.v1 import api_pb2 as cri
 
 from kubekit.api.core_v1 import Container, Pod, Volume, VolumeMount
 from kubekit.apimachinery.errors import ApiError
-from kubeling.kubelet.pod.environment import expand
+from kubeling.kubelet.pod.environment import expand, references_in
 from kubeling.kubelet.pod.plan import all_containers
 from kubeling.kubelet.problems import Problem, config_error
 from kubeling.kubelet.volumes.host import bind_sub_path, unmount_and_remove
@@ -84,7 +84,7 @@ class PodVolumes:
         for index, mount in enumerate(container.get("volumeMounts", ())):
             volume = self._ready[mount["name"]]
             source = volume.path
-            if sub_path := mount.get("subPath") or expand(mount.get("subPathExpr", ""), environment):
+            if sub_path := _sub_path_of(mount, environment):
                 source = self._host.paths.sub_path(mount["name"], container["name"], index)
                 await self._bind_sub_path(mount, volume, sub_path, source)
             mounts.append(
@@ -118,13 +118,19 @@ class PodVolumes:
         self, mount: VolumeMount, volume: ReadyVolume, sub_path: str, target: Path
     ) -> None:
         try:
-            if "subPathExpr" in mount and ("$(" in sub_path or sub_path != sub_path.strip("/")):
-                raise ValueError(f"a variable in {mount['subPathExpr']!r} has no value")
             await self._mounter.bind_sub_path(volume.path, sub_path, target)
         except (OSError, ValueError) as error:
             raise config_error(
                 f'failed to prepare subPath for volumeMount "{mount["name"]}": {error}'
             ) from None
+
+
+def _sub_path_of(mount: VolumeMount, environment: Mapping[str, str]) -> str:
+    """Raises Problem. Were an empty variable let through, the container would get more of the volume than is meant."""
+    expression = mount.get("subPathExpr", "")
+    if missing := sorted({name for name in references_in(expression) if not environment.get(name)}):
+        raise config_error(f"missing value for {', '.join(missing)}")
+    return mount.get("subPath") or expand(expression, environment)
 
 
 def _mounted_names(pod: Pod) -> set[str]:

@@ -1,6 +1,7 @@
 """What a volume type is: a class that turns one entry of a pod's `volumes` into a path on the node."""
 
 import os
+import stat
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -67,8 +68,10 @@ def make_folder(pod: Pod, path: Path, memory_bytes: int = 0) -> None:
     if memory_bytes:
         linux.mount("tmpfs", path, "tmpfs", options=f"size={memory_bytes}")
     group = pod["spec"].get("securityContext", {}).get("fsGroup")
+    # In a tmpfs, as in /tmp, only its owner can remove a file.
+    mode = 0o1777 if memory_bytes else 0o777
     if group is None:
-        path.chmod(0o777)
+        path.chmod(mode)
     else:
         os.chown(path, -1, group)
-        path.chmod(0o2777)
+        path.chmod(mode | stat.S_ISGID)
