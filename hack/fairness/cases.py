@@ -267,6 +267,9 @@ CASES: dict[str, Case] = {
     "definition: 50,000 fields": _posting(
         _DEFINITIONS, lambda: _definition("wides", _many_fields(50_000 - 100))
     ),
+    "definition: the longest rule": _posting(
+        _DEFINITIONS, lambda: _definition("sums", _ruled({"type": "integer"}, "||".join(["self<1"] * 12_000)))
+    ),
     "definition: the largest pattern": _posting(
         _DEFINITIONS, lambda: _definition("texts", {"type": "string", "pattern": r"\pL{300}"})
     ),
@@ -275,7 +278,12 @@ CASES: dict[str, Case] = {
         "fews", _many_rules(500), lambda: {f"a{n}": {"b": 1} for n in range(500)}
     ),
     "custom: a rule at the cost limit": _custom(
-        "pairs", _ruled(_NUMBERS | {"maxItems": 3000}, "self.all(x, x in self)"), lambda: list(range(3000))
+        "pairs", _ruled(_NUMBERS | {"maxItems": 990}, "self.all(x, x in self)"), lambda: list(range(990))
+    ),
+    "custom: a rule of 1,000,000 steps": _custom(
+        "steps",
+        _ruled(_NUMBERS | {"maxItems": 900}, "self.all(x, self.all(y, x + y >= 0))"),
+        lambda: list(range(900)),
     ),
     "custom: a rule on 500,000 numbers": _custom(
         "longs", _ruled(_NUMBERS, "size(self) > 0"), lambda: [1] * 500_000

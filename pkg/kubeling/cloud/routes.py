@@ -6,6 +6,7 @@ from ipaddress import IPv4Network
 from kubekit.api.core_v1 import Node
 from kubekit.api.resources import NODES
 from kubekit.apimachinery import clock
+from kubekit.apimachinery.addresses import canonical_cidr
 from kubekit.apimachinery.errors import NotFound
 from kubekit.apimachinery.objects import condition_of, key_of
 from kubekit.apimachinery.tasks import gather_all
@@ -32,7 +33,7 @@ class RouteController(Loop):
         self.queue.add("routes")
 
     def _route_of(self, node: Node) -> tuple[str, str] | None:
-        pod_range = node["spec"].get("podCIDR", "")
+        pod_range = canonical_cidr(node["spec"].get("podCIDR", ""))
         provider_id = own_provider_id(self._provider, node)
         return (pod_range, provider_id) if pod_range and provider_id else None
 

@@ -4,6 +4,7 @@ import contextlib
 
 from kubekit.api.core_v1 import Node, Service
 from kubekit.api.resources import SERVICES
+from kubekit.apimachinery.addresses import canonical_ip
 from kubekit.apimachinery.errors import NotFound
 from kubekit.apimachinery.objects import Object, is_terminating, key_of, labels_of, split_key
 from kubekit.controller import Loop
@@ -77,7 +78,7 @@ class ServiceController(Loop):
             sorted(filter(None, map(self._as_member, self._context.own_nodes()))),
             spec.get("healthCheckNodePort") or _PROXY_HEALTH_PORT,
             sticky=spec.get("sessionAffinity") == "ClientIP",
-            required_address=spec.get("loadBalancerIP", ""),
+            required_address=canonical_ip(spec.get("loadBalancerIP", "")),
             last_address=shown[0].get("ip", "") if shown else "",
         )
         ingress = [{"ip": await self._provider.ensure_load_balancer(balancer), "ipMode": "VIP"}]

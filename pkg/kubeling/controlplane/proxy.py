@@ -9,7 +9,7 @@ import httpx
 from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp
 
-from kubekit.api.resources import PODS, SERVICES
+from kubekit.api.resources import ENDPOINTS, PODS, SERVICES
 from kubekit.apimachinery.errors import BadRequest, ServiceUnavailable
 from kubekit.apiserver.paths import query_of, split_escaped_path
 from kubekit.apiserver.registry.api import Api
@@ -18,7 +18,7 @@ from kubekit.apiserver.request import Request
 from kubekit.pki.tls import client_context
 from kubekit.streaming.backend import Backend
 from kubeling.controlplane.kubelet_client import KubeletClient
-from kubeling.controlplane.service_endpoints import ServiceEndpoints
+from kubeling.controlplane.service_endpoints import NoEndpoints, ServiceEndpoints
 from kubeling.controlplane.simulated import Simulated
 
 
@@ -82,7 +82,13 @@ class Proxy:
         wanted = await self._admitted(request, "ServiceProxyOptions")
         service = await self._api.get(SERVICES, request.target.namespace, wanted.name)
         # Whoever can write endpoints could otherwise send us to any host that we can reach.
-        endpoint = self._endpoints.pick(service, wanted.port, only_pods=True)
+        try:
+            endpoint = self._endpoints.pick(service, wanted.port, only_pods=True)
+        except NoEndpoints:
+            await self._api.get(
+                ENDPOINTS, request.target.namespace, wanted.name
+            )  # without even that, it is a 404
+            raise
         return self._to_workload(request, wanted, endpoint.address, endpoint.port)
 
     async def to_node(self, request: Request) -> ASGIApp:

@@ -16,8 +16,9 @@ from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.objects import Object, has_condition
 from kubekit.apimachinery.quantity import Quantity
 from kubekit.apiserver.endpoints.list_options import filter_of
-from kubekit.apiserver.endpoints.rendering import accepted_by, respond_with_value
+from kubekit.apiserver.endpoints.rendering import respond_with_value
 from kubekit.apiserver.endpoints.tables import NAME, table_of
+from kubekit.apiserver.negotiation import TABLE, accepted_by
 from kubekit.apiserver.registry.kind import Kind
 from kubekit.apiserver.registry.strategy import Column, Strategy
 from kubekit.apiserver.request import Request
@@ -53,9 +54,12 @@ async def _serve(
     items = [typed | item for item in await measure([entry.decode() for entry in entries])]
     if request.target.verb == "get" and not items:
         raise NotFound.of(resource, request.target.name)
-    if accepted_by(request).form == "Table":
+    accepted = accepted_by(request)
+    if accepted.form == TABLE:
         columns = [NAME, *(Column(name, partial(_total, name)) for name in ("cpu", "memory"))]
-        return await respond_with_value(request, table_of(columns, items, {}, "Metadata"))
+        return await respond_with_value(
+            request, table_of(columns, items, {}, "Metadata", accepted.form_version)
+        )
     listing = typed | {"kind": f"{resource.kind}List", "metadata": {}, "items": items}
     return await respond_with_value(request, items[0] if request.target.verb == "get" else listing)
 

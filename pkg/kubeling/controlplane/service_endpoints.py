@@ -11,6 +11,7 @@ from kubekit.api import core_v1, discovery_v1
 from kubekit.api.core_v1 import ObjectReference, Pod, Service
 from kubekit.api.resources import ENDPOINT_SLICES, ENDPOINTS, PODS
 from kubekit.apimachinery import chance
+from kubekit.apimachinery.addresses import canonical_ip
 from kubekit.apimachinery.errors import ServiceUnavailable
 from kubekit.apimachinery.selectors import Selector
 from kubekit.apiserver.registry.api import Api
@@ -23,6 +24,12 @@ class Endpoint(NamedTuple):
     port: int
     node_name: str
     reference: ObjectReference
+
+
+class NoEndpoints(ServiceUnavailable):
+    def __init__(self, service_name: str) -> None:
+        super().__init__(f'no endpoints available for service "{service_name}"')
+        self.reason = ServiceUnavailable.reason
 
 
 class ServiceEndpoints:
@@ -45,7 +52,7 @@ class ServiceEndpoints:
                 return endpoint
         if any_simulated:
             raise Simulated(f'the pod behind service "{name}"')
-        raise ServiceUnavailable(f'no endpoints available for service "{name}"')
+        raise NoEndpoints(name)
 
     def ready(self, namespace: str, name: str, port_name: str) -> list[Endpoint]:
         """Every ready endpoint that is not simulated."""
@@ -101,7 +108,9 @@ def _in_endpoints(endpoints: core_v1.Endpoints, port_name: str) -> Iterator[Endp
     for subset in endpoints.get("subsets", ()):
         for number in _numbers(subset.get("ports", []), port_name):
             for each in subset.get("addresses", ()):
-                yield Endpoint(each["ip"], number, each.get("nodeName", ""), each.get("targetRef", {}))
+                yield Endpoint(
+                    canonical_ip(each["ip"]), number, each.get("nodeName", ""), each.get("targetRef", {})
+                )
 
 
 def _numbers(ports: Sequence[core_v1.EndpointPort | discovery_v1.EndpointPort], name: str) -> list[int]:

@@ -8,6 +8,7 @@ from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 
 from kubekit.api.core_v1 import Pod
 from kubekit.api.resources import NODES
+from kubekit.apimachinery.addresses import canonical_cidr, canonical_ip
 from kubekit.apimachinery.errors import ServiceUnavailable
 from kubekit.apiserver.storage.cache import Cache
 from kubekit.apiserver.storage.entry import Entry
@@ -41,7 +42,7 @@ class HollowNodes:
 
     def has_address(self, host: str) -> bool:
         try:
-            address = ip_address(host)
+            address = ip_address(canonical_ip(host))
         except ValueError:  # a host's name
             return False
         return any(
@@ -56,7 +57,7 @@ class HollowNodes:
         if not new:
             return
         node = new.decode()
-        ranges = {ip_network(text, strict=False) for text in node["spec"].get("podCIDRs", ())}
+        ranges = {ip_network(canonical_cidr(text)) for text in node["spec"].get("podCIDRs", ())}
         if is_hollow(node):
             self._names.add(new.key.name)
             self._ranges |= ranges

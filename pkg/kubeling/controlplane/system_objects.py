@@ -4,11 +4,14 @@ import contextlib
 from typing import Any
 
 from kubekit.api.core_v1 import Service
+from kubekit.api.meta_v1 import Condition
+from kubekit.api.networking_v1 import ServiceCIDR
 from kubekit.api.resource import Resource
 from kubekit.api.resources import NAMESPACES, PRIORITY_CLASSES, SERVICE_CIDRS, SERVICES
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import AlreadyExists, Invalid
 from kubekit.apimachinery.klog import get_logger
-from kubekit.apimachinery.objects import Object
+from kubekit.apimachinery.objects import Object, has_condition
 from kubekit.apiserver.storage.store import Damaged
 from kubeling.controlplane.context import ControlPlane, Settings
 
@@ -25,6 +28,9 @@ async def ensure_system_objects(plane: ControlPlane) -> None:
         await _ensure(plane, PRIORITY_CLASSES, {"metadata": {"name": name}, "value": value})
     cidrs = [str(plane.settings.service_range)]
     await _ensure(plane, SERVICE_CIDRS, {"metadata": {"name": "kubernetes"}, "spec": {"cidrs": cidrs}})
+    ranges = plane.api.mirror(SERVICE_CIDRS).get("", "kubernetes")
+    if ranges and not has_condition(ranges, "Ready"):
+        await plane.api.update(SERVICE_CIDRS, "", "kubernetes", _mark_ready, "status")
     try:
         await _ensure(plane, SERVICES, dict(_kubernetes_service(plane.settings)))
     except Invalid as error:  # another server has claimed the address, and is about to create it
@@ -36,6 +42,16 @@ async def _ensure(plane: ControlPlane, resource: Resource[Any], obj: Object) -> 
     if not plane.api.cache.collection(key.collection).get(key.namespace, key.name):
         with contextlib.suppress(AlreadyExists, Damaged):
             await plane.api.create(resource, obj)
+
+
+def _mark_ready(ranges: ServiceCIDR) -> None:
+    ready: Condition = {
+        "type": "Ready",
+        "status": "True",
+        "reason": "InUse",
+        "message": "Services get their addresses from here",
+    }
+    ranges["status"] = {"conditions": [{**ready, "lastTransitionTime": clock.timestamp()}]}
 
 
 def _kubernetes_service(settings: Settings) -> Service:

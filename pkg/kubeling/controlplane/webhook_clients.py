@@ -4,7 +4,7 @@ import asyncio
 import base64
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 import httpx
 import orjson
@@ -14,6 +14,7 @@ from kubekit.apimachinery import chance, names
 from kubekit.apimachinery.errors import ApiError, Unreachable
 from kubekit.apimachinery.field_errors import Errors, invalid, required
 from kubekit.apimachinery.objects import Object, dig
+from kubekit.apimachinery.request_uri import parse_url
 from kubekit.apiserver.registry.api import Api
 from kubekit.client.http import HttpClient
 from kubekit.pki.tls import client_context
@@ -22,6 +23,8 @@ from kubeling.controlplane.simulated import Simulated
 
 _LARGEST_ANSWER = 128 * 2**20
 _MAX_POOLS = 256
+
+REVIEW_VERSIONS = ("v1", "v1beta1")
 
 
 class WebhookClients:
@@ -126,8 +129,7 @@ def check_client_config(config: Mapping[str, Any], path: str) -> Errors:
     if ("url" in config) == ("service" in config):
         yield required(path, "exactly one of url or service is required")
     elif "url" in config:
-        if complaint := _url_complaint(config["url"]):
-            yield invalid(f"{path}.url", config["url"], complaint)
+        yield from _check_url(config["url"], f"{path}.url")
     else:
         yield from check_service_reference(config["service"], f"{path}.service")
 
@@ -143,17 +145,26 @@ def check_service_reference(service: Mapping[str, Any], path: str) -> Errors:
             )
 
 
-def _url_complaint(text: str) -> str | None:
+def check_review_versions(versions: list[str], path: str) -> Errors:
+    """The versions of AdmissionReview or ConversionReview that a webhook understands."""
+    seen = set()
+    for index, version in enumerate(versions):
+        if complaint := "duplicate version" if version in seen else names.dns_1035_label(version):
+            yield invalid(f"{path}[{index}]", version, complaint)
+        seen.add(version)
+    if versions and seen.isdisjoint(REVIEW_VERSIONS):
+        yield invalid(path, versions, f"must include at least one of {', '.join(REVIEW_VERSIONS)}")
+
+
+def _check_url(text: str, path: str) -> Errors:
     try:
-        url = urlsplit(text)
-        if url.scheme != "https":
-            return "'https' is the only allowed URL scheme"
-        if not url.hostname or url.port == 0:
-            return "host must be specified"
+        url = parse_url(text)
     except ValueError as error:
-        return f"must be a valid URL: {error}"
-    return (
-        "may not have a user, a query or a fragment"
-        if "@" in url.netloc or url.query or url.fragment
-        else None
-    )
+        yield required(path, f"must be a valid URL: {error}")
+        return
+    if url.scheme != "https":
+        yield invalid(path, url.scheme, "'https' is the only allowed URL scheme")
+    if not url.host:
+        yield invalid(path, url.host, "host must be specified")
+    if url.user or url.query or url.fragment:
+        yield invalid(path, text, "may not have a user, a query or a fragment")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from kubekit.api.core_v1 import Service
 from kubekit.api.discovery_v1 import EndpointSlice
+from kubekit.apimachinery.addresses import canonical_ip
 from kubekit.apimachinery.objects import AnyObject, key_of
 from kubekit.client.informer import Informer
 from kubekit.component_helpers.services import service_of
@@ -138,5 +139,5 @@ def _valid(texts: Sequence[str]) -> list[str]:
     addresses = []
     for text in texts:
         with contextlib.suppress(ValueError):
-            addresses.append(str(ip_address(text)))
+            addresses.append(str(ip_address(canonical_ip(text))))
     return addresses

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from kubekit.api.core_v1 import Service, ServiceSpec
 from kubekit.api.discovery_v1 import EndpointSlice
+from kubekit.apimachinery.addresses import canonical_cidr, canonical_ip
 from kubekit.apimachinery.objects import AnyObject, key_of
 
 _NAME = re.compile(r"[a-z0-9-]{1,63}/[a-z0-9-]{1,63}(:[a-z0-9-]{1,63})?")
@@ -172,7 +173,7 @@ def _affinity_seconds(spec: ServiceSpec) -> int:
 
 
 def _source_ranges(spec: ServiceSpec) -> tuple[str, ...] | None:
-    given = [ip_network(text.strip(), strict=False) for text in spec.get("loadBalancerSourceRanges") or ()]
+    given = [ip_network(canonical_cidr(text)) for text in spec.get("loadBalancerSourceRanges") or ()]
     return tuple(str(network) for network in given if network.version == 4) if given else None
 
 
@@ -189,6 +190,6 @@ def _ipv4(texts: Iterable[str]) -> list[str]:
 @lru_cache(maxsize=65536)
 def _canonical(text: str) -> str | None:
     try:
-        return str(IPv4Address(text))
+        return str(IPv4Address(canonical_ip(text)))
     except ValueError:
         return None

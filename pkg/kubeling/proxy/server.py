@@ -10,6 +10,7 @@ from ipaddress import IPv4Network
 from kubekit.api.core_v1 import Node
 from kubekit.api.resources import ENDPOINT_SLICES, NODES, SERVICES
 from kubekit.apimachinery import clock
+from kubekit.apimachinery.addresses import canonical_cidr
 from kubekit.apimachinery.commands import CommandError
 from kubekit.apimachinery.config_files import ConfigError
 from kubekit.apimachinery.klog import get_logger
@@ -140,7 +141,7 @@ async def _from_node(nodes: Informer[Node], what: str, texts_of: Callable[[Node]
     while True:
         for text in (text for node in nodes.all() for text in texts_of(node)):
             with contextlib.suppress(ValueError):
-                return str(IPv4Network(text, strict=False))
+                return str(IPv4Network(canonical_cidr(text), strict=False))
         await clock.wait(changed, None)
 
 

@@ -1,23 +1,101 @@
 """The small rules from which the others are built. A field that is left out passes all but `exactly_one`."""
 
 import re
-from collections.abc import Callable, Collection, Iterable
-from ipaddress import ip_address, ip_network
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any
 
 from kubekit.apimachinery import names
-from kubekit.apimachinery.field_errors import Errors, at, duplicate, forbidden, invalid, required, unsupported
+from kubekit.apimachinery.field_errors import (
+    Errors,
+    at,
+    duplicate,
+    forbidden,
+    invalid,
+    required,
+    too_many,
+    unsupported,
+)
 from kubekit.apimachinery.objects import AnyObject
-from kubekit.apimachinery.quantity import Quantity
+from kubekit.apiserver.registry.checks import Check
 
 # Returns its complaint about a value, or None.
 Form = Callable[[Any], str | None]
-Check = Callable[[Any, str], Errors]
 
 _PERCENT = re.compile(r"[0-9]{1,9}%")
 _PORT_NAME = re.compile(r"(?=.{1,15}\Z)(?=.*[a-z])[a-z0-9]+(?:-[a-z0-9]+)*")
 _KEY = re.compile(r"[-._a-zA-Z0-9]{1,253}")
-_COMPUTE = ("cpu", "memory", "ephemeral-storage")
+_REASON = re.compile(r"[A-Za-z](?:[A-Za-z0-9_,:]{0,1022}[A-Za-z0-9_])?")
+_URL_PATH = re.compile(r"[A-Za-z0-9/\-._~%!$&'()*+,;=:]+")
+
+
+def holds(form: Form, value: Any, path: str) -> Errors:
+    """The fault of a value that does not have the form. None, for a field that is left out, passes."""
+    if value is not None and (complaint := form(value)):
+        yield invalid(path, value, complaint)
+
+
+def one_of(value: Any, path: str, *allowed: str) -> Errors:
+    if value is not None and value not in allowed:
+        yield unsupported(path, value, allowed)
+
+
+def needs(struct: AnyObject, path: str, *fields: str) -> Errors:
+    for name in fields:
+        if not struct.get(name):
+            yield required(at(path, name))
+
+
+def items_of(struct: AnyObject, name: str, path: str) -> Iterator[tuple[Any, str]]:
+    """Each item of a list field, with its path."""
+    for index, item in enumerate(struct.get(name) or ()):
+        yield item, f"{at(path, name)}[{index}]"
+
+
+def at_most(limit: int, struct: AnyObject, name: str, path: str) -> Errors:
+    if (count := len(struct.get(name) or ())) > limit:
+        yield too_many(at(path, name), count, limit)
+
+
+def repeats(values: Iterable[Any]) -> Iterator[tuple[int, Any]]:
+    """Each value that has come before, with its index."""
+    seen = set()
+    for index, value in enumerate(values):
+        if value in seen:
+            yield index, value
+        seen.add(value)
+
+
+def no_rules(_: object, __: str) -> Errors:
+    yield from ()
+
+
+def check_conditions(status: AnyObject, path: str) -> Errors:
+    """For the kinds whose conditions have the common type, `meta.v1.Condition`."""
+    for index, name in repeats(each["type"] for each in status.get("conditions") or ()):
+        yield duplicate(f"{path}.conditions[{index}].type", name)
+    for condition, where in items_of(status, "conditions", path):
+        yield from holds(names.qualified_name, condition["type"], f"{where}.type")
+        yield from one_of(condition["status"], f"{where}.status", "False", "True", "Unknown")
+        yield from holds(non_negative, condition.get("observedGeneration"), f"{where}.observedGeneration")
+        yield from holds(at_most_bytes(32 * 1024), condition["message"], f"{where}.message")
+        yield from needs(condition, where, "lastTransitionTime")
+        if not _REASON.fullmatch(condition["reason"]):
+            yield invalid(f"{where}.reason", condition["reason"], "must be a word such as ReplicasReady")
+
+
+def needing(*fields: str) -> Check:
+    return lambda struct, path: needs(struct, path, *fields)
+
+
+def if_present(**forms: Form) -> Check:
+    """Like `fields`, for those in which "" is a value like any other."""
+
+    def check(struct: AnyObject, path: str) -> Errors:
+        for name, form in forms.items():
+            if name in struct:
+                yield from holds(form, struct[name], at(path, name))
+
+    return check
 
 
 def fields(**forms: Form) -> Check:
@@ -115,25 +193,18 @@ def count_or_share(value: int | str) -> str | None:
     return "must not be greater than 100%" if too_much else count_or_percent(value)
 
 
-def reachable_ip(text: str) -> str | None:
-    """An address that means the same on every host."""
-    if complaint := names.ip_address(text):
-        return complaint
-    address = ip_address(text)
-    address = getattr(address, "ipv4_mapped", None) or address
-    if address.is_unspecified:
-        return f"may not be unspecified ({text})"
-    if address.is_loopback:
-        return "may not be in the loopback range (127.0.0.0/8, ::1/128)"
-    return "may not be in the link-local range (169.254.0.0/16, fe80::/10)" if address.is_link_local else None
+def at_most_bytes(limit: int) -> Form:
+    return lambda text: f"may not be more than {limit} bytes" if len(text.encode()) > limit else None
 
 
-def cidr(text: str) -> str | None:
-    try:
-        ip_network(text if text.rpartition("/")[2].isdigit() else "", strict=False)
-    except ValueError:
-        return "must be a valid CIDR value, (e.g. 10.9.8.0/24 or 2001:db8::/64)"
-    return None
+def any_case(form: Form) -> Form:
+    return lambda text: form(text.lower())
+
+
+def domain_and_path(text: str) -> str | None:
+    domain, _, rest = text.partition("/")
+    fits = _URL_PATH.fullmatch(rest) and not names.dns_subdomain(domain)
+    return None if fits else 'must be a domain and a path, such as "example.com/controller"'
 
 
 def inner_path(path: str) -> str | None:
@@ -156,24 +227,3 @@ def data_key(key: str) -> str | None:
     if not _KEY.fullmatch(key):
         return "a valid config key must consist of at most 253 alphanumeric characters, '-', '_' or '.'"
     return "must not be '.' or start with '..'" if key == "." or key.startswith("..") else None
-
-
-def is_extended(resource: str) -> bool:
-    return "/" in resource and "kubernetes.io/" not in resource
-
-
-def container_resource(name: str) -> str | None:
-    if name in _COMPUTE or name.startswith("hugepages-"):
-        return None
-    return names.qualified_name(name) if "/" in name else "must be a standard resource for containers"
-
-
-def amounts(resources: AnyObject, path: str, form: Form = names.qualified_name) -> Errors:
-    for name, text in resources.items():
-        amount = Quantity.parse(text)
-        if complaint := form(name):
-            yield invalid(f"{path}[{name}]", name, complaint)
-        if amount.nanos < 0:
-            yield invalid(f"{path}[{name}]", text, "must be greater than or equal to 0")
-        elif is_extended(name) and amount.millis % 1000:
-            yield invalid(f"{path}[{name}]", text, "must be an integer")

@@ -35,6 +35,7 @@ class Schema:
     # Strategic merge.
     merges: bool = False
     merge_key: str = ""
+    replaces: bool = False
     # Of kind "custom", the root of a custom resource: its definition's schema, which decoding follows.
     openapi: dict[str, Any] | None = None
 
@@ -139,6 +140,8 @@ def _field_schema(row: dict[str, Any]) -> Schema:
         schema.list_type = row.get("listType", implied)
         schema.list_keys = tuple(row.get("listMapKeys") or filter(None, [schema.merge_key]))
         schema.atomic = schema.list_type == "atomic"
+    elif row.get("patchStrategy") == "replace":
+        schema = dataclasses.replace(schema, replaces=True)
     elif "mapType" in row:
         schema = dataclasses.replace(schema, atomic=row["mapType"] == "atomic")
     return schema

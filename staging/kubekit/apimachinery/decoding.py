@@ -9,6 +9,7 @@ Upstream gets the same from decoding into Go structs (`runtime.Serializer`) and 
 
 import base64
 import contextlib
+import re
 from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
 from typing import Any
@@ -57,7 +58,8 @@ class DecodeError(ValueError):
 class Decoder:
     """Decodes one value. Afterwards `unknown` holds the paths of the fields that it dropped."""
 
-    def __init__(self, defaults: Defaults | None = None) -> None:
+    def __init__(self, defaults: Defaults | None = None, is_stored: bool = False) -> None:
+        self._is_stored = is_stored
         self._defaults = defaults
         self.unknown: list[str] = []
         self._structs = 0
@@ -95,7 +97,11 @@ class Decoder:
 
     def _free_form(self, schema: Schema, value: Any, path: str, depth: int) -> Any:
         if schema.kind in _HOLD_A_SCHEMA and type(value) is not _HOLD_A_SCHEMA[schema.kind]:
-            return self._struct(schema_of("apiextensions.v1.JSONSchemaProps"), value, path, depth + 1)
+            # Upstream reads these with a decoder of their own, which does not report unknown fields.
+            reported = len(self.unknown)
+            inner = self._struct(schema_of("apiextensions.v1.JSONSchemaProps"), value, path, depth + 1)
+            del self.unknown[reported:]
+            return inner
         try:
             value = _untyped(value, depth)
         except ValueError as error:
@@ -104,9 +110,8 @@ class Decoder:
             return value
         if type(value) is not dict:
             raise DecodeError(path, _mismatch(value, "object"))
-        pruner = Pruner(
-            self.unknown, self._defaults is not None, partial(self.decode, schema.child("metadata"))
-        )
+        decode_metadata = partial(self.decode, schema.child("metadata"))
+        pruner = Pruner(self.unknown, self._defaults is not None, decode_metadata, self._is_stored)
         try:
             return pruner.prune(schema.openapi, {"metadata": {}} | value, path, is_resource=True)
         except DecodeError:
@@ -205,6 +210,14 @@ def _canonical_time(text: str) -> str:
     return format_time(parse_time(text))
 
 
+def _micro_time(value: Any) -> str:
+    if not re.search(r"\.[0-9]{6}(?![0-9])", _string(value)):
+        raise ValueError(
+            f"{value[:64]!r} is not a time with six decimals, such as 2006-01-02T15:04:05.000000Z"
+        )
+    return format_micro_time(parse_time(value))
+
+
 def _untyped(value: Any, depth: int) -> Any:
     """A copy. Counting brackets settles the depth of all but large values without a walk."""
     with contextlib.suppress(orjson.JSONEncodeError):
@@ -230,6 +243,6 @@ _SCALARS: dict[str, Callable[[Any], Any]] = {
     "IntOrString": lambda value: value if type(value) is str else _int32(value),
     "Quantity": _quantity,
     "Time": lambda value: _canonical_time(_string(value)),
-    "MicroTime": lambda value: format_micro_time(parse_time(_string(value))),
+    "MicroTime": _micro_time,
     "Duration": lambda value: format_duration(parse_duration(_string(value))),
 }

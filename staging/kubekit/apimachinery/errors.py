@@ -144,6 +144,15 @@ class InternalError(StatusError):
     code = 500
 
 
+class Unclassified(StatusError):
+    """A client's mistake that upstream has never given a code of its own. It gets 500, and no reason."""
+
+    code = 500
+
+    def status(self) -> dict[str, Any]:
+        return {key: value for key, value in super().status().items() if key != "reason"}
+
+
 class ServiceUnavailable(StatusError):
     code = 503
 

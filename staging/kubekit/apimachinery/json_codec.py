@@ -20,6 +20,7 @@ MAX_PARTS = 200_000
 # More than etcd would store, even if all were empty.
 MAX_STRINGS = 500_000
 _MARKS = (b"{", b"[", b":")
+_ESCAPED_COLON = re.compile(rb"\\u003[aA]")
 _STRING_OR_MARK = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|([{\[:])', re.DOTALL)
 
 
@@ -48,15 +49,21 @@ def _count_strings(text: bytes) -> int:
 
 
 def duplicate_keys(text: bytes, loaded: Any) -> Iterator[str]:
-    """Their paths. `load` silently keeps the last of two equal keys, so this takes a second, slower reading."""
+    """Their paths. Raises ValueError.
+
+    `load` silently keeps the last of two equal keys, so this takes a second, slower reading.
+    """
     # Each key has a colon, so none was dropped if none of those was. An escaped one could hide the loss.
     with contextlib.suppress(orjson.JSONEncodeError):
-        if b"\\u003" not in text and text.count(b":") == orjson.dumps(loaded).count(b":"):
+        if not _ESCAPED_COLON.search(text) and text.count(b":") == orjson.dumps(loaded).count(b":"):
             return
-    with giving_way():
-        pairs = json.loads(text, object_pairs_hook=tuple)
-    for path in _duplicates(pairs, ""):
-        yield path[1:]
+    try:
+        with giving_way():
+            pairs = json.loads(text, object_pairs_hook=tuple)
+        for path in _duplicates(pairs, ""):
+            yield path.removeprefix(".")
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
 
 
 def _duplicates(value: Any, path: str) -> Iterator[str]:

@@ -1,8 +1,9 @@
 """The forms that names, label keys and label values take. Each check returns its complaint, or None."""
 
-import ipaddress
 import re
 from collections.abc import Callable
+
+from kubekit.apimachinery.addresses import parse_ip
 
 NameCheck = Callable[[str], str | None]
 
@@ -48,6 +49,11 @@ def qualified_name(name: str) -> str | None:
     return complaint and f"name part {complaint}"
 
 
+def as_prefix(name: str) -> str:
+    """What is checked of a name that will get a suffix, and so may end in a dash."""
+    return name[:-2] + "a" if len(name) > 1 and name.endswith("-") else name
+
+
 def path_segment(name: str) -> str | None:
     """The least that every name must satisfy, since it becomes part of a URL and a storage key."""
     if name in (".", ".."):
@@ -56,8 +62,4 @@ def path_segment(name: str) -> str | None:
 
 
 def ip_address(text: str) -> str | None:
-    try:
-        ipaddress.ip_address(text.replace("%", "?"))  # a zone has no meaning off its host
-    except ValueError:
-        return "must be a valid IP address, (e.g. 10.9.8.7 or 2001:db8::ffff)"
-    return None
+    return None if parse_ip(text) else "must be a valid IP address, (e.g. 10.9.8.7 or 2001:db8::ffff)"

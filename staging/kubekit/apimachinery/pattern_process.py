@@ -6,6 +6,7 @@
 import contextlib
 import sys
 import time
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
 from multiprocessing.connection import Connection
@@ -42,7 +43,15 @@ class CompiledPattern:
         return self._compiled.search(text) is not None
 
     def find_all(self, text: str, limit: int | None = None) -> list[str]:
-        return [match[0] for match in islice(self._compiled.finditer(text), limit)]
+        return list(islice(self._matches(text), limit))
+
+    def _matches(self, text: str) -> Iterator[str]:
+        """As in Go, an empty match right after another one does not count."""
+        last_end = -1
+        for match in self._compiled.finditer(text):
+            if match.end() != last_end:
+                yield match[0]
+            last_end = match.end()
 
 
 @lru_cache(maxsize=32)

@@ -34,6 +34,8 @@ class Pruner:
     with_defaults: bool
     # Of a value and its path.
     decode_metadata: Callable[[Any, str], Object]
+    # A stored object must stay readable, whatever has become of its schema.
+    is_stored: bool = False
     _defaulted_bytes: int = 0
     # By the identity of a schema's `properties`: those of them that have a default.
     _defaulted: dict[int, list[str]] = field(default_factory=dict)
@@ -42,13 +44,16 @@ class Pruner:
         """The result may share parts with `value`. Raises ValueError if the defaults make it too large."""
         if type(value) is dict:
             return self._object(schema, value, path, is_resource or EMBEDDED in schema)
-        if type(value) is list and "items" in schema:
-            items = schema["items"] | {PRESERVE: True} if schema.get(PRESERVE) else schema["items"]
+        if type(value) is list and ("items" in schema or not schema):
+            items = schema["items"] | {PRESERVE: True} if schema.get(PRESERVE) else schema.get("items", {})
             return [
                 self.prune(items, self._or_default(items, item), f"{path}[{index}]")
                 for index, item in enumerate(value)
             ]
-        return int(value) if type(value) is float and value.is_integer() and abs(value) < 2**53 else value
+        is_whole = type(value) is float and value.is_integer() and abs(value) < 2**53
+        # `multipleOf` treats 1.0 otherwise than 1.
+        is_kept = "multipleOf" in schema and schema.get("type") == "number"
+        return int(value) if is_whole and not is_kept else value
 
     def _object(self, schema: Object, value: Object, path: str, is_resource: bool) -> Object:
         if self.with_defaults and (properties := schema.get("properties")):
@@ -62,16 +67,31 @@ class Pruner:
         for name in sorted(value):
             item = value[name]
             if is_resource and name in ("apiVersion", "kind", "metadata"):
-                result[name] = self.decode_metadata(item, f"{path}.{name}") if name == "metadata" else item
+                result[name] = self._resource_field(name, item, path)
             elif (inner := property_of(schema, name)) is not None:
                 item = self._or_default(inner, item)
                 if item is not None or inner.get("nullable"):
                     result[name] = self.prune(inner, item, f"{path}.{name}")
-            elif schema.get(PRESERVE) or schema.get("additionalProperties"):
+            elif "additionalProperties" in schema:
+                # `true` and `false` are no schemas. They keep the key, but nothing within its value.
+                result[name] = item if self.is_stored else self.prune({}, item, f"{path}.{name}")
+            elif schema.get(PRESERVE):
                 result[name] = item
             else:
                 self.unknown.append(f"{path}.{name}"[1:])
         return result
+
+    def _resource_field(self, name: str, value: Any, path: str) -> Any:
+        """Raises ValueError. `path` is the resource's, and empty unless that is embedded."""
+        try:
+            if name == "metadata":
+                return self.decode_metadata(value, f"{path}.{name}")
+            if path and type(value) is not str:
+                raise ValueError(f"{path[1:]}.{name} must be a string")
+        except ValueError:
+            if not (self.is_stored and path):
+                raise
+        return value
 
     def _or_default(self, schema: Object, value: Any) -> Any:
         is_absent = value is None and not schema.get("nullable")

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime
+from decimal import Decimal
 from functools import lru_cache
 
 _UNITS = {"ns": 1e-9, "us": 1e-6, "\u00b5s": 1e-6, "\u03bcs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
@@ -39,6 +40,13 @@ def parse_duration(text: str) -> float:
     if seconds > _LONGEST_DURATION:
         raise ValueError(f"the duration {text!r} is longer than 292 years")
     return -seconds if text.startswith("-") else float(seconds)
+
+
+def parse_duration_nanos(text: str) -> int:
+    """Exact, where `parse_duration` rounds. Raises ValueError."""
+    parse_duration(text)
+    nanos = sum(int(Decimal(number) * round(_UNITS[unit] * 1e9)) for number, unit in _TERM.findall(text))
+    return -nanos if text.startswith("-") else nanos
 
 
 def format_duration(seconds: float) -> str:

@@ -3,7 +3,7 @@
 import codecs
 import contextlib
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,19 @@ _NOT_IN_JSON = ("tag:yaml.org,2002:timestamp", "tag:yaml.org,2002:value")
 
 class _Loader(yaml.CSafeLoader):
     """Leaves dates, a bare `=` and `12:30` as strings."""
+
+    on_duplicate: Callable[[int, str], None] | None = None
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        """Of two equal keys the last one counts."""
+        mapping = super().construct_mapping(node, deep)
+        if self.on_duplicate and len(mapping) < len(node.value):
+            seen = set()
+            for key, _ in node.value:
+                if key.value in seen:
+                    self.on_duplicate(key.start_mark.line + 1, key.value)
+                seen.add(key.value)
+        return mapping
 
     def resolve(self, kind: type[yaml.Node], value: str | None, implicit: Any) -> Any:
         # The patterns for numbers cannot be interrupted, and JSON has no number this long.
@@ -47,11 +60,21 @@ _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_number)
 _Loader.add_constructor("tag:yaml.org,2002:float", _Loader.construct_number)
 
 
-def load_all(text: str | bytes, max_values: float = math.inf) -> list[Any]:
-    """The documents of a stream, without the empty ones. Raises ValueError, which names the line."""
+def load_all(
+    text: str | bytes, max_values: float = math.inf, on_duplicate: Callable[[int, str], None] | None = None
+) -> list[Any]:
+    """The documents of a stream, without the empty ones. Raises ValueError, which names the line.
+
+    `on_duplicate` is called with the line and the key, whenever a map has a key for the second time.
+    """
     try:
         _check_bounds(text, max_values)
-        documents = [document for document in yaml.load_all(text, _Loader) if document is not None]
+        loader = _Loader(text)
+        loader.on_duplicate = on_duplicate
+        documents = []
+        while loader.check_data():  # type: ignore[no-untyped-call]
+            if (document := loader.get_data()) is not None:
+                documents.append(document)
         # Through JSON: keys become strings, and aliases become copies.
         plain: list[Any] = load_json(orjson.dumps(documents, option=orjson.OPT_NON_STR_KEYS))
     except yaml.MarkedYAMLError as error:
@@ -62,12 +85,12 @@ def load_all(text: str | bytes, max_values: float = math.inf) -> list[Any]:
     return plain
 
 
-def load(text: str | bytes, max_values: float = math.inf) -> Any:
-    """The first document, or None. JSON is accepted too, with any number of values. Raises ValueError."""
+def load(text: str | bytes) -> Any:
+    """The first document, or None. JSON is accepted too. Raises ValueError."""
     try:
         return orjson.loads(text.removeprefix(codecs.BOM_UTF8) if isinstance(text, bytes) else text)
     except orjson.JSONDecodeError:
-        return next(iter(load_all(text, max_values)), None)
+        return next(iter(load_all(text)), None)
 
 
 def load_file(path: Path) -> Any:

@@ -72,7 +72,8 @@ class Guard:
             if answered:
                 connection_of(scope).abort()  # it is too late for a Status
             else:
-                await error_response(status)(scope, receive, send_with_headers)
+                response = await error_response(request, status)
+                await response(scope, receive, send_with_headers)
 
     async def _identify(self, request: Request) -> None:
         """Finds out who asks, and for what. Raises Unauthorized."""

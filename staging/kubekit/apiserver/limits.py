@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import AsyncIterator
 
 from kubekit.apimachinery.errors import Timeout, TooManyRequests
-from kubekit.apiserver.request import Target
+from kubekit.apiserver.request import Request, Target
 
 _STREAMS = ("log", "proxy", "exec", "attach", "portforward")
 # A burst waits a moment for its turn, so that only lasting overload is refused.
@@ -47,20 +47,23 @@ class Limits:
         self._seconds = seconds
 
     @contextlib.asynccontextmanager
-    async def room_for(self, target: Target) -> AsyncIterator[None]:
+    async def room_for(self, request: Request) -> AsyncIterator[None]:
+        target = request.target
         if is_stream(target):
             yield
             return
+        # A client may ask for less time than we allow, but not for more.
+        seconds = min(request.timeout() or self._seconds, self._seconds)
         slots = self._reads if target.verb in ("get", "list") else self._writes
         if (target.group, target.resource) == ("coordination.k8s.io", "leases") and target.verb != "list":
             slots = None  # an overload must not also cost leaders their place and nodes their health
         if slots:
             await slots.take()
         try:
-            async with asyncio.timeout(self._seconds):
+            async with asyncio.timeout(seconds):
                 yield
         except TimeoutError:
-            raise Timeout(f"Timeout: the request did not complete within {self._seconds:g} s") from None
+            raise Timeout(f"Timeout: the request did not complete within {seconds:g} s") from None
         finally:
             if slots:
                 slots.give_back()

@@ -11,11 +11,12 @@ import h11
 from starlette.types import Receive, Scope, Send
 
 from kubekit.apimachinery.tasks import run_until_first_ends
-from kubekit.apiserver.html_links import with_links_under
+from kubekit.apiserver.html_links import unzipped, with_links_under
 from kubekit.apiserver.request import Request
 from kubekit.streaming.backend import Backend, Exchange, Header, decode_headers, encode_headers
 from kubekit.streaming.pipes import splice
-from kubekit.streaming.upgrades import accept_upgrade, offered, upgrade_of
+from kubekit.streaming.upgrades import accept_upgrade, upgrade_of
+from kubekit.streaming.websocket import subprotocols_in
 
 _HOP_BY_HOP = frozenset(
     {
@@ -42,8 +43,6 @@ _WRITTEN_BY_US = frozenset(
         "x-forwarded-uri",
     }
 )
-# A browser has nowhere but among its WebSocket subprotocols to put its token.
-_TOKEN_AS_SUBPROTOCOL = "base64url.bearer."
 
 
 @dataclass
@@ -97,8 +96,7 @@ class Relay:
     async def _upgrade(self, scope: Scope, send: Send) -> None:
         headers = self._outgoing_headers()
         headers += [("connection", "Upgrade"), ("upgrade", self.request.headers["upgrade"])]
-        subprotocols = offered(scope, "sec-websocket-protocol")
-        if wanted := [name for name in subprotocols if not name.startswith(_TOKEN_AS_SUBPROTOCOL)]:
+        if wanted := subprotocols_in(scope):
             headers.append(("sec-websocket-protocol", ", ".join(wanted)))
         async with (
             self.backend.upgrade(self.request.method, headers) as (far, answer),
@@ -116,9 +114,11 @@ class Relay:
         by_name = dict(received)
         if "transfer-encoding" in by_name:  # which outranks a length
             headers = _without("content-length", headers)
-        if by_name.get("content-type", "").startswith("text/html") and "content-encoding" not in by_name:
-            headers = _without("content-length", headers)
-            content = with_links_under(self.prefix, content)
+        encoding = by_name.get("content-encoding", "")
+        if by_name.get("content-type", "").startswith("text/html") and encoding in ("", "gzip"):
+            headers = _without("content-length", _without("content-encoding", headers))
+            page = unzipped(content) if encoding else content
+            content = with_links_under(self.prefix, self.backend.url.netloc.decode(), page)
         await send({"type": "http.response.start", "status": code, "headers": encode_headers(headers)})
         async for chunk in content:
             await send({"type": "http.response.body", "body": chunk, "more_body": True})

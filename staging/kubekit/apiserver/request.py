@@ -10,6 +10,7 @@ from urllib.parse import parse_qsl
 from starlette.types import ASGIApp, Receive, Scope
 
 from kubekit.apimachinery.errors import BadRequest, RequestEntityTooLarge
+from kubekit.apimachinery.times import parse_duration
 
 MAX_BODY_BYTES = 3 * 2**20
 VERBS = {
@@ -67,6 +68,7 @@ class Request:
         "annotations",
         "content",
         "decision",
+        "field_complaints",
         "headers",
         "impersonator",
         "method",
@@ -97,6 +99,7 @@ class Request:
         self.decision: tuple[bool, str] | None = None
         self.annotations: dict[str, str] = {}
         self.content: Any = None  # the body, once it has been parsed
+        self.field_complaints: list[str] = []  # what was noticed then; see endpoints/field_validation.py
         # Slashes at either end mean nothing.
         self.target = Target(self.method.lower(), "/" + scope["path"].strip("/"))
         # Sent back as Warning headers.
@@ -117,6 +120,14 @@ class Request:
         if len(text) > 19 or not (text.isascii() and text.removeprefix("-").isdigit()):
             raise BadRequest(f"the parameter {name} must be an integer, not {text[:64]!r}")
         return int(text)
+
+    def timeout(self) -> float:
+        """How long the client is going to wait, in seconds. 0 if it does not say."""
+        text = self.query.get("timeout")
+        try:
+            return max(parse_duration(text), 0) if text else 0
+        except ValueError as error:
+            raise BadRequest(f"invalid timeout specified in the request URL: {error}") from None
 
     async def body(self) -> bytes:
         """Can be read once."""

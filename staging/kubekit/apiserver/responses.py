@@ -7,9 +7,11 @@ from collections.abc import Iterable
 import orjson
 from starlette.types import Receive, Scope, Send
 
+from kubekit.apimachinery.costly import compute
 from kubekit.apimachinery.errors import StatusError
+from kubekit.apiserver.negotiation import JSON, style_of
+from kubekit.apiserver.request import Request
 
-JSON = "application/json"
 _PIECE_BYTES = 128 * 1024
 _BYTES_PER_TURN = 8 * _PIECE_BYTES
 _MAX_WARNINGS = 32
@@ -44,12 +46,16 @@ class Response:
 
 
 def json_response(value: object, code: int = 200) -> Response:
-    return Response(orjson.dumps(value), code)
+    return Response(orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE), code)
 
 
-def error_response(error: StatusError) -> Response:
+async def error_response(request: Request, error: StatusError) -> Response:
     # Not orjson: a message may quote input that is not valid Unicode.
-    response = Response(json.dumps(error.status(), separators=(",", ":")).encode(), error.code)
+    status = json.dumps(error.status(), separators=(",", ":"), ensure_ascii=False).encode(errors="replace")
+    style = style_of(request)
+    response = Response(
+        await compute(style.weight_of(status), style.whole, status), error.code, style.media_type
+    )
     if delay := error.details.get("retryAfterSeconds"):
         response.headers.append((b"retry-after", b"%d" % delay))
     return response

@@ -20,7 +20,7 @@ from kubekit.streaming.backend import Backend
 from kubekit.streaming.pipes import SocketPipe, splice
 from kubekit.streaming.spdy import SpdyClient, Stream
 from kubekit.streaming.upgrades import accept_upgrade, offered, upgrade_of
-from kubekit.streaming.websocket import WebSocket, accept_websocket
+from kubekit.streaming.websocket import WebSocket, accept_websocket, choose_subprotocol
 
 _STDIN = 0
 _STDOUT = 1
@@ -80,7 +80,7 @@ class RemoteCommand:
         if not _is_websocket(scope):
             await _pass_through(self.backend, scope, send)
             return
-        protocol = _negotiate(scope, _CHANNEL_PROTOCOLS)
+        protocol = choose_subprotocol(scope, _CHANNEL_PROTOCOLS)
         async with _dial(self.backend, [_V4]) as (pipe, _), accept_websocket(scope, send, protocol) as socket:
             spdy = SpdyClient(pipe)
             await run_until_first_ends(spdy.run(), self._translate(_Channels(socket, protocol), spdy))
@@ -114,7 +114,7 @@ class PortForward:
         if not _is_websocket(scope):
             await _pass_through(self.backend, scope, send)
             return
-        protocol = _negotiate(scope, (_TUNNEL, "", _V4, "v4.base64.channel.k8s.io"))
+        protocol = choose_subprotocol(scope, (_TUNNEL, "", _V4, "v4.base64.channel.k8s.io"))
         if protocol != _TUNNEL and not 0 < len(self.ports) < _CLOSE // 2:
             raise BadRequest("the ports to forward are required, and at most 126")
         async with (
@@ -184,13 +184,6 @@ class _Channels:
 
 def _is_websocket(scope: Scope) -> bool:
     return [name.lower() for name in offered(scope, "upgrade")] == ["websocket"]
-
-
-def _negotiate(scope: Scope, supported: Sequence[str]) -> str:
-    for protocol in offered(scope, "sec-websocket-protocol") or [""]:
-        if protocol in supported:
-            return protocol
-    raise BadRequest(f"the WebSocket subprotocol must be one of {', '.join(filter(None, supported))}")
 
 
 @contextlib.asynccontextmanager

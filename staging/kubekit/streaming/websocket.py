@@ -1,9 +1,10 @@
 """The server's end of a WebSocket, on an upgraded connection."""
 
 import asyncio
+import base64
 import contextlib
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 
 from starlette.types import Scope, Send
 from websockets.frames import CloseCode, Frame, Opcode
@@ -11,11 +12,14 @@ from websockets.protocol import Protocol, Side, State
 from websockets.utils import accept_key
 
 from kubekit.apimachinery.errors import BadRequest
+from kubekit.apimachinery.tasks import run_until_first_ends
 from kubekit.streaming.pipes import SocketPipe
 from kubekit.streaming.upgrades import accept_upgrade, offered
 
 MAX_MESSAGE_BYTES = 32 * 2**20
 _GOODBYE_SECONDS = 1
+# A browser has nowhere but among its subprotocols to put its token.
+_TOKEN_AS_SUBPROTOCOL = "base64url.bearer."
 
 
 class WebSocket:
@@ -45,6 +49,11 @@ class WebSocket:
             await self._flush()  # answers to pings, and to a close
         return self._messages.popleft()
 
+    async def until_closed(self) -> None:
+        """For a stream that goes one way: answers the client's pings, and drops its messages."""
+        while await self.receive():
+            pass
+
     async def send(self, data: bytes) -> None:
         if self._protocol.state is State.OPEN:
             (self._protocol.send_text if self._text else self._protocol.send_binary)(data)
@@ -57,16 +66,44 @@ class WebSocket:
             await self._flush()
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(_GOODBYE_SECONDS):
-                    while await self.receive():
-                        pass
+                    await self.until_closed()
 
     async def _flush(self) -> None:
         if data := b"".join(self._protocol.data_to_send()):
             await self._pipe.send(data)
 
 
+def subprotocols_in(scope: Scope) -> list[str]:
+    """Those that the client offers, without its token."""
+    names = offered(scope, "sec-websocket-protocol")
+    return [name for name in names if name and not name.startswith(_TOKEN_AS_SUBPROTOCOL)]
+
+
+def choose_subprotocol(scope: Scope, supported: Sequence[str]) -> str:
+    """The client's first that we have. A client that names none asks for ""."""
+    for protocol in subprotocols_in(scope) or [""]:
+        if protocol in supported:
+            return protocol
+    raise BadRequest(f"the WebSocket subprotocol must be one of {', '.join(filter(None, supported))}")
+
+
+async def send_over_websocket(scope: Scope, send: Send, chunks: AsyncIterator[bytes]) -> None:
+    """Bytes that go one way, such as a log, until they end or the client leaves."""
+    protocol = choose_subprotocol(scope, ("", "binary.k8s.io", "base64.binary.k8s.io"))
+
+    async def copy(socket: WebSocket) -> None:
+        await socket.send(b"")  # tells the client that all is set up
+        async for chunk in chunks:
+            await socket.send(base64.b64encode(chunk) if "base64" in protocol else chunk)
+
+    async with accept_websocket(scope, send, protocol) as socket:
+        await run_until_first_ends(copy(socket), socket.until_closed())
+
+
 @contextlib.asynccontextmanager
-async def accept_websocket(scope: Scope, send: Send, subprotocol: str) -> AsyncIterator[WebSocket]:
+async def accept_websocket(
+    scope: Scope, send: Send, subprotocol: str, *, text: bool = False
+) -> AsyncIterator[WebSocket]:
     keys = offered(scope, "sec-websocket-key")
     if len(keys) != 1 or offered(scope, "sec-websocket-version") != ["13"]:
         raise BadRequest("not a WebSocket handshake of version 13")
@@ -77,6 +114,6 @@ async def accept_websocket(scope: Scope, send: Send, subprotocol: str) -> AsyncI
         "sec-websocket-protocol": subprotocol,
     }
     async with accept_upgrade(scope, send, [header for header in headers.items() if header[1]]) as pipe:
-        socket = WebSocket(pipe, text="base64" in subprotocol)
+        socket = WebSocket(pipe, text=text or "base64" in subprotocol)
         yield socket
         await socket.close()

@@ -4,9 +4,10 @@ import subprocess
 import sys
 
 import pytest
+from prometheus_client.parser import text_string_to_metric_families
 
 from tests.e2e.kubelet.node import container_status, in_phase, shell, waiting_for
-from tests.manifests import IDLE, container, core, pod
+from tests.manifests import IDLE, IMAGE, container, core, pod
 from tests.polling import eventually
 
 STRATEGIC = "application/strategic-merge-patch+json"
@@ -162,6 +163,54 @@ def test_volumes_follow_their_sources_and_secrets_stay_in_memory(ns):
     ns.patch("configmaps", "c", {"data": {"old": None, "new": "2"}})
     ns.patch("pods", "p", {"metadata": {"labels": {"a": "b"}}})
     eventually(lambda: shell(ns, "p", "ls /c; awk 1 /c/* /d/labels; true").split() == ["new", "2", 'a="b"'])
+
+
+def test_volumes_can_be_mounted_inside_a_config_map_and_a_secret(ns):
+    ns.create(core("ConfigMap", "outer", data={"a": "1", "keys": "hidden"}))
+    ns.create(core("Secret", "inner", stringData={"b": "2"}))
+    volumes = [
+        {"name": "outer", "configMap": {"name": "outer"}},
+        {"name": "inner", "secret": {"secretName": "inner"}},
+        {"name": "v", "emptyDir": {}},
+    ]
+    places = {"outer": "/conf/", "inner": "/conf/keys", "v": "/conf/keys/deep/down"}
+    mounts = [{"name": name, "mountPath": path} for name, path in places.items()]
+    start(ns, "p", main={"volumeMounts": mounts}, volumes=volumes)
+    ns.patch("configmaps", "outer", {"data": {"a": "3"}})
+    eventually(lambda: shell(ns, "p", "touch /conf/keys/deep/down/x && cat /conf/a /conf/keys/b") == "32")
+
+
+def test_the_node_reports_usage_probes_and_logs(ns):
+    limits = {"limits": {"cpu": "200m", "memory": "64Mi"}}
+    started = start(
+        ns,
+        "p",
+        f"echo hello; {IDLE}",
+        {"resources": limits, "readinessProbe": {"exec": {"command": ["true"]}}},
+    )
+
+    def ask(path):
+        return ns.kubectl("get", "--raw", f"/api/v1/nodes/{started['spec']['nodeName']}/proxy/{path}").stdout
+
+    def series(path, container_name):
+        samples = [each for family in text_string_to_metric_families(ask(path)) for each in family.samples]
+        wanted = {"namespace": ns.namespace, "pod": "p", "container": container_name}
+        return {each.name: each for each in samples if wanted.items() <= each.labels.items()}
+
+    usage = series("metrics/cadvisor", "main")
+    assert usage["container_spec_memory_limit_bytes"].value == 64 * 2**20
+    assert usage["container_spec_cpu_quota"].value == 20_000
+    assert 0 < usage["container_memory_working_set_bytes"].value < 64 * 2**20
+    assert usage["container_cpu_usage_seconds_total"].labels["image"] == IMAGE
+    assert (
+        series("metrics/cadvisor", "")["container_network_transmit_bytes_total"].labels["interface"] == "eth0"
+    )
+    probes = series("metrics/probes", "main")["prober_probe_total"]
+    assert (probes.labels["probe_type"], probes.labels["result"]) == ("Readiness", "successful")
+    assert 'href="pods/"' in ask("logs/")
+    assert ask(f"logs/pods/{ns.namespace}_p_{started['metadata']['uid']}/main/0.log").endswith(
+        "stdout F hello\n"
+    )
 
 
 def test_a_sub_path_that_a_container_pointed_out_of_its_volume_is_refused(ns):

@@ -1,6 +1,7 @@
 """Exec, attach, cp, port-forward and debug, in each protocol that clients speak."""
 
 import fcntl
+import json
 import os
 import pty
 import random
@@ -15,6 +16,7 @@ import httpx
 import kubernetes
 import kubernetes.stream
 import pytest
+from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from kubekit.client.config import load_kubeconfig
@@ -176,3 +178,33 @@ def test_the_kubelet_itself_takes_websockets_through_the_node_proxy(cluster, ns)
         url, ssl=config.tls_context(), subprotocols=["v4.base64.channel.k8s.io"], proxy=None
     ) as socket:
         assert "1aGkK" in list(socket)
+
+
+def websocket_to(cluster, path, **options):
+    config = load_kubeconfig(cluster.kubeconfig)
+    return connect(
+        config.server.replace("https", "wss") + path, ssl=config.tls_context(), proxy=None, **options
+    )
+
+
+def test_a_log_comes_over_a_websocket(cluster, ns):
+    ns.create(pod("talker", "echo hi", restartPolicy="Never"))
+    ns.wait_for_log("talker", "hi")
+    for protocol, messages in {"binary.k8s.io": [b"", b"hi\n"], "base64.binary.k8s.io": ["", "aGkK"]}.items():
+        with websocket_to(
+            cluster, f"/api/v1/namespaces/{ns.namespace}/pods/talker/log", subprotocols=[protocol]
+        ) as socket:
+            assert list(socket) == messages
+
+
+def test_a_watch_over_a_websocket_has_one_event_in_each_message(cluster, ns):
+    path = f"/api/v1/namespaces/{ns.namespace}/configmaps?watch=1&labelSelector=seen"
+    for name in "ab":
+        ns.create(
+            {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "labels": {"seen": ""}}}
+        )
+    with websocket_to(cluster, path, origin="https://example.test", subprotocols=["any"]) as socket:
+        ns.delete("configmaps", "a")
+        assert [json.loads(socket.recv(60))["type"] for _ in range(3)] == ["ADDED", "ADDED", "DELETED"]
+    with pytest.raises(InvalidStatus, match="403"):
+        websocket_to(cluster, path)

@@ -49,9 +49,7 @@ def test_a_list_of_several_batches_is_the_same_in_every_style(api, count):
     compact = ok(api.get("secrets"))["items"]
     assert len(compact) == count
     indented = api.get("secrets", pretty="true")
-    assert (
-        indented.text == json.dumps(indented.json(), indent=2) + "\n" and indented.json()["items"] == compact
-    )
+    assert indented.text == json.dumps(indented.json(), indent=2) and indented.json()["items"] == compact
     assert (
         yaml.load(api.get("secrets", {"accept": "application/yaml"}).text, yaml.CSafeLoader)["items"]
         == compact

@@ -101,6 +101,7 @@ def test_loopback_pods_and_other_node_ports_are_refused(node):
 
 def test_a_service_without_endpoints_is_unavailable(api):
     ok(api.post("services", service()))
+    ok(api.post("endpoints", {"metadata": {"name": "x"}}))
     assert "no endpoints available" in refused(api.get("services/x/proxy/"), 503)["message"]
     assert "no service port 9" in refused(api.get("services/x:9/proxy/"), 503)["message"]
     refused(api.get("services/ftp:x:80/proxy/"), 400)

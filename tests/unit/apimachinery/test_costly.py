@@ -6,6 +6,7 @@ import pytest
 from kubekit.apimachinery.costly import HEAVIEST, HEAVY, compute, stop_if_abandoned
 from kubekit.apimachinery.pruning import Pruner
 from kubekit.apiserver.endpoints.bodies import load_yaml
+from kubekit.apiserver.request import Request
 
 
 async def test_only_heavy_work_leaves_the_loop():
@@ -45,10 +46,14 @@ async def test_heavy_work_does_not_wait_for_the_heaviest():
     assert all(await asyncio.gather(*slow))
 
 
+def a_request():
+    return Request({"headers": [], "query_string": b"", "path": "/"}, None)
+
+
 def test_a_byte_order_mark_does_not_lift_the_limit_on_parts():
     with pytest.raises(ValueError, match="more than 200000 objects"):
-        load_yaml(b"\xef\xbb\xbf[" + b"{}," * 200_000 + b"{}]")
+        load_yaml(a_request(), b"\xef\xbb\xbf[" + b"{}," * 200_000 + b"{}]")
 
 
 def test_a_row_of_digits_too_long_for_a_number_is_text():
-    assert load_yaml(b"a: " + b"1" * 5000) == {"a": "1" * 5000}
+    assert load_yaml(a_request(), b"a: " + b"1" * 5000) == {"a": "1" * 5000}

@@ -6,6 +6,7 @@ from ipaddress import IPv4Network, IPv6Network, ip_network
 
 from kubekit.api.core_v1 import Node
 from kubekit.api.resources import NODES
+from kubekit.apimachinery.addresses import canonical_cidr
 from kubekit.controller import Controller
 from kubekit.controller.rules import RECORD_EVENTS
 from kubeling.controller.context import ManagerContext
@@ -82,4 +83,4 @@ def _ranges_of(node: Node) -> list[Network]:
 
 @lru_cache(maxsize=16384)
 def _parse(text: str) -> Network:
-    return ip_network(text, strict=False)
+    return ip_network(canonical_cidr(text), strict=False)

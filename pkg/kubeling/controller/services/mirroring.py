@@ -5,6 +5,7 @@ from collections import defaultdict
 from kubekit.api.core_v1 import EndpointAddress, Endpoints
 from kubekit.api.discovery_v1 import Endpoint
 from kubekit.api.resources import ENDPOINTS, SERVICES
+from kubekit.apimachinery.addresses import canonical_ip
 from kubekit.apimachinery.objects import annotations_of, key_of, labels_of
 from kubekit.controller import Context, Controller
 from kubekit.controller.rules import RECORD_EVENTS
@@ -58,12 +59,12 @@ def mirrored(endpoints: Endpoints) -> dict[Shape, list[Endpoint]]:
         addresses = [(address, True) for address in subset.get("addresses", ())]
         addresses += [(address, False) for address in subset.get("notReadyAddresses", ())]
         for address, ready in addresses[:_MOST_PER_SUBSET]:
-            wanted[Shape(family_of(address["ip"]), ports)].append(_endpoint(address, ready))
+            wanted[Shape(family_of(canonical_ip(address["ip"])), ports)].append(_endpoint(address, ready))
     return wanted
 
 
 def _endpoint(address: EndpointAddress, ready: bool) -> Endpoint:
-    endpoint: Endpoint = {"addresses": [address["ip"]], "conditions": {"ready": ready}}
+    endpoint: Endpoint = {"addresses": [canonical_ip(address["ip"])], "conditions": {"ready": ready}}
     for key in "hostname", "nodeName", "targetRef":
         if key in address:
             endpoint[key] = address[key]

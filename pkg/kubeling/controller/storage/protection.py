@@ -1,11 +1,20 @@
-"""Keeps a deleted claim for as long as a pod uses it, and a deleted volume for as long as it is bound."""
+"""Keeps a deleted claim for as long as a pod uses it, and a deleted volume for as long as it is bound.
+
+A deleted VolumeAttributesClass stays for as long as a claim or a volume names it.
+"""
 
 import contextlib
 from collections.abc import Iterator
 
 from kubekit.api.core_v1 import PersistentVolume, PersistentVolumeClaim, Pod
 from kubekit.api.resource import Resource, T
-from kubekit.api.resources import PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES, PODS
+from kubekit.api.resources import (
+    PERSISTENT_VOLUME_CLAIMS,
+    PERSISTENT_VOLUMES,
+    PODS,
+    VOLUME_ATTRIBUTES_CLASSES,
+)
+from kubekit.api.storage_v1 import VolumeAttributesClass
 from kubekit.apimachinery.errors import NotFound
 from kubekit.apimachinery.objects import clone, is_terminating, join_key, key_of
 from kubekit.client.rest import Client
@@ -15,6 +24,7 @@ from kubeling.controller.metadata import finalizers_of, name_of, namespace_of, w
 from kubeling.controller.storage.volumes import phase_of
 
 _CLAIM_IN_USE = "kubernetes.io/pvc-protection"
+_CLASS_IN_USE = "kubernetes.io/vac-protection"
 _VOLUME_IN_USE = "kubernetes.io/pv-protection"
 
 
@@ -80,3 +90,35 @@ class VolumeProtectionController(Controller[PersistentVolume]):
     async def reconcile(self, volume: PersistentVolume) -> None:
         needed = not is_terminating(volume) or phase_of(volume) == "Bound"
         await set_finalizer(self.client, self.resource, volume, _VOLUME_IN_USE, present=needed)
+
+
+def _classes_of_volume(volume: PersistentVolume) -> list[str]:
+    return list(filter(None, [volume["spec"].get("volumeAttributesClassName")]))
+
+
+def _classes_of_claim(claim: PersistentVolumeClaim) -> list[str]:
+    """The one that it asks for, the one that it has, and the one that it is being given."""
+    status = claim["status"]
+    named = [
+        claim["spec"].get("volumeAttributesClassName"),
+        status.get("currentVolumeAttributesClassName"),
+        status.get("modifyVolumeStatus", {}).get("targetVolumeAttributesClassName"),
+    ]
+    return sorted(set(filter(None, named)))
+
+
+class AttributesClassProtectionController(Controller[VolumeAttributesClass]):
+    rules = (
+        "read update on volumeattributesclasses",
+        "read on persistentvolumes persistentvolumeclaims",
+    )
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context, VOLUME_ATTRIBUTES_CLASSES)
+        self._volumes = self.follow(PERSISTENT_VOLUMES, _classes_of_volume).index(_classes_of_volume)
+        self._claims = self.follow(PERSISTENT_VOLUME_CLAIMS, _classes_of_claim).index(_classes_of_claim)
+
+    async def reconcile(self, attributes: VolumeAttributesClass) -> None:
+        name = name_of(attributes)
+        needed = not is_terminating(attributes) or bool(self._volumes.get(name) or self._claims.get(name))
+        await set_finalizer(self.client, self.resource, attributes, _CLASS_IN_USE, present=needed)

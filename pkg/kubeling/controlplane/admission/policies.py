@@ -1,31 +1,33 @@
-"""ValidatingAdmissionPolicy: CEL expressions judge a write, once for each binding and each of its parameters."""
+"""ValidatingAdmissionPolicy: CEL expressions judge a write, in the place of a webhook.
 
-from collections.abc import AsyncIterator
-from typing import Any, NamedTuple
+A policy says what must hold. A binding says where, with which parameter objects, and what a failure leads to: a
+denial, a warning or a note in the audit log. So a policy is evaluated once for each binding and each of its parameters.
+`policy_expressions` does that part.
+"""
+
+from typing import Any
 
 import orjson
 
-from kubekit.api.resources import VALIDATING_ADMISSION_POLICIES, VALIDATING_ADMISSION_POLICY_BINDINGS
+from kubekit.api.resources import (
+    NAMESPACES,
+    VALIDATING_ADMISSION_POLICIES,
+    VALIDATING_ADMISSION_POLICY_BINDINGS,
+)
 from kubekit.apimachinery.errors import StatusError
 from kubekit.apimachinery.objects import Object
 from kubekit.apimachinery.selectors import Selector
 from kubekit.apiserver.admission import Plugin, Write
 from kubekit.apiserver.registry.api import Api
 from kubekit.apiserver.storage.collection import Filter
-from kubekit.cel.expressions import CelError
-from kubeling.controlplane.admission.conditions import Evaluation
+from kubeling.controlplane.admission.conditions import evaluate
+from kubeling.controlplane.admission.policy_expressions import Failure, Policy, Verdict
+from kubeling.controlplane.admission.policy_status import PolicyStatus
 from kubeling.controlplane.admission.reviews import Review, is_exempt
 from kubeling.controlplane.context import ControlPlane
 
 CODES = {"Forbidden": 403, "Invalid": 422, "RequestEntityTooLarge": 413}
 _AUDIT_KEY = "validation.policy.admission.k8s.io/validation_failure"
-_LONGEST_ANNOTATION = 10 * 1024
-
-
-class _Failure(NamedTuple):
-    message: str
-    reason: str = "Invalid"
-    position: int = 0
 
 
 class _Misconfigured(Exception):
@@ -34,19 +36,29 @@ class _Misconfigured(Exception):
 
 def plugin(plane: ControlPlane) -> Plugin:
     api = plane.api
-    policies: Any = api.mirror(VALIDATING_ADMISSION_POLICIES)
     bindings: Any = api.mirror(VALIDATING_ADMISSION_POLICY_BINDINGS)
+    # By name.
+    policies: dict[str, Policy] = {}
+
+    def keep_up(old: Any, new: Any) -> None:
+        if new:
+            policies[new["metadata"]["name"]] = Policy(new["spec"])
+        else:
+            del policies[old["metadata"]["name"]]
 
     async def validate(write: Write) -> None:
+        # Every binding is heard, since even a denied request gets the others' warnings.
+        denials = []
         for binding in bindings.all():
-            policy = policies.get("", binding["spec"]["policyName"])
-            if not policy or is_exempt(write):
-                continue
-            review = await _match(api, write, policy["spec"]["matchConstraints"])
-            if review and await _match(api, write, binding["spec"].get("matchResources", {})):
-                async for failure in _failures(review, policy, binding["spec"]):
-                    _act(write, binding, failure)
+            policy = policies.get(binding["spec"]["policyName"])
+            if policy and not is_exempt(write):
+                for verdict in await _verdicts(api, write, policy, binding["spec"]):
+                    denials += _act(write, binding, verdict)
+        if denials:
+            raise StatusError.from_status(denials[0])
 
+    api.mirror(VALIDATING_ADMISSION_POLICIES).on_change(keep_up)
+    plane.jobs.append(PolicyStatus(api).run)
     return Plugin(validate=validate)
 
 
@@ -59,58 +71,29 @@ async def _match(api: Api, write: Write, wanted: Object) -> Review | None:
     return review if await review.is_selected_by(wanted) else None
 
 
-async def _failures(review: Review, policy: Object, binding: Object) -> AsyncIterator[_Failure]:
-    spec = policy["spec"]
+async def _verdicts(api: Api, write: Write, policy: Policy, binding: Object) -> list[Verdict]:
+    """One for each of the binding's parameters; none if it does not match the write."""
+    review = await _match(api, write, policy.spec["matchConstraints"])
+    if not review or not await _match(api, write, binding.get("matchResources", {})):
+        return []
     try:
-        each_params = await _parameters(review, spec.get("paramKind"), binding.get("paramRef"))
+        each_params = await _parameters(review, policy.spec.get("paramKind"), binding.get("paramRef"))
     except _Misconfigured as error:
-        if spec["failurePolicy"] == "Fail":
-            yield _Failure(f"failed to configure binding: {error}", position=-1)
-        return
+        failure = Failure(f"failed to configure binding: {error}", always_denies=True)
+        return [Verdict([failure])] if policy.spec["failurePolicy"] == "Fail" else []
     request = await review.request()
-    namespace = await review.namespace()
-    for params in each_params:
-        evaluation = Evaluation(review, request, {"params": params, "namespaceObject": namespace})
-        await evaluation.define(spec.get("variables", ()))
-        try:
-            if await evaluation.all_hold(spec.get("matchConditions", ())):
-                async for failure in _validations(evaluation, spec):
-                    yield failure
-                await _annotate(evaluation, policy, review.write)
-        except CelError as error:
-            if spec["failurePolicy"] == "Fail":
-                yield _Failure(str(error))
+    namespace = None if write.resource == NAMESPACES else await review.namespace()
+    return [await _judge(review, request, policy, params, namespace) for params in each_params]
 
 
-async def _validations(evaluation: Evaluation, spec: Object) -> AsyncIterator[_Failure]:
-    for position, validation in enumerate(spec.get("validations", ())):
-        text = validation["expression"]
-        try:
-            if not await evaluation.holds(text):
-                message = (
-                    await evaluation.message(validation.get("messageExpression"))
-                    or validation.get("message", "").strip()
-                )
-                yield _Failure(
-                    message or f"failed expression: {text.strip()}",
-                    validation.get("reason", "Invalid"),
-                    position,
-                )
-        except CelError as error:
-            if spec["failurePolicy"] == "Fail":
-                yield _Failure(str(error), position=position)
-
-
-async def _annotate(evaluation: Evaluation, policy: Object, write: Write) -> None:
-    for annotation in policy["spec"].get("auditAnnotations", ()):
-        if value := await evaluation.value(annotation["valueExpression"]):
-            write.annotations[f"{policy['metadata']['name']}/{annotation['key']}"] = str(value)[
-                :_LONGEST_ANNOTATION
-            ]
+async def _judge(review: Review, request: Object, policy: Policy, params: Any, namespace: Any) -> Verdict:
+    return await evaluate(
+        review, request, lambda values: policy.judge(values | {"params": params}, namespace)
+    )
 
 
 async def _parameters(review: Review, wanted: Object | None, reference: Object | None) -> list[Any]:
-    if not wanted or not reference:
+    if not wanted:
         return [None]
     api = review.api
     identity = (wanted["apiVersion"], wanted["kind"])
@@ -121,6 +104,8 @@ async def _parameters(review: Review, wanted: Object | None, reference: Object |
         raise _Misconfigured(
             "failed to find resource referenced by paramKind: '{}, Kind={}'".format(*identity)
         )
+    if not reference:
+        return [None]
     namespace = reference.get("namespace", review.write.namespace if kind.resource.namespaced else "")
     if kind.resource.namespaced != bool(namespace):
         raise _Misconfigured(
@@ -136,24 +121,28 @@ async def _parameters(review: Review, wanted: Object | None, reference: Object |
     return await kind.objects_of(entries)
 
 
-def _act(write: Write, binding: Object, failure: _Failure) -> None:
+def _act(write: Write, binding: Object, verdict: Verdict) -> list[Object]:
+    """Adds warnings and audit annotations. Returns the status of its first denial, if it has one."""
     policy = binding["spec"]["policyName"]
     name = binding["metadata"]["name"]
-    actions = binding["spec"]["validationActions"] if failure.position >= 0 else ["Deny"]
+    actions = binding["spec"]["validationActions"]
     subject = f"ValidatingAdmissionPolicy '{policy}' with binding '{name}'"
-    if "Audit" in actions:
+    write.annotations.update({f"{policy}/{key}": value for key, value in verdict.annotations.items()})
+    ordinary = [failure for failure in verdict.failures if not failure.always_denies]
+    if "Audit" in actions and ordinary:
         record = {
-            "message": failure.message,
+            "message": ordinary[0].message,
             "policy": policy,
             "binding": name,
-            "expressionIndex": failure.position,
+            "expressionIndex": ordinary[0].position,
+            "validationActions": actions,
         }
-        write.annotations.setdefault(
-            _AUDIT_KEY, orjson.dumps([record | {"validationActions": actions}]).decode()
-        )
+        write.annotations.setdefault(_AUDIT_KEY, orjson.dumps([record]).decode())
     if "Warn" in actions:
-        write.warnings.append(f"Validation failed for {subject}: {failure.message}")
-    if "Deny" in actions:
-        why = f"{subject} denied request: {failure.message}"
-        status = write.refusal(why, causes=[{"message": why}]).status()
-        raise StatusError.from_status(status | {"reason": failure.reason, "code": CODES[failure.reason]})
+        write.warnings += [f"Validation failed for {subject}: {failure.message}" for failure in ordinary]
+    denying = [failure for failure in verdict.failures if failure.always_denies or "Deny" in actions]
+    if not denying:
+        return []
+    why = f"{subject} denied request: {denying[0].message}"
+    status = write.refusal(why, causes=[{"message": why}]).status()
+    return [status | {"reason": denying[0].reason, "code": CODES[denying[0].reason]}]

@@ -100,7 +100,7 @@ class Review:
         if self._is_the_object:
             write.weight = max(write.weight, weight_of(changed))
             changed = await compute(write.weight, self.kind.normalized, changed)
-            write.new = await compute(write.weight, own.normalized, await _converted(changed, self.kind, own))
+            write.new = await compute(write.weight, own.normalized, await self.kind.converted(changed, own))
             return
         gvk = list(_kind_of(changed).values())
         type_name = next((name for name, each in facts()["types"].items() if each.get("gvk") == gvk), "any")
@@ -134,7 +134,7 @@ class Review:
             metadata = {key: obj["metadata"][key] for key in ("name", "namespace", "uid")}
             target = {"kind": "Node", "name": obj["spec"].get("nodeName")}
             return {"kind": "Binding", "apiVersion": "v1", "metadata": metadata, "target": target}
-        return await _converted(obj, own, self.kind) if self._is_the_object else obj
+        return await own.converted(obj, self.kind) if self._is_the_object else obj
 
 
 def _identity(resource: Resource[Any]) -> tuple[str, str, str]:
@@ -146,17 +146,6 @@ def _versions(api: Api, resource: Resource[Any], match_policy: str) -> Iterator[
         yield own
         if match_policy == "Equivalent":
             yield from (kind for kind in api.kinds_stored_with(own) if kind is not own)
-
-
-async def _converted(obj: Object, source: Kind, target: Kind) -> Object:
-    if source.resource == target.resource:
-        return obj
-    objects = [clone(obj)]
-    if source.strategy.conversion:
-        objects = await source.strategy.conversion.to_storage(objects)
-    if target.strategy.conversion:
-        objects = await target.strategy.conversion.from_storage(objects)
-    return objects[0]
 
 
 def _allows(choices: Iterable[str], value: str) -> bool:

@@ -1,6 +1,11 @@
 """DefaultStorageClass, StorageObjectInUseProtection and PersistentVolumeClaimResize."""
 
-from kubekit.api.resources import PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES, STORAGE_CLASSES
+from kubekit.api.resources import (
+    PERSISTENT_VOLUME_CLAIMS,
+    PERSISTENT_VOLUMES,
+    STORAGE_CLASSES,
+    VOLUME_ATTRIBUTES_CLASSES,
+)
 from kubekit.apimachinery.objects import annotations_of
 from kubekit.apiserver.admission import Plugin, Write
 from kubekit.component_helpers.volumes import CLASS_ANNOTATION, class_name_of, default_class_name, wanted_size
@@ -9,6 +14,7 @@ from kubeling.controlplane.context import ControlPlane
 _PROTECTION = (
     (PERSISTENT_VOLUMES, "kubernetes.io/pv-protection"),
     (PERSISTENT_VOLUME_CLAIMS, "kubernetes.io/pvc-protection"),
+    (VOLUME_ATTRIBUTES_CLASSES, "kubernetes.io/vac-protection"),
 )
 
 
@@ -26,7 +32,7 @@ def default_class(plane: ControlPlane) -> Plugin:
 
 
 def in_use_protection(_: ControlPlane) -> Plugin:
-    """Adds the finalizer that keeps a volume or a claim until its controller sees it unused."""
+    """Adds the finalizer that keeps a volume, a claim or an attributes class until its controller sees it unused."""
 
     async def protect(write: Write) -> None:
         for resource, finalizer in _PROTECTION:

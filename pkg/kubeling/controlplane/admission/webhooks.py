@@ -17,14 +17,15 @@ from kubekit.apimachinery.patch import PatchError
 from kubekit.apimachinery.patch.json_patch import apply_json_patch
 from kubekit.apimachinery.tasks import gather_all
 from kubekit.apiserver.admission import Plugin, Write
-from kubekit.cel.expressions import CelError
-from kubeling.controlplane.admission.conditions import Evaluation
+from kubekit.cel.errors import CelError
+from kubekit.cel.expressions import Environment
+from kubekit.cel.interpreter import Scope
+from kubeling.controlplane.admission.conditions import OF_AUTHORIZER, OF_REQUEST, all_hold, evaluate
 from kubeling.controlplane.admission.reviews import Review, is_exempt
 from kubeling.controlplane.context import ControlPlane
+from kubeling.controlplane.webhook_clients import REVIEW_VERSIONS
 
 log = get_logger(__name__)
-
-REVIEW_VERSIONS = ("v1", "v1beta1")
 
 
 def mutating(plane: ControlPlane) -> Plugin:
@@ -72,9 +73,12 @@ class _Webhooks:
         self._configurations = plane.api.mirror(resource)
         # In the order of their configurations' names.
         self.all: list[Object] = []
+        self._environment = Environment(OF_REQUEST | OF_AUTHORIZER)
         self._configurations.on_change(self._reload)
 
     def _reload(self, *_: object) -> None:
+        # A new one, which has forgotten the expressions that are gone.
+        self._environment = Environment(OF_REQUEST | OF_AUTHORIZER)
         ordered = sorted(self._configurations.all(), key=lambda each: each["metadata"]["name"])
         self.all = [hook for configuration in ordered for hook in configuration.get("webhooks", ())]
 
@@ -89,9 +93,7 @@ class _Webhooks:
         name = hook["name"]
         request = await review.request()
         try:
-            if "matchConditions" in hook and not await Evaluation(review, request).all_hold(
-                hook["matchConditions"]
-            ):
+            if "matchConditions" in hook and not await self._meets_conditions(hook, review, request):
                 return False
             response = await self._ask(hook, request)
             patch = self._patch_of(response)
@@ -113,6 +115,13 @@ class _Webhooks:
         if patch:
             await _apply(name, review, request["object"], patch)
         return True
+
+    async def _meets_conditions(self, hook: Object, review: Review, request: Object) -> bool:
+        conditions = hook["matchConditions"]
+        environment = self._environment
+        return await evaluate(
+            review, request, lambda values: all_hold(conditions, environment, Scope(values))
+        )
 
     async def _ask(self, hook: Object, request: Object) -> Object:
         version = next(each for each in hook["admissionReviewVersions"] if each in REVIEW_VERSIONS)

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 from kubekit.api.resource import Resource
+from kubekit.api.resources import API_SERVICES, CUSTOM_RESOURCE_DEFINITIONS, EVENTS, POD_DISRUPTION_BUDGETS
 from kubekit.api.schema import facts
 from kubekit.apimachinery.config_files import nearest
 from kubekit.apiserver.registry.checks import OWN_METADATA
@@ -28,13 +29,17 @@ from kubeling.controlplane.kinds import (
     config_maps,
     controller_revisions,
     cron_jobs,
+    csi_drivers,
     csi_nodes,
+    csi_storage_capacities,
     daemon_sets,
     deployments,
+    device_classes,
     disruption_budgets,
     endpoint_slices,
     endpoints,
     events,
+    flow_schemas,
     ingress_classes,
     ingresses,
     ip_addresses,
@@ -44,30 +49,35 @@ from kubeling.controlplane.kinds import (
     namespaces,
     network_policies,
     nodes,
-    only_stored,
     persistent_volume_claims,
     persistent_volumes,
     pod_templates,
     pods,
     priority_classes,
+    priority_levels,
     replica_sets,
     replication_controllers,
+    resource_claims,
     resource_quotas,
+    resource_slices,
     reviews,
     role_bindings,
     roles,
     runtime_classes,
     secrets,
     service_accounts,
+    service_cidrs,
     services,
     signing_requests,
     stateful_sets,
     storage_classes,
+    volume_attachments,
+    volume_attributes_classes,
     webhook_configurations,
 )
 from kubeling.controlplane.kinds.common.finalizers import finalizer_form
 from kubeling.validation import pod_checks
-from kubeling.validation.common import fields
+from kubeling.validation.common import fields, no_rules
 
 KINDS: list[KindRules] = [
     admission_policies.RULES,
@@ -78,14 +88,18 @@ KINDS: list[KindRules] = [
     config_maps.RULES,
     controller_revisions.RULES,
     cron_jobs.RULES,
+    csi_drivers.RULES,
     csi_nodes.RULES,
+    csi_storage_capacities.RULES,
     daemon_sets.RULES,
     definitions.RULES,
     deployments.RULES,
+    device_classes.RULES,
     disruption_budgets.RULES,
     endpoint_slices.RULES,
     endpoints.RULES,
     events.RULES,
+    flow_schemas.RULES,
     ingress_classes.RULES,
     ingresses.RULES,
     ip_addresses.RULES,
@@ -95,27 +109,36 @@ KINDS: list[KindRules] = [
     namespaces.RULES,
     network_policies.RULES,
     nodes.RULES,
-    only_stored.RULES,
     persistent_volume_claims.RULES,
     persistent_volumes.RULES,
     pod_templates.RULES,
     pods.RULES,
     priority_classes.RULES,
+    priority_levels.RULES,
     replica_sets.RULES,
     replication_controllers.RULES,
+    resource_claims.RULES,
     resource_quotas.RULES,
+    resource_slices.RULES,
     reviews.RULES,
     role_bindings.RULES,
     roles.RULES,
     runtime_classes.RULES,
     secrets.RULES,
     service_accounts.RULES,
+    service_cidrs.RULES,
     services.RULES,
     signing_requests.RULES,
     stateful_sets.RULES,
     storage_classes.RULES,
+    volume_attachments.RULES,
+    volume_attributes_classes.RULES,
     webhook_configurations.RULES,
 ]
+
+
+# The other kinds take a finalizer without a domain only if it is one of Kubernetes' own.
+_WITH_ANY_FINALIZER = (API_SERVICES, CUSTOM_RESOURCE_DEFINITIONS, EVENTS, POD_DISRUPTION_BUDGETS)
 
 
 def install_kinds(plane: ControlPlane) -> None:
@@ -130,7 +153,8 @@ def install_kinds(plane: ControlPlane) -> None:
     _require_known_types([*defaults, *checks])
     for row in facts()["resources"]:
         resource = Resource[Any](row["group"], row["version"], row["kind"], row["plural"], row["namespaced"])
-        plane.api.install(Kind.from_table(row, strategies.get(resource, Strategy()), defaults, checks))
+        own_checks = checks | {OWN_METADATA: no_rules} if resource in _WITH_ANY_FINALIZER else checks
+        plane.api.install(Kind.from_table(row, strategies.get(resource, Strategy()), defaults, own_checks))
 
 
 def _require_known_types(type_names: list[str]) -> None:

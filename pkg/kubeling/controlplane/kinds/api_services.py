@@ -13,7 +13,7 @@ from kubekit.apiserver.registry.strategy import Column, Strategy
 from kubekit.component_helpers.pod_defaults import constants
 from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
 from kubeling.controlplane.webhook_clients import check_service_reference
-from kubeling.validation.common import between, fields
+from kubeling.validation.common import between, fields, needs
 
 _FORMS = fields(
     group=names.dns_subdomain,
@@ -36,14 +36,14 @@ def _prepare(write: Write) -> None:
 
 def _validate(api_service: APIService) -> Errors:
     spec = api_service["spec"]
-    name = api_service["metadata"].get("name", "")
-    if name != (wanted := f"{spec.get('version', '')}.{spec.get('group', '')}"):
-        yield invalid("metadata.name", name, f'must be `spec.version+"."+spec.group`: "{wanted}"')
+    wanted = f"{spec.get('version', '')}.{spec.get('group', '')}"
+    for key in "name", "generateName":
+        if (name := api_service["metadata"].get(key, wanted)) != wanted:
+            yield invalid(f"metadata.{key}", name, f'must be `spec.version+"."+spec.group`: "{wanted}"')
     yield from _FORMS(spec, "spec")
-    if "version" not in spec or ("group" not in spec and spec["version"] != "v1"):
-        yield required(
-            "spec.group" if "version" in spec else "spec.version", "only v1 may have an empty group"
-        )
+    yield from needs(spec, "spec", "version")
+    if "group" not in spec and spec.get("version") != "v1":
+        yield required("spec.group", "only v1 may have an empty group")
     if "service" not in spec:
         for key in {"caBundle", "insecureSkipTLSVerify"} & spec.keys():
             yield invalid(f"spec.{key}", "", f"local APIs may not have {key}")
@@ -71,7 +71,11 @@ def _strategies(_: ControlPlane) -> Strategies:
     columns = [NAME, Column("Service", _service), Column("Available", _available), AGE]
     return {
         API_SERVICES: Strategy(
-            check_name=names.path_segment, prepare=_prepare, validate=_validate, columns=columns
+            check_name=names.path_segment,
+            prepare=_prepare,
+            validate=_validate,
+            update_needs_version=True,
+            columns=columns,
         )
     }
 

@@ -2,11 +2,12 @@
 
 from kubekit.api.apps_v1 import ControllerRevision
 from kubekit.api.resources import CONTROLLER_REVISIONS
+from kubekit.apimachinery.field_errors import Errors, required
 from kubekit.apimachinery.objects import controller_of
 from kubekit.apiserver.endpoints.tables import AGE, NAME, NONE, number_column
 from kubekit.apiserver.registry.strategy import Column, Strategy, immutable_paths
 from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
-from kubeling.validation.common import fields, non_negative
+from kubeling.validation.common import holds, non_negative
 
 
 def _owner(revision: ControllerRevision) -> str:
@@ -20,6 +21,7 @@ def _owner(revision: ControllerRevision) -> str:
 def _strategies(_: ControlPlane) -> Strategies:
     return {
         CONTROLLER_REVISIONS: Strategy(
+            rechecks_prefix=False,
             validate_update=immutable_paths("data"),
             escapes_as_go=True,
             columns=[
@@ -32,4 +34,10 @@ def _strategies(_: ControlPlane) -> Strategies:
     }
 
 
-RULES = KindRules(_strategies, checks={"apps.v1.ControllerRevision": fields(revision=non_negative)})
+def _check_revision(revision: ControllerRevision, _: str) -> Errors:
+    yield from holds(non_negative, revision["revision"], "revision")
+    if not isinstance(revision.get("data"), dict):
+        yield required("data", "must be an object")
+
+
+RULES = KindRules(_strategies, checks={"apps.v1.ControllerRevision": _check_revision})

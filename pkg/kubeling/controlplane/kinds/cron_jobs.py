@@ -1,15 +1,25 @@
 """CronJobs: a Job on a schedule."""
 
+from collections.abc import Iterator
+
 from kubekit.api.batch_v1 import CronJob
 from kubekit.api.resources import CRON_JOBS
 from kubekit.apimachinery.field_errors import Errors, invalid, unsupported
+from kubekit.apiserver.admission import Write
 from kubekit.apiserver.endpoints.tables import AGE, NAME, NONE, age_of, text_column
 from kubekit.apiserver.registry.strategy import Column, Strategy, spec_of
 from kubekit.component_helpers.cron import Schedule, zone_named
 from kubekit.component_helpers.pod_defaults import constants
 from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
-from kubeling.controlplane.kinds.common.workloads import selector_text, template_columns
+from kubeling.controlplane.kinds.common.pod_features import switched_off_in_pod
+from kubeling.controlplane.kinds.common.workloads import (
+    changes_spec,
+    host_name_warnings,
+    selector_text,
+    template_columns,
+)
 from kubeling.validation.common import fields, non_negative
+from kubeling.validation.warnings import pod_warnings
 
 _LONGEST_CRON_JOB_NAME = 52  # a Job's name adds 11 characters, and must fit in a label
 
@@ -44,6 +54,15 @@ def _check_cron_job(cron_job: CronJob, _: str) -> Errors:
         yield unsupported("spec.jobTemplate.spec.manualSelector", True, ["nil", "false"])
 
 
+def _warn(write: Write) -> Iterator[str]:
+    if not write.old:
+        yield from host_name_warnings(write.name)
+    if changes_spec(write):
+        yield from pod_warnings(
+            write.new["spec"]["jobTemplate"]["spec"]["template"], "spec.jobTemplate.spec.template"
+        )
+
+
 def _last_schedule(cron_job: CronJob) -> str:
     last = cron_job["status"].get("lastScheduleTime")
     return age_of(last) if last else NONE
@@ -56,6 +75,9 @@ def _job_selector(cron_job: CronJob) -> str:
 def _strategies(_: ControlPlane) -> Strategies:
     return {
         CRON_JOBS: Strategy(
+            rechecks_prefix=False,
+            switched_off=switched_off_in_pod("spec.jobTemplate.spec.template.spec"),
+            warn=_warn,
             generation_of=spec_of,
             columns=[
                 NAME,

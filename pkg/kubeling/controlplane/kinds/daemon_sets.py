@@ -1,6 +1,6 @@
 """DaemonSets: one pod on each node."""
 
-from kubekit.api.apps_v1 import DaemonSetSpec, RollingUpdateDaemonSet
+from kubekit.api.apps_v1 import DaemonSet, DaemonSetSpec, RollingUpdateDaemonSet
 from kubekit.api.resources import DAEMON_SETS
 from kubekit.apimachinery.field_errors import Errors, invalid, required
 from kubekit.apimachinery.objects import annotations_of
@@ -11,23 +11,37 @@ from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
 from kubeling.controlplane.kinds.common.workloads import (
     COUNTING_STATUS,
     SELECTOR_COLUMN,
+    SWITCHED_OFF,
     TEMPLATE_COLUMNS,
-    ZERO,
-    check_replicated,
     default_rolling_update,
+    is_zero,
+    replicated,
+    template_warnings,
 )
-from kubeling.validation.common import all_of, count_or_share, fields
+from kubeling.validation.common import count_or_share, fields, if_present, non_negative, one_of
 
 _TEMPLATE_GENERATION = "deprecated.daemonset.template.generation"
 
 
-def _default_daemon_set(spec: DaemonSetSpec) -> None:
+def _default_daemon_set(daemon_set: DaemonSet) -> None:
+    daemon_set["metadata"].setdefault("annotations", {}).setdefault(_TEMPLATE_GENERATION, "0")
+    spec = daemon_set["spec"]
     spec.setdefault("revisionHistoryLimit", 10)
     default_rolling_update(spec["updateStrategy"], maxUnavailable=1, maxSurge=0)
 
 
-def _check_daemon_rollout(limits: RollingUpdateDaemonSet, path: str) -> Errors:
-    surges, disrupts = (limits.get(name, 0) not in ZERO for name in ("maxSurge", "maxUnavailable"))
+def _check_strategy(spec: DaemonSetSpec, path: str) -> Errors:
+    yield from fields(revisionHistoryLimit=non_negative)(spec, path)
+    strategy = spec["updateStrategy"]
+    yield from one_of(strategy["type"], f"{path}.updateStrategy", "OnDelete", "RollingUpdate")
+    if strategy["type"] == "RollingUpdate":
+        yield from _check_rollout(strategy["rollingUpdate"], f"{path}.updateStrategy.rollingUpdate")
+
+
+def _check_rollout(limits: RollingUpdateDaemonSet, path: str) -> Errors:
+    yield from if_present(maxUnavailable=count_or_share, maxSurge=count_or_share)(limits, path)
+    surges = not is_zero(limits["maxSurge"])
+    disrupts = not is_zero(limits["maxUnavailable"])
     if surges and disrupts:
         yield invalid(
             f"{path}.maxSurge", limits["maxSurge"], "may not be set when maxUnavailable is non-zero"
@@ -46,6 +60,8 @@ def _count_template_changes(write: Write) -> None:
 def _strategies(_: ControlPlane) -> Strategies:
     return {
         DAEMON_SETS: Strategy(
+            switched_off=SWITCHED_OFF,
+            warn=template_warnings,
             prepare=_count_template_changes,
             parts=COUNTING_STATUS,
             validate_update=immutable_paths("spec.selector"),
@@ -71,11 +87,6 @@ def _strategies(_: ControlPlane) -> Strategies:
 
 RULES = KindRules(
     _strategies,
-    defaults={"apps.v1.DaemonSetSpec": _default_daemon_set},
-    checks={
-        "apps.v1.DaemonSetSpec": check_replicated,
-        "apps.v1.RollingUpdateDaemonSet": all_of(
-            _check_daemon_rollout, fields(maxUnavailable=count_or_share, maxSurge=count_or_share)
-        ),
-    },
+    defaults={"apps.v1.DaemonSet": _default_daemon_set},
+    checks={"apps.v1.DaemonSetSpec": replicated(_check_strategy)},
 )

@@ -1,24 +1,23 @@
 """Endpoints: all the addresses behind a Service in one object. EndpointSlices have taken their place."""
 
-from kubekit.api.core_v1 import Endpoints
+from collections.abc import Iterator
+
+from kubekit.api.core_v1 import Endpoints, EndpointSubset
 from kubekit.api.resources import ENDPOINTS
 from kubekit.apimachinery import names
 from kubekit.apimachinery.field_errors import Errors, required
+from kubekit.apiserver.admission import Write
 from kubekit.apiserver.endpoints.tables import AGE, NAME, NONE
 from kubekit.apiserver.registry.strategy import Column, Strategy
 from kubekit.component_helpers.pod_defaults import constants
 from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
-from kubeling.controlplane.kinds.common.networking import (
-    check_named_ports,
-    check_port,
-    first_few,
-    is_api_service,
-)
-from kubeling.validation.common import fields, reachable_ip
+from kubeling.controlplane.kinds.common.networking import check_port, first_few, is_api_service
+from kubeling.validation.addresses import ip_warnings, reachable_ip
+from kubeling.validation.common import if_present, items_of, needs
 
 
 def _check_endpoints(endpoints: Endpoints, _: str) -> Errors:
-    check = fields(
+    check = if_present(
         ip=names.ip_address if is_api_service(endpoints) else reachable_ip,
         hostname=names.dns_label,
         nodeName=names.dns_subdomain,
@@ -34,6 +33,18 @@ def _check_endpoints(endpoints: Endpoints, _: str) -> Errors:
                 yield from check(address, f"subsets[{index}].{name}[{position}]")
 
 
+def _check_subset(subset: EndpointSubset, path: str) -> Errors:
+    for port, where in items_of(subset, "ports", path) if len(subset.get("ports", ())) > 1 else ():
+        yield from needs(port, where, "name")
+
+
+def _warn(write: Write) -> Iterator[str]:
+    for subset, at_subset in items_of(write.new, "subsets", ""):
+        for name in "addresses", "notReadyAddresses":
+            for address, where in items_of(subset, name, at_subset):
+                yield from ip_warnings(address["ip"], f"{where}.ip")
+
+
 def _endpoints(endpoints: Endpoints) -> str:
     targets = [
         address["ip"] + suffix
@@ -45,7 +56,14 @@ def _endpoints(endpoints: Endpoints) -> str:
 
 
 def _strategies(_: ControlPlane) -> Strategies:
-    return {ENDPOINTS: Strategy(create_on_update=True, columns=[NAME, Column("Endpoints", _endpoints), AGE])}
+    return {
+        ENDPOINTS: Strategy(
+            deprecation="v1 Endpoints is deprecated in v1.33+; use discovery.k8s.io/v1 EndpointSlice",
+            warn=_warn,
+            create_on_update=True,
+            columns=[NAME, Column("Endpoints", _endpoints), AGE],
+        )
+    }
 
 
 RULES = KindRules(
@@ -53,7 +71,7 @@ RULES = KindRules(
     defaults={"core.v1.EndpointPort": constants(protocol="TCP")},
     checks={
         "core.v1.Endpoints": _check_endpoints,
-        "core.v1.EndpointSubset": check_named_ports,
+        "core.v1.EndpointSubset": _check_subset,
         "core.v1.EndpointPort": check_port,
     },
 )

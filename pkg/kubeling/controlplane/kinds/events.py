@@ -10,8 +10,8 @@ from kubekit.api.core_v1 import Event
 from kubekit.api.resource import Resource
 from kubekit.api.resources import EVENTS, EVENTS_V1_EVENTS
 from kubekit.apimachinery import clock, names
-from kubekit.apimachinery.field_errors import Errors, invalid, required
-from kubekit.apimachinery.objects import Object
+from kubekit.apimachinery.field_errors import Errors, FieldError, invalid
+from kubekit.apimachinery.objects import MAX_INT32, Object
 from kubekit.apimachinery.tasks import every
 from kubekit.apimachinery.times import parse_time
 from kubekit.apiserver.endpoints.tables import NAME, age_of, text_column
@@ -28,6 +28,7 @@ from kubekit.apiserver.storage.entry import Entry, Key
 from kubekit.apiserver.storage.mirror import collection_name
 from kubekit.apiserver.storage.store import Stale
 from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
+from kubeling.validation.common import at_most_bytes, between, fields, holds, needs, one_of
 
 _COLLECTION = collection_name("", EVENTS.plural)
 _CORE_NAMES = {
@@ -40,26 +41,56 @@ _CORE_NAMES = {
     "deprecatedCount": "count",
 }
 _SUBJECT_FIELDS = ("kind", "namespace", "name", "uid", "apiVersion", "resourceVersion", "fieldPath")
-_LONGEST_NOTE = 1024
+_check_lengths = fields(
+    reportingInstance=at_most_bytes(128),
+    action=at_most_bytes(128),
+    reason=at_most_bytes(128),
+    message=at_most_bytes(1024),
+)
 
 
 def _check_event(event: Event, _: str) -> Errors:
+    """An event with an `eventTime` is of the newer sort, and must say more."""
     about = event["involvedObject"].get("namespace")
     own = event["metadata"].get("namespace")
-    if not event.get("eventTime") and (about or "default") != own:
-        yield invalid("involvedObject.namespace", about or "", "does not match event.namespace")
+    if not event.get("eventTime"):
+        if (about or "default") != own:
+            yield invalid("involvedObject.namespace", about or "", "does not match event.namespace")
+        return
+    if not about and own not in ("default", "kube-system"):
+        yield invalid("involvedObject.namespace", "", "does not match event.namespace")
+    yield from holds(names.qualified_name, event["reportingComponent"], "reportingComponent")
+    yield from needs(event, "", "reportingInstance", "action", "reason")
+    yield from _check_lengths(event, "")
 
 
-def _check_new_event(event: events_v1.Event, _: str) -> Errors:
-    if not event.get("eventTime") and not event.get("deprecatedFirstTimestamp"):
-        yield required("eventTime")
-    if event.get("eventTime"):
-        needed = "type", "reportingController", "reportingInstance", "action", "reason"
-        yield from (required(name) for name in needed if name not in event)
-        if len(event.get("note", "").encode()) > _LONGEST_NOTE:
-            yield invalid("note", "", f"can have at most {_LONGEST_NOTE} characters")
-    if event.get("type", "Normal") not in ("Normal", "Warning"):
-        yield invalid("type", event["type"], "must be Normal or Warning")
+def _validate_new_event(event: events_v1.Event) -> Errors:
+    """events.k8s.io asks more of an event than the core API does."""
+    yield from needs(event, "", "eventTime")
+    yield from one_of(event.get("type", ""), "type", "Normal", "Warning")
+    for name in "deprecatedFirstTimestamp", "deprecatedLastTimestamp", "deprecatedCount", "deprecatedSource":
+        if event.get(name):
+            yield invalid(_CORE_NAMES[name], "", "needs to be unset")
+
+
+def _check_new_event(event: events_v1.Event, path: str) -> Errors:
+    as_stored = {"reportingComponent": ""} | _renamed(dict(event), _CORE_NAMES)
+    yield from map(_in_new_names, _check_event(cast(Event, as_stored), path))
+    if series := event.get("series"):
+        yield from holds(between(2, MAX_INT32), series["count"], "series.count")
+        yield from needs(series, "series", "lastObservedTime")
+
+
+def _validate_event_update(new: Object, old: Object) -> Errors:
+    fixed = immutable_paths(
+        *_CORE_NAMES.values(), "reason", "type", "eventTime", "action", "related", "reportingInstance"
+    )
+    yield from map(_in_new_names, fixed(_renamed(new, _CORE_NAMES), _renamed(old, _CORE_NAMES)))
+
+
+def _in_new_names(fault: FieldError) -> FieldError:
+    """Only this field is blamed under its name in events.k8s.io."""
+    return fault._replace(path=fault.path.replace("reportingComponent", "reportingController"))
 
 
 class _Expiry:
@@ -159,6 +190,7 @@ def _strategies(plane: ControlPlane) -> Strategies:
     return {
         EVENTS: Strategy(
             check_name=names.path_segment,
+            rechecks_prefix=False,
             create_on_update=True,
             selectable={
                 "source": _component,
@@ -167,9 +199,8 @@ def _strategies(plane: ControlPlane) -> Strategies:
             columns=_COLUMNS,
         ),
         EVENTS_V1_EVENTS: Strategy(
-            validate_update=immutable_paths(
-                *_CORE_NAMES, "reason", "type", "eventTime", "action", "related", "reportingInstance"
-            ),
+            validate_creation=_validate_new_event,
+            validate_update=_validate_event_update,
             create_on_update=True,
             columns=[_column_of_new_api(column) for column in _COLUMNS],
             conversion=Conversion(

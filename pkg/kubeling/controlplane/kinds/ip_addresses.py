@@ -1,19 +1,13 @@
 """IPAddresses: one for each cluster IP that is in use, so that none is given twice."""
 
-from ipaddress import ip_address
-
 from kubekit.api.networking_v1 import IPAddress
 from kubekit.api.resources import IP_ADDRESSES
+from kubekit.apimachinery import names
 from kubekit.apiserver.endpoints.tables import NAME, NONE
-from kubekit.apiserver.registry.strategy import Column, Strategy
+from kubekit.apiserver.registry.strategy import Column, Strategy, immutable_paths
 from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
-
-
-def _address_as_name(name: str) -> str | None:
-    try:
-        return None if str(ip_address(name)) == name else "must be an IP address in its canonical form"
-    except ValueError:
-        return "must be an IP address"
+from kubeling.validation.addresses import strict_ip
+from kubeling.validation.common import fields
 
 
 def _parent(address: IPAddress) -> str:
@@ -22,7 +16,20 @@ def _parent(address: IPAddress) -> str:
 
 
 def _strategies(_: ControlPlane) -> Strategies:
-    return {IP_ADDRESSES: Strategy(check_name=_address_as_name, columns=[NAME, Column("ParentRef", _parent)])}
+    return {
+        IP_ADDRESSES: Strategy(
+            check_name=strict_ip,
+            validate_update=immutable_paths("spec.parentRef"),
+            columns=[NAME, Column("ParentRef", _parent)],
+        )
+    }
 
 
-RULES = KindRules(_strategies)
+_check_parent = fields(
+    group=names.dns_subdomain,
+    resource=names.path_segment,
+    namespace=names.path_segment,
+    name=names.path_segment,
+)
+
+RULES = KindRules(_strategies, checks={"networking.v1.ParentReference": _check_parent})

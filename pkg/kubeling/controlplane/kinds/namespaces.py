@@ -1,6 +1,6 @@
 """Namespaces: `spec.finalizers` keeps one until the namespace controller has emptied it."""
 
-from kubekit.api.core_v1 import Namespace
+from kubekit.api.core_v1 import Namespace, NamespaceSpec
 from kubekit.api.resources import NAMESPACES
 from kubekit.apimachinery import names
 from kubekit.apimachinery.field_errors import Errors, invalid
@@ -10,7 +10,7 @@ from kubekit.apiserver.endpoints.tables import AGE, NAME
 from kubekit.apiserver.registry.strategy import Column, Part, Strategy, take_status
 from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
 from kubeling.controlplane.kinds.common.finalizers import finalizer_form
-from kubeling.validation.common import all_of, fields
+from kubeling.validation.common import holds
 
 _NAME_LABEL = "kubernetes.io/metadata.name"
 
@@ -30,6 +30,12 @@ def _prepare(write: Write) -> None:
             finalizers.append("kubernetes")
     elif write.subresource != "finalize":
         namespace["spec"] = write.old["spec"]
+
+
+def _check_finalizers(spec: NamespaceSpec, path: str) -> Errors:
+    for name in spec.get("finalizers", ()):
+        yield from holds(names.qualified_name, name, f"{path}.finalizers")
+        yield from holds(finalizer_form, name, f"{path}.finalizers")
 
 
 def _begin_deletion(namespace: Namespace) -> None:
@@ -66,9 +72,5 @@ def _strategies(_: ControlPlane) -> Strategies:
 RULES = KindRules(
     _strategies,
     defaults={"core.v1.Namespace": _default},
-    checks={
-        "core.v1.NamespaceSpec": all_of(
-            fields(finalizers=names.qualified_name), fields(finalizers=finalizer_form)
-        )
-    },
+    checks={"core.v1.NamespaceSpec": _check_finalizers},
 )

@@ -1,14 +1,27 @@
 """Nodes: the machines on which pods run."""
 
-from kubekit.api.core_v1 import Node, NodeSpec
+from collections.abc import Iterator
+
+from kubekit.api.core_v1 import Node, NodeStatus
 from kubekit.api.resources import NODES
+from kubekit.apimachinery import names
 from kubekit.apimachinery.field_errors import Errors, duplicate, forbidden, invalid
 from kubekit.apimachinery.objects import condition_of, labels_of
-from kubekit.apimachinery.quantity import Quantity
+from kubekit.apiserver.admission import Write
 from kubekit.apiserver.endpoints.tables import AGE, NAME, NONE, joined, text_column
-from kubekit.apiserver.registry.strategy import Column, Part, Strategy, take_status, text_at
+from kubekit.apiserver.registry.checks import taking_over
+from kubekit.apiserver.registry.strategy import (
+    Column,
+    Strategy,
+    status_checked_by,
+    text_at,
+)
+from kubekit.apiserver.registry.switched_off import SwitchedOff
 from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
-from kubeling.validation.common import all_of, cidr, fields, is_extended
+from kubeling.validation.addresses import cidr, cidr_warnings, one_of_each_family
+from kubeling.validation.amounts import check_amount
+from kubeling.validation.common import fields, if_present, items_of, one_of, positive, repeats
+from kubeling.validation.placement import EFFECTS
 
 _ROLE_PREFIX = "node-role.kubernetes.io/"
 
@@ -24,32 +37,51 @@ def _default(node: Node) -> None:
         status.setdefault("allocatable", dict(status["capacity"]))
 
 
-def _check_node(spec: NodeSpec, path: str) -> Errors:
-    seen = set()
-    for index, taint in enumerate(spec.get("taints", ())):
-        if (taint["key"], taint["effect"]) in seen:
-            yield duplicate(f"{path}.taints[{index}]", taint)
-        seen.add((taint["key"], taint["effect"]))
+def _check_node(node: Node, _: str) -> Errors:
+    spec = node["spec"]
+    taints = spec.get("taints", [])
+    for index, taint in enumerate(taints):
+        where = f"metadata.taints[{index}]"
+        yield from if_present(key=names.qualified_name, value=names.label_value)(taint, where)
+        yield from one_of(taint["effect"], f"{where}.effect", *EFFECTS)
+    for index, _pair in repeats((taint["key"], taint["effect"]) for taint in taints):
+        yield duplicate(f"metadata.taints[{index}]", taints[index])
+    yield from fields(podCIDRs=cidr)(spec, "spec")
+    if len(ranges := spec.get("podCIDRs", [])) > 1 and not one_of_each_family(ranges):
+        yield invalid("spec.podCIDRs", ranges, "may have one range of each IP family")
+    yield from _check_amounts(node["status"])
+
+
+def _warn(write: Write) -> Iterator[str]:
+    spec = write.new["spec"]
+    if "externalID" in spec:
+        yield "spec.externalID: deprecated, and without effect"
+    for text, where in items_of(spec, "podCIDRs", "spec"):
+        yield from cidr_warnings(text, where)
 
 
 def _validate_update(new: Node, old: Node) -> Errors:
     for name in "podCIDRs", "providerID":
         if name in old["spec"] and new["spec"].get(name) != old["spec"].get(name):
             yield forbidden(f"spec.{name}", f'node updates may not change {name} except from "" to valid')
+    if new["spec"].get("externalID") != old["spec"].get("externalID"):
+        yield forbidden("spec.externalID", "may not be updated")
 
 
-def _validate_status(new: Node, _: Node) -> Errors:
-    status = new.get("status", {})
+def _check_amounts(status: NodeStatus) -> Errors:
     for part, amounts in (
         ("capacity", status.get("capacity", {})),
         ("allocatable", status.get("allocatable", {})),
     ):
         for name, text in amounts.items():
-            amount = Quantity.parse(text)
-            if amount.nanos < 0:
-                yield invalid(f"status.{part}.{name}", text, "must be greater than or equal to 0")
-            elif (name == "pods" or is_extended(name)) and amount.millis % 1000:
-                yield invalid(f"status.{part}.{name}", text, "must be an integer")
+            yield from check_amount(name, text, f"status.{part}.{name}")
+
+
+def _check_status(status: NodeStatus, path: str) -> Errors:
+    yield from _check_amounts(status)
+    for index, address in repeats((each["type"], each["address"]) for each in status.get("addresses", ())):
+        yield duplicate(f"{path}.addresses[{index}]", address)
+    yield from fields(capacity=positive)(status["nodeInfo"].get("swap", {}), f"{path}.nodeInfo.swap")
 
 
 def _status(node: Node) -> str:
@@ -76,7 +108,9 @@ def _strategies(plane: ControlPlane) -> Strategies:
         NODES: Strategy(
             validate_update=_validate_update,
             creates_with_status=True,
-            parts={"status": Part(take_status, _validate_status)},
+            switched_off=SwitchedOff("spec.configSource", "status.config"),
+            warn=_warn,
+            parts=status_checked_by(_check_status),
             handlers={"proxy": plane.proxy.to_node},
             selectable={"spec.unschedulable": text_at("spec.unschedulable", "false")},
             columns=[
@@ -100,5 +134,5 @@ def _strategies(plane: ControlPlane) -> Strategies:
 RULES = KindRules(
     _strategies,
     defaults={"core.v1.Node": _default},
-    checks={"core.v1.NodeSpec": all_of(_check_node, fields(podCIDRs=cidr))},
+    checks={"core.v1.Node": taking_over(_check_node)},
 )

@@ -1,44 +1,51 @@
 """PersistentVolumes: storage that outlives the pods that use it."""
 
+from collections.abc import Iterator
+
 from kubekit.api.core_v1 import PersistentVolume
 from kubekit.api.resources import PERSISTENT_VOLUMES
 from kubekit.apimachinery import clock
-from kubekit.apimachinery.field_errors import Errors, forbidden, required, unsupported
+from kubekit.apimachinery.field_errors import Errors, forbidden, immutable
+from kubekit.apimachinery.objects import annotations_of
 from kubekit.apiserver.admission import Write
 from kubekit.apiserver.endpoints.tables import AGE, NAME, text_column
-from kubekit.apiserver.registry.strategy import Column, Strategy, immutable_paths
+from kubekit.apiserver.registry.checks import taking_over
+from kubekit.apiserver.registry.strategy import Column, Strategy
 from kubekit.component_helpers.pod_defaults import constants
 from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
+from kubeling.controlplane.kinds.common.volume_specs import SOURCE_ORDER, check_volume_spec
 from kubeling.controlplane.kinds.common.volumes import (
     CLASSES,
     STATUS,
     VOLUME_MODE,
     changed_fields,
+    class_annotation_warnings,
     modes_column,
 )
-from kubeling.validation.common import exactly_one
-from kubeling.validation.volumes import VOLUME_SETTINGS, check_size_and_modes
+from kubeling.validation.common import items_of
+from kubeling.validation.placement import node_term_warnings
+from kubeling.validation.volume_sources import removed_source_warnings
+
+_MOUNT_OPTIONS = "volume.beta.kubernetes.io/mount-options"
 
 
-def _check_persistent_volume(volume: PersistentVolume, _: str) -> Errors:
-    spec = volume["spec"]
-    capacity = spec.get("capacity", {})
-    yield from check_size_and_modes(
-        spec, "spec", capacity.get("storage"), "spec.capacity[storage]" if capacity else "spec.capacity"
-    )
-    if capacity.keys() - {"storage"}:
-        yield unsupported("spec.capacity", capacity, ["storage"])
-    yield from exactly_one("volume type", *sorted(spec.keys() - VOLUME_SETTINGS))(spec, "spec")
-    if "local" in spec and "nodeAffinity" not in spec:
-        yield required("spec.nodeAffinity", "Local volume requires node affinity")
-    if "nodeAffinity" in spec and "required" not in spec["nodeAffinity"]:
-        yield required("spec.nodeAffinity.required", "must specify required node constraints")
-    if spec["persistentVolumeReclaimPolicy"] == "Recycle" and not spec.get("hostPath", {}).get(
-        "path", "x"
-    ).strip("/."):
-        yield forbidden(
-            "spec.persistentVolumeReclaimPolicy", "may not be 'recycle' for a hostPath mount of '/'"
-        )
+def _default(volume: PersistentVolume) -> None:
+    constants(persistentVolumeReclaimPolicy="Retain", volumeMode="Filesystem")(volume["spec"])
+
+
+def _warn(write: Write) -> Iterator[str]:
+    if write.subresource:
+        return
+    spec = write.new["spec"]
+    yield from class_annotation_warnings(write.new)
+    if _MOUNT_OPTIONS in annotations_of(write.new):
+        yield f'metadata.annotations[{_MOUNT_OPTIONS}]: deprecated; use "mountOptions" instead'
+    if spec["persistentVolumeReclaimPolicy"] == "Recycle":
+        yield "spec.persistentVolumeReclaimPolicy: Recycle is deprecated; let a storage class provision instead"
+    selector = spec.get("nodeAffinity", {}).get("required", {})
+    for term, where in items_of(selector, "nodeSelectorTerms", "spec.nodeAffinity.required"):
+        yield from node_term_warnings(term, where)
+    yield from removed_source_warnings(spec.keys() - {"flocker", "quobyte"}, "spec")
 
 
 def _stamp_phase(write: Write) -> None:
@@ -52,12 +59,16 @@ def _stamp_phase(write: Write) -> None:
 
 
 def _validate_volume_update(new: PersistentVolume, old: PersistentVolume) -> Errors:
-    if changed_fields(new["spec"], old["spec"]) - VOLUME_SETTINGS:
+    if changed_fields(new["spec"], old["spec"]).intersection(SOURCE_ORDER):
         yield forbidden(
             "spec.persistentvolumesource", "spec.persistentvolumesource is immutable after creation"
         )
-    fixed = ["spec.volumeMode", *(["spec.nodeAffinity"] if "nodeAffinity" in old["spec"] else [])]
-    yield from immutable_paths(*fixed)(new, old)
+    for name in sorted(
+        changed_fields(new["spec"], old["spec"]) & old["spec"].keys() & {"volumeMode", "nodeAffinity"}
+    ):
+        yield immutable(name, new["spec"].get(name))
+    if "volumeAttributesClassName" in old["spec"] and "volumeAttributesClassName" not in new["spec"]:
+        yield forbidden("spec.volumeAttributesClassName", "may not be removed")
 
 
 def _claim(volume: PersistentVolume) -> str:
@@ -68,6 +79,7 @@ def _claim(volume: PersistentVolume) -> str:
 def _strategies(_: ControlPlane) -> Strategies:
     return {
         PERSISTENT_VOLUMES: Strategy(
+            warn=_warn,
             prepare=_stamp_phase,
             validate_update=_validate_volume_update,
             returns_deleted_object=True,
@@ -90,10 +102,9 @@ def _strategies(_: ControlPlane) -> Strategies:
 RULES = KindRules(
     _strategies,
     defaults={
-        "core.v1.PersistentVolumeSpec": constants(
-            persistentVolumeReclaimPolicy="Retain", volumeMode="Filesystem"
-        ),
+        "core.v1.PersistentVolume": _default,
+        "core.v1.AzureFilePersistentVolumeSource": constants(secretNamespace=None),
         "core.v1.PersistentVolumeStatus": constants(phase="Pending"),
     },
-    checks={"core.v1.PersistentVolume": _check_persistent_volume},
+    checks={"core.v1.PersistentVolumeSpec": taking_over(check_volume_spec)},
 )

@@ -34,6 +34,7 @@ def _validate_priority_update(new: PriorityClass, old: PriorityClass) -> Errors:
 def _strategies(_: ControlPlane) -> Strategies:
     return {
         PRIORITY_CLASSES: Strategy(
+            rechecks_prefix=False,
             validate_update=_validate_priority_update,
             generation_of=lambda priority: priority["value"],
             columns=[

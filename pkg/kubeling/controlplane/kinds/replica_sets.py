@@ -15,8 +15,10 @@ from kubeling.controlplane.kinds.common.workloads import (
     COUNTING_STATUS,
     REPLICA_COUNTS,
     SELECTOR_COLUMN,
+    SWITCHED_OFF,
     TEMPLATE_COLUMNS,
-    check_replicated,
+    name_and_template_warnings,
+    replicated,
     selector_of,
 )
 
@@ -24,6 +26,8 @@ from kubeling.controlplane.kinds.common.workloads import (
 def _strategies(_: ControlPlane) -> Strategies:
     return {
         REPLICA_SETS: Strategy(
+            switched_off=SWITCHED_OFF,
+            warn=name_and_template_warnings,
             validate_update=immutable_paths("spec.selector"),
             generation_of=spec_of,
             parts=COUNTING_STATUS,
@@ -37,5 +41,5 @@ def _strategies(_: ControlPlane) -> Strategies:
 RULES = KindRules(
     _strategies,
     defaults={"apps.v1.ReplicaSetSpec": constants(replicas=1)},
-    checks={"apps.v1.ReplicaSetSpec": check_replicated},
+    checks={"apps.v1.ReplicaSetSpec": replicated()},
 )

@@ -10,10 +10,13 @@ from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
 from kubeling.controlplane.kinds.common.workloads import (
     COUNTING_STATUS,
     REPLICA_COUNTS,
+    SWITCHED_OFF,
     TEMPLATE_COLUMNS,
     check_runs_forever,
     check_selects_template,
+    name_and_template_warnings,
 )
+from kubeling.validation.common import fields, non_negative
 
 
 def _default_replication_controller(controller: ReplicationController) -> None:
@@ -24,6 +27,7 @@ def _default_replication_controller(controller: ReplicationController) -> None:
 
 def _check_replication_controller(spec: ReplicationControllerSpec, path: str) -> Errors:
     yield from (required(f"{path}.{name}") for name in ("selector", "template") if name not in spec)
+    yield from fields(replicas=non_negative, minReadySeconds=non_negative)(spec, path)
     if "template" in spec:
         yield from check_selects_template(Selector.from_labels(spec.get("selector", {})), spec, path)
         yield from check_runs_forever(spec, path)
@@ -36,6 +40,8 @@ def _plain_selector(controller: ReplicationController) -> str:
 def _strategies(_: ControlPlane) -> Strategies:
     return {
         REPLICATION_CONTROLLERS: Strategy(
+            switched_off=SWITCHED_OFF,
+            warn=name_and_template_warnings,
             generation_of=spec_of,
             orphans_by_default=True,
             parts=COUNTING_STATUS,

@@ -8,17 +8,24 @@ from starlette.types import ASGIApp
 
 from kubekit.api import resources
 from kubekit.api.resource import Resource
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import BadRequest, Invalid, Unauthorized
-from kubekit.apimachinery.field_errors import Errors, FieldError, invalid
-from kubekit.apimachinery.objects import Object, dig
-from kubekit.apiserver.endpoints.bodies import read_object
+from kubekit.apimachinery.field_errors import Errors, FieldError, invalid, required
+from kubekit.apimachinery.objects import Object
+from kubekit.apiserver.endpoints.bodies import read_object, write_of
 from kubekit.apiserver.endpoints.rendering import respond_with_value
+from kubekit.apiserver.registry.metadata import drop_repeated_owners
 from kubekit.apiserver.registry.strategy import Strategy
 from kubekit.apiserver.request import Request, Target, User
 from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
+from kubeling.validation.common import items_of
+from kubeling.validation.placement import check_requirement
 
 # From the request and the review in it, the review's status.
 Answer = Callable[[ControlPlane, Request, Object], Awaitable[Object]]
+
+# What a client says of these is ignored.
+_SERVERS_OWN = ("uid", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "selfLink")
 
 
 async def _token(plane: ControlPlane, _: Request, review: Object) -> Object:
@@ -33,33 +40,27 @@ async def _token(plane: ControlPlane, _: Request, review: Object) -> Object:
     return {"authenticated": True, "user": user.info()} | ({"audiences": audiences} if audiences else {})
 
 
-async def _own_identity(_: ControlPlane, request: Request, __: Object) -> Object:
+async def _own_identity(_: ControlPlane, request: Request, review: Object) -> Object:
+    review["metadata"] = {"creationTimestamp": clock.timestamp()}
     return {"userInfo": request.user.info()}
 
 
 async def _own_access(plane: ControlPlane, request: Request, review: Object) -> Object:
-    _require_valid(review, _question_faults(review["spec"]))
+    _require_valid(review, _question_faults(review))
     return await _decide(plane, request.user, review["spec"])
 
 
 async def _access(plane: ControlPlane, _: Request, review: Object) -> Object:
     spec = review["spec"]
-    _require_valid(review, _question_faults(spec))
-    if not spec.get("user") and not spec.get("groups"):
-        _require_valid(review, [invalid("spec.user", "", "at least one of user or group must be specified")])
+    _require_valid(review, _question_faults(review))
     return await _decide(plane, User.from_info(spec | {"username": spec.get("user", "")}), spec)
 
 
 async def _local_access(plane: ControlPlane, request: Request, review: Object) -> Object:
     namespace = request.target.namespace
-    asked = dig(review, "spec", "resourceAttributes", "namespace", default="")
     if review.setdefault("metadata", {}).setdefault("namespace", namespace) != namespace:
         raise BadRequest(
             "the namespace of the provided object does not match the namespace sent on the request"
-        )
-    if asked != namespace:
-        _require_valid(
-            review, [invalid("spec.resourceAttributes.namespace", asked, "must match metadata.namespace")]
         )
     return await _access(plane, request, review)
 
@@ -67,6 +68,7 @@ async def _local_access(plane: ControlPlane, request: Request, review: Object) -
 async def _own_rules(plane: ControlPlane, request: Request, review: Object) -> Object:
     if not (namespace := review["spec"].get("namespace")):
         raise BadRequest("no namespace on request")
+    review.update(metadata={}, spec={})  # the answer does not repeat the question
     rules, doubts = plane.access.rules_of(request.user, namespace)
     return {
         "resourceRules": [rule for rule in rules if "resources" in rule],
@@ -75,10 +77,54 @@ async def _own_rules(plane: ControlPlane, request: Request, review: Object) -> O
     } | ({"evaluationError": doubts} if doubts else {})
 
 
-def _question_faults(spec: Object) -> Errors:
-    if ("resourceAttributes" in spec) == ("nonResourceAttributes" in spec):
-        complaint = "exactly one of nonResourceAttributes or resourceAttributes must be specified"
-        yield invalid("spec.resourceAttributes", spec.get("resourceAttributes"), complaint)
+def _question_faults(review: Object) -> Errors:
+    spec = review["spec"]
+    if "resourceAttributes" in spec and "nonResourceAttributes" in spec:
+        yield invalid(
+            "spec.nonResourceAttributes",
+            spec["nonResourceAttributes"],
+            "cannot be set together with resourceAttributes",
+        )
+    elif "resourceAttributes" not in spec and "nonResourceAttributes" not in spec:
+        yield invalid(
+            "spec.resourceAttributes",
+            None,
+            "exactly one of nonResourceAttributes or resourceAttributes must be specified",
+        )
+    is_local = review["kind"] == "LocalSubjectAccessReview"
+    if review["metadata"].keys() - {"managedFields", *["namespace"] * is_local}:
+        yield invalid("metadata", review["metadata"], "must be empty")
+    if review["kind"] != "SelfSubjectAccessReview" and not spec.get("user") and not spec.get("groups"):
+        yield invalid("spec.user", "", "at least one of user or group must be specified")
+    if is_local and "nonResourceAttributes" in spec:
+        yield invalid(
+            "spec.nonResourceAttributes", spec["nonResourceAttributes"], "disallowed on this kind of request"
+        )
+    asked = spec.get("resourceAttributes")
+    if is_local and asked is not None and asked.get("namespace") != review["metadata"]["namespace"]:
+        yield invalid(
+            "spec.resourceAttributes.namespace", asked.get("namespace", ""), "must match metadata.namespace"
+        )
+    for name in "fieldSelector", "labelSelector":
+        if asked and name in asked:
+            yield from _selector_faults(asked[name], f"spec.resourceAttributes.{name}")
+
+
+def _selector_faults(selector: Object, path: str) -> Errors:
+    if not selector:
+        yield required(f"{path}.requirements", "a selector needs requirements or a rawSelector")
+    elif len(selector) > 1:
+        yield invalid(
+            f"{path}.rawSelector", selector["rawSelector"], "may not be set together with requirements"
+        )
+    for requirement, where in items_of(selector, "requirements", path):
+        # An operator of a later release is let through, and a field's name need not be a label's.
+        for fault in check_requirement(requirement, where, any_values=path.endswith("fieldSelector")):
+            is_field_name = (
+                path.endswith("fieldSelector") and fault.path.endswith(".key") and requirement["key"]
+            )
+            if not is_field_name and not fault.path.endswith(".operator"):
+                yield fault
 
 
 def _require_valid(review: Object, faults: Iterable[FieldError]) -> None:
@@ -107,6 +153,11 @@ def _selector_text(selector: Object) -> str:
 async def _serve(plane: ControlPlane, resource: Resource[Any], answer: Answer, request: Request) -> ASGIApp:
     type_name = f"{resource.group.partition('.')[0]}.v1.{resource.kind}"
     review = await read_object(request, type_name, resource.api_version)
+    for key in _SERVERS_OWN:
+        review["metadata"].pop(key, None)
+    write = write_of(request, kind := plane.api.kind_of(resource))
+    request.warnings += drop_repeated_owners(review["metadata"])
+    plane.api.writer.ownership(kind, write, "Update").record_update(kind.blank, review)
     review["status"] = await answer(plane, request, review)
     return await respond_with_value(request, review, 201)
 

@@ -6,6 +6,8 @@ from kubekit.apimachinery import names
 from kubekit.apimachinery.field_errors import Errors, invalid, required
 from kubekit.apiserver.registry.strategy import Strategy
 from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
+from kubeling.validation.common import items_of
+from kubeling.validation.placement import check_selector
 
 
 def _validate_role(role: ClusterRole) -> Errors:
@@ -25,6 +27,11 @@ def _validate_role(role: ClusterRole) -> Errors:
                 yield required(f"{path}.{key}", f"resource rules must supply at least one {what}")
     if "aggregationRule" in role and not role["aggregationRule"].get("clusterRoleSelectors"):
         yield required("aggregationRule.clusterRoleSelectors", "an aggregation rule needs at least one")
+    for selector, where in items_of(
+        role.get("aggregationRule", {}), "clusterRoleSelectors", "aggregationRule"
+    ):
+        if any(check_selector(selector, "")):
+            yield invalid(where, selector, "invalid label selector")
 
 
 def _strategies(_: ControlPlane) -> Strategies:

@@ -8,15 +8,18 @@ from kubekit.api.certificates_v1 import CertificateSigningRequest as Csr
 from kubekit.api.certificates_v1 import CertificateSigningRequestCondition as CsrCondition
 from kubekit.api.certificates_v1 import CertificateSigningRequestStatus as CsrStatus
 from kubekit.api.resources import CERTIFICATE_SIGNING_REQUESTS
+from kubekit.api.schema import schema_of
 from kubekit.apimachinery import clock, names
 from kubekit.apimachinery.field_errors import Errors, duplicate, forbidden, invalid, required, unsupported
 from kubekit.apimachinery.objects import clone, condition_of
 from kubekit.apimachinery.times import format_age
 from kubekit.apiserver.admission import Write
 from kubekit.apiserver.endpoints.tables import AGE, NAME, NONE, text_column
+from kubekit.apiserver.registry.checks import taking_over
 from kubekit.apiserver.registry.strategy import Column, Part, Strategy, selectable_paths
 from kubekit.pki.requests import LEGACY_SIGNER, SigningRequest
 from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
+from kubeling.validation.common import items_of, no_rules, one_of
 
 _DECISIONS = ("Approved", "Denied")
 _FINAL = (*_DECISIONS, "Failed")
@@ -56,6 +59,10 @@ def _validate(csr: Csr) -> Errors:
         for index, usage in enumerate(usages[:100])
         if usage in usages[:index]
     )
+    for usage, where in items_of(spec, "usages", "spec"):
+        yield from one_of(
+            usage, where, *schema_of("certificates.v1.CertificateSigningRequestSpec").fields["usages"].enum
+        )
     signer = spec.get("signerName", "")
     domain, _, path = signer.partition("/")
     if signer == LEGACY_SIGNER:
@@ -136,6 +143,7 @@ def _strategies(_: ControlPlane) -> Strategies:
         CERTIFICATE_SIGNING_REQUESTS: Strategy(
             check_name=names.path_segment,
             prepare=_prepare,
+            unowned=("spec",),
             validate=_validate,
             selectable=selectable_paths("spec.signerName"),
             parts={
@@ -154,4 +162,6 @@ def _strategies(_: ControlPlane) -> Strategies:
     }
 
 
-RULES = KindRules(_strategies)
+RULES = KindRules(
+    _strategies, checks={"certificates.v1.CertificateSigningRequestSpec": taking_over(no_rules, "usages")}
+)

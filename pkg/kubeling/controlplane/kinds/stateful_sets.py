@@ -1,23 +1,30 @@
 """StatefulSets: numbered pods, each of which keeps its name and its claims."""
 
-from kubekit.api.apps_v1 import StatefulSet, StatefulSetSpec, StatefulSetUpdateStrategy
+from collections.abc import Iterator
+
+from kubekit.api.apps_v1 import StatefulSet, StatefulSetSpec
+from kubekit.api.core_v1 import Volume
 from kubekit.api.resources import STATEFUL_SETS
 from kubekit.apimachinery import names
 from kubekit.apimachinery.field_errors import Errors, forbidden, invalid
 from kubekit.apimachinery.objects import Object, clone
+from kubekit.apiserver.admission import Write
 from kubekit.apiserver.endpoints.tables import AGE, NAME
 from kubekit.apiserver.registry.strategy import ScaleFields, Strategy, spec_of
 from kubekit.component_helpers.pod_defaults import constants
 from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
+from kubeling.controlplane.kinds.common.pod_features import switched_off_in_pod
 from kubeling.controlplane.kinds.common.workloads import (
     COUNTING_STATUS,
     READY,
     TEMPLATE_COLUMNS,
-    check_replicated,
     default_rolling_update,
+    replicated,
     selector_of,
+    template_warnings,
 )
-from kubeling.validation.common import all_of, choice, count_or_share, fields, non_negative
+from kubeling.validation.claims import claim_warnings
+from kubeling.validation.common import all_of, choice, fields, items_of, non_negative, one_of
 
 _CHANGEABLE_IN_STATEFUL_SET = (
     "replicas",
@@ -42,13 +49,28 @@ def _default_stateful_set(spec: StatefulSetSpec) -> None:
         claim.update({"apiVersion": "v1", "kind": "PersistentVolumeClaim"})
 
 
-def _check_stateful_rollout(strategy: StatefulSetUpdateStrategy, path: str) -> Errors:
-    if strategy["type"] == "OnDelete" and "rollingUpdate" in strategy:
+def _check_stateful_set(spec: StatefulSetSpec, path: str) -> Errors:
+    yield from fields(serviceName=names.dns_label)(spec, path)
+    strategy = spec["updateStrategy"]
+    where = f"{path}.updateStrategy"
+    yield from one_of(strategy["type"], where, "OnDelete", "RollingUpdate")
+    if strategy["type"] == "RollingUpdate":
+        yield from fields(partition=non_negative)(strategy.get("rollingUpdate", {}), f"{where}.rollingUpdate")
+    elif strategy["type"] == "OnDelete" and "rollingUpdate" in strategy:
         yield invalid(
-            f"{path}.rollingUpdate",
+            f"{where}.rollingUpdate",
             strategy["rollingUpdate"],
             "only allowed for updateStrategy 'RollingUpdate'",
         )
+
+
+def _warn(write: Write) -> Iterator[str]:
+    yield from template_warnings(write)
+    if not write.subresource:
+        for claim, where in items_of(write.new["spec"], "volumeClaimTemplates", "spec"):
+            yield from claim_warnings(claim["spec"], where)
+        if write.new["spec"]["revisionHistoryLimit"] < 0:
+            yield "spec.revisionHistoryLimit: with a negative value, every revision is kept"
 
 
 def _validate_stateful_set_update(new: StatefulSet, old: StatefulSet) -> Errors:
@@ -65,15 +87,23 @@ def _with_claim_volumes(stateful_set: StatefulSet) -> Object:
     claims = {
         claim.get("metadata", {}).get("name", "") for claim in checked["spec"].get("volumeClaimTemplates", ())
     }
-    volumes = pod.setdefault("volumes", [])
-    for name in sorted(claims - {volume.get("name") for volume in volumes}):
-        volumes.append({"name": name, "persistentVolumeClaim": {"claimName": name}})
+    volumes: list[Volume] = [
+        {"name": name, "persistentVolumeClaim": {"claimName": name}} for name in sorted(claims)
+    ]
+    pod["volumes"] = volumes + [volume for volume in pod.get("volumes", ()) if volume["name"] not in claims]
+    # The controller sets these in each pod.
+    pod.pop("hostname", None)
+    pod.pop("subdomain", None)
     return dict(checked)
 
 
 def _strategies(_: ControlPlane) -> Strategies:
     return {
         STATEFUL_SETS: Strategy(
+            switched_off=switched_off_in_pod(
+                "spec.template.spec", "spec.updateStrategy.rollingUpdate.maxUnavailable"
+            ),
+            warn=_warn,
             check_name=names.dns_label,
             checked_as=_with_claim_volumes,
             validate_update=_validate_stateful_set_update,
@@ -89,11 +119,7 @@ RULES = KindRules(
     _strategies,
     defaults={"apps.v1.StatefulSetSpec": _default_stateful_set},
     checks={
-        "apps.v1.StatefulSetSpec": all_of(check_replicated, fields(serviceName=names.dns_label)),
-        "apps.v1.StatefulSetUpdateStrategy": _check_stateful_rollout,
-        "apps.v1.RollingUpdateStatefulSetStrategy": fields(
-            partition=non_negative, maxUnavailable=count_or_share
-        ),
+        "apps.v1.StatefulSetSpec": replicated(_check_stateful_set),
         "apps.v1.StatefulSetOrdinals": fields(start=non_negative),
         "apps.v1.StatefulSetPersistentVolumeClaimRetentionPolicy": all_of(
             choice("whenDeleted", "Retain", "Delete"), choice("whenScaled", "Retain", "Delete")

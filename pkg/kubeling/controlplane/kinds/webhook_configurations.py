@@ -3,13 +3,13 @@
 from kubekit.api.admissionregistration_v1 import MutatingWebhook, ValidatingWebhook
 from kubekit.api.resources import MUTATING_WEBHOOK_CONFIGURATIONS, VALIDATING_WEBHOOK_CONFIGURATIONS
 from kubekit.apimachinery import names
-from kubekit.apimachinery.field_errors import Errors, invalid
-from kubekit.apimachinery.objects import Object
+from kubekit.apimachinery.field_errors import Errors
+from kubekit.apiserver.admission import Write
 from kubekit.apiserver.endpoints.tables import AGE, NAME
 from kubekit.apiserver.registry.strategy import Strategy
+from kubekit.cel.expressions import Environment
 from kubekit.component_helpers.pod_defaults import constants
-from kubeling.controlplane.admission.conditions import OF_REQUEST
-from kubeling.controlplane.admission.webhooks import REVIEW_VERSIONS
+from kubeling.controlplane.admission.conditions import OF_AUTHORIZER, OF_REQUEST
 from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
 from kubeling.controlplane.kinds.common.admission import (
     check_conditions,
@@ -17,7 +17,7 @@ from kubeling.controlplane.kinds.common.admission import (
     count,
     default_matching,
 )
-from kubeling.controlplane.webhook_clients import check_client_config
+from kubeling.controlplane.webhook_clients import check_client_config, check_review_versions
 from kubeling.validation.common import between, choice, fields, unique
 
 
@@ -37,26 +37,31 @@ def _webhook_name(name: str) -> str | None:
     )
 
 
-def _validate_configuration(configuration: Object) -> Errors:
-    yield from unique(configuration.get("webhooks"), "name", "webhooks")
-    for index, hook in enumerate(configuration.get("webhooks", ())):
+def _validate(write: Write) -> Errors:
+    hooks = write.new.get("webhooks", [])
+    old_hooks = write.old.get("webhooks", []) if write.old else []
+    if hooks == old_hooks:
+        return
+    stored = {each["expression"] for hook in old_hooks for each in hook.get("matchConditions", ())}
+    environment = Environment(OF_REQUEST | OF_AUTHORIZER)
+    yield from unique(hooks, "name", "webhooks")
+    for index, hook in enumerate(hooks):
         path = f"webhooks[{index}]"
         yield from fields(name=_webhook_name, timeoutSeconds=between(1, 30))(hook, path)
         yield from choice("sideEffects", "None", "NoneOnDryRun")(hook, path)
         yield from choice("reinvocationPolicy", "IfNeeded", "Never")(hook, path)
         yield from check_client_config(hook["clientConfig"], f"{path}.clientConfig")
         yield from check_rules(hook, path, "rules")
-        yield from check_conditions(hook, path, OF_REQUEST)
-        if (versions := hook["admissionReviewVersions"]) and not set(versions) & set(REVIEW_VERSIONS):
-            yield invalid(
-                f"{path}.admissionReviewVersions", versions, "must include at least one of v1, v1beta1"
-            )
+        yield from check_conditions(hook, path, environment, stored)
+        yield from check_review_versions(
+            hook["admissionReviewVersions"] or [], f"{path}.admissionReviewVersions"
+        )
 
 
 def _strategies(_: ControlPlane) -> Strategies:
     configuration = Strategy(
         is_costly=True,
-        validate=_validate_configuration,
+        validate_write=_validate,
         generation_of=lambda obj: obj.get("webhooks"),
         update_needs_version=True,
         columns=[NAME, count("Webhooks", "webhooks"), AGE],

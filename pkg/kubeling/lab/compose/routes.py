@@ -4,6 +4,7 @@ import json
 from ipaddress import IPv4Address, IPv4Network
 
 from kubekit.api.core_v1 import Node
+from kubekit.apimachinery.addresses import canonical_cidr
 from kubekit.apimachinery.commands import run_command
 from kubekit.client.informer import Informer
 from kubekit.client.workqueue import WorkQueue
@@ -19,7 +20,7 @@ def wanted_routes(nodes: list[Node], own_name: str) -> dict[str, str]:
         str(pod_range): str(IPv4Address(entry["address"]))
         for node in nodes
         if node["metadata"]["name"] != own_name and "." in node["spec"].get("podCIDR", "")
-        if (pod_range := IPv4Network(node["spec"]["podCIDR"], False)).subnet_of(
+        if (pod_range := IPv4Network(canonical_cidr(node["spec"]["podCIDR"]))).subnet_of(
             IPv4Network(addresses.POD_RANGE)
         )
         for entry in (node.get("status", {}).get("addresses") or ())

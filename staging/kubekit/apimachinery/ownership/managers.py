@@ -1,7 +1,7 @@
 """The entries of `metadata.managedFields`, and how an update or an apply changes them."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
@@ -53,6 +53,23 @@ class Manager(NamedTuple):
         return entry | {"subresource": self.subresource} if self.subresource else entry
 
 
+class View(NamedTuple):
+    """A change as another version of the kind sees it."""
+
+    schema: Schema
+    old: Object
+    new: Object
+
+
+# By apiVersion. The fields of an entry in one of these versions are compared in that version.
+Views = Mapping[str, View]
+
+
+class _Change(NamedTuple):
+    changed: FieldSet
+    removed: FieldSet
+
+
 @dataclass(slots=True)
 class Ownership:
     """One manager's write."""
@@ -63,39 +80,67 @@ class Ownership:
     # Top-level fields that this write cannot change, such as `status` for the main resource.
     ignored: Sequence[str] = ()
 
-    def record_update(self, old: Object, new: Object) -> None:
+    def record_update(self, old: Object, new: Object, views: Views | None = None) -> None:
         """Gives the manager every field that differs, in `new`. `old` is a blank object for a creation."""
         entries = self._starting_entries(old, new)
         if entries or "uid" not in old["metadata"]:  # tracking that was switched off stays off
-            entries = self._after_update(entries, old, new)
+            entries = self._after_update(entries, old, new, views or {})
         _set_entries(new, entries)
 
-    def apply(
-        self, live: Object, blank: Object, config: Object, force: bool, normalize: Callable[[Object], Object]
-    ) -> Object:
-        """The object that results from applying a configuration. Raises Conflict and PatchError."""
+    def merged(self, live: Object, config: Object, entries: list[Object]) -> Object:
+        """The first half of an apply: the live object with the configuration, less what the manager has given up.
+
+        `entries` are the live object's, all in this write's version. Raises PatchError.
+        """
+        stated = self._stated(config)
+        merged: Object = merge(self.schema, live, config)
+        others = [entry["fieldsV1"] for entry in entries if not self.manager.wrote(entry)]
+        for previous in filter(self.manager.wrote, entries):
+            owned: FieldSet = {"f:metadata": {}} | reduce(union, others, stated)
+            merged = prune(self.schema, merged, previous["fieldsV1"], owned)
+        return merged
+
+    def record_apply(
+        self,
+        live: Object,
+        blank: Object,
+        config: Object,
+        merged: Object,
+        new: Object,
+        force: bool,
+        views: Views,
+    ) -> None:
+        """The second half: gives the manager what the configuration states, in `new`. Raises Conflict."""
         entries = live["metadata"].get("managedFields", [])
         if not entries and live is not blank:
             first = Manager("before-first-apply", "Update", self.manager.api_version)
-            entries = Ownership(self.schema, first, self.now)._after_update([], blank, live)
+            entries = Ownership(self.schema, first, self.now)._after_update([], blank, live, {})
         others = [entry for entry in entries if not self.manager.wrote(entry)]
+        stated = self._stated(config)
+        changed, removed = self._change(View(self.schema, live, new))
+        if others:  # before defaults, so an atomic list that leaves them out is another list
+            changed = self._change(View(self.schema, live, merged)).changed
+        own = _Change(intersection(changed, stated), removed)
+        elsewhere = {version: self._change(view) for version, view in views.items()}
+        if not force:
+            contested = own._replace(changed=difference(own.changed, self._applied_by_client(live)))
+            _refuse_conflicts(others, contested, elsewhere)
+        entry = self.manager.entry(stated, self.now)
+        if merged == live and len(others) == len(entries):  # it has only joined the owners
+            del entry["time"]
+        entries = _without(others, own, elsewhere)
+        _set_entries(new, [*entries, entry] if stated else entries)
+        if self.manager.name == "kubectl" and _LAST_APPLIED in annotations_of(new):
+            new["metadata"]["annotations"][_LAST_APPLIED] = _as_last_applied(config)
+
+    def _stated(self, config: Object) -> FieldSet:
         stated = stated_fields(self.schema, self._ownable(config))
         if not stated.get("f:metadata"):
             stated.pop("f:metadata", None)
-        merged = merge(self.schema, live, config)
-        owned = reduce(union, (entry["fieldsV1"] for entry in others), stated)
-        for previous in filter(self.manager.wrote, entries):
-            merged = prune(self.schema, merged, previous["fieldsV1"], {"f:metadata": {}} | owned)
-        new = normalize(merged)
-        changed, removed = compare(self.schema, self._ownable(live), self._ownable(new))
-        taken = intersection(changed, stated)
-        if not force:
-            _refuse_conflicts(others, difference(taken, self._applied_by_client(live)))
-        entries = _without(others, union(taken, removed))
-        _set_entries(new, [*entries, self.manager.entry(stated, self.now)] if stated else entries)
-        if self.manager.name == "kubectl" and _LAST_APPLIED in annotations_of(new):
-            new["metadata"]["annotations"][_LAST_APPLIED] = _as_last_applied(config)
-        return new
+        return stated
+
+    def _change(self, view: View) -> _Change:
+        return _Change(*compare(view.schema, self._ownable(view.old), self._ownable(view.new)))
 
     def _applied_by_client(self, live: Object) -> FieldSet:
         """What kubectl may take over from its own client-side apply: the fields that still are as it left them."""
@@ -117,21 +162,27 @@ class Ownership:
             return stored
         return [] if sent == [{}] else sent if all(map(_is_usable, sent)) else stored
 
-    def _after_update(self, entries: list[Object], old: Object, new: Object) -> list[Object]:
-        changed, removed = compare(self.schema, self._ownable(old), self._ownable(new))
-        entries = _without(entries, removed)
-        if not changed:
-            return entries
+    def _after_update(self, entries: list[Object], old: Object, new: Object, views: Views) -> list[Object]:
+        change = self._change(View(self.schema, old, new))
+        elsewhere = {version: self._change(view) for version, view in views.items()}
+        if not change.changed:
+            return _without(entries, change, elsewhere)
         own = next((entry["fieldsV1"] for entry in entries if self.manager.wrote(entry)), None)
-        others = _without((entry for entry in entries if not self.manager.wrote(entry)), changed)
-        return [*_capped(others), self.manager.entry(union(own, changed) if own else changed, self.now)]
+        others = _without((entry for entry in entries if not self.manager.wrote(entry)), change, elsewhere)
+        owned = union(difference(own, change.removed), change.changed) if own else change.changed
+        return [*_capped(others), self.manager.entry(owned, self.now)]
 
     def _ownable(self, obj: Object) -> Object:
-        meta = obj.get("metadata") or {}
-        view = obj | {"metadata": {name: meta[name] for name in _OWNABLE_METADATA if name in meta} or None}
-        for name in "kind", "apiVersion", *self.ignored:
-            view.pop(name, None)
-        return view
+        return ownable(obj, self.ignored)
+
+
+def ownable(obj: Object, ignored: Sequence[str] = ()) -> Object:
+    """The part of an object that managers can own."""
+    meta = obj.get("metadata") or {}
+    part = obj | {"metadata": {name: meta[name] for name in _OWNABLE_METADATA if name in meta} or None}
+    for name in "kind", "apiVersion", *ignored:
+        part.pop(name, None)
+    return part
 
 
 def differs_only_in_times(new: Object, old: Object) -> bool:
@@ -141,7 +192,14 @@ def differs_only_in_times(new: Object, old: Object) -> bool:
         entries = [entry | {"time": ""} for entry in obj["metadata"].get("managedFields", ())]
         return {**obj["metadata"], "managedFields": sorted(entries, key=_rank)}
 
-    return new | {"metadata": None} == old | {"metadata": None} and timeless(new) == timeless(old)
+    if new | {"metadata": None} != old | {"metadata": None} or timeless(new) != timeless(old):
+        return False
+    # To Python, true is 1. In a field that has no schema, one can become the other.
+    return _content_as_json(new) == _content_as_json(old)
+
+
+def _content_as_json(obj: Object) -> bytes:
+    return orjson.dumps(obj | {"metadata": None}, option=orjson.OPT_SORT_KEYS)
 
 
 def _is_usable(entry: Object) -> bool:
@@ -149,11 +207,16 @@ def _is_usable(entry: Object) -> bool:
     return described and entry.get("fieldsType") == "FieldsV1" and is_well_formed(entry.get("fieldsV1"))
 
 
-def _without(entries: Iterable[Object], fields: FieldSet) -> list[Object]:
-    if not fields:
-        return list(entries)
-    reduced = (entry | {"fieldsV1": difference(entry["fieldsV1"], fields)} for entry in entries)
-    return [entry for entry in reduced if entry["fieldsV1"]]
+def _without(entries: Iterable[Object], change: _Change, elsewhere: Mapping[str, _Change]) -> list[Object]:
+    """A manager loses a field that someone else has changed or removed."""
+    kept = []
+    for entry in entries:
+        fields = entry["fieldsV1"]
+        for lost in elsewhere.get(entry["apiVersion"], change):
+            fields = difference(fields, lost) if lost else fields
+        if fields:
+            kept.append(entry | {"fieldsV1": fields})
+    return kept
 
 
 def _capped(entries: list[Object]) -> list[Object]:
@@ -188,8 +251,11 @@ def _as_last_applied(config: Object) -> str:
     return orjson.dumps(recorded, option=orjson.OPT_SORT_KEYS | orjson.OPT_APPEND_NEWLINE).decode()
 
 
-def _refuse_conflicts(others: list[Object], taken: FieldSet) -> None:
-    overlaps = ((_describe(entry), list(paths(intersection(taken, entry["fieldsV1"])))) for entry in others)
+def _refuse_conflicts(others: list[Object], change: _Change, elsewhere: Mapping[str, _Change]) -> None:
+    overlaps = []
+    for entry in others:
+        taken = elsewhere.get(entry["apiVersion"], change).changed
+        overlaps.append((_describe(entry), list(paths(intersection(taken, entry["fieldsV1"])))))
     conflicts = sorted((owner, fields) for owner, fields in overlaps if fields)
     count = sum(len(fields) for _, fields in conflicts)
     conflicts = [(owner, fields[:_MAX_CONFLICTS_SHOWN]) for owner, fields in conflicts]

@@ -31,18 +31,37 @@ _WHOLE = Schema("any", atomic=True)
 def _step_to(schema: Schema, item: Any) -> str:
     if not schema.list_keys or type(item) is not dict:
         return "v:" + orjson.dumps(item, option=orjson.OPT_SORT_KEYS).decode()
-    fields = (schema.element or ANY).fields
-    keys = {
-        name: item.get(name, fields[name].default if name in fields else None) for name in schema.list_keys
-    }
+    keys = {name: item[name] if name in item else _implied_key(schema, name) for name in schema.list_keys}
     present = {name: value for name, value in keys.items() if value is not None}
     return "k:" + orjson.dumps(present, option=orjson.OPT_SORT_KEYS).decode()
+
+
+def _implied_key(schema: Schema, name: str) -> Any:
+    """Of a list item that leaves one of its keys out."""
+    element = schema.element or ANY
+    field = element.fields.get(name)
+    if field is None or field.default is not None:
+        return field and field.default
+    if field in element.always_present or element.name == "core.v1.LocalObjectReference":
+        return "" if field.schema.kind == "string" else 0
+    return None
+
+
+def _compared_parts(schema: Schema, value: Any) -> dict[str, tuple[Schema, Any]]:
+    """List items with the same key cannot be told apart, so they are owned together, as a whole."""
+    parts = _parts(schema, value) or {}
+    if parts and len(parts) < len(value):
+        by_step: dict[str, list[Any]] = {}
+        for item in value:
+            by_step.setdefault(_step_to(schema, item), []).append(item)
+        parts |= {step: (_WHOLE, items) for step, items in by_step.items() if len(items) > 1}
+    return parts
 
 
 def _everything(schema: Schema, value: Any) -> FieldSet:
     """The node for a value that came or went: it and all within it."""
     node: FieldSet = {".": {}}
-    for step, (inner, item) in (_parts(schema, value) or {}).items():
+    for step, (inner, item) in _compared_parts(schema, value).items():
         node[step] = _everything(inner, item) if type(item) in (dict, list) else {}
     return node if len(node) > 1 else {}
 
@@ -51,8 +70,8 @@ def compare(schema: Schema, old: Any, new: Any) -> tuple[FieldSet, FieldSet]:
     """The fields that are new or have another value, and the fields that are gone."""
     changed: FieldSet = {}
     removed: FieldSet = {}
-    before = _parts(schema, old) or {}
-    after = _parts(schema, new) or {}
+    before = _compared_parts(schema, old)
+    after = _compared_parts(schema, new)
     for step, (inner, value) in after.items():
         was = before.pop(step, (inner, _ABSENT))[1]
         if was is _ABSENT:
@@ -81,6 +100,8 @@ def stated_fields(schema: Schema, config: Any, path: str = "") -> FieldSet:
     if parts and len(parts) < len(config):
         raise PatchError(f"{path}: duplicate entries for the same key")
     for step, (inner, value) in parts.items():
+        if value is None and type(config) is list and schema.list_keys:
+            raise PatchError(f"{path}: an item is null")
         if step == "k:{}":
             raise PatchError(f"{path}: an item omits its key ({', '.join(schema.list_keys)})")
         inside = stated_fields(inner, value, f"{path}.{step[2:]}")
@@ -117,6 +138,21 @@ def merge(schema: Schema, live: Any, config: Any) -> Any:
     return followers.get(None, []) + [
         each for step, item in merged.items() for each in (item, *followers.get(step, ()))
     ]
+
+
+def without_fields(schema: Schema, value: Any, fields: FieldSet) -> Any:
+    """The value without the set's list items and its innermost fields."""
+    parts = _parts(schema, value)
+    if parts is None:
+        return value
+    kept = {}
+    for step, (inner, item) in parts.items():
+        node = fields.get(step)
+        if node is None:
+            kept[step] = item
+        elif node and not (type(value) is list and is_member(node)):
+            kept[step] = without_fields(inner, item, node)
+    return list(kept.values()) if type(value) is list else {step[2:]: item for step, item in kept.items()}
 
 
 def prune(schema: Schema, value: Any, given_up: FieldSet, owned: FieldSet) -> Any:

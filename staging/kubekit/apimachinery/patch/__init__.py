@@ -9,5 +9,9 @@ class PatchDoesNotApply(PatchError):
     """The patch is well formed, but does not fit the object."""
 
 
+class PatchDoesNotMerge(PatchError):
+    """A list's items cannot be told apart, or a directive is unknown."""
+
+
 class PatchTooLarge(PatchError):
     """The patch asks for more work than is allowed."""

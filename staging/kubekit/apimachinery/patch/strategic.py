@@ -5,7 +5,7 @@ from typing import Any
 
 from kubekit.api.schema import ANY, Schema
 from kubekit.apimachinery.objects import Object
-from kubekit.apimachinery.patch import PatchError
+from kubekit.apimachinery.patch import PatchDoesNotApply, PatchDoesNotMerge, PatchError
 
 _ORDER = "$setElementOrder/"
 _DELETE_FROM = "$deleteFromPrimitiveList/"
@@ -18,7 +18,7 @@ def apply_strategic_patch(schema: Schema, target: Any, patch: Any) -> Object:
     if directive == "delete":
         return {}
     if directive not in (None, "replace"):
-        raise PatchError(f"unknown patch type: {directive}")
+        raise PatchDoesNotMerge(f"unknown patch type: {directive}")
     original = target if isinstance(target, dict) and directive is None else {}
     result = _retained(original, patch)
     for key, value in patch.items():
@@ -27,7 +27,12 @@ def apply_strategic_patch(schema: Schema, target: Any, patch: Any) -> Object:
         child = schema.child(key)
         if value is None:
             result.pop(key, None)
-        elif isinstance(value, dict):
+        elif type(result.get(key)) is not type(value) and _ORDER + key not in patch:
+            # There is nothing to merge with, so a directive has nothing to act on.
+            result.pop(key, None)
+            if not _is_directive(value):
+                result[key] = _plain(value)
+        elif isinstance(value, dict) and not child.replaces:
             result[key] = apply_strategic_patch(child, result.get(key), value)
         elif isinstance(value, list) and child.merges:
             result[key] = _merge_list(child, _as_list(result.get(key)), value)
@@ -46,6 +51,25 @@ def apply_strategic_patch(schema: Schema, target: Any, patch: Any) -> Object:
     return result
 
 
+def _is_directive(value: Any) -> bool:
+    return isinstance(value, dict) and "$patch" in value
+
+
+def _plain(value: Any) -> Any:
+    """Without nulls, and without the parts that are directives."""
+    if isinstance(value, list):
+        return [_plain(item) for item in value if not _is_directive(item)]
+    if isinstance(value, dict):
+        return {
+            key: _plain(item)
+            for key, item in value.items()
+            if item is not None
+            and not _is_directive(item)
+            and not key.startswith((_ORDER, _DELETE_FROM, "$retainKeys"))
+        }
+    return value
+
+
 def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else []
 
@@ -58,17 +82,17 @@ def _retained(original: Object, patch: Object) -> Object:
         raise PatchError("$retainKeys must be a list")
     for key, value in patch.items():
         if value is not None and not key.startswith("$") and key not in keep:
-            raise PatchError(f"the patch sets {key}, which its $retainKeys does not list")
+            raise PatchDoesNotApply(f"the patch sets {key}, which its $retainKeys does not list")
     return {key: value for key, value in original.items() if key in keep}
 
 
 def _identity(schema: Schema, item: Any) -> Hashable:
     if schema.merge_key:
         if not isinstance(item, dict) or schema.merge_key not in item:
-            raise PatchError(f"a list item does not contain declared merge key: {schema.merge_key}")
+            raise PatchDoesNotMerge(f"a list item does not contain declared merge key: {schema.merge_key}")
         item = item[schema.merge_key]
     if not isinstance(item, Hashable):
-        raise PatchError("the identity of a merged list's item must be a scalar")
+        raise PatchDoesNotMerge("the identity of a merged list's item must be a scalar")
     return item
 
 
@@ -76,7 +100,7 @@ def _merge_list(schema: Schema, original: list[Any], patch: list[Any]) -> list[A
     element = schema.element or ANY
     directives = [item.get("$patch") if isinstance(item, dict) else None for item in patch]
     if unknown := [directive for directive in directives if directive not in (None, "delete", "replace")]:
-        raise PatchError(f"unknown patch type for a list: {unknown[0]}")
+        raise PatchDoesNotMerge(f"unknown patch type for a list: {unknown[0]}")
     changes = [item for item, directive in zip(patch, directives, strict=True) if directive is None]
     if "replace" in directives:
         return changes

@@ -11,7 +11,7 @@ from kubekit.apimachinery.errors import MethodNotAllowed, NotFound
 from kubekit.apiserver.authentication import Authentication
 from kubekit.apiserver.authorization import Authorizer
 from kubekit.apiserver.endpoints.discovery import discovery_routes
-from kubekit.apiserver.endpoints.openapi import openapi_routes
+from kubekit.apiserver.endpoints.openapi.routes import openapi_routes
 from kubekit.apiserver.endpoints.verbs import NO_SUCH_METHOD, NO_SUCH_PATH, handle_resource
 from kubekit.apiserver.faults import Faults
 from kubekit.apiserver.guard import Guard
@@ -24,6 +24,7 @@ from kubekit.component_base.routing import application
 from kubekit.component_base.version import version_info
 
 _HEALTH_PATHS = ("/healthz", "/livez", "/readyz")
+_OTHER_PATHS = ("/api", "/apis", "/metrics", "/openapi/v2", "/openapi/v3", "/version")
 
 
 @dataclass
@@ -41,10 +42,11 @@ class _ResourcePaths:
             response = await delegate.handler(request)
             await response(scope, receive, send)
         elif target.resource:
-            async with self.limits.room_for(target):
+            async with self.limits.room_for(request):
                 response = await handle_resource(self.api, request)
                 await response(scope, receive, send)
         else:
+            request.timeout()  # these paths answer at once, but it must be a duration
             await self.app(scope, receive, send)
 
 
@@ -64,8 +66,7 @@ def create_app(
     @app.get("/")
     async def index() -> dict[str, list[str]]:
         served = {kind.resource.path().rpartition("/")[0] for kind in api.kinds.values()}
-        fixed = {"/api", "/apis", "/healthz", "/livez", "/metrics", "/openapi/v3", "/readyz", "/version"}
-        return {"paths": sorted(served | fixed)}
+        return {"paths": sorted(served.union(_HEALTH_PATHS, _OTHER_PATHS))}
 
     @app.get("/version")
     async def version() -> dict[str, str]:

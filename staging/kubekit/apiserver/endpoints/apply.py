@@ -6,13 +6,16 @@ from typing import Any
 from kubekit.api.schema import Schema
 from kubekit.apimachinery.costly import compute, weight_of
 from kubekit.apimachinery.decoding import DecodeError, Decoder
-from kubekit.apimachinery.errors import AlreadyExists, BadRequest, Conflict, Invalid, NotFound
+from kubekit.apimachinery.errors import AlreadyExists, BadRequest, Conflict, Invalid, NotFound, Unclassified
 from kubekit.apimachinery.field_errors import required
 from kubekit.apimachinery.objects import Object
+from kubekit.apimachinery.ownership.structure import stated_fields
 from kubekit.apimachinery.patch import PatchError
 from kubekit.apiserver.endpoints.bodies import decode_kind, load_yaml, weight_of_body, write_of
 from kubekit.apiserver.registry.api import Api
 from kubekit.apiserver.registry.kind import Kind
+from kubekit.apiserver.registry.versions import entries_as_of, others_in_use, views_of
+from kubekit.apiserver.registry.writes import require_readable_version
 from kubekit.apiserver.request import Request
 from kubekit.apiserver.storage.entry import Entry
 
@@ -26,19 +29,18 @@ async def read_configuration(request: Request, schema: Schema, api_version: str,
     decoder = Decoder()
     try:
         body = await request.body()
-        config: Any = await compute(weight_of_body(request, body), load_yaml, body)
+        config: Any = await compute(weight_of_body(request, body), load_yaml, request, body)
         request.content = config
         await compute(weight_of(config), decoder.decode, schema, config)
-    except DecodeError as error:
-        raise BadRequest(f"failed to create typed patch object: {error}") from None
+        await compute(weight_of(config), stated_fields, schema, config)
+    except (DecodeError, PatchError) as error:
+        raise _untyped(error) from None
     except ValueError as error:
         raise BadRequest(f"error decoding YAML: {error}") from None
     if not config or (config.get("apiVersion"), config.get("kind")) != (api_version, kind):
         raise BadRequest(f"an applied configuration must have apiVersion {api_version} and kind {kind}")
     if decoder.unknown:
-        raise BadRequest(
-            f"failed to create typed patch object: .{decoder.unknown[0]}: field not declared in schema"
-        )
+        raise _untyped(f".{decoder.unknown[0]}: field not declared in schema")
     metadata = config["metadata"] = config.get("metadata") or {}
     if metadata.pop("managedFields", None) is not None:
         raise BadRequest("metadata.managedFields must be nil")
@@ -51,17 +53,22 @@ async def apply(api: Api, kind: Kind, request: Request, config: Object) -> tuple
     ownership = api.writer.ownership(kind, write, "Apply")
     write.manager = ""  # the entries are worked out here, and not from the difference
 
-    def normalize(obj: Object) -> Object:
-        return decode_kind(request, obj, kind)
-
     async def applied(live: Object) -> Object:
+        weight = kind.weight + weight_of(config) + weight_of(live)
+        others = others_in_use(kind, api.kinds_stored_with(kind), live)
+        entries = live["metadata"].get("managedFields", [])
+        # Only a manager that has applied before can give anything up.
+        if others and any(map(ownership.manager.wrote, entries)):
+            entries = await entries_as_of(kind, others, live)
         try:
-            weight = kind.weight + weight_of(config) + weight_of(live)
-            return await compute(
-                weight, ownership.apply, live, kind.blank, config, request.switch("force"), normalize
-            )
+            merged = await compute(weight, ownership.merged, live, config, entries)
+            new = await compute(weight, decode_kind, request, merged, kind)
+            views = await views_of(kind, others, live, new)
+            force = request.switch("force")
+            await compute(weight, ownership.record_apply, live, kind.blank, config, merged, new, force, views)
+            return new
         except PatchError as error:
-            raise BadRequest(f"failed to create typed patch object: {error}") from None
+            raise _untyped(error) from None
 
     while True:
         try:
@@ -71,13 +78,18 @@ async def apply(api: Api, kind: Kind, request: Request, config: Object) -> tuple
                 raise
         obj = await applied(kind.blank)
         meta = obj["metadata"]
-        if meta.setdefault("name", write.name) != write.name:
+        if (name := meta.get("name", "")) != write.name:
             raise BadRequest(
-                f"the name of the object ({meta['name']}) does not match the name on the URL ({write.name})"
+                f"the name of the object ({name}) does not match the name on the URL ({write.name})"
             )
         if "uid" in meta:
             raise Conflict.of(kind.resource, write.name, "uid mismatch: no existing object was found")
+        require_readable_version(meta)
         meta.pop("resourceVersion", None)
         await api.authorize_creation(request)
         with contextlib.suppress(AlreadyExists):  # someone else was first: apply to theirs
             return await api.writer.create(kind, write, obj), 201
+
+
+def _untyped(cause: object) -> Unclassified:
+    return Unclassified(f"failed to create typed patch object: {cause}")

@@ -1,17 +1,22 @@
 """Reading a request: its body in any of the three encodings, and its options."""
 
-import itertools
+import codecs
+import contextlib
 import re
+from functools import partial
 from typing import Any
 
+import orjson
+
 from kubekit.api.schema import Schema, schema_of
-from kubekit.apimachinery import json_codec, protobuf, yaml_codec
+from kubekit.apimachinery import protobuf, yaml_codec
 from kubekit.apimachinery.costly import HEAVY, compute, weight_of
 from kubekit.apimachinery.decoding import DecodeError, Decoder, Defaults
 from kubekit.apimachinery.errors import BadRequest, Invalid, UnsupportedMediaType
 from kubekit.apimachinery.field_errors import FieldError, invalid, too_long, unsupported
 from kubekit.apimachinery.objects import Object, dig
 from kubekit.apiserver.admission import Write
+from kubekit.apiserver.endpoints import field_validation
 from kubekit.apiserver.registry.deletion import POLICIES
 from kubekit.apiserver.registry.kind import Kind
 from kubekit.apiserver.request import Request
@@ -39,11 +44,13 @@ async def parse_body(request: Request, body: bytes, schema: Schema) -> Any:
     return request.content
 
 
-def load_yaml(body: bytes) -> Any:
-    """Raises ValueError."""
-    if _LIKE_JSON.match(body):  # then it is first read as that
-        json_codec.require_few_parts(body)
-    return yaml_codec.load(body, _MAX_YAML_VALUES)
+def load_yaml(request: Request, body: bytes) -> Any:
+    """JSON is YAML too, and is much faster to read as what it is. Raises ValueError."""
+    if _LIKE_JSON.match(body):
+        with contextlib.suppress(orjson.JSONDecodeError):
+            return field_validation.load_json(request, body.removeprefix(codecs.BOM_UTF8))
+    on_duplicate = partial(field_validation.note_duplicate_in_yaml, request)
+    return next(iter(yaml_codec.load_all(body, _MAX_YAML_VALUES, on_duplicate)), None)
 
 
 def weight_of_body(request: Request, body: bytes) -> int:
@@ -57,25 +64,14 @@ def _parse(request: Request, body: bytes, schema: Schema) -> Any:
     content_type = media_type(request) or "application/json"
     try:
         if content_type == "application/json":
-            content = json_codec.load(body)
-            if request.query.get("fieldValidation") in ("Strict", "Warn"):
-                _report_duplicates(request, body, content)
-            return content
+            return field_validation.load_json(request, body)
         if content_type == "application/yaml":
-            return load_yaml(body)
+            return load_yaml(request, body)
         if content_type == PROTOBUF and schema.name:
             return protobuf.decode_body(body, schema.name)
     except (ValueError, RecursionError) as error:
         raise BadRequest(f"the body cannot be read as {content_type}: {error}") from None
     raise unsupported_media_type("application/json", "application/yaml", *([PROTOBUF] if schema.name else []))
-
-
-def _report_duplicates(request: Request, body: bytes, content: Any) -> None:
-    found = itertools.islice(json_codec.duplicate_keys(body, content), 100)
-    duplicates = [f'duplicate field "{path}"' for path in found]
-    if duplicates and request.query["fieldValidation"] == "Strict":
-        raise BadRequest(f"strict decoding error: {', '.join(duplicates)}")
-    request.warnings += duplicates
 
 
 def decode_object(
@@ -100,12 +96,7 @@ def decode_object(
         obj: Object = decoder.decode(schema, content | {"apiVersion": api_version, "kind": kind})
     except DecodeError as error:
         raise BadRequest(f"{trouble}: {error}") from None
-    unknown = [f'unknown field "{path}"' for path in decoder.unknown[:100]]
-    validation = request.query.get("fieldValidation")
-    if unknown and validation == "Strict":
-        raise BadRequest(f"{trouble}: strict decoding error: {', '.join(unknown)}")
-    if validation != "Ignore":
-        request.warnings += unknown
+    field_validation.report(request, decoder.unknown, trouble)
     return obj
 
 

@@ -82,7 +82,7 @@ def discovery_routes(api: Api) -> APIRouter:
 
 
 def _json(value: Object, media_type: str = "application/json") -> Response:
-    return Response(orjson.dumps(value), media_type=media_type)
+    return Response(orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE), media_type=media_type)
 
 
 def _wants_aggregated(request: Request) -> bool:

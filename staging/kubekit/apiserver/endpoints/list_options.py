@@ -27,7 +27,12 @@ def filter_of(request: Request, kind: Kind) -> Filter:
     target = request.target
     if target.name and fields.exact("metadata.name") != target.name:
         fields = Selector((Requirement("metadata.name", "In", (target.name,)), *fields.requirements))
-    return Filter(target.namespace if kind.resource.namespaced else "", labels, fields)
+    namespace = target.namespace if kind.resource.namespaced else ""
+    if kind.strategy.conversion and kind.strategy.conversion.selects_late:
+        early = tuple(each for each in fields.requirements if each.key in _ALWAYS_SELECTABLE)
+        late = tuple(each for each in fields.requirements if each.key not in _ALWAYS_SELECTABLE)
+        return Filter(namespace, labels, Selector(early), Selector(late))
+    return Filter(namespace, labels, fields)
 
 
 def version_of(request: Request) -> int | None:

@@ -7,15 +7,15 @@ from typing import Any
 import orjson
 
 from kubekit.api.schema import Schema
-from kubekit.apimachinery import json_codec
 from kubekit.apimachinery.costly import HEAVY, compute, weight_of
-from kubekit.apimachinery.errors import BadRequest, Invalid, RequestEntityTooLarge
+from kubekit.apimachinery.errors import BadRequest, Invalid, RequestEntityTooLarge, Unclassified
 from kubekit.apimachinery.field_errors import forbidden, invalid
 from kubekit.apimachinery.objects import Object, dig
-from kubekit.apimachinery.patch import PatchDoesNotApply, PatchError, PatchTooLarge
+from kubekit.apimachinery.patch import PatchDoesNotApply, PatchDoesNotMerge, PatchError, PatchTooLarge
 from kubekit.apimachinery.patch.json_patch import apply_json_patch
 from kubekit.apimachinery.patch.merge import apply_merge_patch
 from kubekit.apimachinery.patch.strategic import apply_strategic_patch
+from kubekit.apiserver.endpoints import field_validation
 from kubekit.apiserver.endpoints.bodies import media_type, unsupported_media_type
 from kubekit.apiserver.registry.writes import Edit
 from kubekit.apiserver.request import Request
@@ -50,12 +50,15 @@ async def read_patch(
         )
     body = await request.body()
     try:
-        patch = request.content = await compute(len(body), json_codec.load, body)
+        patch = request.content = await compute(len(body), field_validation.load_json, request, body)
     except ValueError as error:
         raise BadRequest(f"the patch cannot be read as JSON: {error}") from None
 
     if not isinstance(patch, dict) and apply is apply_merge_patch:
         raise BadRequest("a merge patch must be an object")
+
+    if isinstance(patch, list) and apply is apply_json_patch:
+        await compute(len(body), field_validation.note_flaws_of_json_patch, request, patch)
 
     # Each copy can double the object.
     copies = isinstance(patch, list) and any(dig(operation, "op") == "copy" for operation in patch[:HEAVY])
@@ -70,6 +73,8 @@ async def read_patch(
             raise RequestEntityTooLarge(str(error)) from None
         except PatchDoesNotApply as error:
             raise Invalid(str(error)) from None
+        except PatchDoesNotMerge as error:
+            raise Unclassified(str(error)) from None
         except PatchError as error:
             raise BadRequest(str(error)) from None
         except (RecursionError, orjson.JSONEncodeError):

@@ -3,50 +3,22 @@
 import asyncio
 import gzip
 from collections.abc import AsyncIterator, Sequence
-from functools import lru_cache
-from typing import NamedTuple
 
 import orjson
 
 from kubekit.apimachinery.costly import HEAVY, compute
 from kubekit.apimachinery.errors import BadRequest, NotAcceptable
 from kubekit.apimachinery.objects import Object
-from kubekit.apiserver.endpoints import styles
 from kubekit.apiserver.endpoints.tables import metadata_only, table_of
+from kubekit.apiserver.negotiation import METADATA, METADATA_LIST, TABLE, accepted_by, style_of
 from kubekit.apiserver.registry.kind import Kind
 from kubekit.apiserver.registry.reads import Page
 from kubekit.apiserver.request import Request
-from kubekit.apiserver.responses import JSON, Response
+from kubekit.apiserver.responses import Response
 from kubekit.apiserver.storage.entry import Entry, size_of, without_type
 
-YAML = "application/yaml"
-_FORMS = ("Table", "PartialObjectMetadata", "PartialObjectMetadataList")
 _GZIP_FROM_BYTES = 128 * 1024
 _BATCH_BYTES = 512 * 1024
-
-
-class Accepted(NamedTuple):
-    media_type: str
-    form: str  # one of _FORMS, or "" for the object itself
-
-
-def accepted_by(request: Request) -> Accepted:
-    return _negotiate(request.headers.get("accept") or JSON)
-
-
-@lru_cache(maxsize=64)
-def _negotiate(accept: str) -> Accepted:
-    for offer in accept.split(","):
-        media_type, *rest = (part.strip() for part in offer.split(";"))
-        parameters = dict(part.partition("=")[::2] for part in rest)
-        form = parameters.get("as", "")
-        if form and (
-            form not in _FORMS or (parameters.get("g"), parameters.get("v")) != ("meta.k8s.io", "v1")
-        ):
-            continue
-        if media_type in (JSON, YAML, "*/*", "application/*"):
-            return Accepted(YAML if media_type == YAML else JSON, form)
-    raise NotAcceptable(f"only the following media types are accepted: {JSON}, {YAML}")
 
 
 async def in_batches(entries: Sequence[Entry]) -> AsyncIterator[Sequence[Entry]]:
@@ -66,13 +38,13 @@ async def in_batches(entries: Sequence[Entry]) -> AsyncIterator[Sequence[Entry]]
 
 async def render_each(request: Request, kind: Kind, entries: Sequence[Entry]) -> list[bytes]:
     """Each entry by itself, as JSON."""
-    form = accepted_by(request).form
+    _, form, form_version = accepted_by(request)
     if not form:
         return await kind.json_of(entries)
 
     def render(obj: Object) -> bytes:
-        if form != "Table":
-            return orjson.dumps(metadata_only(obj))
+        if form != TABLE:
+            return orjson.dumps(metadata_only(obj, form_version))
         version = {"resourceVersion": obj["metadata"].get("resourceVersion", "")}
         return orjson.dumps(_table(request, kind, [obj], version))
 
@@ -81,6 +53,8 @@ async def render_each(request: Request, kind: Kind, entries: Sequence[Entry]) ->
 
 
 async def respond_with_entry(request: Request, kind: Kind, entry: Entry, code: int = 200) -> Response:
+    if accepted_by(request).form == METADATA_LIST:
+        raise NotAcceptable(f"you requested {METADATA_LIST}, but the requested object is not a list")
     [data] = await render_each(request, kind, [entry])
     return await _respond(request, await _styled(request, data), code)
 
@@ -91,7 +65,9 @@ async def respond_with_value(request: Request, value: object, code: int = 200) -
 
 async def respond_with_page(request: Request, kind: Kind, page: Page) -> Response:
     """The list's own fields, and then its items, a batch at a time."""
-    style = _style_of(request)
+    if accepted_by(request).form == METADATA:
+        raise NotAcceptable(f"you requested {METADATA}, but the requested object is a list")
+    style = style_of(request)
     head, key = _head_of(request, kind, page)
     if not page.entries:
         return await respond_with_value(request, head | {key: []})
@@ -110,8 +86,8 @@ def _head_of(request: Request, kind: Kind, page: Page) -> tuple[Object, str]:
         metadata["continue"] = page.continue_token
     if page.remaining:
         metadata["remainingItemCount"] = page.remaining
-    form = accepted_by(request).form
-    if form == "Table":
+    _, form, form_version = accepted_by(request)
+    if form == TABLE:
         table = _table(request, kind, [], metadata)
         del table["rows"]
         return table, "rows"
@@ -121,14 +97,14 @@ def _head_of(request: Request, kind: Kind, page: Page) -> tuple[Object, str]:
         "metadata": metadata,
     }
     if form:
-        head |= {"kind": "PartialObjectMetadataList", "apiVersion": "meta.k8s.io/v1"}
+        head |= {"kind": METADATA_LIST, "apiVersion": form_version}
     return head, "items"
 
 
 async def _items_of(request: Request, kind: Kind, entries: Sequence[Entry]) -> bytes:
     """As JSON, with commas between them."""
     form = accepted_by(request).form
-    if form == "Table":
+    if form == TABLE:
         objects = await kind.objects_of(entries)
         table = await compute(size_of(entries), _table, request, kind, objects, {})
         return orjson.dumps(table["rows"])[1:-1]
@@ -147,21 +123,11 @@ def _table(request: Request, kind: Kind, objects: Sequence[Object], metadata: Ob
     include = request.query.get("includeObject") or "Metadata"
     if include not in ("Metadata", "Object", "None"):
         raise BadRequest("the parameter includeObject must be Metadata, Object or None")
-    return table_of(kind.strategy.columns, objects, metadata, include)
-
-
-def _style_of(request: Request) -> styles.Style:
-    if accepted_by(request).media_type == YAML:
-        return styles.YAML
-    if "pretty" in request.query:
-        is_for_a_person = request.switch("pretty")
-    else:
-        is_for_a_person = request.headers.get("user-agent", "").startswith(("curl", "Wget", "Mozilla"))
-    return styles.INDENTED if is_for_a_person else styles.COMPACT
+    return table_of(kind.strategy.columns, objects, metadata, include, accepted_by(request).form_version)
 
 
 async def _styled(request: Request, data: bytes) -> bytes:
-    style = _style_of(request)
+    style = style_of(request)
     return await compute(style.weight_of(data), style.whole, data)
 
 

@@ -5,7 +5,9 @@ from functools import partial
 from starlette.types import ASGIApp
 
 from kubekit.api.schema import schema_of
-from kubekit.apimachinery.errors import Invalid
+from kubekit.apimachinery import names
+from kubekit.apimachinery.decoding import Decoder
+from kubekit.apimachinery.errors import BadRequest, Invalid
 from kubekit.apimachinery.field_errors import invalid
 from kubekit.apimachinery.objects import Object, clone, dig
 from kubekit.apiserver.endpoints.apply import apply, read_configuration
@@ -14,6 +16,7 @@ from kubekit.apiserver.endpoints.patching import APPLY, read_patch
 from kubekit.apiserver.endpoints.rendering import respond_with_value
 from kubekit.apiserver.registry.api import Api
 from kubekit.apiserver.registry.kind import Kind
+from kubekit.apiserver.registry.metadata import validate_new
 from kubekit.apiserver.registry.reads import get_entry
 from kubekit.apiserver.registry.strategy import ScaleFields
 from kubekit.apiserver.request import Request
@@ -30,6 +33,10 @@ async def scale(api: Api, kind: Kind, request: Request) -> ASGIApp:
         entry = await get_entry(api.cache, kind, target.namespace, target.name)
     elif target.verb == "patch" and media_type(request) == APPLY:
         config = await read_configuration(request, schema, "autoscaling/v1", "Scale")
+        _require_valid(
+            Decoder().decode(schema, {**config, "metadata": {"name": target.name} | config["metadata"]}),
+            target.name,
+        )
         entry, _ = await apply(api, kind, request, _as_configuration(kind, config, fields))
     else:
         decode = partial(decode_object, request, schema=schema, api_version="autoscaling/v1", kind="Scale")
@@ -69,11 +76,19 @@ def _as_configuration(kind: Kind, scale: Object, fields: ScaleFields) -> Object:
     }
 
 
+def _require_valid(scale: Object, name: str) -> None:
+    if (given := scale["metadata"].get("name", "")) != name:
+        raise BadRequest(f"the name of the object ({given}) does not match the name on the URL ({name})")
+    faults = list(validate_new(scale["metadata"], names.dns_subdomain))
+    if (replicas := (scale.get("spec") or {}).get("replicas") or 0) < 0:
+        faults.append(invalid("spec.replicas", replicas, "must be greater than or equal to 0"))
+    if faults:
+        raise Invalid.of("autoscaling", "Scale", name, faults)
+
+
 def scaled(old: Object, wanted: Object, fields: ScaleFields) -> Object:
+    _require_valid(wanted, old["metadata"]["name"])
     replicas = wanted["spec"].get("replicas", 0)
-    if replicas < 0:
-        problem = invalid("spec.replicas", replicas, "must be greater than or equal to 0")
-        raise Invalid.of("autoscaling", "Scale", old["metadata"]["name"], [problem])
     new = holder = clone(old)
     for key in fields.spec_replicas[:-1]:
         holder = holder.setdefault(key, {})

@@ -36,11 +36,13 @@ AGE = Column("Age", lambda obj: age_of(obj["metadata"].get("creationTimestamp"))
 _CREATED_AT = Column("Created At", lambda obj: obj["metadata"].get("creationTimestamp"), "date")
 
 
-def metadata_only(obj: Object) -> Object:
-    return {"kind": "PartialObjectMetadata", "apiVersion": "meta.k8s.io/v1", "metadata": obj["metadata"]}
+def metadata_only(obj: Object, api_version: str) -> Object:
+    return {"kind": "PartialObjectMetadata", "apiVersion": api_version, "metadata": obj["metadata"]}
 
 
-def table_of(columns: Sequence[Column], objects: Sequence[Object], metadata: Object, include: str) -> Object:
+def table_of(
+    columns: Sequence[Column], objects: Sequence[Object], metadata: Object, include: str, api_version: str
+) -> Object:
     """`include` is what each row carries of its object: "None", "Metadata" or "Object"."""
     columns = columns or (NAME, _CREATED_AT)
     definitions = [
@@ -56,13 +58,13 @@ def table_of(columns: Sequence[Column], objects: Sequence[Object], metadata: Obj
     rows = [
         {
             "cells": [column.cell(obj) for column in columns],
-            "object": {"None": None, "Object": obj}.get(include, metadata_only(obj)),
+            "object": {"None": None, "Object": obj}.get(include, metadata_only(obj, api_version)),
         }
         for obj in objects
     ]
     return {
         "kind": "Table",
-        "apiVersion": "meta.k8s.io/v1",
+        "apiVersion": api_version,
         "metadata": metadata,
         "columnDefinitions": definitions,
         "rows": rows,

@@ -31,7 +31,6 @@ from kubekit.apiserver.endpoints.bodies import (
 from kubekit.apiserver.endpoints.list_options import filter_of, version_of
 from kubekit.apiserver.endpoints.patching import APPLY, read_patch
 from kubekit.apiserver.endpoints.rendering import (
-    accepted_by,
     respond_with_entry,
     respond_with_page,
     respond_with_value,
@@ -39,6 +38,8 @@ from kubekit.apiserver.endpoints.rendering import (
 )
 from kubekit.apiserver.endpoints.scale import scale
 from kubekit.apiserver.endpoints.watch import watch
+from kubekit.apiserver.limits import is_stream
+from kubekit.apiserver.negotiation import accepted_by
 from kubekit.apiserver.registry.api import Api
 from kubekit.apiserver.registry.kind import Kind
 from kubekit.apiserver.registry.reads import get_entry, list_entries
@@ -59,6 +60,8 @@ async def handle_resource(api: Api, request: Request) -> ASGIApp:
     if kind.strategy.deprecation:
         request.warnings.append(kind.strategy.deprecation)
     if handler := kind.strategy.handlers.get(target.subresource):
+        if target.verb == "create" and not is_stream(target):
+            accepted_by(request, has_table=False)  # a review, a token or an eviction is no row of any table
         return await handler(request)
     accepted_by(request)  # refuse now, and not after a write
     if target.subresource == "scale" and kind.strategy.scale:

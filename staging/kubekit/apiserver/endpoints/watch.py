@@ -11,25 +11,29 @@ The client's side is `kubekit.client.informer`. Upstream's twin is `WatchServer`
 """
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 import orjson
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from kubekit.apimachinery import chance, clock
-from kubekit.apimachinery.errors import StatusError
+from kubekit.apimachinery.errors import BadRequest, Forbidden, StatusError
 from kubekit.apimachinery.objects import Object
 from kubekit.apimachinery.tasks import background
 from kubekit.apiserver.endpoints.list_options import filter_of, version_of
-from kubekit.apiserver.endpoints.rendering import accepted_by, in_batches, render_each
+from kubekit.apiserver.endpoints.rendering import in_batches, render_each
+from kubekit.apiserver.negotiation import accepted_by
 from kubekit.apiserver.registry.api import Api
 from kubekit.apiserver.registry.kind import Kind
+from kubekit.apiserver.registry.late_selection import selected_events
 from kubekit.apiserver.registry.reads import wait_for_version
 from kubekit.apiserver.request import Request
 from kubekit.apiserver.storage.collection import Watcher
 from kubekit.apiserver.storage.entry import Entry
 from kubekit.component_base.connection import connection_of
+from kubekit.streaming.upgrades import upgrade_of
+from kubekit.streaming.websocket import accept_websocket, subprotocols_in
 
 _BOOKMARK_SECONDS = 60
 _DEFAULT_SECONDS = 1800
@@ -39,7 +43,8 @@ _HEADERS = [(b"content-type", b"application/json"), (b"cache-control", b"no-cach
 
 async def watch(api: Api, kind: Kind, request: Request) -> ASGIApp:
     """Returns the stream, once the cache is recent enough to begin it."""
-    stream = _WatchStream(api, kind, request)
+    over_websocket = upgrade_of(request.headers) == "websocket"
+    stream = _WebSocketWatch(api, kind, request) if over_websocket else _WatchStream(api, kind, request)
     if stream.sends_state or not stream.version:
         version = await api.cache.latest_version() if stream.version is None else stream.version
         await wait_for_version(api.cache, version)
@@ -51,7 +56,7 @@ class _WatchStream:
         self.cache = api.cache
         self.kind = kind
         self.request = request
-        self.form = accepted_by(request).form
+        _, self.form, self.form_version = accepted_by(request)
         self.wanted = filter_of(request, kind)
         self.version = version_of(request)
         self.marks_end_of_state = request.switch("sendInitialEvents")
@@ -65,13 +70,17 @@ class _WatchStream:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self.send = send
         await send({"type": "http.response.start", "status": 200, "headers": _HEADERS})
-        try:
-            await self._stream(scope, receive)
-        except StatusError as error:
-            await self._write(orjson.dumps({"type": "ERROR", "object": error.status()}) + b"\n")
+        await self._serve(scope, partial(_until_disconnect, receive))
         await send({"type": "http.response.body", "body": b""})
 
-    async def _stream(self, scope: Scope, receive: Receive) -> None:
+    async def _serve(self, scope: Scope, until_client_leaves: Callable[[], Awaitable[None]]) -> None:
+        """The answer has begun, so from here on a failure is an event too."""
+        try:
+            await self._stream(scope, until_client_leaves)
+        except StatusError as error:
+            await self._write(orjson.dumps({"type": "ERROR", "object": error.status()}) + b"\n")
+
+    async def _stream(self, scope: Scope, until_client_leaves: Callable[[], Awaitable[None]]) -> None:
         """Sends the present state or the missed events, as was asked, and then each new event."""
         collection = self.cache.collection(self.kind.collection)
         start = self.version if self.version and not self.sends_state else self.cache.version
@@ -81,7 +90,7 @@ class _WatchStream:
         try:
             # Before any other await, so that it is the state at `start`.
             state = await collection.select_aside(self.wanted) if self.sends_state else []
-            async with background(_close_on_disconnect(receive, watcher)):
+            async with background(_close_after(until_client_leaves, watcher)):
                 await self._send_events([("ADDED", entry) for entry in state])
                 state.clear()
                 await self._send_events(await collection.missed_by(watcher))
@@ -122,6 +131,8 @@ class _WatchStream:
             if events:
                 await self._write(b"".join([_line(event_type, entry.data) for event_type, entry in events]))
             return
+        if self.wanted.late_fields:
+            events = await selected_events(self.kind, self.wanted, events)
         types = (event_type for event_type, _ in events)
         async for entries in in_batches([entry for _, entry in events]):
             rendered = await render_each(self.request, self.kind, entries)
@@ -130,7 +141,7 @@ class _WatchStream:
     async def _send_bookmark(self, version: int, metadata: Object) -> None:
         resource = self.kind.resource
         kind, api_version = (
-            (self.form, "meta.k8s.io/v1") if self.form else (resource.kind, resource.api_version)
+            (self.form, self.form_version) if self.form else (resource.kind, resource.api_version)
         )
         obj = {
             "kind": kind,
@@ -143,6 +154,25 @@ class _WatchStream:
         await self.send({"type": "http.response.body", "body": lines, "more_body": True})
 
 
+class _WebSocketWatch(_WatchStream):
+    """The same events, each as a text message. A browser has few HTTP connections to spare, but many of these."""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if "origin" not in self.request.headers:
+            raise Forbidden("a watch over a WebSocket needs an Origin header")
+        # No subprotocol means anything here. A browser must name one, to be able to send its token as another.
+        protocols = subprotocols_in(scope) or [""]
+        if len(protocols) > 1:
+            raise BadRequest("a watch over a WebSocket takes at most one subprotocol")
+        async with accept_websocket(scope, send, protocols[0], text=True) as socket:
+            self.socket = socket
+            await self._serve(scope, socket.until_closed)
+
+    async def _write(self, lines: bytes) -> None:
+        for line in lines.splitlines(keepends=True):
+            await self.socket.send(line)
+
+
 def _line(event_type: str, obj: bytes) -> bytes:
     return b'{"type":"%s","object":%s}\n' % (event_type.encode(), obj)
 
@@ -152,7 +182,11 @@ def _set_all(*events: asyncio.Event) -> None:
         event.set()
 
 
-async def _close_on_disconnect(receive: Receive, watcher: Watcher) -> None:
+async def _until_disconnect(receive: Receive) -> None:
     while (await receive())["type"] != "http.disconnect":
         pass
+
+
+async def _close_after(until_client_leaves: Callable[[], Awaitable[None]], watcher: Watcher) -> None:
+    await until_client_leaves()
     watcher.close()

@@ -33,7 +33,7 @@ class Api:
     def __init__(self, cache: Cache) -> None:
         self.cache = cache
         self.admission = Admission()
-        self.writer = Writer(cache, self.admission)
+        self.writer = Writer(cache, self.admission, self.kinds_stored_with)
         # By (group, version, plural), in the order of discovery: a group's preferred version first.
         self.kinds: dict[tuple[str, str, str], Kind] = {}
         # Rises with every change to `kinds`, for whoever keeps something derived from them.
@@ -84,7 +84,7 @@ class Api:
 
     def kinds_stored_with(self, kind: Kind) -> Sequence[Kind]:
         """Every served version of the same objects."""
-        return self._by_collection[kind.collection]
+        return self._by_collection.get(kind.collection, ())
 
     def mirror(self, resource: Resource[T]) -> Mirror[T]:
         if resource not in self._mirrors:

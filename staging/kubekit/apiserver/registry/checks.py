@@ -1,18 +1,23 @@
 """Validation as one walk over an object: what its schema demands, and then the rules of each type in it.
 
-Rules are given by type, so those of a container hold wherever a container appears.
+The schema says which fields are required, and which values an enumeration has. Rules are given by type, so those
+of a container hold wherever a container appears. Where the API blames a field under another path than its own, or
+leaves it unchecked, the rule takes that field over from the walk.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 from kubekit.api.schema import Field, Schema
 from kubekit.apimachinery.field_errors import FieldError, required, unsupported
-from kubekit.apimachinery.objects import Object
+from kubekit.apimachinery.objects import AnyObject, Object
 
-# By type name: a function of one struct and its path. The path of a whole object is "".
-Checks = Mapping[str, Callable[[Any, str], Iterable[FieldError]]]
+# A function of one struct and its path. The path of a whole object is "".
+Check = Callable[[Any, str], Iterable[FieldError]]
+# By type name.
+Checks = Mapping[str, Check]
 
 # The name under which the rules of an object's own metadata are given; a template's has none.
 OWN_METADATA = "metadata"
@@ -22,11 +27,35 @@ _EMPTY: tuple[object, ...] = (None, "", [])
 _NOT_WALKED = ("metadata", "status")
 
 
+@dataclass(frozen=True)
+class TakingOver:
+    """A rule that is alone responsible for some fields of its struct: the walk neither checks nor enters them."""
+
+    check: Check
+    # Names them, given the struct. None stands for all.
+    fields_of: Callable[[Any], Container[str]] | None = None
+
+    def __call__(self, struct: Any, path: str) -> Iterable[FieldError]:
+        return self.check(struct, path)
+
+
+def taking_over(check: Check, *names: str) -> TakingOver:
+    """Without names, it takes over the whole struct."""
+    return TakingOver(check, (lambda _: names) if names else None)
+
+
 def check_object(schema: Schema, obj: Object, checks: Checks) -> list[FieldError]:
     errors: list[FieldError] = []
     if rule := checks.get(OWN_METADATA):
         errors += rule(obj["metadata"], "metadata")
     _check_struct(schema, obj, "", checks, errors)
+    return errors
+
+
+def check_part(schema: Schema, struct: AnyObject, path: str, checks: Checks) -> list[FieldError]:
+    """The walk over one struct, for a rule that has taken it over and wants it checked under its own terms."""
+    errors: list[FieldError] = []
+    _check_struct(schema, struct, path, checks, errors)
     return errors
 
 
@@ -39,20 +68,24 @@ def _plan(schema: Schema) -> tuple[list[str], dict[str, Field]]:
 
 
 def _check_struct(
-    schema: Schema, struct: Object, path: str, checks: Checks, errors: list[FieldError]
+    schema: Schema, struct: AnyObject, path: str, checks: Checks, errors: list[FieldError]
 ) -> None:
+    rule = checks.get(schema.name)
+    taken: Container[str] = ()
+    if type(rule) is TakingOver:
+        taken = rule.fields_of(struct) if rule.fields_of else schema.fields
     needed, inspected = _plan(schema)
     prefix = path and path + "."
     for name in needed:
-        if struct.get(name) in _EMPTY:
+        if struct.get(name) in _EMPTY and name not in taken:
             errors.append(required(prefix + name))
     for name, value in struct.items():
         field = inspected.get(name)
-        if field is None or value in _EMPTY or (not path and name in _NOT_WALKED):
+        if field is None or value is None or name in taken or (not path and name in _NOT_WALKED):
             continue
         element = field.schema.element
         if field.enum:
-            choices = value if element else [value]
+            choices = value if element else [value] if value or name not in needed else []
             errors += [
                 unsupported(prefix + name, each, field.enum) for each in choices if each not in field.enum
             ]
@@ -61,5 +94,5 @@ def _check_struct(
         else:
             for key, item in enumerate(value) if type(value) is list else value.items():
                 _check_struct(element, item, f"{prefix}{name}[{key}]", checks, errors)
-    if rule := checks.get(schema.name):
+    if rule:
         errors += rule(struct, path)

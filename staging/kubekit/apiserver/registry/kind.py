@@ -14,7 +14,7 @@ from kubekit.api.schema import Schema, schema_of
 from kubekit.apimachinery.costly import HEAVY, compute
 from kubekit.apimachinery.decoding import Decoder, Defaults
 from kubekit.apimachinery.field_errors import FieldError
-from kubekit.apimachinery.objects import Object
+from kubekit.apimachinery.objects import Object, clone
 from kubekit.apiserver.registry.checks import Checks, check_object
 from kubekit.apiserver.registry.strategy import Part, Strategy, take_status
 from kubekit.apiserver.storage.entry import Entry, Key, encode_body, size_of
@@ -106,6 +106,17 @@ class Kind:
 
     async def object_of(self, entry: Entry) -> Object:
         return (await self.objects_of([entry]))[0]
+
+    async def converted(self, obj: Object, target: Kind) -> Object:
+        """From this version to another of the same kind, by way of the stored one."""
+        if self.resource == target.resource:
+            return obj
+        objects = [clone(obj)]
+        if self.strategy.conversion:
+            objects = await self.strategy.conversion.to_storage(objects)
+        if target.strategy.conversion:
+            objects = await target.strategy.conversion.from_storage(objects)
+        return objects[0]
 
     async def json_of(self, entries: Sequence[Entry]) -> list[bytes]:
         conversion = self.strategy.conversion

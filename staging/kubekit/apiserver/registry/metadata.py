@@ -19,7 +19,7 @@ def generated_name(prefix: str) -> str:
 
 
 def initialize(metadata: dict[str, Any], now: str) -> None:
-    for owned in "deletionTimestamp", "deletionGracePeriodSeconds", "selfLink", "generation":
+    for owned in "deletionTimestamp", "deletionGracePeriodSeconds", "selfLink":
         metadata.pop(owned, None)
     metadata.update(uid=chance.uid(), creationTimestamp=now)
 
@@ -35,6 +35,16 @@ def carry_over(new: dict[str, Any], old: Mapping[str, Any]) -> None:
     for key in "uid", "deletionGracePeriodSeconds":
         if key in old:
             new.setdefault(key, old[key])
+
+
+def drop_repeated_owners(metadata: dict[str, Any]) -> list[str]:
+    """Returns the warnings."""
+    owners = metadata.get("ownerReferences", ())
+    distinct = {tuple(sorted(owner.items())): owner for owner in owners} if len(owners) > 1 else owners
+    if len(distinct) == len(owners):
+        return []
+    metadata["ownerReferences"] = list(distinct.values())
+    return [".metadata.ownerReferences has the same owner more than once, and the repeats are dropped"]
 
 
 def validate_labels(labels: Mapping[str, str], path: str) -> Errors:
@@ -53,17 +63,23 @@ def validate_annotations(annotations: Mapping[str, str], path: str) -> Errors:
         yield too_long(path, _MAX_ANNOTATION_BYTES)
 
 
+def validate_prefix(metadata: ObjectMeta, check_name: names.NameCheck) -> Errors:
+    prefix = metadata.get("generateName")
+    if prefix and (complaint := check_name(names.as_prefix(prefix))):
+        yield invalid("metadata.generateName", prefix, complaint)
+
+
 def validate_new(metadata: ObjectMeta, check_name: names.NameCheck) -> Errors:
     name = metadata.get("name")
-    prefix = metadata.get("generateName")
-    if prefix and (complaint := check_name(prefix[:-1] + "a" if prefix.endswith("-") else prefix)):
-        yield invalid("metadata.generateName", prefix, complaint)
+    yield from validate_prefix(metadata, check_name)
     if not name:
         yield required("metadata.name", "name or generateName is required")
     elif complaint := check_name(name) or names.path_segment(name):
         yield invalid("metadata.name", name, complaint)
     if "namespace" in metadata and (complaint := names.dns_label(metadata["namespace"])):
         yield invalid("metadata.namespace", metadata["namespace"], complaint)
+    if metadata.get("generation", 0) < 0:
+        yield invalid("metadata.generation", metadata["generation"], "must be greater than or equal to 0")
     yield from _validate_changeable(metadata, {})
 
 
@@ -93,9 +109,14 @@ def _validate_changeable(new: ObjectMeta, old: ObjectMeta) -> Errors:
         )
     owners = new.get("ownerReferences", [])
     for owner in owners:
-        for key in "apiVersion", "kind", "name", "uid":
+        group_version = owner.get("apiVersion", "")
+        if group_version.count("/") > 1 or not group_version.rpartition("/")[2]:
+            yield invalid("metadata.ownerReferences.apiVersion", group_version, "must name a version")
+        for key in "kind", "name", "uid":
             if not owner.get(key):
                 yield invalid(f"metadata.ownerReferences.{key}", "", "must not be empty")
+        if (group_version.removeprefix("/"), owner.get("kind")) == ("v1", "Event"):
+            yield invalid("metadata.ownerReferences", owner, "an Event cannot be an owner")
     if sum(bool(owner.get("controller")) for owner in owners) > 1:
         yield invalid(
             "metadata.ownerReferences", owners, "only one reference can have controller set to true"

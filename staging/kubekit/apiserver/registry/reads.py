@@ -10,6 +10,7 @@ import orjson
 from kubekit.apimachinery.costly import HEAVY
 from kubekit.apimachinery.errors import BadRequest, Expired, NotFound
 from kubekit.apiserver.registry.kind import Kind
+from kubekit.apiserver.registry.late_selection import selected_entries
 from kubekit.apiserver.storage.cache import Cache, CacheBehind
 from kubekit.apiserver.storage.collection import Filter
 from kubekit.apiserver.storage.entry import Entry, Key
@@ -64,18 +65,19 @@ async def list_entries(
     cache.store.require_readable(kind.collection, wanted.namespace, wanted.fields.exact("metadata.name"))
     version = cache.version
     entries = await cache.collection(kind.collection).select_aside(wanted)
+    entries = await selected_entries(kind, wanted, entries)
     if not 0 < limit < len(entries):
         return Page(entries, version)
-    remaining = None if wanted.labels or wanted.fields else len(entries) - limit
-    return Page(entries[:limit], version, _token(version, entries[limit - 1].key, remaining), remaining)
+    remaining = None if wanted.labels or wanted.fields or wanted.late_fields else len(entries) - limit
+    return Page(entries[:limit], version, _token(version, entries[limit - 1].key), remaining)
 
 
 async def _next_page(cache: Cache, kind: Kind, wanted: Filter, limit: int, token: str) -> Page:
-    version, after, remaining = _read_token(kind, token)
+    version, after = _read_token(kind, token)
     version = version or await cache.latest_version()
     await wait_for_version(cache, version)
     try:
-        page = await _from_etcd(cache, kind, wanted, version, limit, after)
+        return await _from_etcd(cache, kind, wanted, version, limit, after)
     except Expired:
         expired = Expired(
             "the continue token is too old for a consistent list: start the list again, or go on"
@@ -83,10 +85,6 @@ async def _next_page(cache: Cache, kind: Kind, wanted: Filter, limit: int, token
         )
         expired.metadata = {"continue": _token(0, after)}
         raise expired from None
-    if page.continue_token and remaining:
-        page.remaining = remaining - len(page.entries)
-        page.continue_token = _token(version, page.entries[-1].key, page.remaining)
-    return page
 
 
 async def wait_for_version(cache: Cache, version: int) -> None:
@@ -107,26 +105,29 @@ async def _from_etcd(
             if weight_in_this_turn > HEAVY:  # light matches add up
                 weight_in_this_turn = 0
                 await asyncio.sleep(0)
-            if not await collection.matching_aside([entry], wanted):
+            if not await selected_entries(kind, wanted, await collection.matching_aside([entry], wanted)):
                 continue
             if 0 < limit == len(page.entries):
                 page.continue_token = _token(version, page.entries[-1].key)
                 break
             page.entries.append(entry)
+    # With a selector, there is no knowing how many more would match.
+    if page.continue_token and not (wanted.labels or wanted.fields or wanted.late_fields):
+        page.remaining = await cache.store.count(
+            version, kind.collection, wanted.namespace, page.entries[-1].key
+        )
     return page
 
 
-def _token(version: int, last: Key, remaining: int | None = None) -> str:
+def _token(version: int, last: Key) -> str:
     """Version 0 stands for whichever is the latest when the token is used."""
-    content = orjson.dumps([version, last.namespace, last.name, remaining or 0])
+    content = orjson.dumps([version, last.namespace, last.name])
     return base64.urlsafe_b64encode(content).decode().rstrip("=")
 
 
-def _read_token(kind: Kind, token: str) -> tuple[int, Key, int]:
+def _read_token(kind: Kind, token: str) -> tuple[int, Key]:
     with contextlib.suppress(ValueError):
         match orjson.loads(base64.urlsafe_b64decode(token + "==")):
-            case [int(version), str(namespace), str(name), int(remaining)] if (
-                min(version, remaining) >= 0 and max(version, remaining) < 2**63
-            ):
-                return version, kind.key(namespace, name), remaining
+            case [int(version), str(namespace), str(name)] if 0 <= version < 2**63:
+                return version, kind.key(namespace, name)
     raise BadRequest("the continue token is not valid")

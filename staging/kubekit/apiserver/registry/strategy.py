@@ -9,6 +9,7 @@ from kubekit.apimachinery import names
 from kubekit.apimachinery.field_errors import Errors, FieldError, immutable
 from kubekit.apimachinery.objects import Object, dig
 from kubekit.apiserver.admission import Write
+from kubekit.apiserver.registry.switched_off import SwitchedOff
 from kubekit.apiserver.request import Handler
 from kubekit.apiserver.storage.entry import Entry
 
@@ -72,9 +73,14 @@ class Part:
     validate: ValidateChange = _no_errors
 
 
-def take_status(new: Object, old: Object) -> Object:
+def take_status(new: Any, old: Any) -> Any:
     kept = {key: value for key, value in old.items() if key != "status"}
     return kept | {key: new[key] for key in ("metadata", "status") if key in new}
+
+
+def status_checked_by(check: Callable[[Any, str], Iterable[FieldError]]) -> dict[str, Part]:
+    """The `parts` of a kind whose status is judged by itself. `check` is given the status and its path."""
+    return {"status": Part(take_status, lambda new, _: check(new.get("status", {}), "status"))}
 
 
 @dataclass(frozen=True)
@@ -95,6 +101,8 @@ class Conversion:
     from_storage: Convert
     # By name in a field selector: the name that the stored version knows it by.
     field_names: Mapping[str, str] = field(default_factory=dict)
+    # Whether a field selector must see the converted object, since no renaming of its fields would do.
+    selects_late: bool = False
     # Whether `from_storage` would leave an entry as it is, so that its bytes can be sent.
     can_skip: Callable[[Entry], bool] = lambda _: False
     # Whether an entry is in a former storage version, so that even an update without changes rewrites it.
@@ -104,17 +112,28 @@ class Conversion:
 @dataclass(frozen=True)
 class Strategy:
     check_name: names.NameCheck = names.dns_subdomain
+    # Whether an update checks `generateName` again, though it has no effect by then.
+    rechecks_prefix: bool = True
+    # Top-level fields that no manager comes to own.
+    unowned: tuple[str, ...] = ()
     # Sets what the server owns in `write.new`, after mutating admission and before validation.
     prepare: Callable[[Write], None] | None = None
+    # Fields that are dropped from every write, before `prepare`.
+    switched_off: SwitchedOff | None = None
     # What the rules of the types get to see, for an object that implies more than it spells out.
     checked_as: Callable[[Any], Object] = lambda obj: obj
     validate: Validate = _no_errors
     validate_creation: Validate = _no_errors
     validate_update: ValidateChange = _no_errors
+    # For rules that need the whole write: they see every subresource's updates, and may add warnings.
+    validate_write: Callable[[Write], Iterable[FieldError]] = _no_errors
+    # What is valid but probably a mistake. The client gets each as a `Warning` header.
+    warn: Callable[[Write], Iterable[str]] | None = None
     # Surrounds a write that needs something unique, such as an address. The block raises if the write fails.
     claims: Callable[[Write], AbstractAsyncContextManager[None]] | None = None
     # What `metadata.generation` counts the changes of; None for a kind without generations.
     generation_of: Callable[[Any], object] | None = None
+    first_generation: int = 1
     # Whether even a small object can take long to decode or validate, as with rules in CEL.
     is_costly: bool = False
     creates_with_status: bool = False

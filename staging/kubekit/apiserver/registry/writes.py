@@ -16,20 +16,30 @@ Upstream's twin is `Store`, in k8s.io/apiserver/pkg/registry/generic/registry.
 
 import contextlib
 import itertools
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import TypeVar
 
-from kubekit.apimachinery import clock
+from kubekit.apimachinery import clock, names
 from kubekit.apimachinery.costly import compute, weight_of
-from kubekit.apimachinery.errors import AlreadyExists, BadRequest, Conflict, Invalid, NotFound, StatusError
-from kubekit.apimachinery.field_errors import Errors, FieldError, invalid
+from kubekit.apimachinery.decoding import DecodeError
+from kubekit.apimachinery.errors import (
+    AlreadyExists,
+    BadRequest,
+    Conflict,
+    Invalid,
+    NotFound,
+    StatusError,
+    Unclassified,
+)
+from kubekit.apimachinery.field_errors import FieldError, invalid
 from kubekit.apimachinery.objects import Object, clone, is_terminating
 from kubekit.apimachinery.ownership.managers import Manager, Ownership, differs_only_in_times
 from kubekit.apiserver.admission import Admission, Write
 from kubekit.apiserver.registry import deletion, metadata
 from kubekit.apiserver.registry.kind import Kind
+from kubekit.apiserver.registry.versions import others_in_use, views_of
 from kubekit.apiserver.storage.cache import Cache
 from kubekit.apiserver.storage.entry import Entry
 from kubekit.apiserver.storage.store import Damaged, Stale
@@ -55,11 +65,13 @@ class Writer:
 
     cache: Cache
     admission: Admission
+    # Every served version of a kind's objects.
+    versions_of: Callable[[Kind], Sequence[Kind]] = lambda _: ()
 
     async def create(self, kind: Kind, write: Write, obj: Object) -> Entry:
         """Stores a new object. With `generateName`, it tries other names while one is taken."""
         meta = obj["metadata"]
-        if meta.get("resourceVersion", "0") != "0":
+        if meta.get("resourceVersion", "0") != "0" and not write.dry_run:
             raise BadRequest("resourceVersion should not be set on objects to be created")
         _place(kind, write, meta)
         write.operation = "CREATE"
@@ -102,11 +114,11 @@ class Writer:
     def ownership(self, kind: Kind, write: Write, operation: str) -> Ownership:
         """The bookkeeping of `metadata.managedFields` for this write: who has set which field."""
         manager = Manager(write.manager, operation, kind.resource.api_version, write.subresource)
-        ignored: tuple[str, ...] = ()
+        ignored = kind.strategy.unowned
         if write.subresource == "status":
-            ignored = ("spec",)
-        elif "status" in kind.parts and write.subresource in ("", "scale", "ephemeralcontainers", "resize"):
-            ignored = ("status",)
+            ignored += ("spec",)
+        elif "status" in kind.parts and write.subresource in ("", "scale"):
+            ignored += ("status",)
         return Ownership(kind.schema, manager, clock.timestamp(), ignored)
 
     async def _create(self, kind: Kind, write: Write, obj: Object) -> Entry:
@@ -127,7 +139,9 @@ class Writer:
         write.weight = len(current.data) + weight_of(write.new)
         _check_identity(kind, write)
         if write.manager:
-            await compute(write.weight, self.ownership(kind, write, "Update").record_update, old, write.new)
+            views = await views_of(kind, others_in_use(kind, self.versions_of(kind), old), old, write.new)
+            ownership = self.ownership(kind, write, "Update")
+            await compute(write.weight, ownership.record_update, old, write.new, views)
         await self.admission.mutate(write)
         await compute(kind.weight + write.weight, _prepare_update, kind, write)
         new = write.new
@@ -228,17 +242,17 @@ def _prepare_creation(kind: Kind, write: Write, now: str) -> None:
     metadata.initialize(meta, now)
     if "status" in kind.parts and not strategy.creates_with_status:
         _reset_status(kind, obj)
-    if strategy.generation_of:
-        meta["generation"] = 1
-    if strategy.prepare:
-        strategy.prepare(write)
+    if strategy.generation_of and strategy.first_generation:
+        meta["generation"] = strategy.first_generation
+    _prepare(kind, write)
     of_metadata = metadata.validate_new(meta, strategy.check_name)
-    _require_valid(kind, write, of_metadata, kind.faults_of(obj), strategy.validate_creation(obj))
+    of_kind = itertools.chain(kind.faults_of(obj), strategy.validate_creation(obj))
+    _require_valid(kind, write, of_metadata, of_kind, strategy.validate_write(write))
+    _warn(kind, write)
 
 
 def _prepare_update(kind: Kind, write: Write) -> None:
     """Keeps from the old object what this write may not change, and validates the result."""
-    strategy = kind.strategy
     old = write.old
     if part := kind.parts.get(write.subresource):
         write.new = part.take(write.new, old)
@@ -248,15 +262,32 @@ def _prepare_update(kind: Kind, write: Write) -> None:
             write.new["status"] = clone(old["status"])
     meta = write.new["metadata"]
     metadata.carry_over(meta, old["metadata"])
-    if strategy.prepare:
-        strategy.prepare(write)
+    _prepare(kind, write)
     # A controller may annotate through `status`, and a scheduler binds: neither asks for anything new.
     may_change_spec = write.subresource not in ("status", "binding")
     if may_change_spec and _spec_changed(kind, write):
         meta["generation"] = old["metadata"].get("generation", 0) + 1
-    _require_valid(
-        kind, write, metadata.validate_change(meta, old["metadata"]), _faults_of_update(kind, write)
-    )
+    of_metadata = list(metadata.validate_change(meta, old["metadata"]))
+    if meta.get("generateName") != old["metadata"].get("generateName"):
+        is_strict = kind.strategy.rechecks_prefix and not write.subresource
+        of_metadata += metadata.validate_prefix(
+            meta, kind.strategy.check_name if is_strict else names.path_segment
+        )
+    _require_valid(kind, write, of_metadata, _new_faults(kind, write), kind.strategy.validate_write(write))
+    _warn(kind, write)
+
+
+def _prepare(kind: Kind, write: Write) -> None:
+    write.warnings += metadata.drop_repeated_owners(write.new["metadata"])
+    if kind.strategy.switched_off:
+        kind.strategy.switched_off.drop(write.new, write.old)
+    if kind.strategy.prepare:
+        kind.strategy.prepare(write)
+
+
+def _warn(kind: Kind, write: Write) -> None:
+    if kind.strategy.warn:
+        write.warnings += itertools.islice(kind.strategy.warn(write), _MAX_ERRORS)
 
 
 def _spec_changed(kind: Kind, write: Write) -> bool:
@@ -287,17 +318,36 @@ def _check_identity(kind: Kind, write: Write) -> None:
         _require_valid(
             kind, write, [invalid("metadata.resourceVersion", 0, "must be specified for an update")]
         )
+    require_readable_version(new)
     if new.get("resourceVersion", "0") not in ("0", old["resourceVersion"]):
         raise Conflict.of(kind.resource, write.name, _MODIFIED)
 
 
-def _faults_of_update(kind: Kind, write: Write) -> Errors:
+def require_readable_version(meta: Object) -> None:
+    version = meta.get("resourceVersion", "0")
+    if not (version.isascii() and version.isdigit()):
+        raise Unclassified(f"metadata.resourceVersion must be a number, not {version[:100]!r}")
+
+
+def _new_faults(kind: Kind, write: Write) -> list[FieldError]:
+    """An update is not blamed for a fault that the stored object has too. This is called *ratcheting*.
+
+    Without it, an object that was stored under milder rules could never lose its finalizers, and so never go.
+    """
     if write.subresource and write.subresource in kind.strategy.handlers:
-        return  # such as a pod's binding, which exists to change what an update may not
-    if write.subresource != "status":
-        yield from kind.faults_of(write.new)
+        return []  # such as a pod's binding, which exists to change what an update may not
     part = kind.parts.get(write.subresource)
-    yield from (part.validate if part else kind.strategy.validate_update)(write.new, write.old)
+    validate_change = part.validate if part else kind.strategy.validate_update
+    of_object = [] if write.subresource == "status" else kind.faults_of(write.new)
+    of_change = list(validate_change(write.new, write.old))
+    # The rules of a custom resource do their own ratcheting.
+    if kind.checks is None or not (of_object or of_change):
+        return of_object + of_change
+    old = write.old
+    with contextlib.suppress(DecodeError):
+        old = kind.normalized(old)  # it may have been stored before one of its fields had a default
+    inherited = set(validate_change(old, old) if write.subresource == "status" else kind.faults_of(old))
+    return [fault for fault in (*of_object, *validate_change(write.new, old)) if fault not in inherited]
 
 
 def _reset_status(kind: Kind, obj: Object) -> None:

@@ -73,6 +73,9 @@ class Backend(Protocol):
         With a `revision` it reads them as they were then. Raises Expired if that one is compacted.
         """
 
+    async def count(self, key: bytes, end: bytes, revision: int) -> int:
+        """How many keys `range` would read. Raises Expired."""
+
     async def swap(
         self, key: bytes, expected_revision: int, value: bytes | None, note: tuple[bytes, bytes] | None = None
     ) -> Outcome:

@@ -6,7 +6,7 @@ import asyncio
 import itertools
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from kubekit.apimachinery import clock
@@ -35,6 +35,8 @@ class Filter:
     namespace: str = ""
     labels: Selector = EVERYTHING
     fields: Selector = EVERYTHING
+    # What only the converted object can tell. A collection leaves that to `late_selection`.
+    late_fields: Selector = EVERYTHING
 
     def weight_on(self, entries: Sequence[Entry]) -> int:
         """For `costly.compute`. The first match against an object decodes it, and it may be large."""
@@ -292,6 +294,8 @@ class Collection:
         version, old, new, _, _ = transition
         was_in = old is not None and self.matches(old, wanted)
         if new and self.matches(new, wanted):
+            if was_in and wanted.late_fields.requirements:
+                new = replace(new, earlier=old)
             return "MODIFIED" if was_in else "ADDED", new
         if old and was_in:
             return "DELETED", departed or old.at(version)

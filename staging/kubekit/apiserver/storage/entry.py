@@ -32,6 +32,8 @@ class Entry:
     # The prefix of the key with which it is encrypted in etcd.
     seal: bytes = b""
     writer: str = ""  # the user whose request made this version
+    # Only in an event for a watcher with `late_fields`: the version that this one replaced.
+    earlier: Entry | None = None
 
     @staticmethod
     def of(key: Key, version: int, body: bytes, seal: bytes = b"", writer: str = "") -> Entry:

@@ -61,6 +61,10 @@ class Etcd:
         answer = await self._call(self._kv.Range, request)
         return Range(answer.kvs, revision or answer.header.revision, answer.more)
 
+    async def count(self, key: bytes, end: bytes, revision: int) -> int:
+        request = etcdrpc.RangeRequest(key=key, range_end=end, revision=revision, count_only=True)
+        return int((await self._call(self._kv.Range, request)).count)
+
     async def swap(
         self, key: bytes, expected_revision: int, value: bytes | None, note: tuple[bytes, bytes] | None = None
     ) -> Outcome:

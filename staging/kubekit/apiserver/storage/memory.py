@@ -58,6 +58,9 @@ class Memory:
             values.append(stored)
         return Range(values, revision, more=False)
 
+    async def count(self, key: bytes, end: bytes, revision: int) -> int:
+        return len((await self.range(key, end, revision=revision)).values)
+
     async def swap(
         self, key: bytes, expected_revision: int, value: bytes | None, note: tuple[bytes, bytes] | None = None
     ) -> Outcome:

@@ -116,6 +116,11 @@ class Store:
                 continue
             yield entry
 
+    async def count(self, version: int, collection: str, namespace: str, after: Key) -> int:
+        """How many values such a scan would meet. Raises Expired."""
+        start, end = self._bounds(collection, namespace, after)
+        return await self._backend.count(start, end, version - self._offset)
+
     async def scan_everything(self, version: int) -> AsyncGenerator[Entry]:
         """Every entry, for filling the cache. What cannot be read is noted afresh. Raises Expired."""
         self._own_values.clear()
@@ -132,9 +137,7 @@ class Store:
     ) -> AsyncGenerator[tuple[Key, KeyValue]]:
         if version <= self._offset:
             raise Expired("the resourceVersion is from before the store was restored")
-        start = self._prefix + "".join(f"{part}/" for part in (collection, namespace) if part).encode()
-        end = start[:-1] + b"0"  # the character after "/"
-        start = max(start, self._path(after) + b"\0") if after else start
+        start, end = self._bounds(collection, namespace, after)
         bytes_in_this_turn = 0
         while True:
             page = await self._backend.range(start, end, revision=version - self._offset, limit=_PAGE)
@@ -234,6 +237,11 @@ class Store:
         if not outcome.won:
             raise Stale(self._entry(key, outcome.current) if outcome.current else None)
         return outcome.revision + self._offset
+
+    def _bounds(self, collection: str, namespace: str, after: Key | None) -> tuple[bytes, bytes]:
+        start = self._prefix + "".join(f"{part}/" for part in (collection, namespace) if part).encode()
+        end = start[:-1] + b"0"  # the character after "/"
+        return max(start, self._path(after) + b"\0") if after else start, end
 
     def _path(self, key: Key) -> bytes:
         return self._prefix + "/".join(filter(None, key)).encode()

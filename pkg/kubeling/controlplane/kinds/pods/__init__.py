@@ -10,36 +10,41 @@ them: in `kubekit.component_helpers.pod_defaults` and `kubeling.validation`.
 Upstream's twin is pkg/registry/core/pod.
 """
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 from kubekit.api.core_v1 import Pod
 from kubekit.api.resources import BINDINGS, PODS
-from kubekit.apimachinery.errors import Invalid
-from kubekit.apimachinery.field_errors import forbidden
-from kubekit.apimachinery.objects import labels_of
+from kubekit.apimachinery.field_errors import Errors, forbidden
+from kubekit.apimachinery.objects import annotations_of, labels_of
 from kubekit.apiserver.admission import Write
 from kubekit.apiserver.registry.strategy import Strategy, selectable_paths, spec_of, text_at
 from kubekit.component_helpers import pod_defaults
 from kubekit.component_helpers.pod_resources import qos_class
-from kubekit.component_helpers.pods import affinity_terms, is_finished
+from kubekit.component_helpers.pods import affinity_terms, containers_of, is_finished
 from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
+from kubeling.controlplane.kinds.common.pod_features import switched_off_in_pod
+from kubeling.controlplane.kinds.common.workloads import host_name_warnings
 from kubeling.controlplane.kinds.pods.binding import bind
 from kubeling.controlplane.kinds.pods.columns import COLUMNS
 from kubeling.controlplane.kinds.pods.eviction import evict
 from kubeling.controlplane.kinds.pods.logs import pod_log
+from kubeling.controlplane.kinds.pods.resizing import RESIZE
+from kubeling.controlplane.kinds.pods.status import STATUS, SWITCHED_OFF_IN_STATUS
 from kubeling.controlplane.kinds.pods.streams import port_forward, remote_command
-from kubeling.controlplane.kinds.pods.updates import PARTS, validate_update
+from kubeling.controlplane.kinds.pods.updates import EPHEMERAL_CONTAINERS, validate_update
+from kubeling.validation.addresses import ip_warnings
+from kubeling.validation.annotations import APP_ARMOR, app_armor_profile, check_agreement_with_fields
+from kubeling.validation.common import items_of
+from kubeling.validation.security import check_app_armor
+from kubeling.validation.warnings import pod_warnings
 
 
 def _prepare(write: Write) -> None:
     if write.old:
         return
     pod = write.new
-    if "ephemeralContainers" in pod["spec"]:
-        raise Invalid.of(
-            "", "Pod", write.name, [forbidden("spec.ephemeralContainers", "cannot be set on create")]
-        )
     pod["status"] = {"phase": "Pending", "qosClass": qos_class(pod["spec"])}
     if "schedulingGates" in pod["spec"]:
         pod["status"]["conditions"] = [
@@ -53,6 +58,42 @@ def _prepare(write: Write) -> None:
             }
         ]
     _resolve_label_keys(pod)
+    write.warnings += _fill_in_app_armor(pod)
+
+
+def _fill_in_app_armor(pod: Pod) -> Iterator[str]:
+    """A profile that is asked for in the old way, by annotation, is written into its field. Yields warnings."""
+    spec = pod["spec"]
+    if not annotations_of(pod) or spec.get("os", {}).get("name") == "windows":
+        return
+    for container in containers_of(spec):
+        key = APP_ARMOR + container["name"]
+        profile = app_armor_profile(annotations_of(pod).get(key, ""))
+        if (
+            not profile
+            or any(check_app_armor(profile, ""))
+            or "appArmorProfile" in container.get("securityContext", {})
+        ):
+            continue
+        if profile != spec["securityContext"].get("appArmorProfile"):
+            container.setdefault("securityContext", {})["appArmorProfile"] = profile
+            yield f'metadata.annotations[{key}]: deprecated; use the "appArmorProfile" field instead'
+
+
+def _validate_creation(pod: Pod) -> Errors:
+    if "ephemeralContainers" in pod["spec"]:
+        yield forbidden("spec.ephemeralContainers", "cannot be set on create")
+    yield from check_agreement_with_fields(annotations_of(pod), pod["spec"], "spec")
+
+
+def _warn(write: Write) -> Iterator[str]:
+    if write.subresource == "status":
+        for name in "podIPs", "hostIPs":
+            for address, where in items_of(write.new["status"], name, "status"):
+                yield from ip_warnings(address["ip"], f"{where}.ip")
+    elif not write.old:
+        yield from host_name_warnings(write.name)
+        yield from pod_warnings(write.new)
 
 
 def _resolve_label_keys(pod: Pod) -> None:
@@ -76,7 +117,10 @@ def _grace_period(pod: Pod, asked: int | None) -> int:
 def _strategies(plane: ControlPlane) -> Strategies:
     pods = Strategy(
         prepare=_prepare,
+        switched_off=switched_off_in_pod("spec", *SWITCHED_OFF_IN_STATUS),
+        validate_creation=_validate_creation,
         validate_update=validate_update,
+        warn=_warn,
         generation_of=spec_of,
         grace_period=_grace_period,
         returns_deleted_object=True,
@@ -88,7 +132,7 @@ def _strategies(plane: ControlPlane) -> Strategies:
             **selectable_paths("status.phase", "status.podIP", "status.nominatedNodeName"),
         },
         columns=COLUMNS,
-        parts=PARTS,
+        parts={"status": STATUS, "ephemeralcontainers": EPHEMERAL_CONTAINERS, "resize": RESIZE},
         handlers={
             "binding": partial(bind, plane.api),
             "log": partial(pod_log, plane),

@@ -14,7 +14,7 @@ from starlette.types import ASGIApp
 from kubekit.api.core_v1 import Binding, Pod, PodCondition
 from kubekit.api.resources import PODS
 from kubekit.apimachinery import clock
-from kubekit.apimachinery.errors import BadRequest, Conflict, Invalid
+from kubekit.apimachinery.errors import BadRequest, Conflict, Unclassified
 from kubekit.apimachinery.field_errors import Errors, required, unsupported
 from kubekit.apimachinery.objects import Object, clone, is_terminating, with_condition
 from kubekit.apiserver.endpoints.bodies import read_object, write_of
@@ -28,8 +28,10 @@ async def bind(api: Api, request: Request) -> ASGIApp:
     name = binding["metadata"].get("name", "")
     if request.target.name not in ("", name):
         raise BadRequest("name in URL does not match name in Binding object")
+    if not name:
+        raise BadRequest("Name parameter required.")
     if errors := list(_validate(binding)):
-        raise Invalid.of("", "Binding", name, errors)
+        raise Unclassified("; ".join(f"{error.path}: {error.message}" for error in errors))
     pods = api.kind_of(PODS)
     write = write_of(request, pods)
     write.name = name
@@ -44,8 +46,6 @@ async def bind(api: Api, request: Request) -> ASGIApp:
 
 
 def _validate(binding: Binding) -> Errors:
-    if "name" not in binding["metadata"]:
-        yield required("metadata.name")
     if binding["target"].get("kind", "Node") != "Node":
         yield unsupported("target.kind", binding["target"]["kind"], ["Node", "<empty>"])
     if "name" not in binding["target"]:

@@ -10,6 +10,8 @@ from kubekit.apiserver.request import Request
 from kubekit.apiserver.responses import Response
 from kubekit.client.rest import failure_of
 from kubekit.component_helpers.pods import containers_of
+from kubekit.streaming.upgrades import upgrade_of
+from kubekit.streaming.websocket import send_over_websocket
 from kubeling.controlplane.context import ControlPlane
 
 _OPTIONS = ("follow", "previous", "sinceSeconds", "sinceTime", "timestamps", "tailLines", "limitBytes")
@@ -46,8 +48,10 @@ async def pod_log(plane: ControlPlane, request: Request) -> ASGIApp:
         async with plane.kubelets.get(pod["spec"]["nodeName"], path, query) as answer:
             if not answer.is_success:
                 raise failure_of(answer.status_code, await answer.aread(), answer.headers)
-            await StreamingResponse(answer.aiter_raw(), headers={"content-type": "text/plain"})(
-                scope, receive, send
-            )
+            if upgrade_of(request.headers) == "websocket":
+                await send_over_websocket(scope, send, answer.aiter_raw())
+            else:
+                response = StreamingResponse(answer.aiter_raw(), headers={"content-type": "text/plain"})
+                await response(scope, receive, send)
 
     return relay

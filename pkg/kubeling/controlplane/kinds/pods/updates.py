@@ -1,18 +1,16 @@
-"""The little that may change in a pod's spec, and the subresources through which more may."""
+"""The little that may change in a pod's spec, and the subresource that adds containers for debugging."""
 
-from collections.abc import Sequence
-from typing import Any, Literal, cast
+from typing import Any
 
-from kubekit.api.core_v1 import HostIP, Pod, PodIP
-from kubekit.apimachinery import names
-from kubekit.apimachinery.field_errors import Errors, forbidden, immutable, invalid
-from kubekit.apimachinery.objects import Object, annotations_of, clone, dig
-from kubekit.apiserver.registry.strategy import Part, take_status
-from kubekit.component_helpers.pod_resources import qos_class
-from kubekit.component_helpers.pods import MIRROR_ANNOTATION, containers_of, is_sidecar
+from kubekit.api.core_v1 import Pod
+from kubekit.apimachinery.field_errors import Errors, forbidden, invalid
+from kubekit.apimachinery.objects import MAX_INT32, AnyObject, Object, annotations_of, clone, dig
+from kubekit.apiserver.registry.strategy import Part
+from kubekit.component_helpers.pods import MIRROR_ANNOTATION
+from kubeling.validation.annotations import APP_ARMOR
 
 _LISTS = ("containers", "initContainers")
-_ADDRESS_LISTS: Sequence[Literal["podIPs", "hostIPs"]] = ("podIPs", "hostIPs")
+
 _CHANGEABLE = ("activeDeadlineSeconds", "tolerations", "schedulingGates")
 _REQUIRED_AFFINITY = ("affinity", "nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
 _ONLY_THESE = (
@@ -21,11 +19,16 @@ _ONLY_THESE = (
 )
 
 
+def check_fixed_annotations(pod: AnyObject, previous: AnyObject) -> Errors:
+    new = annotations_of(pod)
+    old = annotations_of(previous)
+    for key in sorted(new.keys() | old.keys()) if new != old else ():
+        if new.get(key) != old.get(key) and (key == MIRROR_ANNOTATION or key.startswith(APP_ARMOR)):
+            yield forbidden(f"metadata.annotations[{key}]", "may not be added, changed or removed")
+
+
 def validate_update(pod: Object, previous: Object) -> Errors:
-    if annotations_of(pod).get(MIRROR_ANNOTATION) != annotations_of(previous).get(MIRROR_ANNOTATION):
-        yield forbidden(
-            f"metadata.annotations[{MIRROR_ANNOTATION}]", "may not change the mirror pod annotation"
-        )
+    yield from check_fixed_annotations(pod, previous)
     new = pod["spec"]
     old = previous["spec"]
     if new == old:
@@ -36,8 +39,11 @@ def validate_update(pod: Object, previous: Object) -> Errors:
             return
     deadline = new.get("activeDeadlineSeconds")
     old_deadline = old.get("activeDeadlineSeconds")
-    if old_deadline is not None and (deadline is None or deadline > old_deadline):
+    if deadline is not None and not 0 <= deadline <= (old_deadline or MAX_INT32):
         yield invalid("spec.activeDeadlineSeconds", deadline, "must be less than or equal to previous value")
+        return
+    if deadline is None and old_deadline is not None:
+        yield invalid("spec.activeDeadlineSeconds", deadline, "may not be removed")
     if _tolerated(old) - _tolerated(new):
         yield forbidden(
             "spec.tolerations", "existing toleration can not be modified except its tolerationSeconds"
@@ -60,15 +66,15 @@ def _validate_narrowing(new: Object, old: Object) -> Errors:
     terms, old_terms = (
         dig(spec, *_REQUIRED_AFFINITY, "nodeSelectorTerms", default=[]) for spec in (new, old)
     )
-    narrowed = len(terms) == len(old_terms) and all(
-        term.get(key, [])[: len(before)] == before
-        for term, old_term in zip(terms, old_terms, strict=True)
-        for key, before in old_term.items()
-    )
-    if old_terms and not narrowed:
-        yield invalid(
-            f"spec.{'.'.join(_REQUIRED_AFFINITY)}.nodeSelectorTerms", terms, "only additions are allowed"
-        )
+    path = f"spec.{'.'.join(_REQUIRED_AFFINITY)}.nodeSelectorTerms"
+    if old_terms and len(terms) != len(old_terms):
+        yield invalid(path, terms, "terms may not be added or removed")
+        return
+    for index, (term, old_term) in enumerate(zip(terms, old_terms, strict=False)):
+        # An empty term matches no node, so an addition to it would widen the choice.
+        is_narrowed = all(term.get(key, [])[: len(before)] == before for key, before in old_term.items())
+        if not is_narrowed or (term and not old_term):
+            yield invalid(f"{path}[{index}]", term, "only additions are allowed")
 
 
 def _without(struct: Object, *names: str) -> Object:
@@ -87,36 +93,7 @@ def _fixed_part(spec: Object, gated: bool) -> Object:
     return fixed
 
 
-def _take_status(new: Object, old: Object) -> Object:
-    status = dict(new["status"])
-    if "qosClass" in old["status"]:
-        status.setdefault("qosClass", old["status"]["qosClass"])
-    for single, plural in ("podIP", "podIPs"), ("hostIP", "hostIPs"):
-        listed = status.get(plural) or [{}]
-        address = status.get(single) or listed[0].get("ip")
-        if address:  # the older field wins, since older clients know no other
-            status |= {
-                single: address,
-                plural: listed if listed[0].get("ip") == address else [{"ip": address}],
-            }
-    return take_status(new | {"status": status}, old)
-
-
-def _validate_status(new: Pod, old: Pod) -> Errors:
-    status = new.get("status", {})
-    earlier = old.get("status", {})
-    for name in _ADDRESS_LISTS:
-        addresses: Sequence[PodIP | HostIP] = status.get(name, ())
-        for index, address in enumerate(addresses if addresses != earlier.get(name) else ()):
-            if complaint := names.ip_address(address["ip"]):
-                yield invalid(f"status.{name}[{index}]", address["ip"], complaint)
-    if (node := new["status"].get("nominatedNodeName")) and (complaint := names.dns_subdomain(node)):
-        yield invalid("status.nominatedNodeName", node, complaint)
-    if new["status"].get("qosClass") != old["status"].get("qosClass"):
-        yield immutable("status.qosClass", new["status"].get("qosClass"))
-
-
-def _copy_with_ownership(new: Any, old: Any) -> Pod:
+def copy_with_ownership(new: Any, old: Any) -> Pod:
     pod: Pod = clone(old)
     if "managedFields" in new["metadata"]:
         pod["metadata"]["managedFields"] = new["metadata"]["managedFields"]
@@ -124,7 +101,7 @@ def _copy_with_ownership(new: Any, old: Any) -> Pod:
 
 
 def _take_ephemeral_containers(new: Pod, old: Pod) -> Pod:
-    pod = _copy_with_ownership(new, old)
+    pod = copy_with_ownership(new, old)
     pod["spec"].pop("ephemeralContainers", None)
     if containers := new["spec"].get("ephemeralContainers"):
         pod["spec"]["ephemeralContainers"] = containers
@@ -133,7 +110,7 @@ def _take_ephemeral_containers(new: Pod, old: Pod) -> Pod:
 
 def _validate_ephemeral_containers(new: Pod, old: Pod) -> Errors:
     if MIRROR_ANNOTATION in old["metadata"].get("annotations", ()):
-        yield forbidden("spec.ephemeralContainers", "static pods do not support ephemeral containers")
+        yield forbidden("[]", "static pods do not support ephemeral containers")
     sent = {container["name"]: container for container in new["spec"].get("ephemeralContainers", ())}
     for container in old["spec"].get("ephemeralContainers", ()):
         if sent.get(container["name"]) != container:
@@ -141,48 +118,4 @@ def _validate_ephemeral_containers(new: Pod, old: Pod) -> Errors:
             yield forbidden("spec.ephemeralContainers", detail)
 
 
-def _take_resources(new: Pod, old: Pod) -> Pod:
-    pod = _copy_with_ownership(new, old)
-    sent = list(containers_of(new["spec"]))
-    kept = list(containers_of(pod["spec"]))
-    if [container["name"] for container in sent] != [container["name"] for container in kept]:
-        pod["spec"] = new["spec"]  # for validation to refuse
-        return pod
-    for wanted, container in zip(sent, kept, strict=True):
-        container["resources"] = wanted["resources"]
-        container.pop("resizePolicy", None)
-        if "resizePolicy" in wanted:
-            container["resizePolicy"] = wanted["resizePolicy"]
-    return pod
-
-
-def _validate_resize(new: Pod, old: Pod) -> Errors:
-    if MIRROR_ANNOTATION in old["metadata"].get("annotations", ()):
-        yield forbidden("spec", "static pods cannot be resized")
-    if qos_class(new["spec"]) != qos_class(old["spec"]):
-        yield invalid("spec", qos_class(new["spec"]), "Pod QOS Class may not change as a result of resizing")
-    for name in _LISTS:
-        now, before = (cast(Object, pod["spec"]).get(name) or [] for pod in (new, old))
-        if [c["name"] for c in now] != [c["name"] for c in before]:
-            yield forbidden(
-                f"spec.{name}", "containers may not be added, removed, renamed or reordered on resize"
-            )
-            continue
-        for index, (container, previous) in enumerate(zip(now, before, strict=True)):
-            if name == "initContainers" and container != previous and not is_sidecar(container):
-                yield forbidden("spec", "resources for non-sidecar init containers are immutable")
-            for side in "requests", "limits":
-                amounts, old_amounts = (c["resources"].get(side, {}) for c in (container, previous))
-                if _without(amounts, "cpu", "memory") != _without(old_amounts, "cpu", "memory"):
-                    yield forbidden("spec", "only cpu and memory resources are mutable")
-                elif old_amounts.keys() - amounts.keys():
-                    yield forbidden(
-                        f"spec.{name}[{index}].resources.{side}", f"resource {side} cannot be removed"
-                    )
-
-
-PARTS = {
-    "status": Part(_take_status, _validate_status),
-    "ephemeralcontainers": Part(_take_ephemeral_containers, _validate_ephemeral_containers),
-    "resize": Part(_take_resources, _validate_resize),
-}
+EPHEMERAL_CONTAINERS = Part(_take_ephemeral_containers, _validate_ephemeral_containers)

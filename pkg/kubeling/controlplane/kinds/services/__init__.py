@@ -6,36 +6,31 @@ from typing import cast
 from kubekit.api.core_v1 import Service, ServiceSpec
 from kubekit.api.resources import SERVICES
 from kubekit.apimachinery import names
+from kubekit.apimachinery.errors import Invalid
 from kubekit.apimachinery.field_errors import (
     Errors,
-    duplicate,
-    forbidden,
     immutable,
     invalid,
-    required,
-    unsupported,
 )
 from kubekit.apimachinery.objects import Object
 from kubekit.apimachinery.tasks import every
 from kubekit.apiserver.admission import Write
 from kubekit.apiserver.endpoints.tables import AGE, NAME, NONE, joined, label_text, text_column
-from kubekit.apiserver.registry.metadata import validate_labels
-from kubekit.apiserver.registry.strategy import Column, Strategy, selectable_paths
+from kubekit.apiserver.registry.checks import taking_over
+from kubekit.apiserver.registry.strategy import Column, Part, Strategy, selectable_paths, take_status
 from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
-from kubeling.controlplane.kinds.common.networking import balancer_addresses, check_named_ports, check_port
+from kubeling.controlplane.kinds.common.networking import balancer_addresses, check_port
+from kubeling.controlplane.kinds.services import checks
 from kubeling.controlplane.kinds.services.addresses import (
     ServiceAddresses,
     needs_health_check_port,
     needs_node_ports,
 )
-from kubeling.validation.common import all_of, between, choice, cidr, fields, port_or_name, reachable_ip
+from kubeling.controlplane.kinds.services.checks import is_reached_from_outside
+from kubeling.validation.common import all_of, fields, port_or_name
 
 _REPAIR_SECONDS = 30
 _AFFINITY_SECONDS = 3 * 3600
-
-
-def is_reached_from_outside(spec: ServiceSpec) -> bool:
-    return needs_node_ports(spec) or (spec["type"] == "ClusterIP" and "externalIPs" in spec)
 
 
 def _default(service: Service) -> None:
@@ -44,7 +39,7 @@ def _default(service: Service) -> None:
     if spec.setdefault("sessionAffinity", "None") == "ClientIP":
         client_ip = spec.setdefault("sessionAffinityConfig", {}).setdefault("clientIP", {})
         client_ip.setdefault("timeoutSeconds", _AFFINITY_SECONDS)
-    else:
+    elif spec["sessionAffinity"] == "None":
         spec.pop("sessionAffinityConfig", None)
     for port in spec.get("ports", ()):
         port["targetPort"] = port["targetPort"] or port["port"]
@@ -59,96 +54,6 @@ def _default(service: Service) -> None:
                 ingress.setdefault("ipMode", "VIP")
 
 
-def _check_service_ports(spec: ServiceSpec, path: str) -> Errors:
-    if "ports" not in spec and spec["type"] != "ExternalName" and spec.get("clusterIP") != "None":
-        yield required(f"{path}.ports")
-    ports = set()
-    node_ports = set()
-    for index, port in enumerate(spec.get("ports", ())):
-        where = f"{path}.ports[{index}]"
-        key = (port["protocol"], port["port"])
-        if key in ports:
-            yield duplicate(where, {"protocol": key[0], "port": key[1]})
-        ports.add(key)
-        if "nodePort" in port:
-            if spec["type"] == "ClusterIP":
-                yield forbidden(f"{where}.nodePort", "may not be used when `type` is 'ClusterIP'")
-            if (port["protocol"], port["nodePort"]) in node_ports:
-                yield duplicate(f"{where}.nodePort", port["nodePort"])
-            node_ports.add((port["protocol"], port["nodePort"]))
-            if port["nodePort"] == spec.get("healthCheckNodePort"):
-                yield invalid(
-                    f"{path}.healthCheckNodePort", port["nodePort"], "provided port is already allocated"
-                )
-
-
-def _check_cluster_address(spec: ServiceSpec, path: str) -> Errors:
-    address = spec.get("clusterIP")
-    addresses = spec.get("clusterIPs", [])
-    if spec["type"] == "ExternalName":
-        if address or addresses:
-            yield forbidden(f"{path}.clusterIPs", "may not be set for ExternalName services")
-        if not (name := spec.get("externalName", "").removesuffix(".")):
-            yield required(f"{path}.externalName")
-        elif complaint := names.dns_subdomain(name):
-            yield invalid(f"{path}.externalName", name, complaint)
-        return
-    if addresses != ([address] if address else []):
-        yield invalid(
-            f"{path}.clusterIPs",
-            addresses,
-            "must hold `clusterIP` and nothing else: this cluster has one IP family",
-        )
-    elif address == "None":
-        if needs_node_ports(spec):
-            yield invalid(
-                f"{path}.clusterIPs[0]", address, f"may not be set to 'None' for {spec['type']} services"
-            )
-    elif address and (complaint := names.ip_address(address)):
-        yield invalid(f"{path}.clusterIPs[0]", address, complaint)
-    for index, family in enumerate(spec["ipFamilies"]):
-        if family not in ("IPv4", "IPv6"):
-            yield unsupported(f"{path}.ipFamilies[{index}]", family, ["IPv4", "IPv6"])
-    if address == "None":
-        return  # nothing is allocated, so either family will do
-    if spec["ipFamilyPolicy"] == "RequireDualStack":
-        yield invalid(
-            f"{path}.ipFamilyPolicy",
-            "RequireDualStack",
-            "this cluster is not configured for dual-stack services",
-        )
-    if "IPv6" in spec["ipFamilies"]:
-        yield invalid(
-            f"{path}.ipFamilies[{spec['ipFamilies'].index('IPv6')}]", "IPv6", "not configured on this cluster"
-        )
-
-
-def _check_fields_of_other_types(spec: ServiceSpec, path: str) -> Errors:
-    if spec["type"] != "LoadBalancer":
-        for name in sorted(
-            spec.keys()
-            & {
-                "allocateLoadBalancerNodePorts",
-                "loadBalancerClass",
-                "loadBalancerSourceRanges",
-            }
-        ):
-            yield forbidden(f"{path}.{name}", "may only be used when `type` is 'LoadBalancer'")
-    if "externalTrafficPolicy" in spec and not is_reached_from_outside(spec):
-        yield invalid(
-            f"{path}.externalTrafficPolicy",
-            spec["externalTrafficPolicy"],
-            "may only be set for externally-accessible services",
-        )
-    if "healthCheckNodePort" in spec and not needs_health_check_port(spec):
-        detail = "may only be set when `type` is 'LoadBalancer' and `externalTrafficPolicy` is 'Local'"
-        yield invalid(f"{path}.healthCheckNodePort", spec["healthCheckNodePort"], detail)
-
-
-def _check_service_selector(spec: ServiceSpec, path: str) -> Errors:
-    return validate_labels(spec.get("selector", {}), f"{path}.selector")
-
-
 def _prepare(write: Write) -> None:
     if write.subresource:
         return
@@ -160,14 +65,22 @@ def _prepare(write: Write) -> None:
             write.new["status"]["loadBalancer"] = {}
     if spec["type"] == "ExternalName":
         spec.pop("internalTrafficPolicy", None)
-        return
     if "clusterIP" in spec:
         spec.setdefault("clusterIPs", [spec["clusterIP"]])
+    if spec["type"] == "ExternalName":
+        return
+    # These are settled before anything else is looked at.
+    if faults := list(checks.check_families(spec)):
+        raise Invalid.of("", "Service", write.name, faults)
     hand_made = (
         spec.get("clusterIP") == "None" and "selector" not in spec
     )  # its endpoints may be of any family
     policy = spec.setdefault("ipFamilyPolicy", "RequireDualStack" if hand_made else "SingleStack")
-    spec.setdefault("ipFamilies", ["IPv4", "IPv6"] if hand_made and policy != "SingleStack" else ["IPv4"])
+    families = spec.setdefault("ipFamilies", ["IPv4"])
+    if policy == "SingleStack" and write.old and families == write.old["spec"].get("ipFamilies"):
+        del families[1:]
+    elif hand_made and policy != "SingleStack" and len(families) == 1:
+        families.append("IPv6" if families == ["IPv4"] else "IPv4")
 
 
 def _keep_allocations(new: ServiceSpec, old: ServiceSpec) -> None:
@@ -219,7 +132,16 @@ def _validate_update(service: Service, previous: Service) -> Errors:
     old = previous["spec"]
     if "clusterIP" in new and "clusterIP" in old and new["clusterIP"] != old["clusterIP"]:
         yield invalid("spec.clusterIPs[0]", new.get("clusterIPs"), "may not change once set")
-    if new["type"] == old["type"] and new.get("loadBalancerClass") != old.get("loadBalancerClass"):
+    is_headless = "None" in (new.get("clusterIP"), old.get("clusterIP"))
+    if (
+        not is_headless
+        and "ipFamilies" in new
+        and new["ipFamilies"][0] != old.get("ipFamilies", new["ipFamilies"])[0]
+    ):
+        yield invalid("spec.ipFamilies[0]", new["ipFamilies"], "may not change once set")
+    if new["type"] == old["type"] == "LoadBalancer" and new.get("loadBalancerClass") != old.get(
+        "loadBalancerClass"
+    ):
         yield invalid("spec.loadBalancerClass", new.get("loadBalancerClass"), "may not change once set")
     port = new.get("healthCheckNodePort")
     old_port = old.get("healthCheckNodePort")
@@ -250,6 +172,8 @@ def _strategies(plane: ControlPlane) -> Strategies:
         check_name=names.dns_1035_label,
         prepare=_prepare,
         validate_update=_validate_update,
+        warn=checks.warnings,
+        parts={"status": Part(take_status, checks.validate_status)},
         claims=addresses.claims,
         create_on_update=True,
         handlers={"proxy": plane.proxy.to_service},
@@ -272,20 +196,10 @@ RULES = KindRules(
     _strategies,
     defaults={"core.v1.Service": _default},
     checks={
-        "core.v1.ServiceSpec": all_of(
-            check_named_ports,
-            _check_service_ports,
-            _check_cluster_address,
-            _check_fields_of_other_types,
-            _check_service_selector,
-            choice("trafficDistribution", "PreferClose", "PreferSameZone", "PreferSameNode"),
-            fields(
-                externalIPs=reachable_ip,
-                loadBalancerSourceRanges=lambda text: cidr(text.strip()),
-                loadBalancerClass=names.qualified_name,
-            ),
+        "core.v1.Service": checks.check_annotations,
+        "core.v1.ServiceSpec": taking_over(
+            checks.check_spec, "ipFamilies", "sessionAffinityConfig", "externalTrafficPolicy"
         ),
         "core.v1.ServicePort": all_of(check_port, fields(targetPort=port_or_name)),
-        "core.v1.ClientIPConfig": fields(timeoutSeconds=between(1, 86400)),
     },
 )

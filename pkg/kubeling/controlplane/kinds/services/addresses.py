@@ -7,6 +7,7 @@ from ipaddress import IPv4Address, ip_address
 
 from kubekit.api.core_v1 import Service, ServiceSpec
 from kubekit.api.resources import IP_ADDRESSES, SERVICES
+from kubekit.apimachinery.addresses import canonical_ip
 from kubekit.apimachinery.errors import InternalError, Invalid, StatusError
 from kubekit.apimachinery.field_errors import invalid
 from kubekit.apimachinery.objects import AnyObject, join_key, key_of
@@ -109,7 +110,7 @@ class ServiceAddresses:
     def _held_by(self, service: AnyObject | None) -> Iterator[tuple[Pool, str]]:
         spec = service.get("spec", {}) if service else {}
         if spec.get("clusterIP", "None") != "None":
-            yield self._ips, spec["clusterIP"]
+            yield self._ips, canonical_ip(spec["clusterIP"])
         numbers = {port.get("nodePort") for port in spec.get("ports", ())} | {spec.get("healthCheckNodePort")}
         yield from ((self._ports, str(number)) for number in sorted(filter(None, numbers)))
 
@@ -127,7 +128,7 @@ class ServiceAddresses:
         if asked is None:
             spec["clusterIP"] = await attempt.claim_any(self._ips, "serviceIP")
             spec["clusterIPs"] = [spec["clusterIP"]]
-        elif (self._ips, asked) not in self._held_by(attempt.write.old):
+        elif (self._ips, asked := canonical_ip(asked)) not in self._held_by(attempt.write.old):
             address = ip_address(asked)
             network = self._network
             if address not in network or address in (network[0], network[-1]):
@@ -163,7 +164,9 @@ class ServiceAddresses:
         if (self._ports, str(number)) in (*self._held_by(attempt.write.old), *attempt.claimed):
             return
         allowed = self._ports.numbers
-        if number not in allowed:
+        if (
+            number not in allowed and not attempt.write.dry_run
+        ):  # as upstream, which looks only when it allocates
             detail = f"provided port is not in the valid range. The range of valid ports is {allowed[0]}-{allowed[-1]}"
             raise attempt.refusal(path, number, detail)
         if not await attempt.claim(self._ports, str(number)):

@@ -4,18 +4,20 @@ from collections.abc import Callable
 
 import orjson
 
-from kubekit.api.autoscaling_v2 import HorizontalPodAutoscalerSpec, MetricSpec, MetricTarget
+from kubekit.api.autoscaling_v2 import HorizontalPodAutoscalerSpec
 from kubekit.api.resources import AUTOSCALING_V1_HORIZONTAL_POD_AUTOSCALERS as AUTOSCALERS_V1
 from kubekit.api.resources import HORIZONTAL_POD_AUTOSCALERS as AUTOSCALERS
 from kubekit.apimachinery.errors import BadRequest
-from kubekit.apimachinery.field_errors import Errors, forbidden, invalid, required
-from kubekit.apimachinery.objects import Object, clone, dig
+from kubekit.apimachinery.objects import Object, annotations_of, clone, dig
 from kubekit.apiserver.endpoints.tables import AGE, NAME, NONE, number_column, text_column
-from kubekit.apiserver.registry.strategy import Column, Conversion, Strategy
+from kubekit.apiserver.registry.checks import taking_over
+from kubekit.apiserver.registry.strategy import Column, Conversion, Strategy, status_checked_by
+from kubekit.apiserver.registry.switched_off import SwitchedOff
 from kubekit.apiserver.storage.mirror import collection_name
 from kubekit.component_helpers.pod_defaults import constants
 from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
-from kubeling.validation.common import all_of, between, choice, fields, positive
+from kubeling.controlplane.kinds.autoscalers.checks import check_spec, check_v1_spec
+from kubeling.validation.common import fields, non_negative
 
 # What v1 has no field for travels in annotations, so that a v1 client's update loses nothing.
 _ANNOTATIONS = {
@@ -25,13 +27,7 @@ _ANNOTATIONS = {
     ("status", "conditions"): "autoscaling.alpha.kubernetes.io/conditions",
 }
 _SHOWN_TARGETS = 2
-_METRIC_SOURCES = {
-    "Object": "object",
-    "Pods": "pods",
-    "Resource": "resource",
-    "ContainerResource": "containerResource",
-    "External": "external",
-}
+_USUAL_CPU_PERCENT = 80
 
 
 def _cpu_metric(percent: int) -> Object:
@@ -40,7 +36,7 @@ def _cpu_metric(percent: int) -> Object:
 
 
 def _default_spec(spec: HorizontalPodAutoscalerSpec) -> None:
-    constants(minReplicas=1, metrics=[_cpu_metric(80)])(spec)
+    constants(minReplicas=1, metrics=[_cpu_metric(_USUAL_CPU_PERCENT)])(spec)
     if (behavior := spec.get("behavior")) is not None:
         double = {"type": "Percent", "value": 100, "periodSeconds": 15}
         up = [{"type": "Pods", "value": 4, "periodSeconds": 15}, double]
@@ -50,32 +46,10 @@ def _default_spec(spec: HorizontalPodAutoscalerSpec) -> None:
         constants(selectPolicy="Max", policies=[dict(double)])(behavior.setdefault("scaleDown", {}))
 
 
-def _check_autoscaler(spec: HorizontalPodAutoscalerSpec, path: str) -> Errors:
-    if spec["maxReplicas"] < spec["minReplicas"]:
-        yield invalid(
-            f"{path}.maxReplicas", spec["maxReplicas"], "must be greater than or equal to `minReplicas`"
-        )
-
-
-def _check_metric(metric: MetricSpec, path: str) -> Errors:
-    wanted = _METRIC_SOURCES.get(metric["type"])
-    if wanted and wanted not in metric:
-        yield required(f"{path}.{wanted}", "must populate information for the given metric source")
-    for name in sorted(metric.keys() - {"type", wanted}) if wanted else ():
-        yield forbidden(f"{path}.{name}", "must populate the given metric source only")
-
-
-def _check_metric_target(target: MetricTarget, path: str) -> Errors:
-    if target.keys() == {"type"}:
-        yield required(
-            f"{path}.averageUtilization", "must set either a target raw value or a target utilization"
-        )
-
-
-_check_autoscaler_bounds = all_of(
-    _check_autoscaler,
-    fields(minReplicas=positive, maxReplicas=positive, targetCPUUtilizationPercentage=positive),
-)
+def _default_v1(obj: Object) -> None:
+    obj["spec"].setdefault("minReplicas", 1)
+    if _ANNOTATIONS["spec", "metrics"] not in annotations_of(obj):
+        obj["spec"].setdefault("targetCPUUtilizationPercentage", _USUAL_CPU_PERCENT)
 
 
 def _cpu_percent(metric: Object, side: str) -> int | None:
@@ -161,10 +135,18 @@ def _strategies(plane: ControlPlane) -> Strategies:
             AGE,
         ]
 
+    status = status_checked_by(fields(currentReplicas=non_negative, desiredReplicas=non_negative))
     conversion = Conversion(collection_name(AUTOSCALERS.group, AUTOSCALERS.plural), to_storage, from_storage)
     return {
-        AUTOSCALERS: Strategy(columns=columns(lambda obj: obj)),
-        AUTOSCALERS_V1: Strategy(columns=columns(stored), conversion=conversion),
+        AUTOSCALERS: Strategy(
+            rechecks_prefix=False,
+            switched_off=SwitchedOff("spec.behavior.scaleUp.tolerance", "spec.behavior.scaleDown.tolerance"),
+            parts=status,
+            columns=columns(lambda obj: obj),
+        ),
+        AUTOSCALERS_V1: Strategy(
+            rechecks_prefix=False, parts=status, columns=columns(stored), conversion=conversion
+        ),
     }
 
 
@@ -172,23 +154,10 @@ RULES = KindRules(
     _strategies,
     defaults={
         "autoscaling.v2.HorizontalPodAutoscalerSpec": _default_spec,
-        "autoscaling.v1.HorizontalPodAutoscalerSpec": constants(minReplicas=1),
+        "autoscaling.v1.HorizontalPodAutoscaler": _default_v1,
     },
     checks={
-        "autoscaling.v1.HorizontalPodAutoscalerSpec": _check_autoscaler_bounds,
-        "autoscaling.v2.HorizontalPodAutoscalerSpec": _check_autoscaler_bounds,
-        "autoscaling.v2.MetricSpec": all_of(_check_metric, choice("type", *_METRIC_SOURCES)),
-        "autoscaling.v2.MetricTarget": all_of(
-            _check_metric_target,
-            choice("type", "Utilization", "Value", "AverageValue"),
-            fields(averageUtilization=positive),
-        ),
-        "autoscaling.v2.HPAScalingRules": all_of(
-            choice("selectPolicy", "Max", "Min", "Disabled"),
-            fields(stabilizationWindowSeconds=between(0, 3600)),
-        ),
-        "autoscaling.v2.HPAScalingPolicy": all_of(
-            choice("type", "Pods", "Percent"), fields(value=positive, periodSeconds=between(1, 1800))
-        ),
+        "autoscaling.v1.HorizontalPodAutoscalerSpec": taking_over(check_v1_spec),
+        "autoscaling.v2.HorizontalPodAutoscalerSpec": taking_over(check_spec),
     },
 )

@@ -1,0 +1,49 @@
+"""Fields of features that are switched off.
+
+The API's types have fields for features that are still being tried out, behind a *feature gate* that is off by
+default. A client may send such a field. It is then dropped, unless the stored object already uses it.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from kubekit.apimachinery.objects import Object
+
+
+class SwitchedOff:
+    def __init__(self, *paths: str, also: Callable[[Object, Object | None], None] | None = None) -> None:
+        """Each is a dotted path, on which a list or a `*` stands for all of its items.
+
+        `also` drops what a path cannot say, given the new object and the old.
+        """
+        self._also = also
+        self._tree: Object = {}
+        for path in paths:
+            *way, name = path.split(".")
+            node = self._tree
+            for step in way:
+                node = node.setdefault(step, {})
+            node[name] = path
+
+    def drop(self, new: Object, old: Object | None) -> None:
+        if self._also:
+            self._also(new, old)
+        if found := list(_uses(self._tree, new)):
+            in_use = {path for _, _, path in _uses(self._tree, old)}
+            for holder, name, path in found:
+                if path not in in_use:
+                    del holder[name]
+
+
+def _uses(tree: Object, value: Any) -> Iterator[tuple[Object, str, str]]:
+    """Each struct that has one of the fields, with the field's name and its whole path."""
+    for holder in value if isinstance(value, list) else [value] if value else ():
+        for name, below in tree.items():
+            if name == "*":
+                yield from _uses(below, list(holder.values()))
+            elif name not in holder:
+                continue
+            elif isinstance(below, str):
+                yield holder, name, below
+            else:
+                yield from _uses(below, holder[name])
