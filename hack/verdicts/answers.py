@@ -16,7 +16,13 @@ from .cases import Path, places
 
 VERDICT = "verdict"
 # The API server's own loops write the status of these, at a time of their choosing.
-SELF_WRITTEN = ("APIService", "CustomResourceDefinition", "FlowSchema", "PriorityLevelConfiguration")
+SELF_WRITTEN = (
+    "APIService",
+    "CustomResourceDefinition",
+    "FlowSchema",
+    "PriorityLevelConfiguration",
+    "ValidatingAdmissionPolicy",
+)
 MANAGERS = ("maker", "writer")
 
 _DELIBERATE_WARNING = "but nothing acts on them"

@@ -13,7 +13,7 @@ from kubekit.api.schema import Schema, schema_of
 from kubekit.apimachinery.objects import Object
 
 from .answers import SELF_WRITTEN
-from .cases import Case, Edit, Verb, edited
+from .cases import Case, Edit, Verb, edited, places
 from .generating import Generator, Route, examples, routes_in
 from .resources import Served, built_in, defined_by, served_as
 
@@ -40,6 +40,9 @@ _SUBRESOURCES = {
 # which match nothing.
 _ACTIVE_GROUPS = ("admissionregistration.k8s.io", "apiregistration.k8s.io", "flowcontrol.apiserver.k8s.io")
 _ACTIVE_KINDS = ("CustomResourceDefinition", "Namespace", "PriorityClass", "StorageClass", "IngressClass")
+_DEFINITION = ("apiextensions.k8s.io/v1", "CustomResourceDefinition")
+# In these, upstream wraps a number around that is too large for its 32-bit field. Kubeling refuses it, on purpose.
+_WRAPPING_VERBS = ("apply-new", "strategic", "replace", "apply", "force")
 
 # An object, and its definition if it is a custom resource.
 Start = tuple[Object, Object | None]
@@ -69,18 +72,22 @@ def _own_starts() -> Iterator[Start]:
 
 
 def _public_starts(manifests: list[Object]) -> Iterator[Start]:
-    definitions: dict[tuple[str, str], Object] = {}
-    for obj in manifests:
-        is_definition = (obj["apiVersion"], obj["kind"]) == (
-            "apiextensions.k8s.io/v1",
-            "CustomResourceDefinition",
-        )
-        if is_definition and "conversion" not in obj["spec"]:
-            definitions |= dict.fromkeys(defined_by(obj), obj)
+    # A cluster can hold only one definition of a name. One with a conversion would need its webhook.
+    by_name = {
+        obj["metadata"]["name"]: obj
+        for obj in manifests
+        if (obj["apiVersion"], obj["kind"]) == _DEFINITION and "conversion" not in obj["spec"]
+    }
+    definitions = {key: definition for definition in by_name.values() for key in defined_by(definition)}
     for obj in manifests:
         key = (obj["apiVersion"], obj["kind"])
         if key in built_in() or key in definitions:
             yield obj, definitions.get(key)
+
+
+def _would_wrap(verb: Verb, edits: list[Edit]) -> bool:
+    numbers = (value for _, value in places(edits) if isinstance(value, int))
+    return verb in _WRAPPING_VERBS and any(not -(2**31) <= number < 2**31 for number in numbers)
 
 
 class _Chooser:
@@ -107,6 +114,8 @@ class _Chooser:
         for _ in range(_RUN_LENGTH):
             verb: Verb = "apply-new" if can_change and self._chance.random() < 0.06 else "create"
             edits = self._edits(served.schema, obj, "", damage_share=0.8 if is_public else 0.2)
+            if _would_wrap(verb, edits):
+                verb = "create"
             yield Case(verb, obj, edits, strict=self._chance.random() < 0.8, definition=definition)
 
     def _changes(
@@ -130,6 +139,8 @@ class _Chooser:
                     served.schema, edited(obj, history or []), _SUBRESOURCES.get(part, ""), 0.35
                 )
             verb = "update" if part == "finalize" else self._chance.choice(_CHANGES)
+            if _would_wrap(verb, edits):
+                verb = "merge"
             yield Case(verb, obj, edits, part, history, self._chance.random() < 0.8, definition)
 
     def _edits(self, schema: Schema, obj: Object, focus: str, damage_share: float) -> list[Edit]:

@@ -11,6 +11,7 @@ from .answers import VERDICT, Answer, Difference, difference, shape, unequal_val
 from .cases import Case
 from .oracle import Oracle
 from .sending import Sender
+from .servers import NO_ANSWER
 from .shrinking import shrink
 
 _SHOWN_CHARACTERS = 700
@@ -32,6 +33,7 @@ class Run:
     ours: Sender
     oracle: Oracle
     counts: Counter[str] = field(default_factory=Counter)
+    unanswered: int = 0
     findings: dict[Difference, list[Finding]] = field(default_factory=lambda: defaultdict(list))
     # Of the cases without a difference, the smallest for each thing that upstream has objected to.
     samples: dict[tuple[str, ...], Finding] = field(default_factory=dict)
@@ -41,6 +43,9 @@ class Run:
 
     async def judge(self, case: Case) -> None:
         finding = await self.compare(case)
+        if finding.theirs.code == NO_ANSWER:
+            self.unanswered += 1
+            return
         self.counts["cases"] += 1
         self.counts["accepted"] += finding.theirs.accepted
         if found := difference(finding.ours, finding.theirs):
@@ -72,6 +77,7 @@ class Run:
             f"{counts['cases']} cases, of which upstream accepts {counts['accepted']}."
             f" {counts[VERDICT]} get another verdict, and {others} ({others / counts['cases']:.2%}) differ otherwise"
             f" ({', '.join(f'{name}: {counts[name]}' for name in sorted(aspects))})."
+            f" Upstream gave no answer to {self.unanswered} more."
         )
 
 

@@ -143,7 +143,8 @@ class Sender:
         if definition:
             definitions = built_in()[definition["apiVersion"], definition["kind"]]
             made = await self._send("POST", definitions.url(), definition)
-            await self._settled(definitions.url(definition["metadata"]["name"]), made)
+            while made.code < 300 and (await self._send("GET", served.url())).code == 404:
+                await asyncio.sleep(_SETTLING_SECONDS)
 
 
 def _query(case: Case) -> str:

@@ -56,12 +56,16 @@ class DecodeError(ValueError):
 
 
 class Decoder:
-    """Decodes one value. Afterwards `unknown` holds the paths of the fields that it dropped."""
+    """Decodes one value. Afterwards `unknown` holds the paths of the fields that it dropped.
+
+    `emptied` holds those of the lists and maps that were sent without items, and so count as left out.
+    """
 
     def __init__(self, defaults: Defaults | None = None, is_stored: bool = False) -> None:
         self._is_stored = is_stored
         self._defaults = defaults
         self.unknown: list[str] = []
+        self.emptied: list[str] = []
         self._structs = 0
 
     def decode(self, schema: Schema, value: Any, path: str = "", depth: int = 0) -> Any:
@@ -134,7 +138,11 @@ class Decoder:
             elif item is not None:
                 if type(item) is not str or field.schema.kind != "string":
                     item = self.decode(field.schema, item, f"{path}.{name}", depth)
-                if item or not field.drops_zero:
+                if item:
+                    result[name] = item
+                elif field.schema.element:
+                    self.emptied.append(f"{path}.{name}"[1:])
+                elif not field.drops_zero:
                     result[name] = item
         for field in schema.always_present:
             if field.name not in result:

@@ -36,6 +36,8 @@ class Write:
     is_consequence: bool = False
     # Of the old and the new object, for `costly.compute`.
     weight: int = 0
+    # The paths at which the client sent an empty list or map. `new` has nothing there.
+    emptied: Sequence[str] = ()
 
     @property
     def dry_run(self) -> bool:

@@ -68,6 +68,7 @@ class Request:
         "annotations",
         "content",
         "decision",
+        "emptied",
         "field_complaints",
         "headers",
         "impersonator",
@@ -100,6 +101,7 @@ class Request:
         self.annotations: dict[str, str] = {}
         self.content: Any = None  # the body, once it has been parsed
         self.field_complaints: list[str] = []  # what was noticed then; see endpoints/field_validation.py
+        self.emptied: list[str] = []  # see `Decoder.emptied`
         # Slashes at either end mean nothing.
         self.target = Target(self.method.lower(), "/" + scope["path"].strip("/"))
         # Sent back as Warning headers.

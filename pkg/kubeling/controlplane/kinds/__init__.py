@@ -75,6 +75,7 @@ from kubeling.controlplane.kinds import (
     volume_attributes_classes,
     webhook_configurations,
 )
+from kubeling.controlplane.kinds.common.empty_fields import check_empty_fields
 from kubeling.controlplane.kinds.common.finalizers import finalizer_form
 from kubeling.validation import pod_checks
 from kubeling.validation.common import fields, no_rules
@@ -154,7 +155,9 @@ def install_kinds(plane: ControlPlane) -> None:
     for row in facts()["resources"]:
         resource = Resource[Any](row["group"], row["version"], row["kind"], row["plural"], row["namespaced"])
         own_checks = checks | {OWN_METADATA: no_rules} if resource in _WITH_ANY_FINALIZER else checks
-        plane.api.install(Kind.from_table(row, strategies.get(resource, Strategy()), defaults, own_checks))
+        kind = Kind.from_table(row, strategies.get(resource, Strategy()), defaults, own_checks)
+        kind.check_write = check_empty_fields
+        plane.api.install(kind)
 
 
 def _require_known_types(type_names: list[str]) -> None:

@@ -32,7 +32,7 @@ from kubeling.controlplane.kinds.common.admission import (
     default_matching,
     joined,
 )
-from kubeling.validation.common import choice, fields, unique
+from kubeling.validation.common import fields, one_of, unique
 
 _MAX_ANNOTATIONS = 20
 _LONGEST_VALUE_EXPRESSION = 5 * 1024
@@ -88,7 +88,7 @@ def _check_expressions(spec: Object, name: str) -> Errors:
     for index, validation in enumerate(spec.get("validations", ())):
         path = f"spec.validations[{index}]"
         yield from check_expression(validation["expression"], f"{path}.expression", environment, BOOL)
-        yield from choice("reason", *CODES)(validation, path)
+        yield from one_of(validation.get("reason"), f"{path}.reason", *CODES)
         yield from fields(message=_one_line)(validation, path)
         text = validation.get("messageExpression", "")
         if text.isspace():

@@ -3,7 +3,7 @@
 from kubekit.api.resources import CSI_DRIVERS
 from kubekit.api.storage_v1 import CSIDriver, CSIDriverSpec
 from kubekit.apimachinery.field_errors import Errors, duplicate, immutable
-from kubekit.apiserver.endpoints.tables import joined, text_column
+from kubekit.apiserver.endpoints.tables import boolean_column, joined
 from kubekit.apiserver.registry.checks import taking_over
 from kubekit.apiserver.registry.strategy import Column
 from kubekit.apiserver.registry.switched_off import SwitchedOff
@@ -54,16 +54,16 @@ def _validate_update(new: CSIDriver, old: CSIDriver) -> Errors:
 def _strategies(_: ControlPlane) -> Strategies:
     return {
         CSI_DRIVERS: only_stored(
-            text_column("AttachRequired", "spec.attachRequired"),
-            text_column("PodInfoOnMount", "spec.podInfoOnMount"),
-            text_column("StorageCapacity", "spec.storageCapacity"),
+            boolean_column("AttachRequired", "spec.attachRequired"),
+            boolean_column("PodInfoOnMount", "spec.podInfoOnMount"),
+            boolean_column("StorageCapacity", "spec.storageCapacity"),
             Column(
                 "TokenRequests",
                 lambda obj: joined(
                     (each["audience"] for each in obj["spec"].get("tokenRequests", ())), "<unset>"
                 ),
             ),
-            text_column("RequiresRepublish", "spec.requiresRepublish"),
+            boolean_column("RequiresRepublish", "spec.requiresRepublish"),
             Column("Modes", lambda obj: joined(obj["spec"].get("volumeLifecycleModes", ()))),
             generations=True,
             rechecks_prefix=False,

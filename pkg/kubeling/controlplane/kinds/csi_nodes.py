@@ -35,7 +35,11 @@ def _strategies(_: ControlPlane) -> Strategies:
             validate_update=_validate_update,
             update_needs_version=True,
             returns_deleted_object=True,
-            columns=[NAME, Column("Drivers", lambda node: len(node["spec"].get("drivers") or ())), AGE],
+            columns=[
+                NAME,
+                Column("Drivers", lambda node: len(node["spec"].get("drivers") or ()), "integer"),
+                AGE,
+            ],
         )
     }
 

@@ -8,9 +8,9 @@ from kubekit.api.resources import FLOW_SCHEMAS
 from kubekit.apimachinery import names
 from kubekit.apimachinery.field_errors import Errors, forbidden, invalid, required, unsupported
 from kubekit.apimachinery.objects import AnyObject
-from kubekit.apiserver.endpoints.tables import NONE, text_column
+from kubekit.apiserver.endpoints.tables import NONE, number_column, text_column
 from kubekit.apiserver.registry.checks import taking_over
-from kubekit.apiserver.registry.strategy import status_checked_by
+from kubekit.apiserver.registry.strategy import Column, status_checked_by
 from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
 from kubeling.controlplane.kinds.common.stored import check_condition_types, only_stored
 from kubeling.validation.common import between, fields, holds, items_of, needs, one_of
@@ -95,12 +95,18 @@ def _check_lists(rule: AnyObject, path: str, *lists: str) -> Errors:
             yield unsupported(f"{path}.verbs", values, _VERBS)
 
 
+def _is_dangling(schema: FlowSchema) -> str:
+    conditions = schema.get("status", {}).get("conditions", ())
+    return next((each.get("status", "") for each in conditions if each.get("type") == "Dangling"), "?")
+
+
 def _strategies(_: ControlPlane) -> Strategies:
     return {
         FLOW_SCHEMAS: only_stored(
             text_column("PriorityLevel", "spec.priorityLevelConfiguration.name"),
-            text_column("MatchingPrecedence", "spec.matchingPrecedence"),
+            number_column("MatchingPrecedence", "spec.matchingPrecedence", "string"),
             text_column("DistinguisherMethod", "spec.distinguisherMethod.type", NONE),
+            after_age=[Column("MissingPL", _is_dangling)],
             generations=True,
             parts=status_checked_by(check_condition_types),
         )

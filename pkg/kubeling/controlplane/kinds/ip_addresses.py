@@ -3,7 +3,7 @@
 from kubekit.api.networking_v1 import IPAddress
 from kubekit.api.resources import IP_ADDRESSES
 from kubekit.apimachinery import names
-from kubekit.apiserver.endpoints.tables import NAME, NONE
+from kubekit.apiserver.endpoints.tables import AGE, NAME, NONE
 from kubekit.apiserver.registry.strategy import Column, Strategy, immutable_paths
 from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
 from kubeling.validation.addresses import strict_ip
@@ -20,7 +20,7 @@ def _strategies(_: ControlPlane) -> Strategies:
         IP_ADDRESSES: Strategy(
             check_name=strict_ip,
             validate_update=immutable_paths("spec.parentRef"),
-            columns=[NAME, Column("ParentRef", _parent)],
+            columns=[NAME, Column("ParentRef", _parent), AGE],
         )
     }
 

@@ -9,7 +9,7 @@ from kubekit.api.flowcontrol_v1 import (
 )
 from kubekit.api.resources import PRIORITY_LEVEL_CONFIGURATIONS
 from kubekit.apimachinery.field_errors import Errors, forbidden, invalid, required
-from kubekit.apiserver.endpoints.tables import NONE, text_column
+from kubekit.apiserver.endpoints.tables import NONE, number_column, text_column
 from kubekit.apiserver.registry.checks import taking_over
 from kubekit.apiserver.registry.strategy import status_checked_by
 from kubekit.component_helpers.pod_defaults import constants
@@ -89,10 +89,12 @@ def _strategies(_: ControlPlane) -> Strategies:
     return {
         PRIORITY_LEVEL_CONFIGURATIONS: only_stored(
             text_column("Type", "spec.type"),
-            text_column("NominalConcurrencyShares", "spec.limited.nominalConcurrencyShares", NONE),
-            text_column("Queues", f"{queuing}.queues", NONE),
-            text_column("HandSize", f"{queuing}.handSize", NONE),
-            text_column("QueueLengthLimit", f"{queuing}.queueLengthLimit", NONE),
+            number_column(
+                "NominalConcurrencyShares", "spec.limited.nominalConcurrencyShares", "string", NONE
+            ),
+            number_column("Queues", f"{queuing}.queues", "string", NONE),
+            number_column("HandSize", f"{queuing}.handSize", "string", NONE),
+            number_column("QueueLengthLimit", f"{queuing}.queueLengthLimit", "string", NONE),
             generations=True,
             parts=status_checked_by(check_condition_types),
         )

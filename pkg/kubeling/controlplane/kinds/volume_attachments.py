@@ -4,7 +4,7 @@ from kubekit.api.resources import VOLUME_ATTACHMENTS
 from kubekit.api.storage_v1 import VolumeAttachmentSpec, VolumeAttachmentStatus
 from kubekit.apimachinery import names
 from kubekit.apimachinery.field_errors import Errors, invalid
-from kubekit.apiserver.endpoints.tables import text_column
+from kubekit.apiserver.endpoints.tables import boolean_column, text_column
 from kubekit.apiserver.registry.checks import taking_over
 from kubekit.apiserver.registry.strategy import immutable_paths, status_checked_by
 from kubekit.apiserver.registry.switched_off import SwitchedOff
@@ -41,7 +41,7 @@ def _strategies(_: ControlPlane) -> Strategies:
             text_column("Attacher", "spec.attacher"),
             text_column("PV", "spec.source.persistentVolumeName"),
             text_column("Node", "spec.nodeName"),
-            text_column("Attached", "status.attached"),
+            boolean_column("Attached", "status.attached"),
             switched_off=SwitchedOff("status.attachError.errorCode", "status.detachError.errorCode"),
             validate_update=immutable_paths("spec"),
             parts=status_checked_by(_check_status),

@@ -9,6 +9,7 @@ from kubekit.apimachinery.decoding import DecodeError, Decoder
 from kubekit.apimachinery.errors import AlreadyExists, BadRequest, Conflict, Invalid, NotFound, Unclassified
 from kubekit.apimachinery.field_errors import required
 from kubekit.apimachinery.objects import Object
+from kubekit.apimachinery.ownership.shapes import require_shape
 from kubekit.apimachinery.ownership.structure import stated_fields
 from kubekit.apimachinery.patch import PatchError
 from kubekit.apiserver.endpoints.bodies import decode_kind, load_yaml, weight_of_body, write_of
@@ -32,6 +33,8 @@ async def read_configuration(request: Request, schema: Schema, api_version: str,
         config: Any = await compute(weight_of_body(request, body), load_yaml, request, body)
         request.content = config
         await compute(weight_of(config), decoder.decode, schema, config)
+        if schema.openapi:
+            await compute(weight_of(config), require_shape, schema.openapi, config)
         await compute(weight_of(config), stated_fields, schema, config)
     except (DecodeError, PatchError) as error:
         raise _untyped(error) from None

@@ -97,6 +97,7 @@ def decode_object(
     except DecodeError as error:
         raise BadRequest(f"{trouble}: {error}") from None
     field_validation.report(request, decoder.unknown, trouble)
+    request.emptied[:] = decoder.emptied
     return obj
 
 
@@ -136,6 +137,7 @@ def write_of(request: Request, kind: Kind, options: Object | None = None) -> Wri
         options,
         request.warnings,
         request.annotations,
+        emptied=request.emptied,
         manager=options.get("fieldManager")
         or request.headers.get("user-agent", "").partition("/")[0][:128]
         or "unknown",

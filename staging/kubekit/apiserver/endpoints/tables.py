@@ -27,8 +27,12 @@ def text_column(name: str, path: str, absent: str = "", wide: bool = False) -> C
     return Column(name, text_at(path, absent), wide=wide)
 
 
-def number_column(name: str, path: str, declared: str = "integer") -> Column:
-    return Column(name, lambda obj: dig(obj, *path.split("."), default=0), declared)
+def number_column(name: str, path: str, declared: str = "integer", absent: object = 0) -> Column:
+    return Column(name, lambda obj: dig(obj, *path.split("."), default=absent), declared)
+
+
+def boolean_column(name: str, path: str) -> Column:
+    return number_column(name, path, "boolean", absent=False)
 
 
 NAME = Column("Name", lambda obj: obj["metadata"]["name"], format="name")

@@ -84,11 +84,13 @@ def _check_struct(
         if field is None or value is None or name in taken or (not path and name in _NOT_WALKED):
             continue
         element = field.schema.element
-        if field.enum:
-            choices = value if element else [value] if value or name not in needed else []
-            errors += [
-                unsupported(prefix + name, each, field.enum) for each in choices if each not in field.enum
-            ]
+        if field.enum and element:
+            for index, each in enumerate(value):
+                if each not in field.enum:
+                    errors.append(unsupported(f"{prefix}{name}[{index}]", each, field.enum))
+        elif field.enum:
+            if value not in field.enum and (value or name not in needed):
+                errors.append(unsupported(prefix + name, value, field.enum))
         elif element is None:
             _check_struct(field.schema, value, prefix + name, checks, errors)
         else:

@@ -34,12 +34,14 @@ def marked(kind: Kind, old: Object, options: Object, now: float) -> Object:
     asked = 1 if asked is not None and asked < 0 else asked
     grace = min(strategy.grace_period(obj, asked), _LONGEST_GRACE) if strategy.grace_period else 0
     if "deletionTimestamp" not in meta:
+        meta["deletionTimestamp"] = format_time(now + grace)
         if strategy.begin_deletion:
             strategy.begin_deletion(obj)
-        if "generation" in meta:
-            meta["generation"] += 1
-        meta.update(deletionTimestamp=format_time(now + grace), deletionGracePeriodSeconds=grace)
-    elif asked is not None and grace < meta["deletionGracePeriodSeconds"]:
+        else:
+            meta["deletionGracePeriodSeconds"] = grace
+            if "generation" in meta:
+                meta["generation"] += 1
+    elif asked is not None and grace < meta.get("deletionGracePeriodSeconds", 0):
         began = parse_time(meta["deletionTimestamp"]) - meta["deletionGracePeriodSeconds"]
         meta.update(deletionTimestamp=format_time(began + grace), deletionGracePeriodSeconds=grace)
     return obj

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -15,6 +15,7 @@ from kubekit.apimachinery.costly import HEAVY, compute
 from kubekit.apimachinery.decoding import Decoder, Defaults
 from kubekit.apimachinery.field_errors import FieldError
 from kubekit.apimachinery.objects import Object, clone
+from kubekit.apiserver.admission import Write
 from kubekit.apiserver.registry.checks import Checks, check_object
 from kubekit.apiserver.registry.strategy import Part, Strategy, take_status
 from kubekit.apiserver.storage.entry import Entry, Key, encode_body, size_of
@@ -37,6 +38,8 @@ class Kind:
     checks: Checks | None = None
     # If it is not the kind's name with "List" after it.
     list_kind: str = ""
+    # A rule that many kinds share, besides the strategy's `validate_write`.
+    check_write: Callable[[Write], Iterable[FieldError]] = lambda _: ()
 
     @staticmethod
     def from_table(row: Mapping[str, Any], strategy: Strategy, defaults: Defaults, checks: Checks) -> Kind:
@@ -89,6 +92,10 @@ class Kind:
         checked = self.strategy.checked_as(obj)
         found = [] if self.checks is None else check_object(self.schema, checked, self.checks)
         return [*found, *self.strategy.validate(obj)]
+
+    def faults_of_write(self, write: Write) -> Iterable[FieldError]:
+        yield from self.check_write(write)
+        yield from self.strategy.validate_write(write)
 
     def key(self, namespace: str, name: str) -> Key:
         return Key(self.collection, namespace if self.resource.namespaced else "", name)

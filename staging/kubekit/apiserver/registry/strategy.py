@@ -148,7 +148,7 @@ class Strategy:
 
     # The seconds that the object gets, given the seconds that were asked for.
     grace_period: Callable[[Any, int | None], int] | None = None
-    # Changes an object that is about to be marked as deleted.
+    # Changes an object that is being marked as deleted. It then gets no grace period and no new generation.
     begin_deletion: Callable[[Any], None] | None = None
     # Whether something besides `metadata.finalizers` keeps the object.
     is_held: Callable[[Any], bool] = lambda _: False

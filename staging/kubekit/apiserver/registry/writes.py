@@ -161,12 +161,13 @@ class Writer:
         await self.admission.mutate(write)
         await self.admission.validate(write)
         write.new = deletion.marked(kind, write.old, write.options, clock.now())
-        if deletion.may_go(kind, marked := write.new):
-            gone = await self._remove(kind, write, current)
-            if kind.strategy.grace_period:  # the answer shows which period was granted
-                gone = Entry.of(gone.key, gone.version, await kind.body_of(marked))
-            return Deleted(gone, gone=True)
-        return Deleted(await self._commit(kind, write, current), gone=False)
+        if not deletion.may_go(kind, write.new):
+            return Deleted(await self._commit(kind, write, current), gone=False)
+        if kind.strategy.grace_period:
+            # A pod is marked first, so that watchers and the answer show which period was granted.
+            marked = await self._commit(kind, write, current)
+            return Deleted(marked if write.dry_run else await self._remove(kind, write, marked), gone=True)
+        return Deleted(await self._remove(kind, write, current), gone=True)
 
     async def _with_current(self, kind: Kind, write: Write, attempt: Callable[[Entry], Awaitable[T]]) -> T:
         """Calls `attempt` with the stored object, and again for as long as that proves to be out of date.
@@ -247,7 +248,7 @@ def _prepare_creation(kind: Kind, write: Write, now: str) -> None:
     _prepare(kind, write)
     of_metadata = metadata.validate_new(meta, strategy.check_name)
     of_kind = itertools.chain(kind.faults_of(obj), strategy.validate_creation(obj))
-    _require_valid(kind, write, of_metadata, of_kind, strategy.validate_write(write))
+    _require_valid(kind, write, of_metadata, of_kind, kind.faults_of_write(write))
     _warn(kind, write)
 
 
@@ -273,7 +274,7 @@ def _prepare_update(kind: Kind, write: Write) -> None:
         of_metadata += metadata.validate_prefix(
             meta, kind.strategy.check_name if is_strict else names.path_segment
         )
-    _require_valid(kind, write, of_metadata, _new_faults(kind, write), kind.strategy.validate_write(write))
+    _require_valid(kind, write, of_metadata, _new_faults(kind, write), kind.faults_of_write(write))
     _warn(kind, write)
 
 
@@ -314,7 +315,7 @@ def _check_identity(kind: Kind, write: Write) -> None:
     if new.get("name") != write.name:
         name = new.get("name", "")
         raise BadRequest(f"the name of the object ({name}) does not match the name on the URL ({write.name})")
-    if "resourceVersion" not in new and kind.strategy.update_needs_version:
+    if new.get("resourceVersion", "0") == "0" and kind.strategy.update_needs_version:
         _require_valid(
             kind, write, [invalid("metadata.resourceVersion", 0, "must be specified for an update")]
         )

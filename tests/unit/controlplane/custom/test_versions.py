@@ -105,7 +105,12 @@ async def test_an_autoscalers_target_has_its_owner_in_both_versions(server):
             "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "x"},
             "maxReplicas": 3,
         }
-        body = {"apiVersion": api_version, "kind": "HorizontalPodAutoscaler", "spec": spec | more}
+        body = {
+            "apiVersion": api_version,
+            "kind": "HorizontalPodAutoscaler",
+            "metadata": {"name": "x"},
+            "spec": spec | more,
+        }
         return server.apply(f"/apis/{api_version}/namespaces/ns/horizontalpodautoscalers/x", body, manager)
 
     await apply("autoscaling/v1", "alice", targetCPUUtilizationPercentage=40)

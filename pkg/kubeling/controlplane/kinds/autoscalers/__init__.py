@@ -2,13 +2,12 @@
 
 from collections.abc import Callable
 
-import orjson
-
 from kubekit.api.autoscaling_v2 import HorizontalPodAutoscalerSpec
 from kubekit.api.resources import AUTOSCALING_V1_HORIZONTAL_POD_AUTOSCALERS as AUTOSCALERS_V1
 from kubekit.api.resources import HORIZONTAL_POD_AUTOSCALERS as AUTOSCALERS
-from kubekit.apimachinery.errors import BadRequest
-from kubekit.apimachinery.objects import Object, annotations_of, clone, dig
+from kubekit.apimachinery.field_errors import Errors
+from kubekit.apimachinery.objects import Object
+from kubekit.apiserver.admission import Write
 from kubekit.apiserver.endpoints.tables import AGE, NAME, NONE, number_column, text_column
 from kubekit.apiserver.registry.checks import taking_over
 from kubekit.apiserver.registry.strategy import Column, Conversion, Strategy, status_checked_by
@@ -16,27 +15,16 @@ from kubekit.apiserver.registry.switched_off import SwitchedOff
 from kubekit.apiserver.storage.mirror import collection_name
 from kubekit.component_helpers.pod_defaults import constants
 from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
-from kubeling.controlplane.kinds.autoscalers.checks import check_spec, check_v1_spec
-from kubeling.validation.common import fields, non_negative
+from kubeling.controlplane.kinds.autoscalers.checks import check_spec
+from kubeling.controlplane.kinds.autoscalers.v1 import ANNOTATIONS, as_v1, as_v2, cpu_metric
+from kubeling.validation.common import fields, no_rules, non_negative
 
-# What v1 has no field for travels in annotations, so that a v1 client's update loses nothing.
-_ANNOTATIONS = {
-    ("spec", "metrics"): "autoscaling.alpha.kubernetes.io/metrics",
-    ("spec", "behavior"): "autoscaling.alpha.kubernetes.io/behavior",
-    ("status", "currentMetrics"): "autoscaling.alpha.kubernetes.io/current-metrics",
-    ("status", "conditions"): "autoscaling.alpha.kubernetes.io/conditions",
-}
 _SHOWN_TARGETS = 2
 _USUAL_CPU_PERCENT = 80
 
 
-def _cpu_metric(percent: int) -> Object:
-    target = {"type": "Utilization", "averageUtilization": percent}
-    return {"type": "Resource", "resource": {"name": "cpu", "target": target}}
-
-
 def _default_spec(spec: HorizontalPodAutoscalerSpec) -> None:
-    constants(minReplicas=1, metrics=[_cpu_metric(_USUAL_CPU_PERCENT)])(spec)
+    constants(minReplicas=1, metrics=[cpu_metric(_USUAL_CPU_PERCENT)])(spec)
     if (behavior := spec.get("behavior")) is not None:
         double = {"type": "Percent", "value": 100, "periodSeconds": 15}
         up = [{"type": "Pods", "value": 4, "periodSeconds": 15}, double]
@@ -48,40 +36,14 @@ def _default_spec(spec: HorizontalPodAutoscalerSpec) -> None:
 
 def _default_v1(obj: Object) -> None:
     obj["spec"].setdefault("minReplicas", 1)
-    if _ANNOTATIONS["spec", "metrics"] not in annotations_of(obj):
-        obj["spec"].setdefault("targetCPUUtilizationPercentage", _USUAL_CPU_PERCENT)
 
 
-def _cpu_percent(metric: Object, side: str) -> int | None:
-    is_cpu = dig(metric, "resource", "name") == "cpu"
-    return dig(metric, "resource", side, "averageUtilization") if is_cpu else None
-
-
-def _as_v1(obj: Object) -> Object:
-    spec = obj["spec"]
-    status = obj["status"]
-    if target := next((metric for metric in spec["metrics"] if _cpu_percent(metric, "target")), None):
-        spec["targetCPUUtilizationPercentage"] = _cpu_percent(target, "target")
-        spec["metrics"].remove(target)
-    for metric in status.get("currentMetrics") or ():
-        if (percent := _cpu_percent(metric, "current")) is not None:
-            status["currentCPUUtilizationPercentage"] = percent
-    for (part, name), annotation in _ANNOTATIONS.items():
-        if value := obj[part].pop(name, None):
-            obj["metadata"].setdefault("annotations", {})[annotation] = orjson.dumps(value).decode()
-    return obj
-
-
-def _as_v2(v1: Object) -> Object:
-    """Raises ValueError."""
-    obj = clone(v1)
-    for (part, name), annotation in _ANNOTATIONS.items():
-        if text := obj["metadata"].get("annotations", {}).pop(annotation, None):
-            obj[part][name] = orjson.loads(text)
-    if percent := obj["spec"].get("targetCPUUtilizationPercentage"):
-        others = obj["spec"].get("metrics", [])
-        obj["spec"]["metrics"] = [*others, _cpu_metric(percent)] if isinstance(others, list) else others
-    return obj
+def _drop_annotations_of_v1(write: Write) -> None:
+    """In a v2 object they would say something else than its fields do."""
+    metadata = write.new["metadata"]
+    annotations = metadata.pop("annotations", {})
+    if kept := {key: value for key, value in annotations.items() if key not in ANNOTATIONS}:
+        metadata["annotations"] = kept
 
 
 def _source_of(metric: Object) -> Object:
@@ -111,18 +73,17 @@ def _targets(obj: Object) -> str:
 
 def _strategies(plane: ControlPlane) -> Strategies:
     def stored(v1: Object) -> Object:
-        try:
-            return plane.api.kind_of(AUTOSCALERS).normalized(_as_v2(v1))
-        except ValueError as error:
-            raise BadRequest(
-                f"an autoscaling.alpha.kubernetes.io annotation cannot be read: {error}"
-            ) from None
+        return plane.api.kind_of(AUTOSCALERS).normalized(as_v2(v1))
+
+    def check_v1(v1: Object) -> Errors:
+        """Its faults are those of the v2 object that it becomes."""
+        return check_spec(stored(v1)["spec"], "spec")
 
     async def to_storage(objects: list[Object]) -> list[Object]:
         return list(map(stored, objects))
 
     async def from_storage(objects: list[Object]) -> list[Object]:
-        return [plane.api.kind_of(AUTOSCALERS_V1).normalized(_as_v1(obj)) for obj in objects]
+        return [plane.api.kind_of(AUTOSCALERS_V1).normalized(as_v1(obj)) for obj in objects]
 
     def columns(as_stored: Callable[[Object], Object]) -> list[Column]:
         return [
@@ -140,12 +101,17 @@ def _strategies(plane: ControlPlane) -> Strategies:
     return {
         AUTOSCALERS: Strategy(
             rechecks_prefix=False,
+            prepare=_drop_annotations_of_v1,
             switched_off=SwitchedOff("spec.behavior.scaleUp.tolerance", "spec.behavior.scaleDown.tolerance"),
             parts=status,
             columns=columns(lambda obj: obj),
         ),
         AUTOSCALERS_V1: Strategy(
-            rechecks_prefix=False, parts=status, columns=columns(stored), conversion=conversion
+            rechecks_prefix=False,
+            validate=check_v1,
+            parts=status,
+            columns=columns(stored),
+            conversion=conversion,
         ),
     }
 
@@ -157,7 +123,7 @@ RULES = KindRules(
         "autoscaling.v1.HorizontalPodAutoscaler": _default_v1,
     },
     checks={
-        "autoscaling.v1.HorizontalPodAutoscalerSpec": taking_over(check_v1_spec),
+        "autoscaling.v1.HorizontalPodAutoscalerSpec": taking_over(no_rules),
         "autoscaling.v2.HorizontalPodAutoscalerSpec": taking_over(check_spec),
     },
 )

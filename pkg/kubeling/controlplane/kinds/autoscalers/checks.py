@@ -2,13 +2,12 @@
 
 from typing import cast
 
-from kubekit.api import autoscaling_v1
 from kubekit.api.autoscaling_v2 import HorizontalPodAutoscalerSpec, HPAScalingRules, MetricSpec
 from kubekit.apimachinery import names
 from kubekit.apimachinery.field_errors import Errors, forbidden, invalid, required
 from kubekit.apimachinery.objects import AnyObject
 from kubeling.validation.amounts import container_resource, positive_amount
-from kubeling.validation.common import between, fields, holds, if_present, items_of, needs, one_of, positive
+from kubeling.validation.common import between, fields, if_present, items_of, needs, one_of, positive
 
 # By a metric's type: the field that describes it.
 _SOURCES = {
@@ -19,13 +18,6 @@ _SOURCES = {
     "ContainerResource": "containerResource",
 }
 _target_numbers = fields(value=positive_amount, averageValue=positive_amount, averageUtilization=positive)
-
-
-def check_v1_spec(spec: autoscaling_v1.HorizontalPodAutoscalerSpec, path: str) -> Errors:
-    """Its faults are blamed as those of the v2 object that it becomes."""
-    yield from _bounds_and_target(spec, path)
-    where = f"{path}.metrics[0].resource.target.averageUtilization"
-    yield from holds(positive, spec.get("targetCPUUtilizationPercentage"), where)
 
 
 def check_spec(spec: HorizontalPodAutoscalerSpec, path: str) -> Errors:

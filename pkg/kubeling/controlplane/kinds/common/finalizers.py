@@ -4,5 +4,6 @@ from kubekit.apiserver.registry.metadata import FOREGROUND, ORPHAN
 
 
 def finalizer_form(name: str) -> str | None:
-    known = "/" in name or name in ("kubernetes", ORPHAN, FOREGROUND)
+    """An empty name is left to the rule for qualified names."""
+    known = "/" in name or name in ("", "kubernetes", ORPHAN, FOREGROUND)
     return None if known else "name is neither a standard finalizer name nor is it fully qualified"

@@ -1,5 +1,6 @@
 """The strategy of a kind on which nothing acts. It is stored so that charts which create it can be installed."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from kubekit.apimachinery.field_errors import Errors
@@ -9,12 +10,14 @@ from kubekit.apiserver.registry.strategy import Column, Strategy, spec_of
 from kubeling.validation.common import items_of, needs, unique
 
 
-def only_stored(*columns: Column, generations: bool = False, **rules: Any) -> Strategy:
+def only_stored(
+    *columns: Column, after_age: Sequence[Column] = (), generations: bool = False, **rules: Any
+) -> Strategy:
     """`rules` are further fields of the strategy."""
     return Strategy(
         only_stored=True,
         generation_of=spec_of if generations else None,
-        columns=[NAME, *columns, AGE],
+        columns=[NAME, *columns, AGE, *after_age],
         **rules,
     )
 

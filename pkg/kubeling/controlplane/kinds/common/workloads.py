@@ -108,9 +108,7 @@ def name_and_template_warnings(write: Write) -> Iterator[str]:
 def changes_spec(write: Write) -> bool:
     if write.old is None:
         return True
-    return not write.subresource and write.new["metadata"].get("generation") != write.old["metadata"].get(
-        "generation"
-    )
+    return bool(write.new["metadata"].get("generation") != write.old["metadata"].get("generation"))
 
 
 def default_rolling_update(strategy: Any, **limits: object) -> None:

@@ -74,7 +74,11 @@ def check_job_spec(spec: JobSpec, path: str) -> Errors:
     if spec.get("completionMode") == "Indexed":
         yield from _indexed(spec, path)
     else:
-        for name in sorted(spec.keys() & {"backoffLimitPerIndex", "maxFailedIndexes", "successPolicy"}):
+        is_known = spec.get("completionMode", "NonIndexed") == "NonIndexed"
+        ruled_out = (
+            {"backoffLimitPerIndex", "maxFailedIndexes", "successPolicy"} if is_known else {"successPolicy"}
+        )
+        for name in sorted(spec.keys() & ruled_out):
             yield invalid(f"{path}.{name}", spec.get(name), "requires indexed completion mode")
     replacements = ["Failed"] if "podFailurePolicy" in spec else ["Failed", "TerminatingOrFailed"]
     yield from one_of(spec.get("podReplacementPolicy"), f"{path}.podReplacementPolicy", *replacements)

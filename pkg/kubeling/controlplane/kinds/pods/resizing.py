@@ -80,7 +80,7 @@ def _validate_amounts(new: AnyObject, old: AnyObject, path: str) -> Errors:
         before = old.get(side, {})
         if before.keys() - amounts.keys():
             yield forbidden(f"{path}.{side}", f"resource {side} cannot be removed")
-        if changed_fields(amounts, before).difference(_RESIZABLE):
+        if before and changed_fields(amounts, before).difference(_RESIZABLE):
             yield forbidden("spec", "only cpu and memory resources are mutable")
     if "claims" in old:
         yield forbidden("spec", "a pod whose containers use resource claims cannot be resized")
