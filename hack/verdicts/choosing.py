@@ -51,7 +51,7 @@ Start = tuple[Object, Object | None]
 def choose_cases(seed: int, count: int, manifests: list[Object], kinds: list[str]) -> list[Case]:
     """Sorted so that cases with the same stored object follow each other. `kinds` may be empty, for all."""
     chooser = _Chooser(random.Random(seed))
-    own = [start for start in _own_starts() if not kinds or start[0]["kind"] in kinds]
+    own = [start for start in own_starts() if not kinds or start[0]["kind"] in kinds]
     public = [start for start in _public_starts(manifests) if not kinds or start[0]["kind"] in kinds]
     cases = chooser.unchanged(own + public, count // 10)
     while len(cases) < count:
@@ -60,7 +60,7 @@ def choose_cases(seed: int, count: int, manifests: list[Object], kinds: list[str
     return sorted(cases[:count], key=lambda case: (bool(case.definition), case.needs_stored_object))
 
 
-def _own_starts() -> Iterator[Start]:
+def own_starts() -> Iterator[Start]:
     for served in built_in().values():
         for example in examples()[served.schema.name]:
             yield (

@@ -61,7 +61,10 @@ class Decoder:
     `emptied` holds those of the lists and maps that were sent without items, and so count as left out.
     """
 
-    def __init__(self, defaults: Defaults | None = None, is_stored: bool = False) -> None:
+    def __init__(
+        self, defaults: Defaults | None = None, is_stored: bool = False, keeps_nulls: bool = False
+    ) -> None:
+        self._keeps_nulls = keeps_nulls
         self._is_stored = is_stored
         self._defaults = defaults
         self.unknown: list[str] = []
@@ -115,7 +118,9 @@ class Decoder:
         if type(value) is not dict:
             raise DecodeError(path, _mismatch(value, "object"))
         decode_metadata = partial(self.decode, schema.child("metadata"))
-        pruner = Pruner(self.unknown, self._defaults is not None, decode_metadata, self._is_stored)
+        pruner = Pruner(
+            self.unknown, self._defaults is not None, decode_metadata, self._is_stored, self._keeps_nulls
+        )
         try:
             return pruner.prune(schema.openapi, {"metadata": {}} | value, path, is_resource=True)
         except DecodeError:
@@ -137,6 +142,8 @@ class Decoder:
                 self.unknown.append(f"{path}.{name}"[1:])
             elif item is not None:
                 if type(item) is not str or field.schema.kind != "string":
+                    if _is_no_schema(field.schema, item):
+                        continue
                     item = self.decode(field.schema, item, f"{path}.{name}", depth)
                 if item:
                     result[name] = item
@@ -153,6 +160,11 @@ class Decoder:
             if apply_defaults := self._defaults.get(schema.name):
                 apply_defaults(result)
         return result
+
+
+def _is_no_schema(schema: Schema, value: Any) -> bool:
+    """As the `items` of a definition's schema, anything but an object or a list counts as left out."""
+    return schema.kind == "JSONSchemaPropsOrArray" and type(value) not in (dict, list)
 
 
 def _mismatch(value: Any, wanted: str) -> str:
@@ -190,6 +202,8 @@ def _double(value: Any) -> Any:
 
 
 def _bytes(value: Any) -> str:
+    if type(value) is list and all(type(each) is int and 0 <= each < 256 for each in value):
+        return base64.b64encode(bytes(value)).decode()  # Go reads this form too
     try:
         raw = base64.b64decode(_string(value).replace("\n", "").replace("\r", ""), validate=True)
     except ValueError as error:

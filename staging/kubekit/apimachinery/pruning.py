@@ -36,6 +36,8 @@ class Pruner:
     decode_metadata: Callable[[Any, str], Object]
     # A stored object must stay readable, whatever has become of its schema.
     is_stored: bool = False
+    # An apply does not drop the nulls that the schema forbids, so validation refuses them.
+    keeps_nulls: bool = False
     _defaulted_bytes: int = 0
     # By the identity of a schema's `properties`: those of them that have a default.
     _defaulted: dict[int, list[str]] = field(default_factory=dict)
@@ -70,7 +72,7 @@ class Pruner:
                 result[name] = self._resource_field(name, item, path)
             elif (inner := property_of(schema, name)) is not None:
                 item = self._or_default(inner, item)
-                if item is not None or inner.get("nullable"):
+                if item is not None or inner.get("nullable") or self.keeps_nulls:
                     result[name] = self.prune(inner, item, f"{path}.{name}")
             elif "additionalProperties" in schema:
                 # `true` and `false` are no schemas. They keep the key, but nothing within its value.

@@ -42,7 +42,7 @@ def plugin(plane: ControlPlane) -> Plugin:
             return
         own = write.new["spec"].get("overhead")
         fixed = (await class_of(write)).get("overhead", {}).get("podFixed")
-        if own and not fixed:
+        if (own or "spec.overhead" in write.emptied) and not fixed:
             raise write.refusal(
                 "pod rejected: Pod Overhead set without corresponding RuntimeClass defined Overhead"
             )

@@ -21,7 +21,6 @@ def _owner(revision: ControllerRevision) -> str:
 def _strategies(_: ControlPlane) -> Strategies:
     return {
         CONTROLLER_REVISIONS: Strategy(
-            rechecks_prefix=False,
             validate_update=immutable_paths("data"),
             escapes_as_go=True,
             columns=[

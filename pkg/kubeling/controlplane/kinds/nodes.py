@@ -50,6 +50,9 @@ def _check_node(node: Node, _: str) -> Errors:
     if len(ranges := spec.get("podCIDRs", [])) > 1 and not one_of_each_family(ranges):
         yield invalid("spec.podCIDRs", ranges, "may have one range of each IP family")
     yield from _check_amounts(node["status"])
+    yield from fields(capacity=positive)(
+        node["status"]["nodeInfo"].get("swap", {}), "metadata.nodeSwapStatus"
+    )
 
 
 def _warn(write: Write) -> Iterator[str]:

@@ -34,7 +34,10 @@ def _validate_update(new: ServiceCIDR, old: ServiceCIDR) -> Errors:
 
 def _strategies(_: ControlPlane) -> Strategies:
     ranges = Column("CIDRs", lambda obj: joined(obj["spec"].get("cidrs", ())))
-    return {SERVICE_CIDRS: only_stored(ranges, rechecks_prefix=False, validate_update=_validate_update)}
+    strategy = only_stored(
+        ranges, rechecks_prefix=False, owns_all_it_sends=True, validate_update=_validate_update
+    )
+    return {SERVICE_CIDRS: strategy}
 
 
 RULES = KindRules(_strategies, checks={"networking.v1.ServiceCIDRSpec": _check_spec})

@@ -96,6 +96,8 @@ def _is_divisible(schema: Schema, value: Any) -> bool:
 def stated_fields(schema: Schema, config: Any, path: str = "") -> FieldSet:
     """What an applied configuration claims: its leaves and list items. Raises PatchError."""
     fields: FieldSet = {}
+    if schema.atomic:
+        _check_inside(schema, config, path)
     parts = _parts(schema, config) or {}
     if parts and len(parts) < len(config):
         raise PatchError(f"{path}: duplicate entries for the same key")
@@ -111,6 +113,16 @@ def stated_fields(schema: Schema, config: Any, path: str = "") -> FieldSet:
         elif value != [] or not _is_divisible(inner, value):
             fields[step] = {}
     return fields
+
+
+def _check_inside(schema: Schema, value: Any, path: str) -> None:
+    """An atomic value is owned whole, but the lists within it need distinct keys all the same."""
+    if type(value) is dict:
+        for name, item in value.items():
+            stated_fields(schema.child(name), item, f"{path}.{name}")
+    elif type(value) is list and schema.element:
+        for index, item in enumerate(value):
+            stated_fields(schema.element, item, f"{path}[{index}]")
 
 
 def merge(schema: Schema, live: Any, config: Any) -> Any:

@@ -22,6 +22,7 @@ from kubekit.apiserver.registry.kind import Kind
 from kubekit.apiserver.request import Request
 
 PROTOBUF = "application/vnd.kubernetes.protobuf"
+APPLY = "application/apply-patch+yaml"
 _MAX_YAML_VALUES = 200_000
 _LIKE_JSON = re.compile(rb"[\s\xef\xbb\xbf]*+[{\[]")
 _YAML_SLOWNESS = 12
@@ -90,7 +91,7 @@ def decode_object(
             raise BadRequest(
                 f"the {key} in the data ({str(content[key])[:100]}) does not match the expected {expected}"
             )
-    decoder = Decoder(defaults)
+    decoder = Decoder(defaults, keeps_nulls=media_type(request) == APPLY)
     trouble = f'{kind} in version "{api_version.rpartition("/")[2]}" cannot be handled as a {kind}'
     try:
         obj: Object = decoder.decode(schema, content | {"apiVersion": api_version, "kind": kind})

@@ -16,11 +16,9 @@ from kubekit.apimachinery.patch.json_patch import apply_json_patch
 from kubekit.apimachinery.patch.merge import apply_merge_patch
 from kubekit.apimachinery.patch.strategic import apply_strategic_patch
 from kubekit.apiserver.endpoints import field_validation
-from kubekit.apiserver.endpoints.bodies import media_type, unsupported_media_type
+from kubekit.apiserver.endpoints.bodies import APPLY, media_type, unsupported_media_type
 from kubekit.apiserver.registry.writes import Edit
 from kubekit.apiserver.request import Request
-
-APPLY = "application/apply-patch+yaml"
 
 
 def patch_formats(schema: Schema) -> dict[str, Callable[[Any, Any], Any]]:

@@ -11,8 +11,8 @@ from kubekit.apimachinery.errors import BadRequest, Invalid
 from kubekit.apimachinery.field_errors import invalid
 from kubekit.apimachinery.objects import Object, clone, dig
 from kubekit.apiserver.endpoints.apply import apply, read_configuration
-from kubekit.apiserver.endpoints.bodies import decode_object, media_type, read_object, write_of
-from kubekit.apiserver.endpoints.patching import APPLY, read_patch
+from kubekit.apiserver.endpoints.bodies import APPLY, decode_object, media_type, read_object, write_of
+from kubekit.apiserver.endpoints.patching import read_patch
 from kubekit.apiserver.endpoints.rendering import respond_with_value
 from kubekit.apiserver.registry.api import Api
 from kubekit.apiserver.registry.kind import Kind
@@ -40,7 +40,9 @@ async def scale(api: Api, kind: Kind, request: Request) -> ASGIApp:
         entry, _ = await apply(api, kind, request, _as_configuration(kind, config, fields))
     else:
         decode = partial(decode_object, request, schema=schema, api_version="autoscaling/v1", kind="Scale")
-        patched = await read_patch(request, schema, decode) if target.verb == "patch" else None
+        # A custom resource takes no strategic patch, not even for its scale.
+        patch_schema = kind.schema if kind.schema.kind == "custom" else schema
+        patched = await read_patch(request, patch_schema, decode) if target.verb == "patch" else None
         sent = {} if patched else await read_object(request, "autoscaling.v1.Scale", "autoscaling/v1")
 
         async def edit(old: Object) -> Object:

@@ -22,6 +22,7 @@ from kubekit.apimachinery.objects import Object, clone
 from kubekit.apimachinery.tasks import gather_all
 from kubekit.apiserver.endpoints.apply import apply, read_configuration
 from kubekit.apiserver.endpoints.bodies import (
+    APPLY,
     decode_kind,
     media_type,
     read_delete_options,
@@ -29,7 +30,7 @@ from kubekit.apiserver.endpoints.bodies import (
     write_of,
 )
 from kubekit.apiserver.endpoints.list_options import filter_of, version_of
-from kubekit.apiserver.endpoints.patching import APPLY, read_patch
+from kubekit.apiserver.endpoints.patching import read_patch
 from kubekit.apiserver.endpoints.rendering import (
     respond_with_entry,
     respond_with_page,

@@ -116,6 +116,8 @@ class Strategy:
     rechecks_prefix: bool = True
     # Top-level fields that no manager comes to own.
     unowned: tuple[str, ...] = ()
+    # Whether a manager also comes to own what its write cannot change, such as `spec` through `status`.
+    owns_all_it_sends: bool = False
     # Sets what the server owns in `write.new`, after mutating admission and before validation.
     prepare: Callable[[Write], None] | None = None
     # Fields that are dropped from every write, before `prepare`.

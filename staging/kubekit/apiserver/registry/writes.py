@@ -50,6 +50,8 @@ Edit = Callable[[Object], Awaitable[Object]]
 
 _NAME_ATTEMPTS = 8
 _MAX_ERRORS = 200
+# By subresource, for a kind that has a `status` one.
+_CANNOT_CHANGE = {"": ("status",), "scale": ("status",), "status": ("spec",)}
 _MODIFIED = "the object has been modified; please apply your changes to the latest version and try again"
 
 
@@ -115,10 +117,8 @@ class Writer:
         """The bookkeeping of `metadata.managedFields` for this write: who has set which field."""
         manager = Manager(write.manager, operation, kind.resource.api_version, write.subresource)
         ignored = kind.strategy.unowned
-        if write.subresource == "status":
-            ignored += ("spec",)
-        elif "status" in kind.parts and write.subresource in ("", "scale"):
-            ignored += ("status",)
+        if "status" in kind.parts and not kind.strategy.owns_all_it_sends:
+            ignored += _CANNOT_CHANGE.get(write.subresource, ())
         return Ownership(kind.schema, manager, clock.timestamp(), ignored)
 
     async def _create(self, kind: Kind, write: Write, obj: Object) -> Entry:

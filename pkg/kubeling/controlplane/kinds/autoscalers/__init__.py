@@ -36,6 +36,8 @@ def _default_spec(spec: HorizontalPodAutoscalerSpec) -> None:
 
 def _default_v1(obj: Object) -> None:
     obj["spec"].setdefault("minReplicas", 1)
+    if not as_v2(obj)["spec"]["metrics"]:
+        obj["spec"]["targetCPUUtilizationPercentage"] = _USUAL_CPU_PERCENT
 
 
 def _drop_annotations_of_v1(write: Write) -> None:

@@ -10,6 +10,7 @@ _OF_METADATA = r"metadata\.(?:finalizers|ownerReferences|managedFields)"
 _FORBIDDEN = re.compile(
     r"(spec\.ephemeralContainers\[\d+\]\.(?:ports|resizePolicy|resources))(?:\.\w+)?"
     rf"|((?:.*\.volumeClaimTemplate|spec)\.{_OF_METADATA})"
+    r"|((?:.*\.)?spec\.resources\.claims)"
 )
 _NOT_ON_WINDOWS = re.compile(r"(.*spec)\.securityContext\.supplementalGroups")
 _POLICIES = re.compile(r"spec\.behavior\.\w+\.policies")
@@ -20,7 +21,7 @@ def check_empty_fields(write: Write) -> Errors:
         return
     for path in write.emptied:
         if match := _FORBIDDEN.fullmatch(path):
-            yield forbidden(match[1] or match[2], "cannot be set, not even to nothing")
+            yield forbidden(match[match.lastindex or 0], "cannot be set, not even to nothing")
         elif _POLICIES.fullmatch(path):
             yield required(path, "must specify at least one policy")
         elif (match := _NOT_ON_WINDOWS.fullmatch(path)) and _is_for_windows(write, match[1]):

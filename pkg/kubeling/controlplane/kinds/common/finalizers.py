@@ -4,6 +4,5 @@ from kubekit.apiserver.registry.metadata import FOREGROUND, ORPHAN
 
 
 def finalizer_form(name: str) -> str | None:
-    """An empty name is left to the rule for qualified names."""
-    known = "/" in name or name in ("", "kubernetes", ORPHAN, FOREGROUND)
+    known = "/" in name or name in ("kubernetes", ORPHAN, FOREGROUND)
     return None if known else "name is neither a standard finalizer name nor is it fully qualified"

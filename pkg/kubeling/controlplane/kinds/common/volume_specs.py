@@ -47,6 +47,9 @@ _CSI_SECRETS = (
 
 def check_volume_spec(spec: PersistentVolumeSpec, path: str) -> Errors:
     yield from _check_common(spec, path)
+    yield from if_present(volumeAttributesClassName=names.dns_subdomain)(spec, path)
+    if "volumeAttributesClassName" in spec and "csi" not in spec:
+        yield required(f"{path}.csi", "a volumeAttributesClassName needs it")
     capacity = spec.get("capacity", {})
     if capacity.keys() != {"storage"}:
         yield unsupported(f"{path}.capacity", capacity, ["storage"])
@@ -91,9 +94,6 @@ def _check_common(spec: PersistentVolumeSpec, path: str) -> Errors:
         yield from _SOURCES["flexVolume"](spec["flexVolume"], f"{path}.flexVolume")
     if first == "local" and "nodeAffinity" not in spec:
         yield required(f"{path}.nodeAffinity", "Local volume requires node affinity")
-    yield from if_present(volumeAttributesClassName=names.dns_subdomain)(spec, path)
-    if "volumeAttributesClassName" in spec and "csi" not in spec:
-        yield required(f"{path}.csi", "a volumeAttributesClassName needs it")
 
 
 def _csi(source: AnyObject, path: str) -> Errors:

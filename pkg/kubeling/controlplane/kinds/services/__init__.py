@@ -63,8 +63,8 @@ def _prepare(write: Write) -> None:
         _drop_what_the_old_type_needed(spec, write.old["spec"])
         if spec["type"] != "LoadBalancer":
             write.new["status"]["loadBalancer"] = {}
-    if spec["type"] == "ExternalName":
-        spec.pop("internalTrafficPolicy", None)
+    if spec["type"] == "ExternalName" and spec.get("internalTrafficPolicy") in ("Cluster", "Local"):
+        del spec["internalTrafficPolicy"]
     if "clusterIP" in spec:
         spec.setdefault("clusterIPs", [spec["clusterIP"]])
     if spec["type"] == "ExternalName":

@@ -133,7 +133,9 @@ class ServiceAddresses:
             network = self._network
             if address not in network or address in (network[0], network[-1]):
                 problem = f"the provided IP ({asked}) is not in the valid range. The range of valid IPs is {network}"
-            elif not await attempt.claim(self._ips, asked):
+            elif not attempt.write.dry_run and not await attempt.claim(
+                self._ips, asked
+            ):  # a dry run does not look
                 problem = "provided IP is already allocated"
             else:
                 return

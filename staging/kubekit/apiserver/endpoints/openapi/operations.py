@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 
 from kubekit.api.schema import facts
 from kubekit.apimachinery.objects import Object
+from kubekit.apiserver.endpoints.bodies import APPLY
 from kubekit.apiserver.endpoints.openapi import custom
 from kubekit.apiserver.endpoints.openapi.built_in import Definitions, group_version_kind
-from kubekit.apiserver.endpoints.patching import APPLY, patch_formats
+from kubekit.apiserver.endpoints.patching import patch_formats
 from kubekit.apiserver.registry.kind import Kind
 
 
