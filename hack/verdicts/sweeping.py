@@ -109,7 +109,7 @@ def _edges(field: Field, valid: Any) -> list[Any]:
         edges.append(valid * 2)
         edges += [[item] for item in _EDGES.get(schema.element.kind, ())]
     elif schema.kind == "map" and isinstance(valid, dict) and schema.element:
-        edges.append({_BAD_TEXT: item for item in valid.values()})
+        edges += [{_BAD_TEXT: item} for item in valid.values()]
         edges += [dict.fromkeys(valid, item) for item in _EDGES.get(schema.element.kind, ())[:2]]
     else:
         edges += field.enum

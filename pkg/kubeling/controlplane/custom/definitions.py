@@ -93,6 +93,8 @@ def _validate(write: Write) -> Errors:
         yield from immutable_paths("spec.group", "spec.names.plural", *settled)(new, old)
     elif (name := new["metadata"].get("name")) and name != _name_for(new["spec"]):
         yield invalid("metadata.name", name, 'must be spec.names.plural+"."+spec.group')
+    if not old and (prefix := new["metadata"].get("generateName")) not in (None, _name_for(new["spec"])):
+        yield invalid("metadata.generateName", prefix, 'must be spec.names.plural+"."+spec.group')
     known = _unknown_formats(old) if old else []
     write.warnings += [f'unrecognized format "{each}"' for each in _unknown_formats(new) if each not in known]
 
@@ -202,6 +204,7 @@ def _strategies(_: ControlPlane) -> Strategies:
         CUSTOM_RESOURCE_DEFINITIONS: Strategy(
             prepare=_note_storage_version,
             is_costly=True,
+            rechecks_prefix=False,
             validate_write=_validate,
             generation_of=spec_of,
             update_needs_version=True,

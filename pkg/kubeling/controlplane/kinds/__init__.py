@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import Any
 
 from kubekit.api.resource import Resource
-from kubekit.api.resources import API_SERVICES, CUSTOM_RESOURCE_DEFINITIONS, EVENTS, POD_DISRUPTION_BUDGETS
+from kubekit.api.resources import EVENTS
 from kubekit.api.schema import facts
 from kubekit.apimachinery.config_files import nearest
 from kubekit.apiserver.registry.checks import OWN_METADATA
@@ -139,7 +139,14 @@ KINDS: list[KindRules] = [
 
 
 # The other kinds take a finalizer without a domain only if it is one of Kubernetes' own.
-_WITH_ANY_FINALIZER = (API_SERVICES, CUSTOM_RESOURCE_DEFINITIONS, EVENTS, POD_DISRUPTION_BUDGETS)
+_GROUPS_WITH_ANY_FINALIZER = (
+    "admissionregistration.k8s.io",
+    "apiextensions.k8s.io",
+    "apiregistration.k8s.io",
+    "coordination.k8s.io",
+    "node.k8s.io",
+    "policy",
+)
 
 
 def install_kinds(plane: ControlPlane) -> None:
@@ -154,7 +161,8 @@ def install_kinds(plane: ControlPlane) -> None:
     _require_known_types([*defaults, *checks])
     for row in facts()["resources"]:
         resource = Resource[Any](row["group"], row["version"], row["kind"], row["plural"], row["namespaced"])
-        own_checks = checks | {OWN_METADATA: no_rules} if resource in _WITH_ANY_FINALIZER else checks
+        takes_any_finalizer = resource.group in _GROUPS_WITH_ANY_FINALIZER or resource == EVENTS
+        own_checks = checks | {OWN_METADATA: no_rules} if takes_any_finalizer else checks
         kind = Kind.from_table(row, strategies.get(resource, Strategy()), defaults, own_checks)
         kind.check_write = check_empty_fields
         plane.api.install(kind)

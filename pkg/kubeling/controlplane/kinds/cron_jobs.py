@@ -7,7 +7,7 @@ from kubekit.api.resources import CRON_JOBS
 from kubekit.apimachinery.field_errors import Errors, invalid, unsupported
 from kubekit.apiserver.admission import Write
 from kubekit.apiserver.endpoints.tables import AGE, NAME, NONE, age_of, text_column
-from kubekit.apiserver.registry.strategy import Column, Strategy, spec_of
+from kubekit.apiserver.registry.strategy import Column, Part, Strategy, spec_of, take_status
 from kubekit.component_helpers.cron import Schedule, zone_named
 from kubekit.component_helpers.pod_defaults import constants
 from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
@@ -79,6 +79,7 @@ def _strategies(_: ControlPlane) -> Strategies:
             switched_off=switched_off_in_pod("spec.jobTemplate.spec.template.spec"),
             warn=_warn,
             generation_of=spec_of,
+            parts={"status": Part(take_status, checks_metadata="generally")},
             columns=[
                 NAME,
                 text_column("Schedule", "spec.schedule"),

@@ -60,6 +60,7 @@ def _count_template_changes(write: Write) -> None:
 def _strategies(_: ControlPlane) -> Strategies:
     return {
         DAEMON_SETS: Strategy(
+            rechecks_prefix=False,
             switched_off=SWITCHED_OFF,
             warn=template_warnings,
             prepare=_count_template_changes,
@@ -88,5 +89,5 @@ def _strategies(_: ControlPlane) -> Strategies:
 RULES = KindRules(
     _strategies,
     defaults={"apps.v1.DaemonSet": _default_daemon_set},
-    checks={"apps.v1.DaemonSetSpec": replicated(_check_strategy)},
+    checks={"apps.v1.DaemonSetSpec": replicated(_check_strategy, blames_absent_selector=False)},
 )

@@ -24,7 +24,6 @@ def _strategies(_: ControlPlane) -> Strategies:
     return {
         DEVICE_CLASSES: only_stored(
             generations=True,
-            rechecks_prefix=False,
             is_costly=True,
             switched_off=switched_off,
             returns_deleted_object=True,

@@ -199,6 +199,7 @@ def _strategies(plane: ControlPlane) -> Strategies:
             columns=_COLUMNS,
         ),
         EVENTS_V1_EVENTS: Strategy(
+            rechecks_prefix=False,
             validate_creation=_validate_new_event,
             validate_update=_validate_event_update,
             create_on_update=True,

@@ -96,7 +96,6 @@ def _strategies(_: ControlPlane) -> Strategies:
             Column("Address", lambda ingress: joined(balancer_addresses(ingress), "")),
             Column("Ports", lambda ingress: "80, 443" if "tls" in ingress["spec"] else "80"),
             generations=True,
-            rechecks_prefix=False,
             validate_creation=_validate_creation,
             warn=_warn,
             parts=status_checked_by(check_balancer),

@@ -78,7 +78,6 @@ def _strategies(_: ControlPlane) -> Strategies:
         NETWORK_POLICIES: only_stored(
             Column("Pod-Selector", lambda policy: selector_text(policy["spec"].get("podSelector")) or NONE),
             generations=True,
-            rechecks_prefix=False,
             warn=_warn,
         )
     }

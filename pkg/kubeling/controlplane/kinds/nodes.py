@@ -84,7 +84,6 @@ def _check_status(status: NodeStatus, path: str) -> Errors:
     yield from _check_amounts(status)
     for index, address in repeats((each["type"], each["address"]) for each in status.get("addresses", ())):
         yield duplicate(f"{path}.addresses[{index}]", address)
-    yield from fields(capacity=positive)(status["nodeInfo"].get("swap", {}), f"{path}.nodeInfo.swap")
 
 
 def _status(node: Node) -> str:

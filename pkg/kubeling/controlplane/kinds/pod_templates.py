@@ -12,6 +12,7 @@ from kubeling.validation.warnings import pod_warnings
 def _strategies(_: ControlPlane) -> Strategies:
     return {
         POD_TEMPLATES: Strategy(
+            rechecks_prefix=False,
             switched_off=switched_off_in_pod("template.spec"),
             warn=lambda write: pod_warnings(write.new["template"], "template") if changes_spec(write) else (),
             generation_of=lambda obj: obj["template"],

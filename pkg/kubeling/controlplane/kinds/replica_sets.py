@@ -26,6 +26,7 @@ from kubeling.controlplane.kinds.common.workloads import (
 def _strategies(_: ControlPlane) -> Strategies:
     return {
         REPLICA_SETS: Strategy(
+            rechecks_prefix=False,
             switched_off=SWITCHED_OFF,
             warn=name_and_template_warnings,
             validate_update=immutable_paths("spec.selector"),

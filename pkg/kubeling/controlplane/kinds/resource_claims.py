@@ -1,5 +1,6 @@
 """ResourceClaims and their templates: requests for devices. They are only stored, and no device is allocated."""
 
+from collections.abc import Iterator
 from functools import partial
 
 from kubekit.api.resource_v1 import (
@@ -19,10 +20,11 @@ from kubekit.api.resources import NAMESPACES, RESOURCE_CLAIM_TEMPLATES, RESOURCE
 from kubekit.apimachinery import names
 from kubekit.apimachinery.field_errors import Errors, duplicate, forbidden, invalid
 from kubekit.apimachinery.objects import AnyObject, Object, annotations_of, is_terminating, labels_of
+from kubekit.apiserver.admission import Write
 from kubekit.apiserver.endpoints.tables import joined
 from kubekit.apiserver.registry.checks import taking_over
 from kubekit.apiserver.registry.metadata import validate_annotations, validate_labels
-from kubekit.apiserver.registry.strategy import Column, Part, immutable_paths, take_status
+from kubekit.apiserver.registry.strategy import Column, Part, immutable_paths, take_status_alone
 from kubekit.apiserver.registry.switched_off import SwitchedOff
 from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
 from kubeling.controlplane.kinds.common.devices import (
@@ -213,6 +215,20 @@ def _check_device_status(device: AllocatedDeviceStatus, path: str) -> Errors:
         yield duplicate(f"{path}.ips[{index}]", text)
 
 
+def _new_admin_accesses(write: Write) -> Iterator[str]:
+    """The paths of the requests of a new claim or template, or of the results of a new allocation, that have it."""
+    if not write.old:
+        spec = write.new["spec"].get("spec", write.new["spec"])
+        for request, where in items_of(spec["devices"], "requests", "spec.devices"):
+            if request.get("exactly", {}).get("adminAccess"):
+                yield where
+    elif write.subresource == "status" and "allocation" not in write.old["status"]:
+        devices = write.new["status"].get("allocation", {}).get("devices", {})
+        for result, where in items_of(devices, "results", "status.allocation.devices"):
+            if result.get("adminAccess"):
+                yield where
+
+
 def _state(claim: ResourceClaim) -> str:
     words = {
         "deleted": is_terminating(claim),
@@ -225,23 +241,17 @@ def _state(claim: ResourceClaim) -> str:
 def _strategies(plane: ControlPlane) -> Strategies:
     namespaces = plane.api.mirror(NAMESPACES)
 
-    def admin_access(obj: Object) -> Errors:
-        """A device that others use may be asked for only in a namespace that is labelled for it."""
-        spec = obj["spec"].get("spec", obj["spec"])
-        namespace = namespaces.get("", obj["metadata"]["namespace"])
-        for request, where in items_of(spec["devices"], "requests", "spec.devices"):
-            if request.get("exactly", {}).get("adminAccess") and not (
-                namespace and labels_of(namespace).get(_ADMIN_LABEL) == "true"
-            ):
-                yield forbidden(
-                    f"{where}.adminAccess", f"needs the label {_ADMIN_LABEL}=true on the namespace"
-                )
-                return
+    def admin_access(write: Write) -> Errors:
+        """A device that others use may be asked for, or given, only in a namespace that is labelled for it."""
+        namespace = namespaces.get("", write.namespace)
+        if namespace and labels_of(namespace).get(_ADMIN_LABEL) == "true":
+            return
+        if where := next(_new_admin_accesses(write), None):
+            yield forbidden(f"{where}.adminAccess", f"needs the label {_ADMIN_LABEL}=true on the namespace")
 
     shared: Object = {
         "is_costly": True,
-        "rechecks_prefix": False,
-        "validate_creation": admin_access,
+        "validate_write": admin_access,
         "validate_update": immutable_paths("spec"),
         "returns_deleted_object": True,
     }
@@ -251,7 +261,7 @@ def _strategies(plane: ControlPlane) -> Strategies:
         RESOURCE_CLAIMS: only_stored(
             Column("State", _state),
             switched_off=of_claim,
-            parts={"status": Part(take_status, _validate_status)},
+            parts={"status": Part(take_status_alone, _validate_status)},
             **shared,
         ),
         RESOURCE_CLAIM_TEMPLATES: only_stored(switched_off=of_template, **shared),

@@ -91,6 +91,7 @@ def _usage_column(name: str, of_limits: bool) -> Column:
 def _strategies(_: ControlPlane) -> Strategies:
     return {
         RESOURCE_QUOTAS: Strategy(
+            rechecks_prefix=False,
             validate_update=_validate_update,
             warn=_warn,
             parts=status_checked_by(_check_status),

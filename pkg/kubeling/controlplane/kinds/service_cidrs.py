@@ -4,7 +4,7 @@ from kubekit.api.networking_v1 import ServiceCIDR, ServiceCIDRSpec
 from kubekit.api.resources import SERVICE_CIDRS
 from kubekit.apimachinery.field_errors import Errors, immutable, invalid
 from kubekit.apiserver.endpoints.tables import joined
-from kubekit.apiserver.registry.strategy import Column
+from kubekit.apiserver.registry.strategy import Column, Part, take_status_alone
 from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
 from kubeling.controlplane.kinds.common.stored import only_stored
 from kubeling.validation.addresses import one_of_each_family, strict_cidr
@@ -35,7 +35,11 @@ def _validate_update(new: ServiceCIDR, old: ServiceCIDR) -> Errors:
 def _strategies(_: ControlPlane) -> Strategies:
     ranges = Column("CIDRs", lambda obj: joined(obj["spec"].get("cidrs", ())))
     strategy = only_stored(
-        ranges, rechecks_prefix=False, owns_all_it_sends=True, validate_update=_validate_update
+        ranges,
+        rechecks_prefix=False,
+        owns_all_it_sends=True,
+        parts={"status": Part(take_status_alone)},
+        validate_update=_validate_update,
     )
     return {SERVICE_CIDRS: strategy}
 

@@ -100,6 +100,7 @@ def _with_claim_volumes(stateful_set: StatefulSet) -> Object:
 def _strategies(_: ControlPlane) -> Strategies:
     return {
         STATEFUL_SETS: Strategy(
+            rechecks_prefix=False,
             switched_off=switched_off_in_pod(
                 "spec.template.spec", "spec.updateStrategy.rollingUpdate.maxUnavailable"
             ),

@@ -1,12 +1,12 @@
 """VolumeAttachments: the wish that a volume be attached to a node. They are only stored."""
 
 from kubekit.api.resources import VOLUME_ATTACHMENTS
-from kubekit.api.storage_v1 import VolumeAttachmentSpec, VolumeAttachmentStatus
+from kubekit.api.storage_v1 import VolumeAttachment, VolumeAttachmentSpec
 from kubekit.apimachinery import names
 from kubekit.apimachinery.field_errors import Errors, invalid
 from kubekit.apiserver.endpoints.tables import boolean_column, text_column
 from kubekit.apiserver.registry.checks import taking_over
-from kubekit.apiserver.registry.strategy import immutable_paths, status_checked_by
+from kubekit.apiserver.registry.strategy import Part, immutable_paths, take_status_alone
 from kubekit.apiserver.registry.switched_off import SwitchedOff
 from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
 from kubeling.controlplane.kinds.common.stored import only_stored
@@ -27,12 +27,13 @@ def _check_spec(spec: VolumeAttachmentSpec, path: str) -> Errors:
         yield from check_inline_spec(source["inlineVolumeSpec"], f"{path}.source.inlineVolumeSpec")
 
 
-def _check_status(status: VolumeAttachmentStatus, path: str) -> Errors:
+def _validate_status(new: VolumeAttachment, _: VolumeAttachment) -> Errors:
+    status = new["status"]
     for name, error in (
         ("attachError", status.get("attachError", {})),
         ("detachError", status.get("detachError", {})),
     ):
-        yield from fields(message=at_most_bytes(1024))(error, f"{path}.{name}")
+        yield from fields(message=at_most_bytes(1024))(error, f"status.{name}")
 
 
 def _strategies(_: ControlPlane) -> Strategies:
@@ -44,7 +45,7 @@ def _strategies(_: ControlPlane) -> Strategies:
             boolean_column("Attached", "status.attached"),
             switched_off=SwitchedOff("status.attachError.errorCode", "status.detachError.errorCode"),
             validate_update=immutable_paths("spec"),
-            parts=status_checked_by(_check_status),
+            parts={"status": Part(take_status_alone, _validate_status, checks_metadata="wholly")},
             update_needs_version=True,
             returns_deleted_object=True,
         )

@@ -18,7 +18,7 @@ from kubeling.controlplane.kinds.common.admission import (
     default_matching,
 )
 from kubeling.controlplane.webhook_clients import check_client_config, check_review_versions
-from kubeling.validation.common import between, choice, fields, unique
+from kubeling.validation.common import between, choice, fields, one_of, unique
 
 
 def _default_webhook(hook: ValidatingWebhook) -> None:
@@ -49,7 +49,7 @@ def _validate(write: Write) -> Errors:
         path = f"webhooks[{index}]"
         yield from fields(name=_webhook_name, timeoutSeconds=between(1, 30))(hook, path)
         yield from choice("sideEffects", "None", "NoneOnDryRun")(hook, path)
-        yield from choice("reinvocationPolicy", "IfNeeded", "Never")(hook, path)
+        yield from one_of(hook.get("reinvocationPolicy"), f"{path}.reinvocationPolicy", "IfNeeded", "Never")
         yield from check_client_config(hook["clientConfig"], f"{path}.clientConfig")
         yield from check_rules(hook, path, "rules")
         yield from check_conditions(hook, path, environment, stored)

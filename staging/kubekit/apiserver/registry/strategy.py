@@ -3,11 +3,11 @@
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from kubekit.apimachinery import names
 from kubekit.apimachinery.field_errors import Errors, FieldError, immutable
-from kubekit.apimachinery.objects import Object, dig
+from kubekit.apimachinery.objects import Object, clone, dig
 from kubekit.apiserver.admission import Write
 from kubekit.apiserver.registry.switched_off import SwitchedOff
 from kubekit.apiserver.request import Handler
@@ -17,6 +17,8 @@ from kubekit.apiserver.storage.entry import Entry
 Validate = Callable[[Any], Iterable[FieldError]]
 ValidateChange = Callable[[Any, Any], Iterable[FieldError]]  # new, old
 Convert = Callable[[list[Object]], Awaitable[list[Object]]]
+
+_KEPT_METADATA = ("labels", "annotations", "finalizers", "ownerReferences", "deletionTimestamp")
 
 
 def _no_errors(*_: object) -> Iterable[FieldError]:
@@ -71,11 +73,26 @@ class Part:
     # From the object that was sent and the stored one, the object to store. It changes neither.
     take: Callable[[Any, Any], Any]
     validate: ValidateChange = _no_errors
+    # How strictly it judges `metadata`: by the rules of every kind, or also by those that its own kind has
+    # for finalizers, or also by those for `generateName`.
+    checks_metadata: Literal["generally", "finalizers", "wholly"] = "finalizers"
 
 
 def take_status(new: Any, old: Any) -> Any:
     kept = {key: value for key, value in old.items() if key != "status"}
     return kept | {key: new[key] for key in ("metadata", "status") if key in new}
+
+
+def with_metadata_kept(new: Any, old: Any) -> Any:
+    """The sent object with the stored one's labels, annotations, finalizers and owners, for a `Part.take`."""
+    sent = {key: value for key, value in new["metadata"].items() if key not in _KEPT_METADATA}
+    kept = {key: value for key, value in old["metadata"].items() if key in _KEPT_METADATA}
+    return new | {"metadata": sent | clone(kept)}
+
+
+def take_status_alone(new: Any, old: Any) -> Any:
+    """Unlike `take_status`, it ignores labels and the like."""
+    return take_status(with_metadata_kept(new, old), old)
 
 
 def status_checked_by(check: Callable[[Any, str], Iterable[FieldError]]) -> dict[str, Part]:

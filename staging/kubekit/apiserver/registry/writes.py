@@ -33,11 +33,12 @@ from kubekit.apimachinery.errors import (
     StatusError,
     Unclassified,
 )
-from kubekit.apimachinery.field_errors import FieldError, invalid
+from kubekit.apimachinery.field_errors import Errors, FieldError, invalid
 from kubekit.apimachinery.objects import Object, clone, is_terminating
 from kubekit.apimachinery.ownership.managers import Manager, Ownership, differs_only_in_times
 from kubekit.apiserver.admission import Admission, Write
 from kubekit.apiserver.registry import deletion, metadata
+from kubekit.apiserver.registry.checks import OWN_METADATA
 from kubekit.apiserver.registry.kind import Kind
 from kubekit.apiserver.registry.versions import others_in_use, views_of
 from kubekit.apiserver.storage.cache import Cache
@@ -268,14 +269,31 @@ def _prepare_update(kind: Kind, write: Write) -> None:
     may_change_spec = write.subresource not in ("status", "binding")
     if may_change_spec and _spec_changed(kind, write):
         meta["generation"] = old["metadata"].get("generation", 0) + 1
-    of_metadata = list(metadata.validate_change(meta, old["metadata"]))
-    if meta.get("generateName") != old["metadata"].get("generateName"):
-        is_strict = kind.strategy.rechecks_prefix and not write.subresource
-        of_metadata += metadata.validate_prefix(
-            meta, kind.strategy.check_name if is_strict else names.path_segment
-        )
-    _require_valid(kind, write, of_metadata, _new_faults(kind, write), kind.faults_of_write(write))
+    _require_valid(
+        kind, write, _faults_of_metadata(kind, write), _new_faults(kind, write), kind.faults_of_write(write)
+    )
     _warn(kind, write)
+
+
+def _faults_of_metadata(kind: Kind, write: Write) -> Errors:
+    new = write.new["metadata"]
+    old = write.old["metadata"]
+    part = kind.parts.get(write.subresource)
+    yield from metadata.validate_change(new, old)
+    if new.get("generateName") != old.get("generateName"):
+        is_strict = part.checks_metadata == "wholly" if part else kind.strategy.rechecks_prefix
+        yield from metadata.validate_prefix(
+            new, kind.strategy.check_name if is_strict else names.path_segment
+        )
+    # Any other write has this rule applied with those of the whole object.
+    rule = (kind.checks or {}).get(OWN_METADATA) if write.subresource == "status" else None
+    if (
+        rule
+        and part
+        and part.checks_metadata != "generally"
+        and new.get("finalizers") != old.get("finalizers")
+    ):
+        yield from rule(new, "metadata")
 
 
 def _prepare(kind: Kind, write: Write) -> None:

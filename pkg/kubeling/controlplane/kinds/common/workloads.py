@@ -67,12 +67,17 @@ def is_zero(limit: int | str) -> bool:
     return not (digits.isdigit() and digits.strip("0"))
 
 
-def replicated(*checks: Check) -> Check:
+def replicated(*checks: Check, blames_absent_selector: bool = True) -> Check:
     """The rule of a spec with a selector and a template. While the selector is unreadable, the template is left out."""
 
     def unchecked(spec: Replicated) -> tuple[str, ...]:
         is_unreadable = any(check_selector(spec.get("selector"), ""))
-        return ("strategy", "updateStrategy", *["template"] * is_unreadable)
+        names = ["strategy", "updateStrategy"]
+        if is_unreadable:
+            names.append("template")
+        if spec.get("selector") is None and not blames_absent_selector:
+            names.append("selector")
+        return tuple(names)
 
     return TakingOver(all_of(_check_replicated, _check_counts, *checks), unchecked)
 

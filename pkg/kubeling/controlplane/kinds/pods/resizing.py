@@ -8,7 +8,7 @@ from kubekit.apiserver.registry.strategy import Part
 from kubekit.component_helpers.pod_resources import qos_class
 from kubekit.component_helpers.pods import MIRROR_ANNOTATION, is_sidecar
 from kubeling.controlplane.kinds.common.volumes import changed_fields
-from kubeling.controlplane.kinds.pods.updates import copy_with_ownership
+from kubeling.controlplane.kinds.pods.updates import copy_with_metadata
 
 _RESIZABLE = ("cpu", "memory")
 
@@ -23,7 +23,7 @@ def _containers(pod: Pod) -> dict[str, list[Container]]:
 def _take_resources(new: Pod, old: Pod) -> Pod:
     if obstacle := _obstacle(old):
         raise Invalid.of("", "Pod", old["metadata"]["name"], [forbidden("[]", obstacle)])
-    pod = copy_with_ownership(new, old)
+    pod = copy_with_metadata(new, old)
     sent = _containers(new)
     kept = _containers(pod)
     if any(len(sent[name]) != len(kept[name]) for name in kept):
@@ -66,6 +66,8 @@ def _validate_resize(new: Pod, old: Pod) -> Errors:
             path = f"spec.{name}[{index}]"
             if container["name"] != previous["name"]:
                 yield forbidden(f"{path}.name", "containers may not be renamed or reordered on resize")
+            elif container.get("resizePolicy") != previous.get("resizePolicy"):
+                yield forbidden("spec", "only cpu and memory resources are mutable, and no resizePolicy")
             elif name == "containers" or is_sidecar(container):
                 yield from _validate_amounts(
                     container["resources"], previous["resources"], f"{path}.resources"
@@ -86,4 +88,4 @@ def _validate_amounts(new: AnyObject, old: AnyObject, path: str) -> Errors:
         yield forbidden("spec", "a pod whose containers use resource claims cannot be resized")
 
 
-RESIZE = Part(_take_resources, _validate_resize)
+RESIZE = Part(_take_resources, _validate_resize, checks_metadata="wholly")

@@ -27,7 +27,8 @@ def _take_status(new: Object, old: Object) -> Object:
     if "observedGeneration" in old["status"]:  # an older client does not know the field
         status.setdefault("observedGeneration", old["status"]["observedGeneration"])
     pod: Object = take_status(new | {"status": status}, old)
-    pod["metadata"] = {key: value for key, value in pod["metadata"].items() if key != "ownerReferences"}
+    ignored = ("ownerReferences", "deletionTimestamp")
+    pod["metadata"] = {key: value for key, value in pod["metadata"].items() if key not in ignored}
     if "ownerReferences" in old["metadata"]:  # a kubelet cannot give a pod to another owner
         pod["metadata"]["ownerReferences"] = old["metadata"]["ownerReferences"]
     return pod

@@ -5,7 +5,7 @@ from typing import Any
 from kubekit.api.core_v1 import Pod
 from kubekit.apimachinery.field_errors import Errors, forbidden, invalid
 from kubekit.apimachinery.objects import MAX_INT32, AnyObject, Object, annotations_of, clone, dig
-from kubekit.apiserver.registry.strategy import Part
+from kubekit.apiserver.registry.strategy import Part, with_metadata_kept
 from kubekit.component_helpers.pods import MIRROR_ANNOTATION
 from kubeling.validation.annotations import APP_ARMOR
 
@@ -93,15 +93,15 @@ def _fixed_part(spec: Object, gated: bool) -> Object:
     return fixed
 
 
-def copy_with_ownership(new: Any, old: Any) -> Pod:
+def copy_with_metadata(new: Any, old: Any) -> Pod:
+    """The stored pod, with the little of the sent metadata that a subresource takes."""
     pod: Pod = clone(old)
-    if "managedFields" in new["metadata"]:
-        pod["metadata"]["managedFields"] = new["metadata"]["managedFields"]
+    pod["metadata"] = with_metadata_kept(new, old)["metadata"]
     return pod
 
 
 def _take_ephemeral_containers(new: Pod, old: Pod) -> Pod:
-    pod = copy_with_ownership(new, old)
+    pod = copy_with_metadata(new, old)
     pod["spec"].pop("ephemeralContainers", None)
     if containers := new["spec"].get("ephemeralContainers"):
         pod["spec"]["ephemeralContainers"] = containers
@@ -118,4 +118,6 @@ def _validate_ephemeral_containers(new: Pod, old: Pod) -> Errors:
             yield forbidden("spec.ephemeralContainers", detail)
 
 
-EPHEMERAL_CONTAINERS = Part(_take_ephemeral_containers, _validate_ephemeral_containers)
+EPHEMERAL_CONTAINERS = Part(
+    _take_ephemeral_containers, _validate_ephemeral_containers, checks_metadata="wholly"
+)

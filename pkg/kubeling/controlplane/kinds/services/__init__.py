@@ -76,6 +76,10 @@ def _prepare(write: Write) -> None:
         spec.get("clusterIP") == "None" and "selector" not in spec
     )  # its endpoints may be of any family
     policy = spec.setdefault("ipFamilyPolicy", "RequireDualStack" if hand_made else "SingleStack")
+    had_two = write.old and len(write.old["spec"].get("ipFamilies", ())) == 2
+    if had_two and len(spec.get("ipFamilies", ())) == 1 and policy != "SingleStack":
+        fault = invalid("spec.ipFamilyPolicy", policy, "must be SingleStack to give up the second family")
+        raise Invalid.of("", "Service", write.name, [fault])
     families = spec.setdefault("ipFamilies", ["IPv4"])
     if policy == "SingleStack" and write.old and families == write.old["spec"].get("ipFamilies"):
         del families[1:]
@@ -169,6 +173,7 @@ def _strategies(plane: ControlPlane) -> Strategies:
     plane.preparations.append(addresses.repair)
     plane.jobs.append(lambda: every(_REPAIR_SECONDS, addresses.repair))
     strategy = Strategy(
+        rechecks_prefix=False,
         check_name=names.dns_1035_label,
         prepare=_prepare,
         validate_update=_validate_update,

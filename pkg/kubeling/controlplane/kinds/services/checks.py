@@ -12,7 +12,7 @@ from kubekit.apiserver.registry.metadata import validate_labels
 from kubeling.controlplane.kinds.common.networking import balancer_warnings, check_balancer, check_named_ports
 from kubeling.controlplane.kinds.services.addresses import needs_health_check_port, needs_node_ports
 from kubeling.validation.addresses import cidr, cidr_warnings, ip_warnings, one_of_each_family, reachable_ip
-from kubeling.validation.common import between, fields, holds, items_of, needs, one_of, repeats
+from kubeling.validation.common import between, fields, holds, items_of, needs, one_of, port_number, repeats
 
 _SOURCE_RANGES = "service.beta.kubernetes.io/load-balancer-source-ranges"
 _TOPOLOGY_MODE = "service.kubernetes.io/topology-mode"
@@ -91,6 +91,7 @@ def _by_type(spec: ServiceSpec, path: str) -> Errors:
     if "healthCheckNodePort" in spec and not needs_health_check_port(spec):
         detail = "may only be set when `type` is 'LoadBalancer' and `externalTrafficPolicy` is 'Local'"
         yield invalid(f"{path}.healthCheckNodePort", spec["healthCheckNodePort"], detail)
+    yield from holds(port_number, spec.get("healthCheckNodePort"), f"{path}.healthCheckNodePort")
 
 
 def check_families(spec: ServiceSpec) -> Errors:
