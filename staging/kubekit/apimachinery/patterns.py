@@ -24,6 +24,7 @@ MAX_LENGTH = 100_000
 _SHORT = 2000
 # Parsing is slow for Unicode classes, and for wide ranges whose letter case is to be ignored.
 _BEYOND_ASCII = re.compile(r"\\[pP]|\\x\{|[^\x00-\x7f]")
+_ESCAPE = re.compile(r"\\Q.*?(?:\\E|\Z)|\\.", re.DOTALL)
 _PATIENCE_SECONDS = 30
 
 
@@ -40,6 +41,8 @@ def compile_pattern(pattern: str) -> Pattern:
     """Raises ValueError."""
     if len(pattern) > MAX_LENGTH:
         raise ValueError(f"the pattern is longer than {MAX_LENGTH} characters")
+    if "\\C" in pattern and "\\C" in _ESCAPE.findall(pattern):
+        raise ValueError("invalid escape sequence: \\C")  # RE2 takes it for any byte, but Go refuses it
     surely_quick = len(pattern) <= _SHORT and not _BEYOND_ASCII.search(pattern)
     if surely_quick:
         with contextlib.suppress(pattern_process.TooLarge), giving_way():
