@@ -24,6 +24,8 @@ def folded(node: Node, issues: list[Issue]) -> Node:
     try:
         if _is_constant(node):
             return Constant(Evaluation(Scope({})).value_of(node), position=node.position, type=node.type)
+        if _searches_nothing(node):
+            return Constant(False, position=node.position, type=node.type)
         if isinstance(node, Call):
             _prepare_call(node)
         if isinstance(node, Index) and isinstance(key := node.operands[1], Constant):
@@ -40,6 +42,14 @@ def _is_constant(node: Node) -> bool:
     return False
 
 
+def _searches_nothing(node: Node) -> bool:
+    """`x in []` is false, and `x` is not even evaluated."""
+    if not isinstance(node, Call) or node.function != "@in" or len(node.overloads) != 1:
+        return False
+    searched = node.operands[1]
+    return isinstance(searched, Constant) and searched.value == []
+
+
 def _prepare_call(call: Call) -> None:
     if len(call.operands) < 2 or not isinstance(second := call.operands[1], Constant):
         return
@@ -48,6 +58,7 @@ def _prepare_call(call: Call) -> None:
             compile_pattern(second.value)
         except ValueError as error:
             raise CelError(f"invalid {call.function} argument: {error}") from None
+        call.has_constant_pattern = True
     is_search = call.function == "@in" and len(call.overloads) == 1 and type(second.value) is list
     if is_search and all(isinstance(item, str | int | float) for item in second.value):
         call.overloads = (IN_CONSTANTS,)

@@ -9,7 +9,7 @@ Two things set it apart from the usual interpreter.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,9 +17,20 @@ from kubekit.apimachinery.costly import stop_if_abandoned
 from kubekit.cel import syntax, types
 from kubekit.cel.errors import CelError, OutOfBudget, TooCostly
 from kubekit.cel.library import lists, prices
-from kubekit.cel.library.overload import overload_for
+from kubekit.cel.library.overload import Overload, overload_for
 from kubekit.cel.syntax import Macro, Node
-from kubekit.cel.values import ABSENT, NONE, Optional, Struct, Value, no_such_overload, require_key, type_of
+from kubekit.cel.values import (
+    ABSENT,
+    NONE,
+    Optional,
+    Struct,
+    Value,
+    as_key,
+    entries_of,
+    no_such_overload,
+    require_key,
+    type_of,
+)
 
 COST_OF_ONE_EXPRESSION = 1_000_000
 COST_OF_ONE_REQUEST = 10_000_000
@@ -134,10 +145,10 @@ class Evaluation:
         if isinstance(container, list):
             return lists.item_at(container, key)
         require_key(key)
-        if type(container) is dict:
-            return container.get(key, ABSENT)
         if type(container) is Struct:
             return container.member(key)
+        if isinstance(container, dict):
+            return container.get(as_key(key), ABSENT)
         if type(container) is Defined:
             return self._scope.defined(str(key))
         return ABSENT
@@ -145,12 +156,9 @@ class Evaluation:
     def _call(self, node: syntax.Call) -> Any:
         if node.function in ("or", "orValue") and len(node.operands) == 2:
             return self._alternative(node)
-        arguments = [self.value_of(operand) for operand in node.operands]
+        arguments = self._arguments(node)
         overload = overload_for(node.overloads, arguments)
-        if len(node.overloads) > 1 and node.function in _PRICED_ONLY_IF_TYPED:
-            self.cost += 1
-        else:
-            self.cost += overload.price.actual(arguments)
+        self.cost += _price_of(node, overload)(arguments)
         # Paid in advance, so that what is far too costly is not even begun.
         if self.cost > COST_OF_ONE_EXPRESSION:
             raise _too_costly()
@@ -161,6 +169,24 @@ class Evaluation:
         if overload.price.builds:
             self._count_built(result)
         return result
+
+    def _arguments(self, node: syntax.Call) -> list[Any]:
+        """A call with one or two is mostly paid for even if one fails. That one counts as having the size 1."""
+        arguments = []
+        failure = ""
+        for operand in node.operands:
+            try:
+                arguments.append(self.value_of(operand))
+            except CelError as error:
+                if len(node.operands) > 2 or node.has_constant_pattern:
+                    raise
+                failure = failure or str(error)
+                arguments.append(ABSENT)
+        if not failure:
+            return arguments
+        is_priced = len(node.overloads) == 1 and node.overloads[0].price.needs_only_sizes
+        self.cost += node.overloads[0].price.actual(arguments) if is_priced else 1
+        raise CelError(failure)
 
     def _count_built(self, value: Any) -> None:
         self._scope.built_bytes += len(value) * (8 if isinstance(value, list) else 1)
@@ -208,9 +234,7 @@ class Evaluation:
 
     def _map(self, node: syntax.MapOf) -> dict[Any, Any]:
         parts = _unwrapped([self.value_of(operand) for operand in node.operands], node.optional)
-        keys = parts[0::2]
-        if any(isinstance(key, list | dict | Optional) for key in keys):
-            raise CelError("unsupported key type")
+        keys = map(as_key, parts[0::2])
         return {key: value for key, value in zip(keys, parts[1::2], strict=True) if value is not ABSENT}
 
     def _macro(self, node: Macro) -> Any:
@@ -228,7 +252,7 @@ class Evaluation:
             raise CelError(f"got '{type_of(subject)}', expected iterable type")
         variables = self._variables
         self.cost += 1  # for reading the result
-        for key, value in subject.items() if isinstance(subject, dict) else enumerate(subject):
+        for key, value in entries_of(subject) if isinstance(subject, dict) else enumerate(subject):
             stop_if_abandoned()
             if len(node.variables) == 2:
                 variables[node.variables[0]] = key
@@ -280,11 +304,13 @@ class Evaluation:
         for _ in self._rounds(node):
             self.cost += prices.ROUND[node.name]
             value = self.value_of(node.operands[-1])
-            added = {self._variables[node.variables[0]]: value} if node.name == "transformMap" else value
+            added = (
+                {as_key(self._variables[node.variables[0]]): value} if node.name == "transformMap" else value
+            )
             if not isinstance(added, dict):
                 raise no_such_overload()
-            for key in added:
-                if key in entries:
+            for key, _value in entries_of(added):
+                if as_key(key) in entries:
                     raise CelError(f"insert failed: key {key} already exists")
             entries.update(added)
         return entries
@@ -316,6 +342,14 @@ class Evaluation:
     def _bind(self, node: Macro) -> Any:
         self._variables[node.variables[0]] = self.value_of(node.operands[0])
         return self.value_of(node.operands[1])
+
+
+def _price_of(call: syntax.Call, overload: Overload) -> Callable[[Sequence[Any]], int]:
+    if len(call.overloads) > 1 and call.function in _PRICED_ONLY_IF_TYPED:
+        return prices.UNIT.actual
+    if len(call.overloads) > 1 and overload.price.untyped:
+        return overload.price.untyped
+    return overload.price.actual
 
 
 def _unwrapped(values: list[Any], optional: tuple[int, ...]) -> list[Any]:

@@ -11,19 +11,21 @@ from kubekit.apimachinery.formats import duration_nanos
 from kubekit.apimachinery.objects import Object
 from kubekit.apimachinery.pruning import LIST_KEYS, LIST_TYPE
 from kubekit.cel.library.times import parse_timestamp
-from kubekit.cel.values import Duration, Struct, Unordered
+from kubekit.cel.schema_types import visible_properties
+from kubekit.cel.values import Duration, SchemaList, SchemaMap, Struct, Unordered
 
 
 def value_of(schema: Object, value: Any) -> Any:
     if type(value) is list and "items" in schema:
         items = [value_of(schema["items"], item) for item in value]
         is_unordered = schema.get(LIST_TYPE) in ("set", "map")
-        return Unordered(items, schema.get(LIST_KEYS, ())) if is_unordered else items
+        return Unordered(items, schema.get(LIST_KEYS, ())) if is_unordered else SchemaList(items)
     if type(value) is dict and type(inner := schema.get("additionalProperties")) is dict:
-        return {key: value_of(inner, item) for key, item in value.items()}
+        return SchemaMap({key: value_of(inner, item) for key, item in value.items()})
     if type(value) is dict and "type" in schema:
-        properties = schema.get("properties", {})
-        return Struct({name: value_of(properties.get(name, {}), item) for name, item in value.items()})
+        properties = visible_properties(schema)
+        fields = {name: value_of(properties.get(name, {}), item) for name, item in value.items()}
+        return Struct(fields, properties)
     if type(value) is str and "format" in schema and schema.get("type") == "string":
         return _decoded(schema["format"], value)
     if type(value) is int and schema.get("type") == "number":

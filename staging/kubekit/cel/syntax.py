@@ -57,6 +57,8 @@ class Call(Node):
     is_method: bool = False
     # From the checker: those that the operands' types allow. With `dyn` there can be several.
     overloads: tuple[Overload, ...] = ()
+    # From `folding`. Upstream has a way of its own for such a call.
+    has_constant_pattern: bool = False
 
 
 @dataclass(slots=True, eq=False)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -64,17 +64,46 @@ class Optional(Value):
 NONE = Optional()
 
 
-class Struct(dict[str, Any]):
-    """An object with a schema. An expression spells its fields' names as identifiers, and a null is no field."""
+@dataclass(frozen=True, slots=True, eq=False)
+class _BoxedKey:
+    """A map's key that Python would not keep apart, as it takes True for 1, or cannot hash. It equals only itself."""
+
+    value: Any
+
+
+_BOOL_KEYS = {True: _BoxedKey(True), False: _BoxedKey(False)}
+
+
+class SchemaMap(dict[str, Any]):
+    """Upstream is stricter with a map or a list that comes from a schema than with one that an expression makes."""
 
     __slots__ = ()
 
+
+class SchemaList(list[Any]):
+    __slots__ = ()
+
+
+class Struct(SchemaMap):
+    """An object with a schema. An expression spells its fields' names as identifiers, and a null is no field.
+
+    A field that the schema does not declare cannot be read, but it counts for `size` and `==`.
+    """
+
+    __slots__ = ("declared",)
+
+    def __init__(self, fields: Mapping[str, Any], declared: Container[str]) -> None:
+        super().__init__(fields)
+        self.declared = declared
+
     def member(self, spelled: Any) -> Any:
-        value = self.get(unescaped(spelled)) if type(spelled) is str else None
+        if type(spelled) is not str or (name := unescaped(spelled)) not in self.declared:
+            return ABSENT
+        value = self.get(name)
         return ABSENT if value is None else value
 
 
-class Unordered(list[Any]):
+class Unordered(SchemaList):
     """A list whose schema calls it a `set` or a `map`. Its order means nothing to `==`, and `+` merges."""
 
     __slots__ = ("keys",)
@@ -87,6 +116,32 @@ class Unordered(list[Any]):
         if self.keys and isinstance(item, dict):
             return _hashable([item.get(key) for key in self.keys])
         return _hashable(item)
+
+
+def as_key(value: Any) -> Any:
+    """The form in which a map holds it."""
+    if type(value) is bool:
+        return _BOOL_KEYS[value]
+    if type(value) is bytes:
+        raise CelError("unsupported key type")
+    return _BoxedKey(value) if isinstance(value, _HOLDERS) else value
+
+
+def entries_of(entries: dict[Any, Any]) -> Iterator[tuple[Any, Any]]:
+    """A map's keys and values, as an expression sees them."""
+    for key, value in entries.items():
+        if type(entries) is Struct:
+            yield (_escaped(key), value) if key in entries.declared else (None, None)
+        else:
+            yield key.value if type(key) is _BoxedKey else key, value
+
+
+def _escaped(name: str) -> str:
+    if name in RESERVED:
+        return f"__{name}__"
+    for spelled, plain in _ESCAPES.items():
+        name = name.replace(plain, spelled)
+    return name
 
 
 def _hashable(value: Any) -> Hashable:
@@ -119,12 +174,17 @@ _TYPES: dict[type, Type] = {
     str: types.STRING,
     bytes: types.BYTES,
     list: types.LIST,
+    SchemaList: types.LIST,
     Unordered: types.LIST,
     dict: types.MAP,
+    SchemaMap: types.MAP,
     Struct: types.MAP,
     Type: types.TYPE,
 }
 _HOLDERS = (list, dict, Optional)
+# A whole number is rounded to a double before it is compared with one. Below this size that changes nothing.
+_INEXACT_PAIRS = ({int, float}, {UInt, float})
+_LARGEST_EXACT = 2**53
 
 
 def type_of(value: Any) -> Type:
@@ -144,6 +204,8 @@ def size_of(value: Any) -> int:
 def equal(left: Any, right: Any) -> bool:
     """Python's `==` is not enough: it takes True for 1, and it cannot be interrupted."""
     if not isinstance(left, _HOLDERS):
+        if type(left) is not type(right) and {type(left), type(right)} in _INEXACT_PAIRS:
+            return float(left) == float(right)
         return bool(left == right) and (type(left) is bool) == (type(right) is bool)
     if type(left) is Optional:
         return type(right) is Optional and equal(left.value, right.value)
@@ -151,6 +213,8 @@ def equal(left: Any, right: Any) -> bool:
     if isinstance(left, dict):
         if not isinstance(right, dict) or len(left) != len(right):
             return False
+        if type(right) is Struct and type(left) is not Struct:
+            return all(equal(item, right.member(key)) for key, item in left.items())
         return all(equal(item, right.get(key, ABSENT)) for key, item in left.items())
     assert isinstance(left, list)
     if not isinstance(right, list) or len(left) != len(right):
@@ -164,7 +228,7 @@ def equal(left: Any, right: Any) -> bool:
 def positions(items: list[Any], wanted: Any) -> Iterator[int]:
     """Where a list has a value."""
     parts = wanted.values() if isinstance(wanted, dict) else [wanted]
-    if any(isinstance(part, _HOLDERS) for part in parts):
+    if any(map(_needs_our_equality, parts)):
         yield from (index for index, item in enumerate(items) if equal(item, wanted))
         return
     # For a flat value, Python's own search misses nothing, and is many times faster.
@@ -174,6 +238,10 @@ def positions(items: list[Any], wanted: Any) -> Iterator[int]:
             index = items.index(wanted, index + 1)
             if equal(items[index], wanted):
                 yield index
+
+
+def _needs_our_equality(value: Any) -> bool:
+    return isinstance(value, _HOLDERS) or (isinstance(value, int | float) and abs(value) >= _LARGEST_EXACT)
 
 
 def contains(items: list[Any], wanted: Any) -> bool:

@@ -5,6 +5,7 @@ import pytest
 from kubekit.cel.errors import CelError, OutOfBudget, TooCostly
 from kubekit.cel.expressions import Environment
 from kubekit.cel.interpreter import Budget, Scope
+from kubekit.cel.schema_values import value_of
 from kubekit.cel.types import DYN
 
 ENVIRONMENT = Environment({"given": DYN})
@@ -136,3 +137,9 @@ def test_compiling_and_failing_leave_no_cycles_to_collect():
         assert gc.collect() == 0
     finally:
         gc.enable()
+
+
+def test_a_loop_over_an_object_sees_its_declared_fields_as_an_expression_spells_them():
+    schema = {"type": "object", "properties": {name: {"type": "integer"} for name in ("a-b", "if", "x__y")}}
+    given = value_of(schema, {"a-b": 1, "if": 2, "x__y": 3, "undeclared": 4})
+    assert evaluate("given.map(name, name)", given) == ["a__dash__b", "__if__", "x__underscores__y", None]

@@ -1,5 +1,6 @@
 """`int(x)`, `string(x)` and their like. CEL never converts by itself, so every conversion is a call."""
 
+import contextlib
 import math
 import re
 from decimal import Decimal
@@ -12,7 +13,9 @@ from kubekit.cel.values import UInt, type_of
 
 _TRUE = ("1", "t", "T", "true", "TRUE", "True")
 _FALSE = ("0", "f", "F", "false", "FALSE", "False")
-_DECIMAL = re.compile(r"[+-]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][+-]?[0-9]++)?")
+# Python reads a decimal number as Go does, but also takes spaces and the digits of other scripts.
+_DECIMAL = re.compile("[-+0-9._eE]+")
+_HEXADECIMAL = re.compile("[+-]?0x[0-9a-f.]+p[+-]?[0-9]+", re.IGNORECASE | re.ASCII)
 _NOT_FINITE = re.compile("[+-]?inf(?:inity)?|nan", re.IGNORECASE)
 
 
@@ -54,8 +57,11 @@ def _uint_of_text(text: str) -> UInt:
 
 
 def _double_of_text(text: str) -> float:
-    if _NOT_FINITE.fullmatch(text) or (_DECIMAL.fullmatch(text) and math.isfinite(float(text))):
-        return float(text)
+    with contextlib.suppress(ValueError, OverflowError):
+        if _HEXADECIMAL.fullmatch(text):
+            return float.fromhex(text)
+        if _NOT_FINITE.fullmatch(text) or (_DECIMAL.fullmatch(text) and math.isfinite(float(text))):
+            return float(text)
     raise _unreadable("double")
 
 

@@ -17,7 +17,7 @@ from kubekit.cel.library.overload import method
 from kubekit.cel.library.strings import quote
 from kubekit.cel.library.times import duration_text, timestamp_text
 from kubekit.cel.types import Type
-from kubekit.cel.values import Duration, Timestamp, require_room, type_of
+from kubekit.cel.values import Duration, Timestamp, entries_of, require_room, type_of
 
 _CLAUSE = re.compile(r"%%|%(?:\.([0-9]{1,3}))?(.?)|[^%]+", re.DOTALL)
 _WHOLE = ("int", "uint")
@@ -121,8 +121,8 @@ def _text(value: Any) -> str:
         case list():
             return f"[{_listed(_quoted(item) for item in value)}]"
         case dict():
-            entries = sorted(value.items(), key=lambda entry: _quoted(entry[0]))
-            return "{" + _listed(f"{_quoted(key)}:{_quoted(item)}" for key, item in entries) + "}"
+            entries = sorted(entries_of(value), key=lambda entry: _key_text(entry[0]))
+            return "{" + _listed(f"{_key_text(key)}:{_quoted(item)}" for key, item in entries) + "}"
     _require_taken("s", type_of(value))
     return str(value)
 
@@ -138,13 +138,33 @@ def _listed(items: Iterator[str]) -> str:
     return ", ".join(pieces)
 
 
+def _key_text(key: Any) -> str:
+    if not isinstance(key, str | int):
+        raise CelError(f"a map with a key of type {type_of(key)} cannot be formatted")
+    return _quoted(key)
+
+
+def _string_literal(text: str) -> str:
+    quoted = quote(text)
+    return quoted if quoted.isprintable() else "".join(map(_visible, quoted))
+
+
+def _visible(character: str) -> str:
+    code = ord(character)
+    if character.isprintable():
+        return character
+    if code < 0x80:
+        return f"\\x{code:02x}"
+    return f"\\u{code:04x}" if code <= 0xFFFF else f"\\U{code:08x}"
+
+
 def _quoted(value: Any) -> str:
     """Within a list or a map, a value looks as it would in an expression."""
     match value:
         case str():
-            return quote(value)
+            return _string_literal(value)
         case bytes():
-            return "b" + quote(bytes_text(value))
+            return "b" + _string_literal(bytes_text(value))
         case float():
             return f"{value:.6f}" if math.isfinite(value) else quote(double_text(value))
         case Duration() | Timestamp():

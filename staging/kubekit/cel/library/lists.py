@@ -14,6 +14,7 @@ from kubekit.cel.library.times import add_durations
 from kubekit.cel.values import (
     ABSENT,
     Duration,
+    SchemaList,
     Timestamp,
     UInt,
     Unordered,
@@ -37,7 +38,8 @@ _ADDITIONS: dict[type, Callable[[Any, Any], Any]] = {
 
 def item_at(items: list[Any], index: Any) -> Any:
     """ABSENT beyond its ends."""
-    if type(index) not in _NUMBERS or index % 1:
+    allowed = {int} if isinstance(items, SchemaList) else _NUMBERS
+    if type(index) not in allowed or index % 1:
         raise CelError(f"unsupported index type '{type_of(index)}' in list")
     return items[int(index)] if 0 <= index < len(items) else ABSENT
 
@@ -62,17 +64,27 @@ def _require_comparable(items: list[Any]) -> None:
         raise no_such_overload()
 
 
+def _require_ordered_types(items: list[Any]) -> None:
+    if not {type(item) for item in items} <= _NUMBERS | _ORDERED:
+        raise no_such_overload()
+
+
+def _are_alike(one: Any, other: Any) -> bool:
+    """Kubernetes' functions pass over two items that cannot be compared with each other."""
+    return type(one) is type(other) or {type(one), type(other)} <= _NUMBERS
+
+
 def _is_sorted(items: list[Any]) -> bool:
-    _require_comparable(items)
-    return not any(left > right for left, right in itertools.pairwise(items))
+    _require_ordered_types(items)
+    return not any(_are_alike(left, right) and left > right for left, right in itertools.pairwise(items))
 
 
 def _extreme(choose: Callable[..., Any]) -> Callable[[list[Any]], Any]:
     def extreme(items: list[Any]) -> Any:
         if not items:
             raise ValueError(f"{choose.__name__} called on empty list")
-        _require_comparable(items)
-        return choose(items)
+        _require_ordered_types(items)
+        return choose(item for item in items if _are_alike(item, items[0]))
 
     return extreme
 

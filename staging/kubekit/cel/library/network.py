@@ -117,13 +117,15 @@ def _comparing(worst: int, more: int) -> Price:
         is_text = bounds[1].type.name in ("string", "dyn")
         return worst + (prices.reading(bounds[1].size) if is_text else 0)
 
-    def actual(arguments: Sequence[Any]) -> int:
-        cidr, other = arguments
-        size = (cidr.prefix_length + 7) // 8
-        cost = prices.reading(2 * size) + more * (prices.reading(size) + 1)
-        return cost + (prices.reading(len(other)) if isinstance(other, str) else 0)
+    def comparison(arguments: Sequence[Any]) -> int:
+        size = (arguments[0].prefix_length + 7) // 8
+        return prices.reading(2 * size) + more * (prices.reading(size) + 1)
 
-    return Price(estimate, actual)
+    def actual(arguments: Sequence[Any]) -> int:
+        other = arguments[1]
+        return comparison(arguments) + (prices.reading(len(other)) if isinstance(other, str) else 0)
+
+    return Price(estimate, actual, untyped=comparison)
 
 
 _IP = Address.TYPE.name

@@ -13,7 +13,18 @@ from typing import Any
 from kubekit.cel.library import prices
 from kubekit.cel.library.overload import Overload, function, method
 from kubekit.cel.library.prices import READS_SHORTER, UNIT, Bounds, Price
-from kubekit.cel.values import ABSENT, Struct, UInt, equal, require_room
+from kubekit.cel.values import (
+    ABSENT,
+    SchemaList,
+    SchemaMap,
+    Struct,
+    UInt,
+    as_key,
+    equal,
+    no_such_overload,
+    require_room,
+    type_of,
+)
 
 ORDERED_TYPES = ("int", "uint", "double", "bool", "duration", "timestamp", "string", "bytes")
 _ORDERINGS = {"_<_": operator.lt, "_<=_": operator.le, "_>_": operator.gt, "_>=_": operator.ge}
@@ -99,10 +110,25 @@ def _worst_equality(bounds: Sequence[Bounds]) -> int:
     return READS_SHORTER.worst(bounds)
 
 
+def _equals(left: Any, right: Any) -> bool:
+    """CEL's own values are unequal to one of another type. For those that Kubernetes adds, that is an error."""
+    if type(left) is type(right):
+        return equal(left, right)
+    is_strict = isinstance(left, SchemaList | SchemaMap) or type_of(left).name.startswith(
+        ("kubernetes.", "net.")
+    )
+    if is_strict and right is not None and type_of(left) != type_of(right):
+        raise no_such_overload()
+    is_beside_a_map = type(left) is Struct and type(right) in (dict, SchemaMap) and len(left) == len(right)
+    if is_beside_a_map and any(name not in left.declared for name in left):
+        raise no_such_overload()
+    return equal(left, right)
+
+
 def _has_key(key: Any, entries: dict[Any, Any]) -> bool:
     if type(entries) is Struct:
         return entries.member(key) is not ABSENT
-    return isinstance(key, str | int | float) and key in entries
+    return isinstance(key, str | int | float) and as_key(key) in entries
 
 
 def _by_the_interpreter(*_: Any) -> None:
@@ -131,7 +157,9 @@ OVERLOADS = [
     function("_+_", "string, string -> string", _concatenate, _JOINS),
     function("_+_", "bytes, bytes -> bytes", _concatenate, _JOINS),
     function("!_", "bool -> bool", operator.not_),
-    function("_==_", "$A, $A -> bool", equal, Price(_worst_equality, READS_SHORTER.actual)),
+    function(
+        "_==_", "$A, $A -> bool", _equals, Price(_worst_equality, READS_SHORTER.actual, needs_only_sizes=True)
+    ),
     function("_!=_", "$A, $A -> bool", lambda left, right: not equal(left, right), READS_SHORTER),
     *(overload for name, compare in _ORDERINGS.items() for overload in _orderings(name, compare)),
     function("@in", "$A, map($A, $B) -> bool", _has_key, UNIT),

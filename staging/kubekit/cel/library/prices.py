@@ -48,10 +48,14 @@ class Price:
     result: Callable[[Sequence[Bounds]], int] | None = None
     # Whether the result is a new string or list, which takes memory.
     builds: bool = False
+    # Whether `actual` can be asked about values of any type.
+    needs_only_sizes: bool = False
+    # In place of `actual`, where the checker could not tell which overload it would be.
+    untyped: Callable[[Sequence[Any]], int] | None = None
 
 
 def fixed(cost: int) -> Price:
-    return Price(lambda _: cost, lambda _: cost)
+    return Price(lambda _: cost, lambda _: cost, needs_only_sizes=True)
 
 
 def by_sizes(
@@ -63,6 +67,7 @@ def by_sizes(
         actual=lambda arguments: formula(*map(size_of, arguments)),
         result=result,
         builds=builds,
+        needs_only_sizes=True,
     )
 
 

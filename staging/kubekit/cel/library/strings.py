@@ -122,7 +122,9 @@ def _largest_joined(bounds: Sequence[Bounds]) -> int:
     return min(texts + separators, prices.UNBOUNDED)
 
 
-_COMPARES_AN_END = Price(lambda bounds: prices.reading(bounds[1].size), READS_FIRST.actual)
+_COMPARES_AN_END = Price(
+    lambda bounds: prices.reading(bounds[1].size), READS_FIRST.actual, needs_only_sizes=True
+)
 _SEARCHES = prices.by_sizes(lambda text, part: prices.reading(text) * prices.reading(part))
 _MATCHES = prices.by_sizes(prices.matching)
 _FINDS = prices.by_sizes(prices.matching, prices.size_of_first)

@@ -16,7 +16,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # In seconds: the years 1 to 9999.
 _ALLOWED = range(-62135596800, 253402300800)
 _RFC_3339 = re.compile(r"(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(?:[.,](\d+))?(Z|[+-]\d\d:\d\d)", re.ASCII)
-_OFFSET = re.compile(r"([+-]?)(\d{1,2}):(\d{1,2})", re.ASCII)
+_OFFSET = re.compile(r"([+-]?)(\d{1,6}):(\d{1,6})", re.ASCII)
 
 # Several count from 0.
 _PARTS_OF_A_TIME: dict[str, Callable[[datetime], int]] = {
@@ -80,12 +80,8 @@ def _between(left: Timestamp | Duration, right: Timestamp | Duration) -> Duratio
 
 
 def _zone(name: str) -> tzinfo:
-    """From `Europe/Paris` or `+01:00`."""
     if name in ("", "UTC"):
         return UTC
-    if match := _OFFSET.fullmatch(name):
-        offset = timedelta(hours=int(match[2]), minutes=int(match[3]))
-        return timezone(-offset if match[1] == "-" else offset)
     try:
         return ZoneInfo(name)
     except (KeyError, OSError, ValueError):
@@ -99,9 +95,18 @@ def _in_zone(timestamp: Timestamp, zone: tzinfo) -> datetime:
         raise ValueError("timestamp overflow") from None
 
 
+def _local_time(timestamp: Timestamp, zone: str) -> datetime:
+    """The zone is a name such as `Europe/Paris`, or an offset such as `+01:00`, which may exceed a day."""
+    match = _OFFSET.fullmatch(zone)
+    if not match:
+        return _in_zone(timestamp, _zone(zone))
+    nanos = (int(match[2]) * 60 + int(match[3])) * 60 * _SECOND
+    return _in_zone(Timestamp(timestamp.nanos + (-nanos if match[1] == "-" else nanos)), UTC)
+
+
 def _part_of_timestamp(name: str, read: Callable[[datetime], int]) -> list[Overload]:
     def part(timestamp: Timestamp, zone: str = "UTC") -> int:
-        return read(_in_zone(timestamp, _zone(zone)))
+        return read(_local_time(timestamp, zone))
 
     return [method(name, "timestamp -> int", part), method(name, "timestamp, string -> int", part)]
 

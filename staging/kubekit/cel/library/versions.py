@@ -43,6 +43,11 @@ def _number(digits: str) -> int:
     return int(digits)
 
 
+def _signed(number: int) -> int:
+    """A part may be too large for an int, and then wraps around."""
+    return number - 2**64 if number >= 2**63 else number
+
+
 def _normalized(text: str) -> str:
     """Makes `1.2.0` of `v01.2`."""
     parts = [re.sub("^0+(?=[0-9])", "", part) for part in text.removeprefix("v").split(".", 2)]
@@ -56,9 +61,9 @@ OVERLOADS = [
     function("semver", f"string, bool -> {_V}", _parse, READS_FIRST),
     function("isSemver", "string -> bool", succeeds(_parse), READS_FIRST),
     function("isSemver", "string, bool -> bool", succeeds(_parse), READS_FIRST),
-    method("major", f"{_V} -> int", lambda version: version.major),
-    method("minor", f"{_V} -> int", lambda version: version.minor),
-    method("patch", f"{_V} -> int", lambda version: version.patch),
+    method("major", f"{_V} -> int", lambda version: _signed(version.major)),
+    method("minor", f"{_V} -> int", lambda version: _signed(version.minor)),
+    method("patch", f"{_V} -> int", lambda version: _signed(version.patch)),
     method("compareTo", f"{_V}, {_V} -> int", lambda left, right: (left > right) - (left < right)),
     method("isGreaterThan", f"{_V}, {_V} -> bool", lambda left, right: left > right),
     method("isLessThan", f"{_V}, {_V} -> bool", lambda left, right: left < right),
