@@ -4,6 +4,7 @@ import asyncio
 import ssl
 from ipaddress import ip_address
 from typing import NamedTuple
+from urllib.parse import quote
 
 import httpx
 from starlette.responses import RedirectResponse
@@ -23,11 +24,13 @@ from kubeling.controlplane.simulated import Simulated
 
 
 class Wanted(NamedTuple):
-    """The name in the path, which is `[SCHEME:]NAME[:PORT]`."""
+    """Where a request is to go. The name in its path is `[SCHEME:]NAME[:PORT]`."""
 
     scheme: str
     name: str
     port: str
+    # What follows `proxy` in the path, fit for a URL.
+    rest: str = ""
 
     @staticmethod
     def of(text: str) -> "Wanted":
@@ -96,7 +99,7 @@ class Proxy:
         host, kubelet_port = await self._kubelets.address_of(wanted.name)
         port = wanted.port_number(kubelet_port)
         if port == kubelet_port:
-            return _relay(request, self._kubelets.tls, "https", host, port)
+            return _relay(request, self._kubelets.tls, "https", host, port, wanted.rest)
         if self._hollow.has_node(wanted.name):
             raise Simulated(f'port {port} of node "{wanted.name}"')
         try:
@@ -106,19 +109,23 @@ class Proxy:
         return self._to_workload(request, wanted, str(address), port)
 
     async def _admitted(self, request: Request, kind: str) -> Wanted:
-        await self._api.admit_connection(request, kind, {"path": "/" + "/".join(request.target.rest)})
-        return Wanted.of(request.target.name)
+        asked = "/" + "/".join(request.target.rest)
+        options = await self._api.admit_connection(request, kind, {"path": asked})
+        _, rest = split_escaped_path(request)
+        if (path := options.get("path", "")) != asked:  # a webhook has changed it
+            rest = quote("/" + path.removeprefix("/"))
+        return Wanted.of(request.target.name)._replace(rest=rest)
 
     def _to_workload(self, request: Request, wanted: Wanted, address: str, port: int) -> ASGIApp:
         if not is_proxyable(address):
             raise BadRequest(f"address not allowed: {address or 'it has none yet'}")
         if self._hollow.has_address(address):
             raise Simulated(f"the pod at {address}")
-        return _relay(request, self._anonymous, wanted.scheme or "http", address, port)
+        return _relay(request, self._anonymous, wanted.scheme or "http", address, port, wanted.rest)
 
 
-def _relay(request: Request, tls: ssl.SSLContext, scheme: str, host: str, port: int) -> ASGIApp:
-    prefix, rest = split_escaped_path(request)
+def _relay(request: Request, tls: ssl.SSLContext, scheme: str, host: str, port: int, rest: str) -> ASGIApp:
+    prefix, _ = split_escaped_path(request)
     query = query_of(request)
     if not rest and request.method in ("GET", "HEAD"):
         return RedirectResponse(f"{prefix}/{query}", 301)  # so that relative links stay under the prefix

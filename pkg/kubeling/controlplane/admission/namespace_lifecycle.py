@@ -1,6 +1,6 @@
 """NamespaceLifecycle: nothing is created in a namespace that is missing or on its way out."""
 
-from kubekit.api.resources import NAMESPACES
+from kubekit.api.resources import LOCAL_SUBJECT_ACCESS_REVIEWS, NAMESPACES
 from kubekit.apimachinery.errors import Forbidden, NotFound
 from kubekit.apimachinery.objects import is_terminating
 from kubekit.apiserver.admission import Plugin, Write
@@ -17,6 +17,8 @@ def plugin(plane: ControlPlane) -> Plugin:
             raise Forbidden.of(NAMESPACES, write.name, "this namespace may not be deleted")
         if write.operation != "CREATE" or not write.namespace or write.subresource:
             return
+        if write.resource == LOCAL_SUBJECT_ACCESS_REVIEWS:
+            return  # it is only a question, and a refusal would give away which namespaces exist
         namespace = await namespaces.find("", write.namespace)
         if namespace is None:
             raise NotFound.of(NAMESPACES, write.namespace)

@@ -23,7 +23,7 @@ from kubekit.apiserver.storage.collection import Filter
 from kubeling.controlplane.admission.conditions import evaluate
 from kubeling.controlplane.admission.policy_expressions import Failure, Policy, Verdict
 from kubeling.controlplane.admission.policy_status import PolicyStatus
-from kubeling.controlplane.admission.reviews import Review, is_exempt
+from kubeling.controlplane.admission.reviews import Review, is_hidden_from_policies
 from kubeling.controlplane.context import ControlPlane
 
 CODES = {"Forbidden": 403, "Invalid": 422, "RequestEntityTooLarge": 413}
@@ -51,7 +51,7 @@ def plugin(plane: ControlPlane) -> Plugin:
         denials = []
         for binding in bindings.all():
             policy = policies.get(binding["spec"]["policyName"])
-            if policy and not is_exempt(write):
+            if policy and not is_hidden_from_policies(write):
                 for verdict in await _verdicts(api, write, policy, binding["spec"]):
                     denials += _act(write, binding, verdict)
         if denials:

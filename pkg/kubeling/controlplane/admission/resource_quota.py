@@ -10,7 +10,7 @@ from functools import partial
 from weakref import WeakValueDictionary
 
 from kubekit.api.core_v1 import Pod, ResourceQuota
-from kubekit.api.resources import PODS, RESOURCE_QUOTAS
+from kubekit.api.resources import LOCAL_SUBJECT_ACCESS_REVIEWS, PODS, RESOURCE_QUOTAS
 from kubekit.apimachinery import clock
 from kubekit.apimachinery.costly import compute
 from kubekit.apimachinery.errors import NotFound
@@ -35,6 +35,8 @@ def plugin(plane: ControlPlane) -> Plugin:
     async def admit(write: Write) -> None:
         if write.operation not in ("CREATE", "UPDATE") or write.subresource not in ("", "resize"):
             return
+        if write.resource == LOCAL_SUBJECT_ACCESS_REVIEWS:
+            return  # it is never stored
         now = clock.now()
         due = {}
         for quota in quotas.in_namespace(write.namespace):

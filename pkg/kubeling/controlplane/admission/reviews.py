@@ -5,7 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from kubekit.api.resource import Resource
-from kubekit.api.resources import NAMESPACES
+from kubekit.api.resources import (
+    NAMESPACES,
+    VALIDATING_ADMISSION_POLICIES,
+    VALIDATING_ADMISSION_POLICY_BINDINGS,
+)
 from kubekit.api.schema import facts, schema_of
 from kubekit.apimachinery.costly import compute, weight_of
 from kubekit.apimachinery.decoding import Decoder
@@ -17,13 +21,20 @@ from kubekit.apiserver.registry.api import Api
 from kubekit.apiserver.registry.kind import Kind
 
 
-def is_exempt(write: Write) -> bool:
-    """No broken webhook or policy can keep itself from being repaired, or the server from starting."""
-    return (
-        write.resource.group == "admissionregistration.k8s.io"
-        or write.user is SERVER_ITSELF
-        or write.is_consequence
-    )
+def is_hidden_from_webhooks(write: Write) -> bool:
+    """No broken webhook can keep itself from being repaired, or the server from starting."""
+    return write.resource.group == "admissionregistration.k8s.io" or _is_internal(write)
+
+
+def is_hidden_from_policies(write: Write) -> bool:
+    """The same goes for a policy. Nor can one lock everybody out of the kubelets by denying their reviews."""
+    is_a_policy = write.resource in (VALIDATING_ADMISSION_POLICIES, VALIDATING_ADMISSION_POLICY_BINDINGS)
+    is_a_review = write.resource.group in ("authentication.k8s.io", "authorization.k8s.io")
+    return is_a_policy or is_a_review or _is_internal(write)
+
+
+def _is_internal(write: Write) -> bool:
+    return write.user is SERVER_ITSELF or write.is_consequence
 
 
 def operation_of(write: Write) -> str:

@@ -21,7 +21,7 @@ from kubekit.cel.errors import CelError
 from kubekit.cel.expressions import Environment
 from kubekit.cel.interpreter import Scope
 from kubeling.controlplane.admission.conditions import OF_AUTHORIZER, OF_REQUEST, all_hold, evaluate
-from kubeling.controlplane.admission.reviews import Review, is_exempt
+from kubeling.controlplane.admission.reviews import Review, is_hidden_from_webhooks
 from kubeling.controlplane.context import ControlPlane
 from kubeling.controlplane.webhook_clients import REVIEW_VERSIONS
 
@@ -32,7 +32,7 @@ def mutating(plane: ControlPlane) -> Plugin:
     webhooks = _Webhooks(plane, MUTATING_WEBHOOK_CONFIGURATIONS)
 
     async def mutate(write: Write) -> None:
-        if not webhooks.all or is_exempt(write):
+        if not webhooks.all or is_hidden_from_webhooks(write):
             return
         hooks = webhooks.all
         original = write.new
@@ -58,7 +58,7 @@ def validating(plane: ControlPlane) -> Plugin:
     async def validate(write: Write) -> None:
         if (
             webhooks.all
-            and not is_exempt(write)
+            and not is_hidden_from_webhooks(write)
             and (due := [h for h in webhooks.all if webhooks.review(h, write)])
         ):
             await gather_all(webhooks.call(hook, write) for hook in due)

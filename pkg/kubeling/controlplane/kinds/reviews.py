@@ -11,7 +11,7 @@ from kubekit.api.resource import Resource
 from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import BadRequest, Invalid, Unauthorized
 from kubekit.apimachinery.field_errors import Errors, FieldError, invalid, required
-from kubekit.apimachinery.objects import Object
+from kubekit.apimachinery.objects import Object, clone
 from kubekit.apiserver.endpoints.bodies import read_object, write_of
 from kubekit.apiserver.endpoints.rendering import respond_with_value
 from kubekit.apiserver.registry.metadata import drop_repeated_owners
@@ -158,7 +158,12 @@ async def _serve(plane: ControlPlane, resource: Resource[Any], answer: Answer, r
     write = write_of(request, kind := plane.api.kind_of(resource))
     request.warnings += drop_repeated_owners(review["metadata"])
     plane.api.writer.ownership(kind, write, "Update").record_update(kind.blank, review)
+    write.new = review
+    await plane.api.admission.mutate(write)
+    # Answering finds the faults, which come before a webhook's verdict. The webhook sees only the question.
+    review = clone(write.new)
     review["status"] = await answer(plane, request, review)
+    await plane.api.admission.validate(write)
     return await respond_with_value(request, review, 201)
 
 

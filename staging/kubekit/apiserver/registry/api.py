@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from fastapi import APIRouter
 
@@ -29,18 +29,27 @@ class Delegate:
     has_openapi: bool = False
 
 
+class Priority(NamedTuple):
+    """The higher comes first in discovery. Of two groups with the same resource, a client takes the first."""
+
+    of_group: int
+    of_version: int
+
+
 class Api:
     def __init__(self, cache: Cache) -> None:
         self.cache = cache
         self.admission = Admission()
         self.writer = Writer(cache, self.admission, self.kinds_stored_with)
-        # By (group, version, plural), in the order of discovery: a group's preferred version first.
+        # By (group, version, plural).
         self.kinds: dict[tuple[str, str, str], Kind] = {}
         # Rises with every change to `kinds`, for whoever keeps something derived from them.
         self.kinds_version = 0
         self.authorizer: Authorizer = allow_authenticated
         # By (group, version): what other servers serve through this one. It hides kinds of the same version.
         self.delegates: dict[tuple[str, str], Delegate] = {}
+        # Is given a group and a version.
+        self.priority_of: Callable[[str, str], Priority] = lambda _group, _version: Priority(0, 0)
         self._by_collection: dict[str, list[Kind]] = {}
         # Routes besides those of resources, discovery and health.
         self.routers: list[APIRouter] = []
@@ -68,8 +77,8 @@ class Api:
         target = dataclasses.replace(request.target, verb="create")
         await require(self.authorizer, request.user, target)
 
-    async def admit_connection(self, request: Request, kind: str, options: Object) -> None:
-        """For exec, proxy and their like. `kind` is that of the options."""
+    async def admit_connection(self, request: Request, kind: str, options: Object) -> Object:
+        """For exec, proxy and their like. `kind` is that of the options. Returns them as admission has left them."""
         target = request.target
         resource = self.kinds[target.group, target.version, target.resource].resource
         write = Write(resource, "CONNECT", target.namespace, target.name, target.subresource, request.user)
@@ -78,6 +87,8 @@ class Api:
         write.new = {"apiVersion": "v1", "kind": kind, **options}
         await self.admission.mutate(write)
         await self.admission.validate(write)
+        admitted: Object = write.new
+        return admitted
 
     def kind_of(self, resource: Resource[Any]) -> Kind:
         return self.kinds[_identity(resource)]

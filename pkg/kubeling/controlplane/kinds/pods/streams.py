@@ -26,18 +26,22 @@ async def remote_command(plane: ControlPlane, request: Request) -> ASGIApp:
     wiring = Wiring.of(*map(request.switch, _STREAMS))
     command = [value for name, value in request.query_items if name == "command" and action == "exec"]
     options = {**vars(wiring), "container": container} | ({"command": command} if command else {})
-    await plane.api.admit_connection(request, f"Pod{action.capitalize()}Options", options)
+    # A webhook may change them.
+    options = await plane.api.admit_connection(request, f"Pod{action.capitalize()}Options", options)
+    container = container_name(pod, options.get("container", ""))
+    wiring = Wiring.of(*(options.get(stream, False) for stream in _STREAMS))
     query = [(theirs, "1") for ours, theirs in _STREAMS.items() if getattr(wiring, ours)]
-    return RemoteCommand(
-        await _kubelet(plane, pod, action, f"/{container}", query + [("command", word) for word in command]),
-        wiring,
-    )
+    query += [("command", word) for word in options.get("command") or ()]
+    return RemoteCommand(await _kubelet(plane, pod, action, f"/{container}", query), wiring)
 
 
 async def port_forward(plane: ControlPlane, request: Request) -> ASGIApp:
     pod = await _running_pod(plane, request)
     ports = parse_ports([value for name, value in request.query_items if name == "ports"])
-    await plane.api.admit_connection(request, "PodPortForwardOptions", {"ports": ports} if ports else {})
+    options = await plane.api.admit_connection(
+        request, "PodPortForwardOptions", {"ports": ports} if ports else {}
+    )
+    ports = parse_ports([str(port) for port in options.get("ports", ())])
     return PortForward(await _kubelet(plane, pod, "portForward", "", []), ports)
 
 
