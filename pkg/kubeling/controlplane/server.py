@@ -16,6 +16,7 @@ from functools import partial
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from kubekit.api.resources import API_SERVICES
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.tasks import Job, background
 from kubekit.apiserver.authentication import Authentication
@@ -32,6 +33,7 @@ from kubeling.controlplane.access import Access
 from kubeling.controlplane.admission import install_admission
 from kubeling.controlplane.aggregation.front_proxy import certificate_authenticator, publish_trust
 from kubeling.controlplane.aggregation.local import LocalServices
+from kubeling.controlplane.aggregation.priorities import priority_of
 from kubeling.controlplane.aggregation.remote import RemoteServices
 from kubeling.controlplane.context import ControlPlane, Settings
 from kubeling.controlplane.custom.controller import install_custom_resources
@@ -132,6 +134,7 @@ def _build_control_plane(options: ControlPlaneOptions, api: Api) -> ControlPlane
     plane.preparations.append(partial(publish_trust, api, front_proxy, client_ca_file))
     plane.jobs.append(RemoteServices(plane, front_proxy).run)
     plane.jobs.append(LocalServices(api).run)
+    api.priority_of = partial(priority_of, api.mirror(API_SERVICES))
 
     admission = options.admission
     install_admission(plane, admission.enable_admission_plugins, admission.disable_admission_plugins)

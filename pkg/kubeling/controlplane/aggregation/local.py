@@ -1,20 +1,19 @@
 """Keeps an APIService without a Service for each group version that this server serves itself."""
 
 import contextlib
-from typing import Any
 
+from kubekit.api.apiregistration_v1 import APIService
 from kubekit.api.resources import API_SERVICES, CUSTOM_RESOURCE_DEFINITIONS
 from kubekit.apimachinery.errors import AlreadyExists, NotFound
 from kubekit.apimachinery.objects import labels_of
 from kubekit.apiserver.registry.api import Api
 from kubekit.controller import Loop
 from kubeling.controlplane import resource_metrics
+from kubeling.controlplane.aggregation.priorities import stated_priority, usual_priority
 
 _MANAGED = "kube-aggregator.kubernetes.io/automanaged"
 # The metrics group is left free for whoever wants to claim it.
 _UNREGISTERED = (API_SERVICES.group, resource_metrics.GROUP)
-_BUILT_IN_PRIORITY = 18_000
-_CUSTOM_PRIORITY = 1000
 _EVERYTHING = "all"  # the queue's one key
 
 
@@ -26,6 +25,7 @@ class LocalServices(Loop):
         self.watch(self._registered, lambda _: [_EVERYTHING])
         self.watch(api.mirror(CUSTOM_RESOURCE_DEFINITIONS), lambda _: [_EVERYTHING])
         self.queue.add(_EVERYTHING)
+        self._is_starting = True
 
     async def sync(self, key: str) -> None:
         wanted = {
@@ -38,20 +38,29 @@ class LocalServices(Loop):
                 with contextlib.suppress(AlreadyExists):
                     await self._api.create(API_SERVICES, _local_service(name, is_custom))
         for each in self._registered.all():
-            if labels_of(each).get(_MANAGED) == "true" and each["metadata"]["name"] not in wanted:
-                with contextlib.suppress(NotFound):
-                    await self._api.delete(API_SERVICES, "", each["metadata"]["name"])
+            name = each["metadata"]["name"]
+            # The label says whether we keep it in order all the time, or only at each start.
+            managed = labels_of(each).get(_MANAGED)
+            is_due = managed == "true" or (managed == "onstart" and self._is_starting)
+            with contextlib.suppress(NotFound):
+                if managed == "true" and name not in wanted:
+                    await self._api.delete(API_SERVICES, "", name)
+                elif is_due and stated_priority(each) != usual_priority(name):
+                    await self._api.update(API_SERVICES, "", name, _set_usual_priority)
+        self._is_starting = False
 
 
-def _local_service(name: str, is_custom: bool) -> Any:
+def _local_service(name: str, is_custom: bool) -> APIService:
     version, _, group = name.partition(".")
-    priority = _CUSTOM_PRIORITY if is_custom else _BUILT_IN_PRIORITY
-    return {
+    service: APIService = {
         "metadata": {"name": name, "labels": {_MANAGED: "true" if is_custom else "onstart"}},
-        "spec": {
-            "group": group,
-            "version": version,
-            "groupPriorityMinimum": priority,
-            "versionPriority": 100,
-        },
+        "spec": {"group": group, "version": version},
     }
+    _set_usual_priority(service)
+    return service
+
+
+def _set_usual_priority(service: APIService) -> None:
+    priority = usual_priority(service["metadata"]["name"])
+    service["spec"]["groupPriorityMinimum"] = priority.of_group
+    service["spec"]["versionPriority"] = priority.of_version

@@ -19,16 +19,22 @@ Versions = dict[str, list[Kind] | Delegate]
 
 
 def served_groups(api: Api) -> dict[str, Versions]:
-    """A group's preferred version comes first."""
+    """By their priorities, so a group's preferred version comes first."""
     groups: dict[str, dict[str, Any]] = {}
     for (group, version, _), kind in api.kinds.items():
         groups.setdefault(group, {}).setdefault(version, []).append(kind)
     for (group, version), delegate in api.delegates.items():
         groups.setdefault(group, {})[version] = delegate
-    return {
-        group: {version: versions[version] for version in sorted(versions, key=version_rank)}
-        for group, versions in groups.items()
-    }
+
+    def rank_of_group(group: str) -> tuple[int, str]:
+        return -max(api.priority_of(group, version).of_group for version in groups[group]), group
+
+    return {group: _in_order(api, group, groups[group]) for group in sorted(groups, key=rank_of_group)}
+
+
+def _in_order(api: Api, group: str, versions: Versions) -> Versions:
+    names = sorted(versions, key=lambda name: (-api.priority_of(group, name).of_version, version_rank(name)))
+    return {name: versions[name] for name in names}
 
 
 def version_rank(version: str) -> tuple[int, int, int, str]:
