@@ -42,6 +42,10 @@ class AccessOptions(Options):
     service_account_max_token_expiration: Duration = flag(
         "0s", "The longest life of a token; 0 sets no limit."
     )
+    service_account_extend_token_expiration: bool = flag(
+        True,
+        "Let the token in a pod last a year, or the longest life, for programs that never read it again.",
+    )
     api_audiences: list[str] = flag([], "A token must be for one of these; the issuers if unset.")
     authorization_mode: list[Literal["AlwaysAllow", "AlwaysDeny", "Node", "RBAC"]] = flag(
         ["Node", "RBAC"],
@@ -91,9 +95,14 @@ class Access:
         keys, signing_key = options.account_keys()
         self.account_tokens = None
         if keys:
-            longest = options.service_account_max_token_expiration
             self.account_tokens = AccountTokens(
-                api, options.service_account_issuer, audiences, keys, signing_key, longest
+                api,
+                options.service_account_issuer,
+                audiences,
+                keys,
+                signing_key,
+                longest=options.service_account_max_token_expiration,
+                stretches=options.service_account_extend_token_expiration,
             )
             kinds.append(self.account_tokens)
         self.tokens = BearerTokens(kinds, audiences)

@@ -7,13 +7,14 @@ from kubekit.apiserver.admission import Plugin, Write
 from kubekit.component_helpers.identities import ROOT_CA_CONFIG_MAP
 from kubekit.component_helpers.pods import MIRROR_ANNOTATION
 from kubeling.controlplane.context import ControlPlane
+from kubeling.controlplane.identity.account_tokens import POD_TOKEN_SECONDS
 
 _VOLUME_PREFIX = "kube-api-access-"
 _TOKEN_PATH = "/var/run/secrets/kubernetes.io/serviceaccount"
 _NAMESPACE: ObjectFieldSelector = {"apiVersion": "v1", "fieldPath": "metadata.namespace"}
 _PROJECTION: ProjectedVolumeSource = {
     "sources": [
-        {"serviceAccountToken": {"expirationSeconds": 3607, "path": "token"}},
+        {"serviceAccountToken": {"expirationSeconds": POD_TOKEN_SECONDS, "path": "token"}},
         {"configMap": {"name": ROOT_CA_CONFIG_MAP, "items": [{"key": "ca.crt", "path": "ca.crt"}]}},
         {"downwardAPI": {"items": [{"path": "namespace", "fieldRef": _NAMESPACE}]}},
     ],

@@ -21,6 +21,9 @@ from kubekit.pki.tokens import LEGACY_ISSUER, SigningKey, VerifyingKey
 
 # For clocks that differ, and for a pod that is still shutting down.
 _LEEWAY_SECONDS = 60
+# What the volume in every pod asks for. The odd number tells it from a token that a user has asked for.
+POD_TOKEN_SECONDS = 3607
+_YEAR = 365 * 24 * 3600
 
 
 class AccountTokens:
@@ -34,6 +37,7 @@ class AccountTokens:
         keys: Sequence[VerifyingKey],
         signing_key: SigningKey | None,
         longest: float,
+        stretches: bool,
     ) -> None:
         self._api = api
         self._issuers = issuers
@@ -41,27 +45,36 @@ class AccountTokens:
         self._keys = keys
         self.signing_key = signing_key
         self.longest = longest
+        self._stretches = stretches
         # Only the signature's check is remembered, so a deletion takes effect at once.
         self._verified = lru_cache(maxsize=4096)(self._verify)
 
     def issue(
         self, account: ServiceAccount, audiences: Sequence[str], seconds: int, bound: Object
     ) -> tuple[str, int]:
-        """The token, and when it expires."""
+        """The token, and by when its holder should have a new one."""
         assert self.signing_key
         meta = account["metadata"]
         now = int(clock.now())
-        subject = {
+        subject: Object = {
             "namespace": meta["namespace"],
             "serviceaccount": {"name": meta["name"], "uid": meta["uid"]},
         }
+        lasts = seconds
+        is_pods_own = (
+            "pod" in bound and seconds == POD_TOKEN_SECONDS and set(audiences) <= set(self._own_audiences)
+        )
+        if self._stretches and is_pods_own:
+            # The kubelet renews it within the hour, but some programs read the file only once.
+            lasts = int(min(_YEAR, self.longest or _YEAR))
+            subject["warnafter"] = now + seconds
         claims = {
             "iss": self._issuers[0],
             "sub": account_user(meta["namespace"], meta["name"]),
             "aud": list(audiences),
             "iat": now,
             "nbf": now,
-            "exp": now + seconds,
+            "exp": now + lasts,
             "jti": chance.uid(),
             "kubernetes.io": subject | bound,
         }
