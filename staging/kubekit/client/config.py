@@ -8,7 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import quote
 
+import httpx
 from pydantic import (
     AfterValidator,
     Base64Bytes,
@@ -44,15 +46,25 @@ class ClientConfig:
     token: str = field(default="", repr=False)
     # In place of `token`, for credentials that change.
     source: CredentialSource | None = None
+    # Sent with every request: a name with its password, or whom to impersonate.
+    identity_headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    # It may have a password in it.
+    proxy_url: str = field(default="", repr=False)
 
     def anonymous(self) -> "ClientConfig":
-        return ClientConfig(self.server, self.ca_pem, self.server_name, self.verify)
+        return ClientConfig(self.server, self.ca_pem, self.server_name, self.verify, proxy_url=self.proxy_url)
 
     def tls_context(self) -> ssl.SSLContext:
         return client_context(self.ca_pem, self.certificate_pem, self.key_pem, verify=self.verify)
 
 
-_UNSUPPORTED = ("auth-provider", "username", "password", "as", "as-groups", "as-uid", "as-user-extra")
+def _checked_header(text: str) -> str:
+    if not text.isprintable():
+        raise ValueError("must not have line breaks or other control characters")
+    return text
+
+
+_Header = Annotated[str, AfterValidator(_checked_header)]
 
 
 class _Entry(BaseModel):
@@ -100,15 +112,13 @@ class _User(_Entry):
     token: Annotated[str, AfterValidator(checked_token)] = ""
     token_file: str = Field(default="", alias="tokenFile")
     exec: _Exec | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _mark_unsupported(cls, content: Any) -> Any:
-        if isinstance(content, dict):
-            return content | {"unsupported": [key for key in _UNSUPPORTED if content.get(key)]}
-        return content
-
-    unsupported: list[str] = []
+    auth_provider: Any = None
+    username: str = ""
+    password: str = ""
+    as_user: _Header = Field("", alias="as")
+    as_uid: _Header = ""
+    as_groups: list[_Header] = []
+    as_user_extra: dict[str, list[_Header]] = {}
 
 
 class _Context(_Entry):
@@ -196,10 +206,14 @@ def _current_context(kubeconfig: _Kubeconfig, folder: Path) -> ClientConfig:
         raise _Fault(
             f"the server of cluster {context.cluster!r} must be an https:// URL", *at_cluster, "server"
         )
-    if cluster.proxy_url:
-        raise _Fault("proxy-url is not supported", *at_cluster, "proxy-url")
-    for key in user.unsupported:
-        raise _Fault(f"{key} is not supported", *at_user, key)
+    if cluster.proxy_url and not _is_http_url(cluster.proxy_url):
+        raise _Fault("proxy-url must be an http:// or https:// URL", *at_cluster, "proxy-url")
+    if user.auth_provider:
+        raise _Fault("auth-provider is not supported: use an exec plugin", *at_user, "auth-provider")
+    if (user.username or user.password) and (user.token or user.token_file):
+        raise _Fault("give a token or a username with its password, not both", *at_user)
+    if (user.as_uid or user.as_groups or user.as_user_extra) and not user.as_user:
+        raise _Fault("as-uid, as-groups and as-user-extra need a user in `as`", *at_user)
     config = ClientConfig(
         server=cluster.server.rstrip("/"),
         ca_pem=content(cluster, "certificate-authority", at_cluster),
@@ -208,6 +222,8 @@ def _current_context(kubeconfig: _Kubeconfig, folder: Path) -> ClientConfig:
         certificate_pem=content(user, "client-certificate", at_user),
         key_pem=content(user, "client-key", at_user),
         token=user.token,
+        identity_headers=tuple(_identity_headers(user)),
+        proxy_url=cluster.proxy_url,
     )
     with _blaming(*at_cluster, "certificate-authority" + "-data" * bool(cluster.certificate_authority_data)):
         client_context(config.ca_pem, verify=bool(config.ca_pem))
@@ -215,6 +231,29 @@ def _current_context(kubeconfig: _Kubeconfig, folder: Path) -> ClientConfig:
         client_context(b"", config.certificate_pem, config.key_pem, verify=False)
     with _blaming(*at_user, "tokenFile"):
         return replace(config, source=_source_of(user, config, folder))
+
+
+def _is_http_url(text: str) -> bool:
+    try:
+        url = httpx.URL(text)
+    except httpx.InvalidURL:
+        return False
+    return url.scheme in ("http", "https") and bool(url.host)
+
+
+def _identity_headers(user: _User) -> Iterator[tuple[str, str]]:
+    if user.username or user.password:
+        pair = f"{user.username}:{user.password}".encode()
+        yield "authorization", f"Basic {base64.b64encode(pair).decode()}"
+    if user.as_user:
+        yield "impersonate-user", user.as_user
+    if user.as_uid:
+        yield "impersonate-uid", user.as_uid
+    for group in user.as_groups:
+        yield "impersonate-group", group
+    for key, values in user.as_user_extra.items():
+        for value in values:
+            yield f"impersonate-extra-{quote(key, safe='')}", value
 
 
 def _source_of(user: _User, config: ClientConfig, folder: Path) -> CredentialSource | None:
@@ -282,6 +321,7 @@ def _cluster_entry(config: ClientConfig) -> dict[str, Any]:
             "certificate-authority-data": config.ca_pem,
             "tls-server-name": config.server_name,
             "insecure-skip-tls-verify": not config.verify,
+            "proxy-url": config.proxy_url,
         }
     )
 

@@ -7,7 +7,7 @@ import contextlib
 import re
 import socket
 import ssl
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 
 import aiohttp
@@ -31,12 +31,19 @@ class HttpClient:
     """Never uses a proxy from the environment, never follows a redirect, and keeps no cookies."""
 
     def __init__(
-        self, tls: ssl.SSLContext, server_name: str = "", transport: httpx.AsyncBaseTransport | None = None
+        self,
+        tls: ssl.SSLContext,
+        server_name: str = "",
+        transport: httpx.AsyncBaseTransport | None = None,
+        headers: Sequence[tuple[str, str]] = (),
+        proxy_url: str = "",
     ) -> None:
-        """With a `transport` it opens no connections of its own."""
+        """With a `transport` it opens no connections of its own. `headers` go with every request, and may repeat."""
         self.tls = tls
         self.server_name = server_name or None
         self._transport = transport
+        self._headers = headers
+        self._proxy_url = proxy_url
         self._pool: httpx.AsyncClient | None = None
         # By pool, the current one and those that it has replaced: the requests that are open.
         self._open: dict[httpx.AsyncClient, int] = {}
@@ -77,6 +84,8 @@ class HttpClient:
                 "sni_hostname": self.server_name,
             },
         )
+        if self._transport and self._headers:
+            request.headers.update(httpx.Headers(self._headers, encoding="utf-8"))
         pool = self._current_pool()
         self._open[pool] = self._open.get(pool, 0) + 1
         try:
@@ -100,7 +109,7 @@ class HttpClient:
     def _current_pool(self) -> httpx.AsyncClient:
         if self._pool is None:
             self._pool = httpx.AsyncClient(
-                transport=self._transport or _connections(self.tls),
+                transport=self._transport or _connections(self.tls, self._headers, self._proxy_url),
                 trust_env=False,
                 event_hooks={"response": [_hide_redirect]},
                 cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
@@ -121,7 +130,9 @@ async def _hide_redirect(response: httpx.Response) -> None:
         del response.headers["location"]
 
 
-def _connections(tls: ssl.SSLContext) -> httpx.AsyncBaseTransport:
+def _connections(
+    tls: ssl.SSLContext, headers: Sequence[tuple[str, str]], proxy_url: str
+) -> httpx.AsyncBaseTransport:
     async def send_writes_once(
         request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
@@ -139,7 +150,12 @@ def _connections(tls: ssl.SSLContext) -> httpx.AsyncBaseTransport:
         keepalive_timeout=_IDLE_TIMEOUT,
         socket_factory=lambda address: notice_lost_peer(socket.socket(*address[:3]), CLIENT_SECONDS),
     )
+    # The headers are the session's, since on the way from httpx those that repeat would be joined with commas.
     session = aiohttp.ClientSession(
-        connector=connector, cookie_jar=aiohttp.DummyCookieJar(), middlewares=[send_writes_once]
+        connector=connector,
+        headers=headers,
+        cookie_jar=aiohttp.DummyCookieJar(),
+        middlewares=[send_writes_once],
     )
-    return AiohttpTransport(verify=tls, trust_env=False, client=session)
+    proxy = httpx.Proxy(proxy_url) if proxy_url else None
+    return AiohttpTransport(verify=tls, trust_env=False, client=session, proxy=proxy)

@@ -58,7 +58,9 @@ class Client:
         self._lease_slots = asyncio.Semaphore(_MOST_IN_FLIGHT)
         self._watch_slots = asyncio.Semaphore(_MOST_IN_FLIGHT)
         self._transport = transport
-        self._http = HttpClient(config.tls_context(), config.server_name, transport)
+        self._http = HttpClient(
+            config.tls_context(), config.server_name, transport, config.identity_headers, config.proxy_url
+        )
         self._credentials = CredentialCache(config.source) if config.source else None
 
     def named(self, user_agent: str, source: CredentialSource | None = None) -> Client:

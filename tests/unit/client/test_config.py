@@ -1,3 +1,4 @@
+import asyncio
 import codecs
 import json
 import sys
@@ -5,12 +6,14 @@ import sys
 import pytest
 from cryptography import x509
 
+from kubekit.api.resources import SELF_SUBJECT_REVIEWS
 from kubekit.apimachinery import clock, yaml_codec
 from kubekit.apimachinery.config_files import ConfigError
 from kubekit.apimachinery.errors import Unreachable
 from kubekit.apimachinery.virtual_time import advance
 from kubekit.client.config import ClientConfig, in_cluster_config, load_kubeconfig, render_kubeconfig
 from kubekit.client.credentials import Credential, CredentialCache
+from kubekit.client.rest import Client
 from kubekit.pki.certificates import issue, new_authority
 
 AUTHORITY = new_authority("test")
@@ -76,7 +79,10 @@ def test_every_spelling_gives_the_same_config(load, text, vary):
         ("server: https://", "server: ", "line 7: .*https:// URL"),
         ("user: jane}", "user: joe}", "line 3: there is no user named 'joe'"),
         ("pki/ca.crt", "pki/absent", "line 8: .*absent: No such file"),
-        ("certificate-authority: pki/ca.crt", "proxy-url: x", "line 8: proxy-url is not supported"),
+        ("certificate-authority: pki/ca.crt", "proxy-url: socks5://x", "line 8: proxy-url must be an http"),
+        ("client-key: pki/jane.key", "as-groups: [a]", "line 1.: .*need a user in `as`"),
+        ("client-key: pki/jane.key", 'as: "a\\nb"', "line 13: .*line breaks"),
+        ("client-key: pki/jane.key", "username: a\n    token: b", "line 1.: .*not both"),
         ("pki/ca.crt", "pki/ca.key", "line 8: .*not a PEM certificate"),
         ("pki/jane.key", "pki/ca.key", "line 12: .*do not belong together"),
         ("client-key: pki/jane.key", "token: [hunter2]", "line 13: .*token: .*string$"),
@@ -90,6 +96,48 @@ def test_every_spelling_gives_the_same_config(load, text, vary):
 def test_a_fault_is_named_with_its_line(load, good, bad, complaint):
     with pytest.raises(ConfigError, match=f"config: {complaint}"):
         load(TEXT.replace(good, bad))
+
+
+async def test_requests_go_through_the_proxy_with_the_password_and_whom_to_impersonate(load):
+    heads = []
+
+    async def proxy(reader, writer):
+        heads.append((await reader.readuntil(b"\r\n\r\n")).decode().splitlines())
+        writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\nConnection: close\r\n\r\n{}")
+        writer.close()
+
+    user = {"username": "a", "password": "b", "as": "zoë", "as-uid": "7", "as-groups": ["x", "y"]}
+    user["as-user-extra"] = {"example.com/scope": ["view"]}
+    async with await asyncio.start_server(proxy, "127.0.0.1", 0) as server:
+        port = server.sockets[0].getsockname()[1]
+        text = json.loads(with_user(**user))
+        text["clusters"][0]["cluster"] = {
+            "server": "http://127.0.0.1:1",
+            "proxy-url": f"http://127.0.0.1:{port}",
+        }
+        async with Client(load(json.dumps(text)), "test") as client, client.anonymous() as anonymous:
+            await client.request("GET", "/version")
+            await anonymous.request("GET", "/version")
+    assert [head[0] for head in heads] == ["GET http://127.0.0.1:1/version HTTP/1.1"] * 2
+    own, of_nobody = (
+        [line for line in head if line.startswith(("authorization", "imperson"))] for head in heads
+    )
+    assert of_nobody == []
+    assert own == [
+        "authorization: Basic YTpi",
+        "impersonate-user: zoë",
+        "impersonate-uid: 7",
+        "impersonate-group: x",
+        "impersonate-group: y",
+        "impersonate-extra-example.com%2Fscope: view",
+    ]
+
+
+@pytest.mark.virtual_time
+async def test_the_api_server_takes_us_for_whom_the_kubeconfig_names(load, api):
+    config = load(with_user(token="admin", **{"as": "joe", "as-groups": ["x", "y"]}))
+    review = await Client(config, "test", api.cluster.transport).create(SELF_SUBJECT_REVIEWS, {})
+    assert review["status"]["userInfo"] == {"username": "joe", "groups": ["x", "y", "system:authenticated"]}
 
 
 @pytest.mark.parametrize("vary", VARIATIONS)
