@@ -97,8 +97,12 @@ def title_of(obj: AnyObject) -> str:
 
 
 def last_seen(event: AnyObject) -> float:
+    repeated = event.get("series", {}).get("lastObservedTime")
     return parse_time(
-        event.get("lastTimestamp") or event.get("eventTime") or event["metadata"]["creationTimestamp"]
+        repeated
+        or event.get("lastTimestamp")
+        or event.get("eventTime")
+        or event["metadata"]["creationTimestamp"]
     )
 
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from kubekit.api.core_v1 import Pod
 from kubekit.apimachinery.config_files import ConfigModel
-from kubekit.client.events import EventRecorder
+from kubekit.client.events import ActionRecorder
 from kubekit.client.informer import Informers
 from kubekit.client.rest import Client
 from kubeling.scheduler.arrays import Mask, NodeArrays, Numbers, Rows
@@ -83,12 +83,12 @@ class Handle:
     # The UIDs of the victims whose deletion we have not yet seen.
     evicting: set[str] = field(default_factory=set)
     # By scheduler name.
-    recorders: dict[str, EventRecorder] = field(default_factory=dict)
+    recorders: dict[str, ActionRecorder] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.arrays = NodeArrays(self.cache)
 
-    def recorder_for(self, pod: Pod) -> EventRecorder:
+    def recorder_for(self, pod: Pod) -> ActionRecorder:
         return self.recorders[scheduler_name_of(pod)]
 
 

@@ -3,16 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import Final, Literal, NamedTuple
 
 import orjson
 
-from kubekit.api.core_v1 import Pod, PodAffinity, PodAntiAffinity, PodSpec
-from kubekit.apimachinery.objects import AnyObject, annotations_of, is_terminating, key_of, labels_of
+from kubekit.api.core_v1 import Container, Pod, PodAffinity, PodAntiAffinity, PodSpec
+from kubekit.apimachinery.objects import (
+    AnyObject,
+    annotations_of,
+    condition_of,
+    is_terminating,
+    key_of,
+    labels_of,
+)
 from kubekit.apimachinery.quantity import Quantity
 from kubekit.apimachinery.selectors import Requirement, Selector
-from kubekit.component_helpers.pod_resources import Amounts, pod_requests
+from kubekit.component_helpers.pod_resources import Amounts, amounts_of, max_amounts, pod_requests
 from kubekit.component_helpers.pods import is_sidecar
 
 REQUIRED: Final = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -68,7 +75,7 @@ class PodInfo:
         self.labels = labels_of(pod)
         self.priority = spec.get("priority", 0)
         self.terminating = is_terminating(pod)
-        self.requests, self.scoring_requests = _requests_of(_resource_fields(spec))
+        self.requests, self.scoring_requests = _requests_of(_resource_fields(pod))
         self.affinity_terms = tuple(_affinity_terms(pod)) if "affinity" in spec else ()
         self.host_ports = tuple(_host_ports(spec))
         self.disks = tuple(_disks(spec))
@@ -104,6 +111,7 @@ def same_for_scheduling(old: Pod, new: Pod) -> bool:
         old["spec"] == new["spec"]
         and labels_of(old) == labels_of(new)
         and is_terminating(old) == is_terminating(new)
+        and _unsettled_requests(old) == _unsettled_requests(new)
     )
 
 
@@ -129,14 +137,49 @@ def selector_of(rule: AnyObject, labels: Mapping[str, str]) -> Selector:
     return Selector(selector.requirements + own)
 
 
-def _resource_fields(spec: AnyObject) -> bytes:
+def _unsettled_requests(pod: Pod) -> dict[str, dict[str, str]]:
+    """By the name of each container that is being resized: what it counts as requesting meanwhile.
+
+    That is the most that it has or may soon get. A size that the node can never give does not count.
+    """
+    status = pod.get("status", {})
+    statuses = [*status.get("containerStatuses", ()), *status.get("initContainerStatuses", ())]
+    if not statuses:
+        return {}
+    asked = {
+        each["name"]: each.get("resources", {}).get("requests", {})
+        for each in _lasting_containers(pod["spec"])
+    }
+    unsettled = {}
+    for each in statuses:
+        if "resources" not in each or each["name"] not in asked:
+            continue
+        sizes = [each["resources"].get("requests", {}), each.get("allocatedResources", {})]
+        if sizes[0] == sizes[1] == asked[each["name"]]:
+            continue
+        if (condition_of(pod, "PodResizePending") or {}).get("reason") != "Infeasible":
+            sizes.append(asked[each["name"]])
+        most = reduce(max_amounts, map(amounts_of, sizes))
+        unsettled[each["name"]] = {name: str(amount) for name, amount in most.items()}
+    return unsettled
+
+
+def _lasting_containers(spec: PodSpec) -> list[Container]:
+    return [*filter(is_sidecar, spec.get("initContainers") or ()), *spec["containers"]]
+
+
+def _resource_fields(pod: Pod) -> bytes:
     """The part of a spec that its requests follow from, as a key that a workload's pods share."""
+    spec: AnyObject = pod["spec"]
+    unsettled = _unsettled_requests(pod)
     fields = {key: spec[key] for key in ("overhead", "resources") if key in spec}
     for group in "initContainers", "containers":
-        fields[group] = [
-            {key: container[key] for key in ("resources", "restartPolicy") if key in container}
-            for container in spec.get(group) or ()
-        ]
+        fields[group] = []
+        for container in spec.get(group) or ():
+            kept = {key: container[key] for key in ("resources", "restartPolicy") if key in container}
+            if unsettled and container["name"] in unsettled:
+                kept["resources"] = {"requests": unsettled[container["name"]]}
+            fields[group].append(kept)
     return orjson.dumps(fields)
 
 
@@ -164,7 +207,7 @@ def _affinity_terms(pod: Pod) -> Iterator[AffinityTerm]:
 
 
 def _host_ports(spec: PodSpec) -> Iterator[HostPort]:
-    for container in (*filter(is_sidecar, spec.get("initContainers") or ()), *spec["containers"]):
+    for container in _lasting_containers(spec):
         for port in container.get("ports", ()):
             if port.get("hostPort"):
                 yield HostPort(port.get("protocol", "TCP"), port["hostPort"], port.get("hostIP", ANY_ADDRESS))

@@ -16,6 +16,7 @@ Upstream's twin is `ScheduleOne`, with its scheduling cycle and its binding cycl
 
 import asyncio
 import contextlib
+import socket
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -25,7 +26,7 @@ from kubekit.apimachinery.backoff import Backoff
 from kubekit.apimachinery.errors import ApiError, Conflict, NotFound
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.tasks import unwrapped_group
-from kubekit.client.events import EventRecorder
+from kubekit.client.events import ActionRecorder
 from kubekit.client.informer import Informer
 from kubekit.client.rest import STRATEGIC_PATCH
 from kubeling.scheduler import metrics
@@ -47,6 +48,13 @@ from kubeling.scheduler.status import StatusWriter
 log = get_logger(__name__)
 
 _LONGEST_PERMIT_SECONDS = 15 * 60
+# By an event's reason.
+_ACTIONS = {
+    "Scheduled": "Binding",
+    "FailedPostBind": "Binding",
+    "FailedScheduling": "Scheduling",
+    "Preempted": "Preempting",
+}
 _RESULT_LABELS = {"Scheduled": "scheduled", "Unschedulable": "unschedulable", "SchedulerError": "error"}
 
 
@@ -63,7 +71,7 @@ class Scheduler:
         self._permits: dict[str, asyncio.Timeout] = {}
         self._bindings: dict[str, asyncio.Task[None]] = {}
         for name in self.profiles:
-            handle.recorders[name] = EventRecorder(handle.client, name)
+            handle.recorders[name] = ActionRecorder(handle.client, name, socket.gethostname(), _ACTIONS)
 
     async def run(self) -> None:
         """Schedules forever. It lists everything first, since an earlier scheduler's bindings must count."""
@@ -244,7 +252,9 @@ class Scheduler:
                 self.queue.retry_later(preemptor)
         else:
             message = f"Preempted by pod {preemptor.info.uid} on node {node_name}"
-            self.handle.recorder_for(preemptor.info.pod).normal(victim.pod, "Preempted", message)
+            self.handle.recorder_for(preemptor.info.pod).caused_by(
+                preemptor.info.pod, victim.pod, "Preempted", message
+            )
 
     def _conclude(self, queued: QueuedPod, attempt: Attempt, result: str, message: str) -> None:
         pod = queued.info

@@ -65,7 +65,7 @@ def _is_complaint(line: str) -> bool:
 
 def _event_line(event: Object) -> str:
     subject = event["involvedObject"]
-    count = event.get("count", 1)
+    count = event.get("series", event).get("count", 1)
     what = f"{subject.get('kind', '')}/{subject.get('name', '')}: {event.get('message', '')}"
     return f"{event.get('type', ''):<8}{event.get('reason', ''):<22} {what}" + (
         f" (x{count})" if count > 1 else ""

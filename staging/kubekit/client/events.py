@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 from collections import OrderedDict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, cast
 
@@ -12,7 +13,7 @@ from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import ApiError, NotFound
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.objects import AnyObject
-from kubekit.apimachinery.times import format_time
+from kubekit.apimachinery.times import format_micro_time, format_time
 from kubekit.client.rest import Client
 
 log = get_logger(__name__)
@@ -26,6 +27,7 @@ _MAX_REMEMBERED = 4096
 # As long as a server keeps an Event, unless it is told otherwise.
 _REMEMBERED_SECONDS = 3600
 _LONGEST_MESSAGE = 1024
+_LONGEST_INSTANCE = 128
 # One object gets a burst of events of a type and reason, and then one in a while.
 _BURST = 25
 _REFILL_SECONDS = 300
@@ -38,6 +40,7 @@ class _Subject(NamedTuple):
     type: str
     reason: str
     message: str
+    related: tuple[tuple[str, object], ...] = ()
 
 
 @dataclass(slots=True)
@@ -87,9 +90,20 @@ class EventRecorder:
         except ApiError as error:
             log.v(2).info("Dropped an event", reason=subject.reason, err=str(error))
 
-    def _record(self, obj: AnyObject, event_type: str, reason: str, message: str, field_path: str) -> None:
+    def _record(
+        self,
+        obj: AnyObject,
+        event_type: str,
+        reason: str,
+        message: str,
+        field_path: str,
+        related: AnyObject | None = None,
+    ) -> None:
         reference = _reference(obj, field_path)
-        subject = _Subject(tuple(reference.items()), event_type, reason, message[:_LONGEST_MESSAGE])
+        other = _reference(related, "") if related else {}
+        # The limit is in bytes.
+        shortened = message.encode(errors="replace")[:_LONGEST_MESSAGE].decode(errors="ignore")
+        subject = _Subject(tuple(reference.items()), event_type, reason, shortened, tuple(other.items()))
         log.v(3).info("Event", kind=obj["kind"], name=reference["name"], reason=reason, message=message)
         self._forget_the_old()
         series = self._series.pop(hash(subject), None) or self._new_series()
@@ -134,19 +148,28 @@ class EventRecorder:
             "type": subject.type,
             "reason": subject.reason,
             "message": subject.message,
-            "source": {"component": self._component, "host": self._host},
             "reportingComponent": self._component,
+            **self._origin(subject, series),
+            **self._repeats(series),
+        }
+
+    def _origin(self, subject: _Subject, series: _Series) -> Event:
+        """The fields that say who first saw it, and when."""
+        return {
+            "source": {"component": self._component, "host": self._host},
             "reportingInstance": self._host,
             "firstTimestamp": format_time(series.first_nanoseconds // 10**9),
-            "lastTimestamp": format_time(series.last),
-            "count": series.count,
         }
+
+    def _repeats(self, series: _Series) -> Event:
+        """The fields that change with each repeat."""
+        return {"lastTimestamp": format_time(series.last), "count": series.count}
 
     async def _write(self, subject: _Subject, series: _Series) -> None:
         assert self._client
         event = self._event_of(subject, series)
         if series.stored:
-            change = {"count": event["count"], "lastTimestamp": event["lastTimestamp"]}
+            change = self._repeats(series)
             try:
                 await self._client.patch(
                     EVENTS, event["metadata"]["namespace"], event["metadata"]["name"], change
@@ -156,6 +179,37 @@ class EventRecorder:
         if not series.stored:
             await self._client.create(EVENTS, event)
             series.stored = True
+
+
+class ActionRecorder(EventRecorder):
+    """Records events in the form of events.k8s.io: with an `eventTime`, an `action`, and a `series` for repeats.
+
+    Both APIs show the same stored events. It writes through the core one, which spares the server a conversion.
+    """
+
+    def __init__(self, client: Client, component: str, host: str, actions: Mapping[str, str]) -> None:
+        """`actions` says for each reason what was being done."""
+        super().__init__(client, component, host)
+        self._actions = actions
+
+    def caused_by(self, cause: AnyObject, obj: AnyObject, reason: str, message: str) -> None:
+        """A normal event that also names a second object."""
+        self._record(obj, "Normal", reason, message, "", cause)
+
+    def _origin(self, subject: _Subject, series: _Series) -> Event:
+        origin: Event = {
+            "reportingInstance": f"{self._component}-{self._host}"[:_LONGEST_INSTANCE],
+            "eventTime": format_micro_time(series.first_nanoseconds / 1e9),
+            "action": self._actions[subject.reason],
+        }
+        if subject.related:
+            origin["related"] = cast(ObjectReference, dict(subject.related))
+        return origin
+
+    def _repeats(self, series: _Series) -> Event:
+        if series.count == 1:
+            return {}
+        return {"series": {"count": series.count, "lastObservedTime": format_micro_time(series.last)}}
 
 
 def _reference(obj: AnyObject, field_path: str) -> ObjectReference:

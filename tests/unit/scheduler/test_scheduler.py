@@ -3,7 +3,7 @@
 import pytest
 from tests.unit.scheduler.world import LiveWorld, World, node, pod
 
-from kubekit.api.resources import POD_DISRUPTION_BUDGETS, PODS
+from kubekit.api.resources import EVENTS, POD_DISRUPTION_BUDGETS, PODS
 from kubekit.apimachinery.errors import Conflict, Forbidden, InternalError, Unreachable
 
 pytestmark = pytest.mark.virtual_time
@@ -111,6 +111,8 @@ async def test_preemptor_keeps_the_room_that_its_victims_leave(world):
         assert evicted(world) == {"level1", "level2"}
         assert world.get(PODS, "vip")["status"]["nominatedNodeName"] == "n"
         assert ("level1", "Preempted", f"Preempted by pod {world.uid('vip')} on node n") in world.events
+        told = next(event for event in world.api.all(EVENTS) if event["reason"] == "Preempted")
+        assert (told["action"], told["related"]["name"]) == ("Preempting", "vip")
         world.remove(PODS, "ns/level1")
         world.pods(pod("opportunist", "1"))
         await world.settle(20)
@@ -163,3 +165,40 @@ async def test_pod_is_told_why_nothing_was_preempted(world, fields, remark):
         world.condition("p")["message"]
         == f"0/1 nodes are available: 1 Insufficient cpu. preemption: {remark}"
     )
+
+
+async def test_a_repeated_event_becomes_a_series(world):
+    world.nodes(node("n", cpu="1"))
+    world.pods(pod("large", "2"))
+    async with world.running():
+        await world.settle(1)
+        [event] = world.api.all(EVENTS)
+        assert (event["action"], event["reportingComponent"]) == ("Scheduling", "default-scheduler")
+        assert event["eventTime"] and not any(map(event.get, ["series", "count", "firstTimestamp", "source"]))
+        world.nodes(node("n", cpu="1500m"))
+        await world.settle(20)
+        [event] = world.api.all(EVENTS)
+        assert event["series"]["count"] == 2
+        assert event["series"]["lastObservedTime"] > event["eventTime"]
+
+
+def resized(asked, has, pending=None):
+    requests = {"cpu": has}
+    container = {"name": "main", "resources": {"requests": requests}, "allocatedResources": requests}
+    conditions = [{"type": "PodResizePending", "status": "True", "reason": pending}] if pending else []
+    status = {"containerStatuses": [container], "conditions": conditions}
+    return pod("resized", asked, nodeName="n") | {"status": status}
+
+
+def test_a_pod_that_is_being_resized_counts_with_the_most_that_it_may_have():
+    world = World()
+    world.nodes(node("n", cpu="4"))
+    for step, leaves_room in [
+        (resized("1", has="3"), False),
+        (resized("1", has="1"), True),
+        (resized("3", has="1", pending="Deferred"), False),
+        (resized("9", has="1"), False),
+        (resized("9", has="1", pending="Infeasible"), True),
+    ]:
+        world.pods(step)
+        assert bool(world.feasible(pod("next", "2"))) == leaves_room

@@ -129,7 +129,7 @@ class ViewModel:
                 "kind": new["involvedObject"].get("kind", ""),
                 "metadata": {"name": "", **new["involvedObject"]},
             }
-            time = last_seen(new) if new.get("count", 1) > 1 else first_seen(new)
+            time = last_seen(new) if new.get("series", new).get("count", 1) > 1 else first_seen(new)
             self._tell(about, component_of(new), new.get("message", ""), new.get("type") == "Warning", time)
 
     def _tell(self, about: Any, component: str, text: str, warning: bool = False, time: float = 0) -> None:
