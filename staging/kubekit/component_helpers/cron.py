@@ -1,6 +1,7 @@
 """A CronJob's schedule: five cron fields, a name such as `@hourly`, or `@every 90m`."""
 
 import contextlib
+import itertools
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -62,6 +63,13 @@ class Schedule:
         else:
             latest = next(self._times(now // 1 + 1, reverse=True), None)
         return latest if latest is not None and latest > origin else None
+
+    def has_more_than(self, count: int, origin: float, now: float) -> bool:
+        """Whether more than so many times are after `origin` and not after `now`."""
+        if self._period:
+            return (now - origin) // self._period > count
+        next_beyond = next(itertools.islice(self._times(origin, reverse=False), count, None), None)
+        return next_beyond is not None and next_beyond <= now
 
     def _times(self, start: float, *, reverse: bool) -> Iterator[float]:
         with contextlib.suppress(CronSimError):  # a date that never comes

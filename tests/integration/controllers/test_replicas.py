@@ -18,7 +18,7 @@ from tests.integration.controllers.builders import (
 )
 from tests.manifests import core, pod, pod_spec
 
-from kubekit.apimachinery.objects import condition_of, controller_of, has_condition, is_terminating
+from kubekit.apimachinery.objects import condition_of, controller_of, has_condition
 from kubekit.apimachinery.times import parse_time
 from kubekit.component_helpers.pods import ready_since
 
@@ -72,14 +72,26 @@ def test_pods_become_available_after_min_ready_seconds(ns):
     assert parse_time(available["lastTransitionTime"]) >= ready_since(ns.list("pods")[0]) + 2
 
 
+def size_changes(events):
+    """In the order in which they happened, which is that of the events' names."""
+    messages = [
+        event["message"].split() for event in sorted(events, key=lambda each: each["metadata"]["name"])
+    ]
+    return [int(words[-1]) - int(words[-3]) for words in messages]
+
+
 @pytest.mark.parametrize(("surge", "unavailable"), [(1, 0), (0, 1), (2, 1)])
 def test_a_rolling_update_keeps_within_its_limits(ns, surge, unavailable):
     strategy = {"rollingUpdate": {"maxSurge": surge, "maxUnavailable": unavailable}}
     ns.create(workload("Deployment", replicas=4, strategy=strategy))
     ns.wait("deployments", "web", reports(availableReplicas=4))
     states = pod_history(ns, lambda: roll(ns, "deployments", "2"), serving(4, "2"))
-    assert max(sum(not is_terminating(pod) for pod in pods) for pods in states) <= 4 + surge
     assert min(sum(map(is_serving, pods)) for pods in states) >= 4 - unavailable
+    # The surge limits the ReplicaSets' sizes. An old pod may go a moment after its successor has come.
+    events = ns.wait_all(  # four pods have come, four have gone, and four have replaced them
+        "events", lambda found: sum(map(abs, size_changes(found))) == 12, fields="reason=ScalingReplicaSet"
+    )
+    assert max(itertools.accumulate(size_changes(events))) == 4 + surge
 
 
 def test_recreate_never_runs_two_versions(ns):

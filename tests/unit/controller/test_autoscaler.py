@@ -4,6 +4,7 @@ from tests.manifests import deployment, pod_spec
 from tests.unit.controller.world import NOW, meta, pod, running
 
 from kubekit.api.resources import DEPLOYMENTS, HORIZONTAL_POD_AUTOSCALERS, PODS
+from kubekit.apimachinery.objects import condition_of
 from kubekit.apimachinery.times import format_time
 from kubekit.apimachinery.virtual_time import advance
 from kubeling.controller.autoscaler.behavior import Memory
@@ -109,3 +110,25 @@ async def test_a_deployment_grows_at_once_and_shrinks_after_five_minutes():
         for seconds, replicas in (298, 3), (2, 1):
             await advance(seconds)
             assert api.all(DEPLOYMENTS)[0]["spec"]["replicas"] == replicas
+
+
+@pytest.mark.virtual_time
+async def test_two_autoscalers_of_the_same_pods_stand_still_until_one_is_gone():
+    def reasons():
+        conditions = [condition_of(each, "ScalingActive") for each in api.all(HORIZONTAL_POD_AUTOSCALERS)]
+        return [condition["reason"] for condition in conditions]
+
+    async with running("horizontalpodautoscaling") as api:
+        await api.put(PODS, pod(labels={"app": "web"}))
+        await api.create(DEPLOYMENTS, deployment("web", pod_spec()) | {"metadata": meta("web")})
+        spec = {
+            "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"},
+            "maxReplicas": 9,
+        }
+        for name in "one", "other":
+            await api.create(HORIZONTAL_POD_AUTOSCALERS, {"metadata": meta(name), "spec": spec})
+        await advance(16)
+        assert reasons() == ["AmbiguousSelector"] * 2
+        await api.delete(HORIZONTAL_POD_AUTOSCALERS, "ns", "other")
+        await advance(16)
+        assert reasons() == ["FailedGetResourceMetric"]

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from tests.unit.controller.world import NOW, meta, names, pod, running
 
-from kubekit.api.resources import CRON_JOBS, JOBS, PODS
+from kubekit.api.resources import CRON_JOBS, EVENTS, JOBS, PODS
 from kubekit.apimachinery.times import format_time, parse_time
 from kubekit.apimachinery.virtual_time import advance
 from kubekit.component_helpers.cron import Schedule
@@ -167,3 +167,20 @@ async def test_a_missed_time_is_made_up_for_only_within_the_deadline(deadline, j
         )
         await advance(1)
         assert len(api.all(JOBS)) == jobs
+
+
+@pytest.mark.parametrize("schedule", ["* * * * *", "@every 1m"])
+@pytest.mark.parametrize(
+    ("minutes", "spec", "warned"),
+    [(100, {}, False), (101, {}, True), (500, {"startingDeadlineSeconds": 600}, False)],
+)
+@pytest.mark.virtual_time
+async def test_over_a_hundred_missed_times_draw_a_warning_and_one_job(schedule, minutes, spec, warned):
+    async with running("cronjob") as api:
+        spec = {"schedule": schedule, "suspend": True, "jobTemplate": {"spec": job()["spec"]}, **spec}
+        status = {"lastScheduleTime": format_time(NOW - 60 * minutes)}
+        await api.put(CRON_JOBS, {"metadata": meta("tick"), "spec": spec, "status": status})
+        await api.patch(CRON_JOBS, "ns", "tick", {"spec": {"suspend": False}})
+        await advance(1)
+        assert len(api.all(JOBS)) == 1
+        assert ("TooManyMissedTimes" in [event["reason"] for event in api.all(EVENTS)]) == warned

@@ -39,7 +39,7 @@ def replica_set(name, size, available, existing=None):
         pytest.param((10, "25%", "25%"), (0, 0), (10, 10), {"new": 3}, id="surge rounds up"),
         pytest.param((10, "25%", "25%"), (3, 0), (10, 10), {"old": 8}, id="unavailable rounds down"),
         pytest.param((10, "25%", "25%"), (5, 0), (8, 8), {}, id="unavailable new pods buy nothing"),
-        pytest.param((3, 1, 0), (1, 1), (2, 2, 3), {}, id="old pods count until they are deleted"),
+        pytest.param((3, 1, 0), (1, 1), (2, 2, 3), {"new": 2}, id="old pods that are to go do not count"),
         pytest.param((3, 0, "1%"), (0, 0), (3, 3), {"old": 2}, id="both round to zero"),
         pytest.param((3, 1, 0), (1, 1), (3, 0), {"old": 2}, id="broken old pods go as new ones come"),
     ],

@@ -10,12 +10,13 @@ from kubekit.api.autoscaling_v2 import (
     MetricSpec,
     MetricStatus,
 )
+from kubekit.api.core_v1 import Pod
 from kubekit.api.resource import Resource
 from kubekit.api.resources import HORIZONTAL_POD_AUTOSCALERS, PODS
 from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import ApiError
 from kubekit.apimachinery.objects import AnyObject, Object, clone, key_of, labels_of, with_condition
-from kubekit.apimachinery.selectors import parse_label_selector
+from kubekit.apimachinery.selectors import Selector, parse_label_selector
 from kubekit.controller import Controller
 from kubekit.controller.rules import RECORD_EVENTS
 from kubeling.controller.autoscaler.behavior import Memory
@@ -65,10 +66,15 @@ class AutoscalerController(Controller[HorizontalPodAutoscaler]):
         self._scales = Scales(self.client)
         self._pods = self.informer(PODS)
         self._memories: dict[str, Memory] = {}
+        # By namespace and name: the selector that each autoscaler's target had when it was last read.
+        self._selectors: dict[str, dict[str, Selector]] = {}
 
     def concerns(self, old: HorizontalPodAutoscaler | None, new: HorizontalPodAutoscaler | None) -> bool:
         if old and not new:
             self._memories.pop(key_of(old), None)
+            self._forget_selector(old)
+        elif old and new and old["spec"]["scaleTargetRef"] != new["spec"]["scaleTargetRef"]:
+            self._forget_selector(old)
         return not (old and new and old["spec"] == new["spec"])
 
     async def reconcile(self, autoscaler: HorizontalPodAutoscaler) -> None:
@@ -79,7 +85,7 @@ class AutoscalerController(Controller[HorizontalPodAutoscaler]):
         except _Stuck as stuck:
             kind, reason, message = stuck.args
             self.events.warning(autoscaler, reason, message)
-            if reason.endswith("Metric"):
+            if reason.endswith(("Metric", "Selector")):
                 self.events.warning(autoscaler, "FailedComputeMetricsReplicas", f"invalid metrics: {message}")
             this_round.set(kind, False, reason, message)
         await self.write_status(autoscaler, this_round.status)
@@ -148,6 +154,8 @@ class AutoscalerController(Controller[HorizontalPodAutoscaler]):
             raise _Stuck("ScalingActive", "InvalidSelector", f"the target's selector: {error}") from None
         if not selector:
             raise _Stuck("ScalingActive", "InvalidSelector", "the target's scale is missing a selector")
+        pods = [pod for pod in self._pods.in_namespace(namespace) if selector.matches(labels_of(pod))]
+        self._require_sole_control(this.autoscaler, selector, pods)
         try:
             samples = (await self.client.list(_POD_METRICS, namespace, labels=labels)).items
         except ApiError as error:
@@ -155,10 +163,30 @@ class AutoscalerController(Controller[HorizontalPodAutoscaler]):
             raise _Stuck(
                 "ScalingActive", f"FailedGet{this.spec['metrics'][0]['type']}Metric", message
             ) from None
-        pods = [pod for pod in self._pods.in_namespace(namespace) if selector.matches(labels_of(pod))]
         return Load(
             pods, {name_of(sample): sample for sample in samples}, current, self._options, clock.now()
         )
+
+    def _require_sole_control(
+        self, autoscaler: HorizontalPodAutoscaler, selector: Selector, pods: list[Pod]
+    ) -> None:
+        """Two autoscalers of the same pods would undo each other's work, so both stand still."""
+        if key_of(autoscaler) not in self.cache.objects:
+            return  # it was deleted while we read its target, and must leave no selector behind
+        selectors = self._selectors.setdefault(namespace_of(autoscaler), {})
+        selectors[name_of(autoscaler)] = selector
+        # A workload's pods mostly have the same labels.
+        label_sets = [dict(each) for each in {frozenset(labels_of(pod).items()) for pod in pods}]
+        rivals = sorted(name for name, each in selectors.items() if any(map(each.matches, label_sets)))
+        if len(rivals) > 1:
+            message = f"the target's pods are selected by more than one autoscaler: {', '.join(rivals)}"
+            raise _Stuck("ScalingActive", "AmbiguousSelector", message)
+
+    def _forget_selector(self, autoscaler: HorizontalPodAutoscaler) -> None:
+        selectors = self._selectors.get(namespace_of(autoscaler), {})
+        selectors.pop(name_of(autoscaler), None)
+        if not selectors:
+            self._selectors.pop(namespace_of(autoscaler), None)
 
     def _propose(self, this: _Round, load: Load) -> tuple[int, str]:
         """The metric that asks for most wins. While one is unknown, the others cannot scale down."""

@@ -23,6 +23,8 @@ from kubeling.controller.context import ManagerContext
 from kubeling.controller.metadata import name_of, reference_to
 from kubeling.controller.services import backends
 from kubeling.controller.services.slices import Shape, Slices
+from kubeling.controller.services.trigger_times import TriggerTimes
+from kubeling.controller.services.zone_hints import ZONE, NoHints, add_zone_hints, wants_zone_hints, weight_of
 
 
 class EndpointSliceController(Controller[Service]):
@@ -41,20 +43,54 @@ class EndpointSliceController(Controller[Service]):
         )
         self._pods_on = self.informer(PODS).index(node_name_of)
         self._nodes = self.follow(NODES, self._services_on, only=_zone_of)
+        # The hints of these depend on every node.
+        hinted = self.cache.index(lambda service: ["all"] if wants_zone_hints(service) else [])
+        self.follow(NODES, lambda _: map(key_of, hinted.get("all")), only=weight_of)
+        self._trigger_times = TriggerTimes()
+        # By a Service's key and an address family: why it has no hints, or "" if it has them.
+        self._obstacles: dict[tuple[str, str], str] = {}
+
+    async def gone(self, key: str) -> None:
+        self._trigger_times.forget(key)
+        for family in "IPv4", "IPv6":
+            self._obstacles.pop((key, family), None)
 
     async def reconcile(self, service: Service) -> None:
         if not backends.selects_pods(service):
             return
-        placed = [(pod, self._nodes.get("", *node_name_of(pod))) for pod in self._backends.of(service)]
+        pods = self._backends.of(service)
+        wanted = endpoints_of(service, [(pod, self._nodes.get("", *node_name_of(pod))) for pod in pods])
+        if wants_zone_hints(service):
+            for family in backends.families_of(service):
+                self._add_hints(service, family, wanted)
+        labels = backends.inherited_labels(service)
+        trigger_time = self._trigger_times.earliest_change(service, pods)
         try:
-            await self._slices.publish(
-                service, endpoints_of(service, placed), backends.inherited_labels(service)
-            )
+            await self._slices.publish(service, wanted, labels, trigger_time=trigger_time)
         except ApiError as error:
             if not isinstance(error, Conflict) and not in_dying_namespace(error):
                 message = f"Error updating Endpoint Slices for Service {key_of(service)}: {error}"
                 self.events.warning(service, "FailedToUpdateEndpointSlices", message)
             raise
+
+    def _add_hints(self, service: Service, family: str, wanted: dict[Shape, list[Endpoint]]) -> None:
+        """An event tells of each change in whether that can be done."""
+        endpoints = [each for shape in wanted if shape.family == family for each in wanted[shape]]
+        obstacle = ""
+        try:
+            add_zone_hints(endpoints, self._nodes.all())
+        except NoHints as error:
+            obstacle = str(error)
+        self.space_out(service, len(self._nodes.objects))
+        if self._obstacles.get((key_of(service), family)) == obstacle:
+            return
+        self._obstacles[key_of(service), family] = obstacle
+        if obstacle:
+            self.events.warning(service, "TopologyAwareHintsDisabled", f"No hints for {family}: {obstacle}")
+        else:
+            self.events.normal(
+                service, "TopologyAwareHintsEnabled", f"The {family} endpoints have zone hints"
+            )
 
     def _services_on(self, node: Node) -> Iterator[str]:
         """The Services that have a pod on this node."""
@@ -89,7 +125,7 @@ def _endpoint(service: Service, pod: Pod, node: Node | None, address: str) -> En
         endpoint["hostname"] = hostname
     if node_name := pod["spec"].get("nodeName"):
         endpoint["nodeName"] = node_name
-    distribution = service["spec"].get("trafficDistribution")
+    distribution = None if wants_zone_hints(service) else service["spec"].get("trafficDistribution")
     if node and (zone := _zone_of(node)):
         endpoint["zone"] = zone
         if distribution:
@@ -100,4 +136,4 @@ def _endpoint(service: Service, pod: Pod, node: Node | None, address: str) -> En
 
 
 def _zone_of(node: Node) -> str | None:
-    return labels_of(node).get("topology.kubernetes.io/zone")
+    return labels_of(node).get(ZONE)

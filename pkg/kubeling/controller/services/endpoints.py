@@ -14,6 +14,7 @@ from kubekit.controller.rules import RECORD_EVENTS
 from kubeling.controller.metadata import delete, name_of, namespace_of, reference_to
 from kubeling.controller.services import backends
 from kubeling.controller.services.backends import Port
+from kubeling.controller.services.trigger_times import TriggerTimes, stamped
 
 OVER_CAPACITY = "endpoints.kubernetes.io/over-capacity"
 _MANAGED = {"endpoints.kubernetes.io/managed-by": "endpoint-controller"}
@@ -32,8 +33,10 @@ class EndpointsController(Controller[Service]):
         super().__init__(context, SERVICES)
         self._backends = backends.Backends(self)
         self._endpoints = self.follow(ENDPOINTS, self._service_key)
+        self._trigger_times = TriggerTimes()
 
     async def gone(self, key: str) -> None:
+        self._trigger_times.forget(key)
         if endpoints := self._endpoints.objects.get(key):
             await delete(self.client, ENDPOINTS, endpoints)
 
@@ -41,7 +44,9 @@ class EndpointsController(Controller[Service]):
         if not backends.selects_pods(service):
             return
         old = self._endpoints.objects.get(key_of(service))
-        subsets, truncated = subsets_of(service, self._backends.of(service))
+        pods = self._backends.of(service)
+        trigger_time = self._trigger_times.earliest_change(service, pods)
+        subsets, truncated = subsets_of(service, pods)
         annotations = (
             {key: value for key, value in annotations_of(old).items() if key != OVER_CAPACITY} if old else {}
         )
@@ -55,17 +60,24 @@ class EndpointsController(Controller[Service]):
             },
             "subsets": subsets,
         }
+        if old and _is_same(old, new):
+            return
+        new["metadata"] = stamped(new["metadata"], trigger_time)
         if old is None:
             await self.client.create(ENDPOINTS, new)
-        elif labels_of(old) != labels_of(new) or not same_content(
-            [annotations_of(old), old.get("subsets", [])], [annotations_of(new), subsets]
-        ):
+        else:
             await self.client.update(ENDPOINTS, new)
 
     def _service_key(self, endpoints: Endpoints) -> list[str]:
         """Hand-made Endpoints may come before their Service, and must not be taken for leftovers."""
         ours = _MANAGED.items() <= labels_of(endpoints).items() or key_of(endpoints) in self.cache.objects
         return [key_of(endpoints)] if ours else []
+
+
+def _is_same(old: Endpoints, new: Endpoints) -> bool:
+    return labels_of(old) == labels_of(new) and same_content(
+        [annotations_of(old), old.get("subsets", [])], [annotations_of(new), new["subsets"]]
+    )
 
 
 class _Member(NamedTuple):

@@ -11,10 +11,11 @@ from kubekit.controller import Context, Controller
 from kubekit.controller.rules import RECORD_EVENTS
 from kubeling.controller.services.backends import Port, family_of
 from kubeling.controller.services.slices import Shape, Slices
+from kubeling.controller.services.trigger_times import TRIGGER_TIME
 
 _MOST_PER_SUBSET = 1000
 _NOT_COPIED = (
-    "endpoints.kubernetes.io/last-change-trigger-time",
+    TRIGGER_TIME,
     "kubectl.kubernetes.io/last-applied-configuration",
 )
 

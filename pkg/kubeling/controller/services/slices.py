@@ -19,6 +19,7 @@ from kubekit.apimachinery.objects import (
 from kubekit.controller import Controller
 from kubeling.controller.metadata import delete, name_of, namespace_of, oldest_first, uid_of
 from kubeling.controller.services.backends import Port
+from kubeling.controller.services.trigger_times import stamped
 
 _SERVICE_NAME = "kubernetes.io/service-name"
 _MANAGED_BY = "endpointslice.kubernetes.io/managed-by"
@@ -134,6 +135,7 @@ class Slices:
         wanted: Mapping[Shape, list[Endpoint]],
         labels: Mapping[str, str],
         annotations: dict[str, str] | None = None,
+        trigger_time: str | None = None,
     ) -> None:
         client = self._controller.client
         metadata: ObjectMeta = {
@@ -147,6 +149,8 @@ class Slices:
         slices = self.of(join_key(namespace_of(owner), name_of(owner)))
         ours = [each for each in slices if (controller_of(each) or {}).get("uid") == uid_of(owner)]
         changes = pack(ours, wanted, metadata, self._limit)
+        for part in *changes.create, *changes.update:
+            part["metadata"] = stamped(part["metadata"], trigger_time)
         # In this order an endpoint that moves is never missing.
         for part in [] if is_terminating(owner) else changes.create:
             await client.create(ENDPOINT_SLICES, part)

@@ -19,6 +19,8 @@ from kubeling.controller.dependents import Dependents
 from kubeling.controller.metadata import delete, name_of, namespace_of, oldest_first, reference_to, uid_of
 from kubeling.controller.workloads.job.outcome import ending_of
 
+_MANY_MISSED_TIMES = 100
+
 
 class CronJobController(Controller[CronJob]):
     rules = (
@@ -79,6 +81,12 @@ class CronJobController(Controller[CronJob]):
         due = schedule.latest_between(last, now)  # of several that were missed, only the last is made up for
         if due is None or now // 1 > due + spec.get("startingDeadlineSeconds", now):
             return
+        earliest = max(last, now - spec.get("startingDeadlineSeconds", now))
+        has_missed_some = schedule.next_after(earliest, last) != due
+        if has_missed_some and schedule.has_more_than(_MANY_MISSED_TIMES, earliest, now):
+            advice = "set or lower spec.startingDeadlineSeconds, or check the clocks"
+            message = f"Over {_MANY_MISSED_TIMES} start times were missed: {advice}"
+            self.events.warning(cron, "TooManyMissedTimes", message)
         if status["active"] and spec["concurrencyPolicy"] == "Forbid":
             message = "Not starting job because prior execution is running and concurrency policy is Forbid"
             self.events.normal(cron, "JobAlreadyActive", message)

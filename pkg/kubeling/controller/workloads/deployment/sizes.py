@@ -59,11 +59,11 @@ def size_annotations(deployment: Deployment) -> dict[str, str]:
 
 
 def grown_size(deployment: Deployment, size: int, old: Sequence[ReplicaSet]) -> int:
-    """As large as the surge lets the new set be. Old pods count until their set reports them deleted."""
+    """As large as the surge lets the new set be. Sizes count, not pods, so an old pod may briefly be one too many."""
     replicas = deployment["spec"]["replicas"]
     if not is_rolling(deployment):
         return replicas
-    others = sum(max(size_of(each), count(each, "replicas")) for each in old)
+    others = sum(map(size_of, old))
     return min(replicas, max(size, replicas + max_surge(deployment) - others))
 
 
