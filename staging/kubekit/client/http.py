@@ -133,6 +133,13 @@ async def _hide_redirect(response: httpx.Response) -> None:
 def _connections(
     tls: ssl.SSLContext, headers: Sequence[tuple[str, str]], proxy_url: str
 ) -> httpx.AsyncBaseTransport:
+    async def add_headers(
+        request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        """httpx would join those that repeat with commas, and a session would show its own to the proxy too."""
+        request.headers.extend([(name, value) for name, value in headers if name not in request.headers])
+        return await send(request)
+
     async def send_writes_once(
         request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
@@ -150,12 +157,10 @@ def _connections(
         keepalive_timeout=_IDLE_TIMEOUT,
         socket_factory=lambda address: notice_lost_peer(socket.socket(*address[:3]), CLIENT_SECONDS),
     )
-    # The headers are the session's, since on the way from httpx those that repeat would be joined with commas.
     session = aiohttp.ClientSession(
         connector=connector,
-        headers=headers,
         cookie_jar=aiohttp.DummyCookieJar(),
-        middlewares=[send_writes_once],
+        middlewares=[add_headers, send_writes_once],
     )
     proxy = httpx.Proxy(proxy_url) if proxy_url else None
     return AiohttpTransport(verify=tls, trust_env=False, client=session, proxy=proxy)

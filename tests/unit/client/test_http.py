@@ -59,3 +59,24 @@ async def test_a_redirect_is_handed_over_wherever_it_leads(location):
         "GET", "http://a/"
     ) as response:
         assert (response.status_code, response.headers["location"]) == (302, location)
+
+
+async def test_a_proxy_that_opens_a_tunnel_is_not_shown_our_password():
+    heads = []
+
+    async def refuse(reader, writer):
+        heads.append(await reader.readuntil(b"\r\n\r\n"))
+        writer.write(b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\n\r\n")
+        writer.close()
+
+    async with await asyncio.start_server(refuse, "127.0.0.1", 0) as server:
+        proxy_url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        headers = [("authorization", "Basic secret")]
+        client = HttpClient(ssl.create_default_context(), headers=headers, proxy_url=proxy_url)
+        with pytest.raises(Unreachable, match="403"):
+            async with client.stream("GET", "https://127.0.0.1:1/"):
+                pass
+        await client.close()
+    [head] = heads
+    assert head.startswith(b"CONNECT 127.0.0.1:1 ")
+    assert b"secret" not in head
