@@ -184,3 +184,14 @@ async def test_over_a_hundred_missed_times_draw_a_warning_and_one_job(schedule, 
         await advance(1)
         assert len(api.all(JOBS)) == 1
         assert ("TooManyMissedTimes" in [event["reason"] for event in api.all(EVENTS)]) == warned
+
+
+@pytest.mark.virtual_time
+async def test_a_job_that_resumes_gets_a_new_start_time():
+    async with running("job") as api:
+        await api.create(JOBS, {"metadata": meta("work"), "spec": job()["spec"]})
+        for suspend in True, False:
+            await advance(10)
+            await api.patch(JOBS, "ns", "work", {"spec": {"suspend": suspend}})
+        await advance(1)
+        assert parse_time(api.all(JOBS)[0]["status"]["startTime"]) == NOW + 20

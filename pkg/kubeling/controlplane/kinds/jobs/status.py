@@ -10,6 +10,7 @@ from typing import cast
 
 from kubekit.api.batch_v1 import Job, UncountedTerminatedPods
 from kubekit.apimachinery.field_errors import Errors, immutable, invalid, required
+from kubekit.apimachinery.objects import has_condition
 from kubeling.controlplane.kinds.common.volumes import changed_fields
 from kubeling.controlplane.kinds.jobs.spec import parse_indexes
 from kubeling.validation.common import fields, items_of, non_negative
@@ -99,8 +100,9 @@ def _times(new: Job, old: Job, changed: set[str]) -> Errors:
     never_ran = new["spec"]["suspend"] and new["spec"].get("completions") == 0
     if not start and _is_finished(new) and not never_ran:
         yield required("status.startTime", "a finished Job has one")
-    if "startTime" in changed and "startTime" in old["status"] and not new["spec"]["suspend"]:
-        yield required("status.startTime", "can change only while the Job is suspended")
+    resumes = has_condition(old, "Suspended") and has_condition(new, "Suspended", "False")
+    if "startTime" in changed and "startTime" in old["status"] and not (new["spec"]["suspend"] or resumes):
+        yield required("status.startTime", "can change only while the Job is suspended, or as it resumes")
 
 
 def _counts(new: Job, old: Job, changed: set[str]) -> Errors:
