@@ -54,7 +54,7 @@ class _Controller(Loop):
         if name not in self._built_in and _served_part(old) != _served_part(new):
             self._serve(name, new if _served_part(new) else None)
             # Open watches would go on in the old schema.
-            if old and (not new or _spec_identity(new) != _spec_identity(old)):
+            if old and (not new or _has_new_spec(old, new)):
                 stored = collection_name(old["spec"]["group"], old["spec"]["names"]["plural"])
                 self._api.cache.collection(stored).close_watchers()
         self.queue.add(name)
@@ -148,6 +148,12 @@ def _served_part(definition: Object | None) -> object:
 def _spec_identity(definition: Object) -> object:
     """Changes when its spec does. To compare two large specs would hold up the event loop."""
     return definition["metadata"]["uid"], definition["metadata"]["generation"]
+
+
+def _has_new_spec(old: Object, new: Object) -> bool:
+    """A deletion may raise the generation too. Then watches must stay open, to see the objects go."""
+    is_being_deleted = is_terminating(new) and not is_terminating(old)
+    return _spec_identity(new) != _spec_identity(old) and not is_being_deleted
 
 
 def _drop_finalizer(uid: str, definition: Any) -> None:
