@@ -211,7 +211,8 @@ def test_an_ingress_gets_the_default_class_unless_it_names_one(api, ns):
     marked = {"name": ns.namespace, "annotations": {"ingressclass.kubernetes.io/is-default-class": "true"}}
     ok(api.post("ingressclasses", {"metadata": marked, "spec": {"controller": "example.com/none"}}))
     ok(api.get("ingressclasses"))  # a consistent list waits for the cache
-    for spec, expected in ({}, ns.namespace), ({"ingressClassName": "own"}, "own"):
+    plain = {"defaultBackend": {"service": {"name": "web", "port": {"number": 80}}}}
+    for spec, expected in (plain, ns.namespace), (plain | {"ingressClassName": "own"}, "own"):
         assert (
             ok(api.post("ingresses", named(spec=spec), dryRun="All"))["spec"]["ingressClassName"] == expected
         )
