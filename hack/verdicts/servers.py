@@ -21,6 +21,8 @@ from kubeling.testing import Cluster
 from kubeling.testing.in_process import InProcessCluster
 
 _PATIENCE_SECONDS = 120
+# In the place of a status code.
+NO_ANSWER = 599
 
 
 class Reply(NamedTuple):
@@ -65,7 +67,11 @@ def upstream(binaries: Path) -> Iterator[Server]:
         async def send(method: str, path: str, content_type: str, body: bytes) -> Reply:
             """It blocks, which is cheapest: only one request is ever under way."""
             connection.request(method, path, body, {"content-type": content_type})
-            response = connection.getresponse()
+            try:
+                response = connection.getresponse()
+            except http.client.RemoteDisconnected:  # as it does when its handler panics
+                connection.close()
+                return Reply(NO_ANSWER, {}, [])
             return _reply(response.status, response.read(), response.headers.get_all("warning", []))
 
         with contextlib.closing(connection):
