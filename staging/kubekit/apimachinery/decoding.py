@@ -20,7 +20,7 @@ from kubekit.api.schema import Schema, schema_of
 from kubekit.apimachinery.costly import load_json
 from kubekit.apimachinery.objects import Object
 from kubekit.apimachinery.pruning import Pruner
-from kubekit.apimachinery.quantity import Quantity
+from kubekit.apimachinery.quantity import Quantity, with_digits
 from kubekit.apimachinery.times import (
     format_duration,
     format_micro_time,
@@ -217,7 +217,7 @@ def _quantity(value: Any) -> str:
 
 @lru_cache(maxsize=1024)
 def _canonical_quantity(text: str) -> str:
-    return str(Quantity.parse(text))
+    return str(Quantity.parse(with_digits(text)))
 
 
 @lru_cache(maxsize=1024)

@@ -14,9 +14,16 @@ _DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "
 _SUFFIX_OF_EXPONENT = {exponent: suffix for suffix, exponent in _DECIMAL.items()}
 _BINARY = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]
 _SYNTAX = re.compile(r"([+-]?)([0-9]*)(?:\.([0-9]*))?(?:([KMGTPE]i)|[eE]([+-]?[0-9]{1,3})|([numkMGTPE]?))")
+_WITHOUT_DIGITS = re.compile(r"^([+-]|(?![+-]))(?!\.?[0-9])")
 _LONGEST = 128
 _TOO_LARGE = 10**100 * _NANO  # so that every quantity, and every sum, can be spelled within _LONGEST
 _LARGEST_BINARY = (2**63 - 1) * _NANO
+
+
+def with_digits(text: str) -> str:
+    """In the API, unlike in a flag, a quantity may leave its digits out: `Mi` is `0Mi`."""
+    filled = _WITHOUT_DIGITS.sub(r"\g<1>0", text)
+    return filled if text and _SYNTAX.fullmatch(filled) else text
 
 
 @dataclass(frozen=True, order=True, slots=True)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from kubekit.apimachinery.quantity import Quantity
+from kubekit.apimachinery.quantity import Quantity, with_digits
 from kubekit.cel.library.overload import function, method, succeeds
 from kubekit.cel.library.prices import READS_FIRST
 from kubekit.cel.types import Type
@@ -11,7 +11,6 @@ from kubekit.cel.values import Value
 
 _BILLION = 10**9
 _PARTS = re.compile(r"[+-]?0*([0-9]*)\.?([0-9]*)(.*)")
-_WITHOUT_DIGITS = re.compile(r"^([+-]|(?![+-]))(?!\.?[0-9])")
 _POWERS = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 # By suffix: the most digits before it that upstream keeps in an int.
 _BINARY_DIGITS = {"Ki": 11, "Mi": 8, "Gi": 5, "Ti": 2, "Pi": 0, "Ei": 0}
@@ -26,9 +25,7 @@ class Amount(Value):
 
 
 def _parse(text: str) -> Amount:
-    if text:
-        # The digits may be left out: `Mi` is 0.
-        text = _WITHOUT_DIGITS.sub(r"\g<1>0", text)
+    text = with_digits(text)
     return Amount(Quantity.parse(text).nanos, _is_written_whole(text))
 
 
