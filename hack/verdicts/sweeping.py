@@ -12,7 +12,7 @@ from kubekit.api.schema import Field
 from kubekit.apimachinery.objects import Object
 
 from .answers import SELF_WRITTEN
-from .cases import Case, Edit
+from .cases import Case, Edit, places
 from .choosing import own_starts
 from .generating import Generator, Route, examples, routes_in
 from .resources import Served, served_as
@@ -29,6 +29,12 @@ _EDGES: dict[str, list[Any]] = {
     "list": [[]],
     "map": [{}],
 }
+_OWNED_METADATA = {
+    "labels": {"app": "a"},
+    "annotations": {"a": "a"},
+    "ownerReferences": [{"apiVersion": "v1", "kind": "Thing", "name": "a", "uid": "1"}],
+}
+_APPLIED = ("status", "approval", "resize", "ephemeralcontainers")
 # With more fields than this, only a kind's first example is swept.
 _MANY_FIELDS = 150
 
@@ -39,18 +45,36 @@ def sweep_cases(kinds: list[str]) -> list[Case]:
     cases: list[Case] = []
     swept = set()
     for obj, definition in own_starts():
-        if definition or (kinds and obj["kind"] not in kinds):
+        if kinds and obj["kind"] not in kinds:
             continue
-        served = served_as(obj)
+        served = served_as(obj, definition)
         routes = list(filter(_is_swept_here, routes_in(served.schema)))
         if served in swept:
             routes = [route for route in routes if route[0][1].name != "metadata"]
+        else:
+            cases += _contested(served, obj, definition)
         if served not in swept or len(routes) <= _MANY_FIELDS:
             own = [case for route in routes for case in _cases(served, obj, route, generator)]
             # So that those with the same stored object follow each other.
             cases += sorted(own, key=lambda case: (case.needs_stored_object, str(case.history)))
         swept.add(served)
     return cases
+
+
+def _contested(served: Served, obj: Object, definition: Object | None) -> Iterator[Case]:
+    """Applies that change what another manager has set, through each subresource."""
+    if "update" not in served.verbs:
+        return
+    owned = obj | {"metadata": obj["metadata"] | _OWNED_METADATA}
+    parts = [] if served.kind in SELF_WRITTEN else [part for part in served.subresources if part in _APPLIED]
+    for path, value in places(owned):
+        if (
+            type(value) in (str, int)
+            and path[0] not in ("apiVersion", "kind")
+            and path != ["metadata", "name"]
+        ):
+            for part in "", *parts:
+                yield Case("apply", owned, [[path, value * 2]], part, definition=definition)
 
 
 def _is_swept_here(route: Route) -> bool:

@@ -163,8 +163,8 @@ class Decoder:
 
 
 def _is_no_schema(schema: Schema, value: Any) -> bool:
-    """As the `items` of a definition's schema, anything but an object or a list counts as left out."""
-    return schema.kind == "JSONSchemaPropsOrArray" and type(value) not in (dict, list)
+    """As the `items` of a definition's schema, anything but an object or a list of some counts as left out."""
+    return schema.kind == "JSONSchemaPropsOrArray" and (type(value) not in (dict, list) or value == [])
 
 
 def _mismatch(value: Any, wanted: str) -> str:

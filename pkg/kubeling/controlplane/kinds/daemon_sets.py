@@ -89,5 +89,5 @@ def _strategies(_: ControlPlane) -> Strategies:
 RULES = KindRules(
     _strategies,
     defaults={"apps.v1.DaemonSet": _default_daemon_set},
-    checks={"apps.v1.DaemonSetSpec": replicated(_check_strategy, blames_absent_selector=False)},
+    checks={"apps.v1.DaemonSetSpec": replicated(_check_strategy, blames_selector=False)},
 )

@@ -80,7 +80,7 @@ def _strategies(_: ControlPlane) -> Strategies:
             validate_update=immutable_paths("spec.selector"),
             # Annotations count because the controller copies them to the ReplicaSet.
             generation_of=lambda deployment: (deployment["spec"], annotations_of(deployment)),
-            parts={"status": Part(_take_status, check_counts)},
+            parts={"status": Part(_take_status, check_counts, unowned_metadata=("labels",))},
             scale=ScaleFields(selector_of),
             columns=[
                 NAME,

@@ -4,6 +4,7 @@ from kubekit.api.resources import VOLUME_ATTACHMENTS
 from kubekit.api.storage_v1 import VolumeAttachment, VolumeAttachmentSpec
 from kubekit.apimachinery import names
 from kubekit.apimachinery.field_errors import Errors, invalid
+from kubekit.apimachinery.ownership.managers import OWNABLE_METADATA
 from kubekit.apiserver.endpoints.tables import boolean_column, text_column
 from kubekit.apiserver.registry.checks import taking_over
 from kubekit.apiserver.registry.strategy import Part, immutable_paths, take_status_alone
@@ -37,6 +38,9 @@ def _validate_status(new: VolumeAttachment, _: VolumeAttachment) -> Errors:
 
 
 def _strategies(_: ControlPlane) -> Strategies:
+    status = Part(
+        take_status_alone, _validate_status, checks_metadata="wholly", unowned_metadata=OWNABLE_METADATA
+    )
     return {
         VOLUME_ATTACHMENTS: only_stored(
             text_column("Attacher", "spec.attacher"),
@@ -45,7 +49,7 @@ def _strategies(_: ControlPlane) -> Strategies:
             boolean_column("Attached", "status.attached"),
             switched_off=SwitchedOff("status.attachError.errorCode", "status.detachError.errorCode"),
             validate_update=immutable_paths("spec"),
-            parts={"status": Part(take_status_alone, _validate_status, checks_metadata="wholly")},
+            parts={"status": status},
             update_needs_version=True,
             returns_deleted_object=True,
         )

@@ -21,7 +21,7 @@ from kubekit.apimachinery.ownership.field_set import (
 )
 from kubekit.apimachinery.ownership.structure import compare, merge, prune, stated_fields
 
-_OWNABLE_METADATA = ("labels", "annotations", "finalizers", "ownerReferences", "generateName")
+OWNABLE_METADATA = ("labels", "annotations", "finalizers", "ownerReferences", "generateName")
 _MAX_UPDATERS = 10
 _MAX_CONFLICTS_SHOWN = 1000
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
@@ -77,7 +77,7 @@ class Ownership:
     schema: Schema
     manager: Manager
     now: str
-    # Top-level fields that this write cannot change, such as `status` for the main resource.
+    # Fields that this write cannot change: top-level ones such as `status`, or such as `metadata.labels`.
     ignored: Sequence[str] = ()
 
     def record_update(self, old: Object, new: Object, views: Views | None = None) -> None:
@@ -179,7 +179,8 @@ class Ownership:
 def ownable(obj: Object, ignored: Sequence[str] = ()) -> Object:
     """The part of an object that managers can own."""
     meta = obj.get("metadata") or {}
-    part = obj | {"metadata": {name: meta[name] for name in _OWNABLE_METADATA if name in meta} or None}
+    names = [name for name in OWNABLE_METADATA if name in meta and f"metadata.{name}" not in ignored]
+    part = obj | {"metadata": {name: meta[name] for name in names} or None}
     for name in "kind", "apiVersion", *ignored:
         part.pop(name, None)
     return part

@@ -1,6 +1,7 @@
 """Server-side apply: a PATCH whose body says all that its manager wants, and which may create the object."""
 
 import contextlib
+from collections.abc import Callable
 from typing import Any
 
 from kubekit.api.schema import Schema
@@ -50,8 +51,14 @@ async def read_configuration(request: Request, schema: Schema, api_version: str,
     return dict(config)
 
 
-async def apply(api: Api, kind: Kind, request: Request, config: Object) -> tuple[Entry, int]:
-    """Returns the stored object and the status code."""
+async def apply(
+    api: Api,
+    kind: Kind,
+    request: Request,
+    config: Object,
+    check: Callable[[Object, Object], None] | None = None,
+) -> tuple[Entry, int]:
+    """Returns the stored object and the status code. `check` may refuse the result, given it and the live object."""
     write = write_of(request, kind)
     ownership = api.writer.ownership(kind, write, "Apply")
     write.manager = ""  # the entries are worked out here, and not from the difference
@@ -69,6 +76,8 @@ async def apply(api: Api, kind: Kind, request: Request, config: Object) -> tuple
             views = await views_of(kind, others, live, new)
             force = request.switch("force")
             await compute(weight, ownership.record_apply, live, kind.blank, config, merged, new, force, views)
+            if check:
+                check(new, live)
             return new
         except PatchError as error:
             raise _untyped(error) from None

@@ -1,13 +1,14 @@
 """The `scale` subresource: a view of an object's replica count that is the same for every kind."""
 
 from functools import partial
+from typing import Any
 
 from starlette.types import ASGIApp
 
 from kubekit.api.schema import schema_of
 from kubekit.apimachinery import names
 from kubekit.apimachinery.decoding import Decoder
-from kubekit.apimachinery.errors import BadRequest, Invalid
+from kubekit.apimachinery.errors import BadRequest, Invalid, Unclassified
 from kubekit.apimachinery.field_errors import invalid
 from kubekit.apimachinery.objects import Object, clone, dig
 from kubekit.apiserver.endpoints.apply import apply, read_configuration
@@ -37,7 +38,8 @@ async def scale(api: Api, kind: Kind, request: Request) -> ASGIApp:
             Decoder().decode(schema, {**config, "metadata": {"name": target.name} | config["metadata"]}),
             target.name,
         )
-        entry, _ = await apply(api, kind, request, _as_configuration(kind, config, fields))
+        check = partial(_refuse_another_count, fields) if kind.schema.kind == "custom" else None
+        entry, _ = await apply(api, kind, request, _as_configuration(kind, config, fields), check)
     else:
         decode = partial(decode_object, request, schema=schema, api_version="autoscaling/v1", kind="Scale")
         # A custom resource takes no strategic patch, not even for its scale.
@@ -66,7 +68,8 @@ def scale_of(obj: Object, fields: ScaleFields) -> Object:
 
 
 def _as_configuration(kind: Kind, scale: Object, fields: ScaleFields) -> Object:
-    config = dig(scale, "spec", "replicas")
+    spec = scale.get("spec") or {}
+    config: Any = (spec["replicas"] or 0) if "replicas" in spec else None
     for key in reversed(fields.spec_replicas):
         config = None if config is None else {key: config}
     metadata = {key: value for key, value in scale["metadata"].items() if key in _SHOWN_METADATA}
@@ -76,6 +79,15 @@ def _as_configuration(kind: Kind, scale: Object, fields: ScaleFields) -> Object:
         "metadata": metadata,
         **(config or {}),
     }
+
+
+def _refuse_another_count(fields: ScaleFields, new: Object, live: Object) -> None:
+    """This is a fault of upstream 1.34. It is kept, or an operator could pass its tests here and fail there."""
+    if dig(live, *fields.spec_replicas) not in (None, dig(new, *fields.spec_replicas)):
+        raise Unclassified(
+            "as on Kubernetes 1.34, an apply cannot change the scale of a custom resource:"
+            " use an update or a merge patch"
+        )
 
 
 def _require_valid(scale: Object, name: str) -> None:

@@ -76,6 +76,8 @@ class Part:
     # How strictly it judges `metadata`: by the rules of every kind, or also by those that its own kind has
     # for finalizers, or also by those for `generateName`.
     checks_metadata: Literal["generally", "finalizers", "wholly"] = "finalizers"
+    # Fields of `metadata` that its managers neither come to own nor contest.
+    unowned_metadata: tuple[str, ...] = ()
 
 
 def take_status(new: Any, old: Any) -> Any:

@@ -120,6 +120,8 @@ class Writer:
         ignored = kind.strategy.unowned
         if "status" in kind.parts and not kind.strategy.owns_all_it_sends:
             ignored += _CANNOT_CHANGE.get(write.subresource, ())
+        if part := kind.parts.get(write.subresource):
+            ignored += tuple(f"metadata.{name}" for name in part.unowned_metadata)
         return Ownership(kind.schema, manager, clock.timestamp(), ignored)
 
     async def _create(self, kind: Kind, write: Write, obj: Object) -> Entry:

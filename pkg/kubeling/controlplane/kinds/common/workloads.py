@@ -1,6 +1,7 @@
 """What the kinds that make pods from a template have in common."""
 
 from collections.abc import Callable, Collection, Iterator
+from functools import partial
 from typing import Any
 
 from kubekit.api.apps_v1 import DaemonSetSpec, DeploymentSpec, ReplicaSetSpec, StatefulSetSpec
@@ -67,27 +68,31 @@ def is_zero(limit: int | str) -> bool:
     return not (digits.isdigit() and digits.strip("0"))
 
 
-def replicated(*checks: Check, blames_absent_selector: bool = True) -> Check:
-    """The rule of a spec with a selector and a template. While the selector is unreadable, the template is left out."""
+def replicated(*checks: Check, blames_selector: bool = True) -> Check:
+    """The rule of a spec with a selector and a template. While the selector is unreadable, the template is left out.
+
+    Without `blames_selector`, a selector that is absent or unreadable is not blamed as a whole.
+    """
 
     def unchecked(spec: Replicated) -> tuple[str, ...]:
         is_unreadable = any(check_selector(spec.get("selector"), ""))
         names = ["strategy", "updateStrategy"]
         if is_unreadable:
             names.append("template")
-        if spec.get("selector") is None and not blames_absent_selector:
+        if spec.get("selector") is None and not blames_selector:
             names.append("selector")
         return tuple(names)
 
-    return TakingOver(all_of(_check_replicated, _check_counts, *checks), unchecked)
+    return TakingOver(all_of(partial(_check_replicated, blames_selector), _check_counts, *checks), unchecked)
 
 
-def _check_replicated(spec: Replicated, path: str) -> Errors:
+def _check_replicated(blames_selector: bool, spec: Replicated, path: str) -> Errors:
     selector = spec.get("selector")
     if selector == {}:
         yield invalid(f"{path}.selector", {}, "empty selector is invalid")
     if any(check_selector(selector, "")):
-        yield invalid(f"{path}.selector", selector, "invalid label selector")
+        if blames_selector:
+            yield invalid(f"{path}.selector", selector, "invalid label selector")
         return
     yield from check_selects_template(Selector.from_api(selector), spec, path)
     yield from check_runs_forever(spec, path)

@@ -98,4 +98,4 @@ def _user(user: LinuxContainerUser | None, path: str, spec: PodSpec) -> Errors:
         yield from fields(uid=user_id, gid=user_id, supplementalGroups=user_id)(user, f"{path}.user.linux")
 
 
-STATUS = Part(_take_status, _validate_status)
+STATUS = Part(_take_status, _validate_status, unowned_metadata=("ownerReferences",))

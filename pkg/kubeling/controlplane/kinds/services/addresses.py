@@ -18,6 +18,8 @@ from kubekit.apiserver.storage.store import Stale
 from kubeling.controlplane.allocation import Pool
 from kubeling.controlplane.context import ControlPlane
 
+_LAST_PORT = 65535
+
 
 def needs_node_ports(spec: ServiceSpec) -> bool:
     return spec["type"] in ("NodePort", "LoadBalancer")
@@ -166,9 +168,9 @@ class ServiceAddresses:
         if (self._ports, str(number)) in (*self._held_by(attempt.write.old), *attempt.claimed):
             return
         allowed = self._ports.numbers
-        if (
-            number not in allowed and not attempt.write.dry_run
-        ):  # as upstream, which looks only when it allocates
+        # As upstream, a dry run does not look at the range. But it needs the next port for a health check.
+        needs_next = needs_health_check_port(attempt.write.new["spec"]) and number >= _LAST_PORT
+        if number not in allowed and (needs_next or not attempt.write.dry_run):
             detail = f"provided port is not in the valid range. The range of valid ports is {allowed[0]}-{allowed[-1]}"
             raise attempt.refusal(path, number, detail)
         if not await attempt.claim(self._ports, str(number)):
