@@ -47,7 +47,9 @@ class Sender:
         return answer_of(*reply, sent=[case.base, case.edits])
 
     async def _send(self, method: str, url: str, body: Any = None, content_type: str = _JSON) -> Reply:
-        return await self._server(method, url, content_type, b"" if body is None else orjson.dumps(body))
+        # With sorted keys, as kubectl sends them. Upstream compares some free-form values byte by byte.
+        text = b"" if body is None else orjson.dumps(body, option=orjson.OPT_SORT_KEYS)
+        return await self._server(method, url, content_type, text)
 
     async def _create(self, served: Served, case: Case) -> Reply:
         obj = edited(case.base, case.edits)

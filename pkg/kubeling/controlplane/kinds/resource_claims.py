@@ -111,7 +111,8 @@ def _check_request(request: DeviceRequest, path: str) -> Errors:
 def _check_selection(request: AnyObject, path: str) -> Errors:
     yield from holds(names.dns_subdomain, request["deviceClassName"], f"{path}.deviceClassName")
     yield from bounded_items(request, "selectors", path, check_device_selector)
-    yield from bounded_items(request, "tolerations", path, _check_toleration, 16)
+    for toleration, where in items_of(request, "tolerations", path):
+        yield from _check_toleration(toleration, where)
     mode = request.get("allocationMode")
     yield from one_of(mode, f"{path}.allocationMode", "All", "ExactCount")
     if mode == "All" and "count" in request:

@@ -104,7 +104,7 @@ def stated_fields(schema: Schema, config: Any, path: str = "") -> FieldSet:
     for step, (inner, value) in parts.items():
         if value is None and type(config) is list and schema.list_keys:
             raise PatchError(f"{path}: an item is null")
-        if step == "k:{}":
+        if step == "k:{}" and value.keys().isdisjoint(schema.list_keys):
             raise PatchError(f"{path}: an item omits its key ({', '.join(schema.list_keys)})")
         inside = stated_fields(inner, value, f"{path}.{step[2:]}")
         is_declared = step.startswith("f:") and step[2:] in schema.fields

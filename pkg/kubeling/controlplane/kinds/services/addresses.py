@@ -169,8 +169,9 @@ class ServiceAddresses:
             return
         allowed = self._ports.numbers
         # As upstream, a dry run does not look at the range. But it needs the next port for a health check.
-        needs_next = needs_health_check_port(attempt.write.new["spec"]) and number >= _LAST_PORT
-        if number not in allowed and (needs_next or not attempt.write.dry_run):
+        spec = attempt.write.new["spec"]
+        needs_next = needs_health_check_port(spec) and "healthCheckNodePort" not in spec
+        if number not in allowed and ((needs_next and number >= _LAST_PORT) or not attempt.write.dry_run):
             detail = f"provided port is not in the valid range. The range of valid ports is {allowed[0]}-{allowed[-1]}"
             raise attempt.refusal(path, number, detail)
         if not await attempt.claim(self._ports, str(number)):
