@@ -77,14 +77,8 @@ class CloudNodeController(_MachineWatcher):
             patch = {"status": {"addresses": addresses}}
             node = await self._context.client.patch(NODES, "", key_of(node), patch, subresource="status")
         if _has_taint(node, CLOUD_UNINITIALIZED):
-            facts = {
-                "topology.kubernetes.io/zone": machine.zone,
-                "topology.kubernetes.io/region": machine.region,
-                "node.kubernetes.io/instance-type": machine.instance_type,
-            }
-            labels = {name: value for name, value in facts.items() if value and name not in labels_of(node)}
             spec = {"providerID": machine.provider_id, "taints": _taints_but(node, CLOUD_UNINITIALIZED)}
-            await self._patch(node, spec, labels)
+            await self._patch(node, spec, _missing_labels(node, machine))
             self._context.events.normal(node, "Synced", "The Node is initialized from its machine")
 
 
@@ -101,6 +95,23 @@ class CloudNodeLifecycleController(_MachineWatcher):
             log.info("Deleting a Node whose machine no longer exists", node=key_of(node))
             self._context.events.normal(node, "DeletingNode", "The Node's machine no longer exists")
             await self._context.client.delete(NODES, "", key_of(node), uid=node["metadata"]["uid"])
+
+
+def _missing_labels(node: Node, machine: Machine) -> dict[str, str]:
+    """Each fact also goes under its older name, by which old charts and volumes still select."""
+    facts = [
+        ("topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone", machine.zone),
+        ("topology.kubernetes.io/region", "failure-domain.beta.kubernetes.io/region", machine.region),
+        ("node.kubernetes.io/instance-type", "beta.kubernetes.io/instance-type", machine.instance_type),
+    ]
+    present = labels_of(node)
+    missing = {}
+    for name, older_name, of_machine in facts:
+        value = present.get(name) or present.get(older_name) or of_machine
+        for each in name, older_name:
+            if value and each not in present:
+                missing[each] = value
+    return missing
 
 
 def _has_taint(node: Node, key: str) -> bool:

@@ -88,7 +88,10 @@ async def test_a_node_follows_its_machine_from_birth_to_removal():
             "podCIDR": "10.244.0.0/24",
             "podCIDRs": ["10.244.0.0/24"],
         }
-        assert found["metadata"]["labels"] == {"topology.kubernetes.io/zone": "east"}
+        assert found["metadata"]["labels"] == {
+            "topology.kubernetes.io/zone": "east",
+            "failure-domain.beta.kubernetes.io/zone": "east",
+        }
         assert cloud.all_routes == {"10.244.0.0/24": "toy://one", "172.16.0.0/24": "toy://not-pods"}
 
         cloud.all_machines = [replace(ONE, running=False)]
@@ -101,6 +104,15 @@ async def test_a_node_follows_its_machine_from_birth_to_removal():
         cloud.down = False
         await advance(6)
         assert (api.all(NODES), list(cloud.all_routes)) == ([], ["172.16.0.0/24"])
+
+
+async def test_a_zone_that_the_kubelet_has_named_stays_under_both_labels():
+    async with running(ToyCloud()) as api:
+        named = node("one", taints=[{"key": CLOUD_UNINITIALIZED, "effect": "NoSchedule"}])
+        named["metadata"]["labels"] = {"topology.kubernetes.io/zone": "west"}
+        await api.create(NODES, named)
+        await advance(1)
+        assert list(api.all(NODES)[0]["metadata"]["labels"].values()) == ["west", "west"]
 
 
 async def test_what_belongs_to_others_is_not_touched():

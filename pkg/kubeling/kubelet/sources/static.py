@@ -20,6 +20,7 @@ _NOT_MANIFESTS = ("~", "#", ".swp", ".swo", ".bak", ".orig", ".tmp", ".old")
 # How often the files' sizes and times are compared, which is far cheaper than reading them.
 _GLANCE_SECONDS = 0.5
 _FETCH_SECONDS = 10
+_MAX_REDIRECTS = 10
 
 
 class StaticSource:
@@ -135,17 +136,33 @@ class UrlSource(StaticSource):
 
     async def _fetch(self, transport: HttpClient, url: str) -> bytes:
         headers = {name: ", ".join(values) for name, values in self._settings.manifest_url_header.items()}
-        async with transport.stream("GET", url, headers=headers) as response:
-            if response.status_code != 200:
-                raise ValueError(f"HTTP {response.status_code}")
-            content = bytearray()
-            async for chunk in response.aiter_raw():
-                content += chunk
-                if len(content) > MAX_MANIFEST_BYTES:
-                    break
-        if not content.strip():
-            raise ValueError("the answer is empty; a PodList without items says that there are no pods")
-        return bytes(content)
+        address = httpx.URL(url)
+        for _ in range(_MAX_REDIRECTS):
+            async with transport.stream("GET", str(address), headers=headers) as response:
+                if not response.has_redirect_location:
+                    return await _manifest_in(response)
+                target = address.join(response.headers["location"])
+            # Whoever writes the answer runs pods as root here, so it must not become easier to forge.
+            if address.scheme == "https" and target.scheme != "https":
+                raise ValueError(f"a redirect leads from HTTPS to {target}")
+            # The headers may hold credentials, which are meant for one server.
+            if (target.host, target.port) != (address.host, address.port):
+                headers = {}
+            address = target
+        raise ValueError(f"stopped after {_MAX_REDIRECTS} redirects")
 
     async def _wait_for_change(self) -> None:
         await asyncio.sleep(self._settings.http_check_frequency)
+
+
+async def _manifest_in(response: httpx.Response) -> bytes:
+    if response.status_code != 200:
+        raise ValueError(f"HTTP {response.status_code}")
+    content = bytearray()
+    async for chunk in response.aiter_raw():
+        content += chunk
+        if len(content) > MAX_MANIFEST_BYTES:
+            break
+    if not content.strip():
+        raise ValueError("the answer is empty; a PodList without items says that there are no pods")
+    return bytes(content)
