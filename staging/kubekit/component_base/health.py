@@ -4,7 +4,14 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 
 from fastapi import APIRouter
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Gauge, disable_created_metrics, generate_latest
+from prometheus_client import (
+    CONTENT_TYPE_PLAIN_0_0_4,
+    REGISTRY,
+    Gauge,
+    disable_created_metrics,
+    generate_latest,
+)
+from prometheus_client.registry import Collector
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
@@ -61,13 +68,15 @@ async def _report(endpoint: str, checks: Mapping[str, Check], request: Request) 
     return PlainTextResponse("\n".join(lines), 500 if failed else 200)
 
 
-def metrics_route() -> APIRouter:
+def metrics_route(*measured: Collector) -> APIRouter:
+    """Serves the process's metrics, and after them those that `measured` collect when they are asked."""
     router = APIRouter()
 
     @router.api_route("/metrics", methods=READ)
     async def metrics() -> Response:
         _TASKS.set(len(asyncio.all_tasks()))
-        return Response(generate_latest(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+        parts = [generate_latest(collector) for collector in (REGISTRY, *measured)]
+        return Response(b"".join(parts), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     disable_created_metrics()  # type: ignore[no-untyped-call]
     _BUILD.labels(git_version()).set(1)

@@ -44,6 +44,8 @@ def test_a_private_image_is_pulled_once_the_pod_has_its_secret(node, tmp_path):
 
     node.ns.create(pod("without", main={"image": image}))
     node.ns.wait("pods", "without", waiting_for("ImagePullBackOff"))
+    summaries = {"Error: ErrImagePull", "Error: ImagePullBackOff"}
+    node.ns.wait_all("events", lambda events: summaries < {event["message"] for event in events})
     logins = {"auths": {REGISTRY: {"auth": base64.b64encode(b"robot:sesame").decode()}}}
     node.ns.create(
         core(

@@ -207,6 +207,14 @@ def test_the_node_reports_usage_probes_and_logs(ns):
     )
     probes = series("metrics/probes", "main")["prober_probe_total"]
     assert (probes.labels["probe_type"], probes.labels["result"]) == ("Readiness", "successful")
+    own = {
+        each.name: each
+        for family in text_string_to_metric_families(ask("metrics"))
+        for each in family.samples
+    }
+    assert own["kubelet_node_name"].labels == {"node": started["spec"]["nodeName"]}
+    assert own["kubelet_running_pods"].value >= 1
+    assert own["kubelet_running_containers"].value >= 1
     assert 'href="pods/"' in ask("logs/")
     assert ask(f"logs/pods/{ns.namespace}_p_{started['metadata']['uid']}/main/0.log").endswith(
         "stdout F hello\n"
@@ -250,7 +258,7 @@ def test_removing_a_pod_does_not_delete_through_a_mount(node):
             "FailedMount",
             "type nfs",
         ),
-        ({"hostUsers": False}, "Unsupported", "user namespaces"),
+        ({"hostUsers": False}, "FailedCreatePodSandBox", "user namespaces"),
         (
             {"securityContext": {"sysctls": [{"name": "kernel.msgmax", "value": "1"}]}},
             "SysctlForbidden",

@@ -38,7 +38,7 @@ def inspect_machine(root_dir: Path) -> Machine:
         max_pids=min(int(_text(f"/proc/sys/kernel/{name}") or 32768) for name in ("pid_max", "threads-max")),
         description={
             "machineID": _text("/etc/machine-id"),
-            "systemUUID": _text("/sys/class/dmi/id/product_uuid"),
+            "systemUUID": _text("/sys/class/dmi/id/product_uuid") or _text("/etc/machine-id"),
             "bootID": _text("/proc/sys/kernel/random/boot_id"),
             "kernelVersion": platform.release(),
             "osImage": os_image,

@@ -28,7 +28,7 @@ from kubekit.apimachinery.tasks import gather_all
 from kubekit.component_helpers.pods import is_sidecar
 from kubeling.kubelet.context import KubeletContext
 from kubeling.kubelet.paths import PodPaths
-from kubeling.kubelet.pod import dns, specs
+from kubeling.kubelet.pod import dns, specs, unsupported
 from kubeling.kubelet.pod.environment import environment_of
 from kubeling.kubelet.pod.plan import all_containers
 from kubeling.kubelet.probes.checks import CheckFailed, Subject
@@ -46,6 +46,13 @@ _LISTS: Sequence[Literal["containers", "initContainers", "ephemeralContainers"]]
     "initContainers",
     "ephemeralContainers",
 )
+# By why a container waits for its image: the reason of the event that has the details.
+_IMAGE_EVENTS = {
+    "ErrImagePull": "Failed",
+    "ImagePullBackOff": "BackOff",
+    "ErrImageNeverPull": "ErrImageNeverPull",
+    "InvalidImageName": "InspectFailed",
+}
 
 
 class PodActions:
@@ -65,8 +72,18 @@ class PodActions:
     def warning(self, pod: Pod, container_name: str, reason: str, message: str) -> None:
         self._kubelet.events.warning(pod, reason, message, _field_path(pod, container_name))
 
+    def could_not_start(self, pod: Pod, container_name: str, problem: Problem) -> None:
+        """Trouble with an image draws two events: its details, and the word that `kubectl get pods` shows."""
+        summary = problem.message
+        if reason := _IMAGE_EVENTS.get(problem.reason):
+            record = self.normal if reason == "BackOff" else self.warning
+            record(pod, container_name, reason, problem.message)
+            summary = problem.reason
+        self.warning(pod, container_name, "Failed", f"Error: {summary}")
+
     async def replace_sandbox(self, pod: Pod, state: PodState) -> None:
         """Makes the pod's sandbox, in place of any that it had. Raises Problem."""
+        unsupported.check_sandbox(pod["spec"])
         try:
             if state.sandbox:
                 self.normal(
@@ -95,6 +112,7 @@ class PodActions:
         name = container["name"]
         sandbox = state.live_sandbox
         assert sandbox
+        unsupported.check_container(container)
         report = partial(self.normal, pod, name)
         image = await kubelet.images.ensure(container, partial(self._pull_secrets, pod), self._pulls, report)
         environment = await environment_of(pod, container, kubelet.objects, kubelet.node.allocatable)

@@ -132,13 +132,16 @@ def pod_status(pod: Pod, seen: Observations, old: PodStatus, now: str) -> PodSta
 
 def rejected_status(pod: Pod, problem: Problem, now: str) -> PodStatus:
     message = f"Pod was rejected: {problem.message}"
-    return {
+    status: PodStatus = {
         "phase": "Failed",
         "reason": problem.reason,
         "message": message,
         "startTime": now,
         "qosClass": qos_class(pod["spec"]),
     }
+    if "generation" in pod["metadata"]:  # a static pod has none
+        status["observedGeneration"] = pod["metadata"]["generation"]
+    return status
 
 
 def _phase(pod: Pod, seen: Observations, old: PodStatus) -> str:

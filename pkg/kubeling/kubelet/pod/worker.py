@@ -48,11 +48,6 @@ log = get_logger(__name__)
 _DEADLINE_EXCEEDED = Verdict(
     "DeadlineExceeded", "Pod was active on the node longer than the specified deadline"
 )
-_EVENT_REASONS = {
-    "ImagePullBackOff": "BackOff",
-    "ErrImageNeverPull": "ErrImageNeverPull",
-    "InvalidImageName": "InspectFailed",
-}
 
 
 class PodWorker:
@@ -276,10 +271,7 @@ class PodWorker:
                 seen.problems.pop(name, None)
             except Problem as problem:
                 seen.problems[name] = problem
-                record = (
-                    self._actions.normal if problem.reason == "ImagePullBackOff" else self._actions.warning
-                )
-                record(pod, name, _EVENT_REASONS.get(problem.reason, "Failed"), problem.message)
+                self._actions.could_not_start(pod, name, problem)
                 delays.append(problem.retry_after or self._retry.next_delay())
         if not delays:
             return None

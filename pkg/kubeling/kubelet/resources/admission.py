@@ -130,19 +130,6 @@ def unhonourable(spec: PodSpec, unsafe_sysctls: Sequence[str]) -> Iterator[Probl
             "SupplementalGroupsPolicyNotSupported",
             "SupplementalGroupsPolicy=Strict is not supported in this node",
         )
-    unsupported = {
-        "user namespaces (hostUsers: false)": spec.get("hostUsers") is False,
-        "resource claims": spec.get("resourceClaims"),
-        "block devices (volumeDevices)": any("volumeDevices" in container for container in containers),
-        "recursive read-only mounts": any(
-            m.get("recursiveReadOnly") == "Enabled" for c in containers for m in c.get("volumeMounts", ())
-        ),
-    }
-    yield from (
-        Problem("Unsupported", f"this kubelet does not support {what}")
-        for what, asked in unsupported.items()
-        if asked
-    )
 
 
 def sysctl_name(name: str) -> str:

@@ -6,7 +6,7 @@ from kubekit.apiserver.authentication import Authentication
 from kubekit.apiserver.authorization import Authorizer
 from kubekit.apiserver.guard import guarded
 from kubekit.apiserver.request import VERBS, Request, Target
-from kubekit.component_base.health import health_routes, metrics_route
+from kubekit.component_base.health import health_routes
 from kubekit.component_base.routing import application
 from kubeling.kubelet.kubelet import Kubelet
 from kubeling.kubelet.server.logs import log_route
@@ -33,7 +33,7 @@ def create_app(kubelet: Kubelet, authentication: Authentication, authorizer: Aut
             name=kubelet.context.node.name,
         )
 
-    routers = [health_routes(), metrics_route(), metrics_routes(kubelet), report_routes(kubelet)]
+    routers = [health_routes(), metrics_routes(kubelet), report_routes(kubelet)]
     if kubelet.context.config.server.enable_debugging_handlers:
         routers += [log_route(kubelet), stream_routes(kubelet)]
         if kubelet.context.config.server.enable_system_log_handler:

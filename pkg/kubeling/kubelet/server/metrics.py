@@ -1,10 +1,11 @@
-"""The three pages of metrics about pods, in Prometheus's text form. Each is measured when it is asked for.
+"""The pages of metrics, in Prometheus's text form. Each is measured when it is asked for.
 
-`/metrics/resource` has the CPU and memory that metrics-server needs. `/metrics/cadvisor` has more, under the names
-that dashboards know. `/metrics/probes` counts the results of probes.
+`/metrics` is about the kubelet itself. `/metrics/resource` has the CPU and memory that metrics-server needs.
+`/metrics/cadvisor` has more, under the names that dashboards know. `/metrics/probes` counts the results of probes.
 """
 
 import asyncio
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -18,13 +19,14 @@ from starlette.responses import Response
 from kubekit.apimachinery import clock
 from kubekit.apimachinery.objects import Object
 from kubekit.apimachinery.times import parse_time
+from kubekit.component_base.health import metrics_route
 from kubeling.kubelet.kubelet import Kubelet
 from kubeling.kubelet.pod.worker import PodWorker
 from kubeling.kubelet.server.cadvisor import cadvisor_metrics
 
 
 def metrics_routes(kubelet: Kubelet) -> APIRouter:
-    router = APIRouter()
+    router = metrics_route(_Running(kubelet))
 
     @router.get("/metrics/resource")
     async def resource() -> Response:
@@ -39,6 +41,27 @@ def metrics_routes(kubelet: Kubelet) -> APIRouter:
         return await _page(_probe_metrics(kubelet.loop.active_workers()))
 
     return router
+
+
+@dataclass
+class _Running(Collector):
+    kubelet: Kubelet
+
+    def collect(self) -> Iterator[Metric]:
+        # The usual rules join other series with this one, to learn which node they came from.
+        name = GaugeMetricFamily("kubelet_node_name", "Always 1; the label has the name.", labels=["node"])
+        name.add_metric([self.kubelet.context.node.name], 1)
+        yield name
+        pods = [worker.seen.state for worker in self.kubelet.loop.workers.values()]
+        running = sum(1 for pod in pods if pod.live_sandbox)
+        yield GaugeMetricFamily("kubelet_running_pods", "Pods whose sandbox runs.", running)
+        containers = GaugeMetricFamily(
+            "kubelet_running_containers", "Containers, by their state.", labels=["container_state"]
+        )
+        states = Counter(instance.state for pod in pods for instance in pod.instances)
+        for state, count in sorted(states.items()):
+            containers.add_metric([state], count)
+        yield containers
 
 
 @dataclass
