@@ -91,7 +91,8 @@ class CloudNodeLifecycleController(_MachineWatcher):
             if shut_down != _has_taint(node, CLOUD_SHUTDOWN):
                 added = [Taint(key=CLOUD_SHUTDOWN, effect="NoSchedule")] if shut_down else []
                 await self._patch(node, {"taints": _taints_but(node, CLOUD_SHUTDOWN) + added}, {})
-        elif node["spec"].get("providerID"):
+        # A Node that is Ready has a kubelet, whatever the cloud says.
+        elif node["spec"].get("providerID") and not has_condition(node, "Ready"):
             log.info("Deleting a Node whose machine no longer exists", node=key_of(node))
             self._context.events.normal(node, "DeletingNode", "The Node's machine no longer exists")
             await self._context.client.delete(NODES, "", key_of(node), uid=node["metadata"]["uid"])

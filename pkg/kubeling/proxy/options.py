@@ -91,7 +91,9 @@ class ProxyConfig(ProgramOptions):
         "0.0.0.0", "bindAddress", "The node's primary address, if not its Node's."
     )
     nodeport_addresses: list[Annotated[str, AfterValidator(_range_or_primary)]] = setting(
-        [], "nodePortAddresses", "The ranges whose addresses take node ports, or `primary`; all if unset."
+        [],
+        "nodePortAddresses",
+        "The ranges whose addresses take node ports, or `primary`. If unset: all, but `primary` for nftables.",
     )
     detect_local_mode: Literal["ClusterCIDR", "NodeCIDR", "BridgeInterface", "InterfaceNamePrefix"] = setting(
         "ClusterCIDR",
@@ -149,6 +151,8 @@ class ProxyConfig(ProgramOptions):
     def complete(self) -> None:
         if self.config:
             self._fields_without_effect = _FORMAT.apply(self, self.config, self._for_own_mode)
+        if self.proxy_mode == "nftables" and not self.nodeport_addresses:
+            self.nodeport_addresses = ["primary"]
 
     def problems(self) -> Iterator[str]:
         if self.detect_local_mode == "BridgeInterface" and not self.pod_bridge_interface:

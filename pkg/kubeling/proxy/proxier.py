@@ -14,8 +14,6 @@ import asyncio
 from dataclasses import dataclass
 from typing import Literal
 
-from prometheus_client import Gauge, Histogram
-
 from kubekit.api.core_v1 import Node, Service
 from kubekit.api.discovery_v1 import EndpointSlice
 from kubekit.apimachinery import clock
@@ -29,14 +27,13 @@ from kubekit.component_helpers.services import service_of
 from kubeling.proxy.backend import Backend
 from kubeling.proxy.conntrack import FlowCleaner
 from kubeling.proxy.health import HealthCheckPorts, ProxyHealth
+from kubeling.proxy.metrics import SyncMetrics
 from kubeling.proxy.model import Place, ServicePort, ports_of
 from kubeling.proxy.ruleset_watch import RulesetWatch
 from kubeling.proxy.table import PortTable
 
 log = get_logger(__name__)
 
-_DURATION = Histogram("kubeproxy_sync_proxy_rules_duration_seconds", "How long writing the rules took.")
-_LAST_SYNC = Gauge("kubeproxy_sync_proxy_rules_last_timestamp_seconds", "When the rules were last written.")
 # Lets a burst of another program's changes end before we look at the result.
 _SETTLE_SECONDS = 0.5
 _Work = Literal["write", "check if changed", "check"]
@@ -65,6 +62,7 @@ class Proxier:
         self._health = health
         self._place = Place(node_name)
         self._pace = pace
+        self._metrics = SyncMetrics()
         self._table = PortTable()
         self._ruleset = RulesetWatch()
         self._flows = FlowCleaner(self._table.ports, backend.may_answer)
@@ -102,17 +100,20 @@ class Proxier:
             self._touch(*self._services.objects)
 
     def _on_service(self, old: Service | None, new: Service | None) -> None:
+        self._metrics.service_changed()
         self._touch(*(key_of(service) for service in (old, new) if service))
 
     def _on_slice(self, old: EndpointSlice | None, new: EndpointSlice | None) -> None:
         version = int((new or {}).get("metadata", {}).get("resourceVersion", 0))
         self._slice_version = max(self._slice_version, version)
+        self._metrics.slice_changed(old, new)
         self._touch(*(key for part in (old, new) if part for key in service_of(part)))
 
     def _touch(self, *keys: str) -> None:
         """Notes that these Services need their rules written."""
         self._changed.update(keys)
         self._health.queued()
+        self._metrics.queued()
         self._queue.add("write")
 
     async def _sync(self, work: _Work) -> None:
@@ -138,6 +139,7 @@ class Proxier:
         for key in sorted(self._changed):
             self._table.set_service(key, self._ports_of(key))
         self._changed.clear()
+        self._metrics.write_begins()
         changes = self._table.take_changes()
         slice_version = self._slice_version
         self._backend.record(changes)
@@ -152,8 +154,7 @@ class Proxier:
         self._health.updated(slice_version)
         self.first_written.set()
         elapsed = clock.monotonic() - began
-        _DURATION.observe(elapsed)
-        _LAST_SYNC.set(clock.now())
+        self._metrics.written(elapsed, everything)
         log.v(2).info(
             "Wrote the rules", everything=everything, changed=len(changes), seconds=round(elapsed, 3)
         )

@@ -106,6 +106,18 @@ async def test_a_node_follows_its_machine_from_birth_to_removal():
         assert (api.all(NODES), list(cloud.all_routes)) == ([], ["172.16.0.0/24"])
 
 
+async def test_a_node_that_is_ready_outlives_the_clouds_word():
+    async with running(ToyCloud()) as api:
+        ready = {"conditions": [{"type": "Ready", "status": "True"}]}
+        await api.create(NODES, node("two", providerID="toy://two") | {"status": ready})
+        await advance(60)
+        assert api.all(NODES)
+        silent = {"conditions": [{"type": "Ready", "status": "Unknown"}]}
+        await api.patch(NODES, "", "two", {"status": silent}, subresource="status")
+        await advance(1)
+        assert api.all(NODES) == []
+
+
 async def test_a_zone_that_the_kubelet_has_named_stays_under_both_labels():
     async with running(ToyCloud()) as api:
         named = node("one", taints=[{"key": CLOUD_UNINITIALIZED, "effect": "NoSchedule"}])

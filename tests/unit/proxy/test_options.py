@@ -36,6 +36,13 @@ def test_the_mode_chooses_the_section_and_flags_override(parse):
     assert parse(text, "--cleanup", "--proxy-mode=iptables").iptables_masquerade_bit == 1
 
 
+def test_nftables_opens_node_ports_on_the_primary_address_unless_told_otherwise(parse):
+    nftables = HEAD + "mode: nftables"
+    assert parse(nftables, "--cleanup").nodeport_addresses == ["primary"]
+    assert parse(nftables, "--cleanup", "--nodeport-addresses=0.0.0.0/0").nodeport_addresses == ["0.0.0.0/0"]
+    assert parse(nftables, "--cleanup", "--proxy-mode=iptables").nodeport_addresses == []
+
+
 def test_an_address_without_a_port_gets_the_usual_one(parse):
     assert parse(HEAD + "metricsBindAddress: 0.0.0.0", "--cleanup").metrics_bind_address == "0.0.0.0:10249"
 
