@@ -121,6 +121,7 @@ class ControlPlaneOptions(ProgramOptions):
     )
     event_ttl: Period = flag("1h", "How long an event is kept after its last change.")
     enable_fault_injection: bool = flag(False, "Serve /debug/faults, by which tests make requests fail.")
+    enable_metrics_api: bool = flag(True, "Serve metrics.k8s.io from the kubelets, as metrics-server does.")
     allow_privileged: bool = flag(False, "Accept pods with privileged containers.")
 
     max_requests_inflight: NonNegativeInt = flag(400, "How many reads may run at once; 0 sets no limit.")

@@ -124,7 +124,8 @@ def _build_control_plane(options: ControlPlaneOptions, api: Api) -> ControlPlane
     plane = ControlPlane(api, settings, KubeletClient(api, options.kubelets.access()), access)
     plane.preparations.append(access.prepare)
     install_kinds(plane)
-    install_resource_metrics(plane)
+    if options.enable_metrics_api:
+        install_resource_metrics(plane)
     install_custom_resources(plane)
     api.views["history"] = partial(serve_history, api, options.storage.history_ttl)
     api.views["scheduling"] = partial(serve_scheduling, plane)
