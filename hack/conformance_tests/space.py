@@ -1,5 +1,6 @@
 """What a test works with: the harness's objects of one namespace, and some more ways to act and to look."""
 
+import asyncio
 import contextlib
 import json
 import time
@@ -8,7 +9,7 @@ from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 import httpx
-from websockets.sync.client import ClientConnection, connect
+from websockets.asyncio.client import connect
 
 from conformance_tests import manifests
 from kubekit.apimachinery.errors import Conflict, StatusError
@@ -140,10 +141,11 @@ class Space(Objects):
         query = urlencode(
             {"container": container, "stdout": 1, "stderr": 1, "command": ["sh", "-c", script]}, doseq=True
         )
-        with self.websocket(f"{self.path('pods', pod, 'exec')}?{query}", "v4.channel.k8s.io") as socket:
-            return b"".join(message[1:] for message in socket if message[0] == 1).decode().strip()
+        messages = self.websocket(f"{self.path('pods', pod, 'exec')}?{query}", "v4.channel.k8s.io")
+        return b"".join(message[1:] for message in messages if message[0] == 1).decode().strip()
 
-    def websocket(self, path: str, protocol: str) -> ClientConnection:
+    def websocket(self, path: str, protocol: str) -> list[bytes]:
+        """All that the server sends, until it closes."""
         config = self._client.config
         headers = {"Authorization": f"Bearer {config.token}"} if config.token else {}
         url = config.server.replace("https", "wss", 1) + path
@@ -153,7 +155,13 @@ class Space(Objects):
             "proxy": None,
             "open_timeout": 60,
         }
-        return connect(url, ssl=config.tls_context(), **options)
+
+        # The library's blocking client uses one TLS socket from two threads, which is not safe.
+        async def receive() -> list[bytes]:
+            async with connect(url, ssl=config.tls_context(), **options) as socket:
+                return [message async for message in socket if isinstance(message, bytes)]
+
+        return asyncio.run(receive())
 
     def workers(self) -> list[Object]:
         """The nodes that take pods."""

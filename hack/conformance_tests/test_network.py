@@ -158,6 +158,18 @@ def test_endpoints_follow_the_pods(ns):
     ns.wait_all(SLICES, lambda found: not found, labels=OF_WEB)
 
 
+@covers("Service endpoints latency should not be very high")
+def test_each_of_many_services_soon_has_its_endpoints(ns, kubeling_objects):
+    address = ns.start("p", labels=WEB)["status"]["podIP"]
+    for number in range(200):
+        name = f"web-{number}"
+        ns.create(service(name, selector=WEB))
+        # The list asks this of half of them, and allows the rest 50 s.
+        kubeling_objects.wait(
+            "endpoints", name, lambda obj: obj["subsets"][0]["addresses"][0]["ip"] == address, timeout=20
+        )
+
+
 @covers(
     "should support a Service with multiple endpoint IPs specified in multiple EndpointSlices",
     "should support a Service with multiple ports specified in multiple EndpointSlices",
@@ -288,6 +300,7 @@ def test_names(ns):
         (f"web.{domain}", "a", address),
         (f"headless.{domain}", "a", own),
         (f"me.headless.{domain}", "a", own),
+        (f"{own.replace('.', '-')}.{ns.namespace}.pod.cluster.local", "a", own),
         (f"_http._tcp.web.{domain}", "srv", f"80 web.{domain}"),
         (ip_address(address).reverse_pointer, "ptr", f"web.{domain}"),
         (f"alias.{domain}", "cname", f"web.{domain}"),
@@ -296,6 +309,10 @@ def test_names(ns):
         eventually(lambda: answer in resolved(ns, name, record))
     for name in "web", f"web.{ns.namespace}", f"web.{ns.namespace}.svc":
         eventually(lambda: fetch(ns, name) == "me")
+    # With this option, the C library asks over TCP.
+    over_tcp = {"options": [{"name": "use-vc"}]}
+    look_up = """/usr/bin/python3 -c 'import socket; print(socket.gethostbyname("web"))'"""
+    assert ns.output(look_up, dnsConfig=over_tcp, **BORROWED) == [address]
     assert [own, f"me.headless.{domain}", "me"] in [
         line.split() for line in ns.shell("client", "cat /etc/hosts").splitlines()
     ]

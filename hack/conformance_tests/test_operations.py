@@ -27,13 +27,16 @@ NOBODY = {
 }
 STORAGE = {"accessModes": ["ReadWriteOnce"], "storageClassName": "none"}
 PORTS = [{"name": "http", "port": 80}]
+TLS = {"name": "https", "port": 443, "protocol": "TCP"}
 
 
-def kind(typed, *behaviours, status=None, **fields):
-    """`typed` is a whole manifest, or the type for one."""
+def kind(typed, *behaviours, status=None, change=None, **fields):
+    """`typed` is a whole manifest, or the type for one. `change` has other values for some of its fields."""
     template = typed if isinstance(typed, dict) else manifest(typed, "", **fields)
     marks = [pytest.mark.covers(*behaviours), *([pytest.mark.alone] if typed == "Node" else [])]
-    return pytest.param(template, status, marks=marks, id=f"{template['apiVersion']}/{template['kind']}")
+    return pytest.param(
+        template, status, change, marks=marks, id=f"{template['apiVersion']}/{template['kind']}"
+    )
 
 
 KINDS = [
@@ -41,6 +44,7 @@ KINDS = [
         "flowcontrol.apiserver.k8s.io/v1/FlowSchema",
         "should support FlowSchema API operations",
         spec={"priorityLevelConfiguration": {"name": "global-default"}, "rules": [NOBODY]},
+        change={"spec": {"matchingPrecedence": 9999}},
         status=SEEN,
     ),
     kind(
@@ -50,18 +54,21 @@ KINDS = [
             "type": "Limited",
             "limited": {"nominalConcurrencyShares": 1, "limitResponse": {"type": "Reject"}},
         },
+        change={"spec": {"limited": {"nominalConcurrencyShares": 2}}},
         status=SEEN,
     ),
     kind(
         "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy",
         "should support ValidatingAdmissionPolicy API operations",
         spec={"matchConstraints": {"resourceRules": [NO_RESOURCE]}, "validations": [{"expression": "true"}]},
+        change={"spec": {"failurePolicy": "Ignore"}},
         status=SEEN,
     ),
     kind(
         "admissionregistration.k8s.io/v1/ValidatingAdmissionPolicyBinding",
         "should support ValidatingAdmissionPolicyBinding API operations",
         spec={"policyName": "none.example.com", "validationActions": ["Deny"]},
+        change={"spec": {"validationActions": ["Warn"]}},
     ),
     kind(
         "ResourceQuota",
@@ -69,40 +76,32 @@ KINDS = [
         "should be able to update and delete ResourceQuota",
         "should apply changes to a resourcequota status",
         spec={"hard": {"cpu": "1"}},
+        change={"spec": {"hard": {"memory": "1Gi"}}},
         status={"hard": {"cpu": "2"}},
     ),
     kind(
         cron_job("c", suspend=True),
         "should support CronJob API operations",
+        change={"spec": {"schedule": "0 0 * * *"}},
         status={"lastScheduleTime": THEN},
     ),
     kind(
         workload("DaemonSet", spec=unplaced_spec()),
-        "should list and delete a collection of DaemonSets",
         "should verify changes to a daemon set status",
         status=SEEN,
     ),
     kind(
         workload("Deployment", replicas=0),
-        "should run the lifecycle of a Deployment",
         "should validate Deployment Status endpoints",
         status=SEEN,
     ),
     kind(
         workload("ReplicaSet", replicas=0),
-        "ReplicaSet Replace and Patch tests",
-        "should list and delete a collection of ReplicaSets",
         "should validate Replicaset Status endpoints",
         status=SEEN,
     ),
     kind(
-        workload("ReplicationController", replicas=0),
-        "should test the lifecycle of a ReplicationController",
-        status=SEEN,
-    ),
-    kind(
         workload("StatefulSet", replicas=0),
-        "should list, patch and delete a collection of StatefulSets",
         "should validate Statefulset Status endpoints",
         status=SEEN,
     ),
@@ -118,12 +117,14 @@ KINDS = [
         "should create a PodDisruptionBudget",
         "should update/patch PodDisruptionBudget status",
         spec={"minAvailable": "1%", "selector": {}},
+        change={"spec": {"minAvailable": "2%"}},
         status={"disruptedPods": {"p": THEN}},
     ),
     kind(
         "ServiceAccount",
         "should run through the lifecycle of a ServiceAccount",
         "should update a ServiceAccount",
+        change={"automountServiceAccountToken": False},
     ),
     kind(
         "Event",
@@ -131,6 +132,7 @@ KINDS = [
         "Events should manage the lifecycle of an event",
         involvedObject={"namespace": "NAMESPACE"},
         message="m",
+        change={"message": "again", "count": 2},
     ),
     kind(
         "events.k8s.io/v1/Event",
@@ -143,6 +145,7 @@ KINDS = [
         action="Test",
         reason="Test",
         type="Normal",
+        change={"series": {"count": 2, "lastObservedTime": "2025-01-01T00:00:01.000000Z"}},
     ),
     kind(
         "discovery.k8s.io/v1/EndpointSlice",
@@ -150,16 +153,19 @@ KINDS = [
         addressType="IPv4",
         endpoints=[{"addresses": ["192.0.2.1"]}],
         ports=PORTS,
+        change={"ports": [TLS]},
     ),
     kind(
         "Endpoints",
         "should test the lifecycle of an Endpoint",
         subsets=[{"addresses": [{"ip": "192.0.2.1"}], "ports": PORTS}],
+        change={"subsets": [{"addresses": [{"ip": "192.0.2.2"}], "ports": [TLS]}]},
     ),
     kind(
         "networking.k8s.io/v1/Ingress",
         "should support creating Ingress API operations",
         spec={"defaultBackend": {"service": {"name": "web", "port": {"number": 80}}}},
+        change={"spec": {"defaultBackend": {"service": {"name": "other"}}}},
         status=BALANCED,
     ),
     kind(
@@ -179,9 +185,16 @@ KINDS = [
         "should find a service from listing all namespaces",
         status=BALANCED,
     ),
-    kind("ConfigMap", "should run through a ConfigMap lifecycle", data={"a": "1"}),
-    kind("Secret", "Secrets should patch a secret", stringData={"a": "1"}),
-    kind("coordination.k8s.io/v1/Lease", "lease API should be available", spec={"holderIdentity": "me"}),
+    kind(
+        "ConfigMap", "should run through a ConfigMap lifecycle", data={"a": "1"}, change={"data": {"a": "2"}}
+    ),
+    kind("Secret", "Secrets should patch a secret", stringData={"a": "1"}, change={"data": {"a": "Mg=="}}),
+    kind(
+        "coordination.k8s.io/v1/Lease",
+        "lease API should be available",
+        spec={"holderIdentity": "me"},
+        change={"spec": {"holderIdentity": "you", "leaseTransitions": 1}},
+    ),
     kind("Node", "should run through the lifecycle of a node", spec={"unschedulable": True}),
     kind(
         "PodTemplate",
@@ -189,6 +202,7 @@ KINDS = [
         "should replace a pod template",
         "should run the lifecycle of PodTemplates",
         template={"spec": unplaced_spec()},
+        change={"template": {"metadata": {"labels": {"edition": "2"}}}},
     ),
     kind(
         "Pod",
@@ -197,6 +211,7 @@ KINDS = [
         "should run through the lifecycle of Pods and PodStatus",
         "Pods should be updated",
         spec=unplaced_spec(),
+        change={"spec": {"activeDeadlineSeconds": 3600}},
         status={"message": "set by a test", "reason": "Test"},
     ),
     kind("node.k8s.io/v1/RuntimeClass", "should support RuntimeClasses API operations", handler="runc"),
@@ -204,8 +219,14 @@ KINDS = [
         "LimitRange",
         "should list, patch and delete a LimitRange by collection",
         spec={"limits": [{"type": "Pod", "max": {"cpu": "1"}}]},
+        change={"spec": {"limits": [{"type": "Pod", "max": {"cpu": "2"}}]}},
     ),
-    kind("scheduling.k8s.io/v1/PriorityClass", "PriorityClass endpoints can be operated", value=1),
+    kind(
+        "scheduling.k8s.io/v1/PriorityClass",
+        "PriorityClass endpoints can be operated",
+        value=1,
+        change={"description": "Changed."},
+    ),
     kind("storage.k8s.io/v1/CSIDriver", "should run through the lifecycle of a CSIDriver", spec={}),
     kind("storage.k8s.io/v1/CSINode", "should run through the lifecycle of a csinode", spec={"drivers": []}),
     kind(
@@ -235,9 +256,9 @@ VOLUME = {
 CLAIM = {"resources": {"requests": {"storage": "2Gi"}}, **STORAGE}
 
 
-@pytest.mark.parametrize(("template", "status"), KINDS)
-def test_every_verb(ns, template, status):
-    go_through_every_verb(ns, template, status)
+@pytest.mark.parametrize(("template", "status", "change"), KINDS)
+def test_every_verb(ns, template, status, change):
+    go_through_every_verb(ns, template, status, change)
 
 
 @pytest.mark.covers(
@@ -260,7 +281,7 @@ def test_the_default_service_range_is_an_object(ns):
     assert "seen" not in updated["metadata"].get("annotations", {})
 
 
-def go_through_every_verb(ns, template, status):
+def go_through_every_verb(ns, template, status, change=None):
     typed = f"{template['apiVersion']}/{template['kind']}"
     names = [f"192.0.2.{n}" if template["kind"] == "IPAddress" else f"{ns.namespace}-{n}" for n in (1, 2, 3)]
     first = names[0]
@@ -282,11 +303,16 @@ def go_through_every_verb(ns, template, status):
     )
     updated = ns.replace(typed, first, lambda obj: obj["metadata"]["labels"].update(step="2"))
     assert updated["metadata"]["labels"]["step"] == "2"
+    if change:
+        ns.patch(typed, first, change)
+        ns.replace(typed, names[1], lambda obj: merge(obj, change))
+        for name in first, names[1]:
+            assert_has(ns.get(typed, name), change)
     if status:
         patched = ns.patch(typed, first, {"status": status}, subresource="status")
-        assert status.items() <= without_nulls(patched["status"]).items()
+        assert_has(patched["status"], status)
         put = ns.replace(typed, names[1], lambda obj: obj.setdefault("status", {}).update(status), "status")
-        assert status.items() <= without_nulls(put["status"]).items()
+        assert_has(put["status"], status)
 
     assert ns.delete(typed, first)
     ns.wait_gone(typed, first)
@@ -301,6 +327,16 @@ def go_through_every_verb(ns, template, status):
     steps = [(event_type, obj["metadata"]["labels"].get("step")) for event_type, obj in before]
     assert steps[0] == ("ADDED", None)
     assert steps.index(("MODIFIED", "1")) < steps.index(("MODIFIED", "2"))
+
+
+def merge(obj, change):
+    for key, value in change.items():
+        obj[key] = merge(obj.get(key, {}), value) if isinstance(value, dict) else value
+    return obj
+
+
+def assert_has(obj, fields):
+    assert merge(without_nulls(obj), fields) == without_nulls(obj)
 
 
 def assert_discovered(ns, typed):

@@ -45,12 +45,9 @@ def test_a_pod_runs_talks_and_goes(ns):
     status = ns.start("p", f"echo hello; {IDLE}")["status"]
     assert status["hostIP"] in str(ns.list("nodes"))
     assert ns.wait_for_log("p", "hello") == "hello\n"
-    with ns.websocket(ns.path("pods", "p", "log"), "binary.k8s.io") as socket:
-        assert b"".join(socket) == b"hello\n"
-    with ns.websocket(
-        ns.path("pods", "p", "exec") + "?stdout=1&command=echo&command=hi", "channel.k8s.io"
-    ) as socket:
-        assert b"".join(message[1:] for message in socket) == b"hi\n"
+    assert b"".join(ns.websocket(ns.path("pods", "p", "log"), "binary.k8s.io")) == b"hello\n"
+    echo = ns.path("pods", "p", "exec") + "?stdout=1&command=echo&command=hi"
+    assert b"".join(message[1:] for message in ns.websocket(echo, "channel.k8s.io")) == b"hi\n"
     ns.delete("pods", "p", grace_seconds=30)
     last = next(obj for what, obj in ns.events_after("pods", began) if what == "DELETED")
     assert last["metadata"]["deletionTimestamp"] and exit_of(last)

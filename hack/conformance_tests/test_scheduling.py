@@ -139,12 +139,13 @@ def test_a_toleration_puts_off_an_eviction(ns, node):
         ns.patch("nodes", node, {"spec": {"taints": list(taints)}})
 
     taint = {"key": ns.namespace, "effect": "NoExecute"}
-    for name, seconds in ("short", 2), ("long", 20):
+    for name, seconds in ("short", 5), ("long", 20):
         ns.start(name, tolerations=[taint | {"tolerationSeconds": seconds}], **on(node))
     ns.undo.callback(set_taints)
-    set_taints(taint)
     tainted_at = time.monotonic()
+    set_taints(taint)
     ns.wait_all("pods", lambda pods: not any(map(is_live, pods)), fields="metadata.name=short")
+    assert time.monotonic() - tainted_at >= 3, "evicted while it still tolerated the taint"
     set_taints()
     time.sleep(max(0, tainted_at + 25 - time.monotonic()))
     assert is_live(ns.get("pods", "long"))

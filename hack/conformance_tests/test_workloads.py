@@ -15,6 +15,7 @@ from conformance_tests.manifests import (
     workload,
 )
 from conformance_tests.space import eventually, is_live, names_of, uids_of
+from kubekit.apimachinery.objects import has_condition
 
 covers = pytest.mark.covers
 RC = "ReplicationController"
@@ -118,6 +119,50 @@ def test_the_scale_subresource(ns, kind):
     ns.wait_all("pods", lambda pods: not pods)
 
 
+@pytest.mark.parametrize(
+    "kind",
+    [
+        pytest.param("Deployment", marks=covers("should run the lifecycle of a Deployment")),
+        pytest.param(
+            "ReplicaSet",
+            marks=covers(
+                "ReplicaSet Replace and Patch tests", "should list and delete a collection of ReplicaSets"
+            ),
+        ),
+        pytest.param(
+            "StatefulSet", marks=covers("should list, patch and delete a collection of StatefulSets")
+        ),
+        pytest.param(RC, marks=covers("should test the lifecycle of a ReplicationController")),
+    ],
+)
+def test_running_pods_follow_a_patch_an_update_and_a_deletion(ns, kind):
+    def wait_until_ready(count):
+        ns.wait(kind, "web", lambda obj: obj["status"]["readyReplicas"] == obj["status"]["replicas"] == count)
+
+    ns.create(workload(kind))
+    wait_until_ready(1)
+    template = {"metadata": {"labels": {"edition": "2"}}}
+    ns.patch(kind, "web", {"spec": {"replicas": 2, "template": template}})
+    ns.wait_all("pods", lambda pods: any(map(is_live, pods)), labels="edition=2")
+    wait_until_ready(2)
+    ns.replace(kind, "web", lambda obj: obj["spec"].update(replicas=1))
+    wait_until_ready(1)
+    seen = {"type": "Seen", "status": "True"}
+    patched = ns.patch(kind, "web", {"status": {"conditions": [seen]}}, subresource="status")
+    assert has_condition(patched, "Seen")
+    delete_as_a_collection(ns, kind)
+
+
+def delete_as_a_collection(ns, kind):
+    ours = f"test={ns.namespace}"
+    ns.patch(kind, "web", {"metadata": {"labels": {"test": ns.namespace}}})
+    assert names_of(ns.within("").list(kind, labels=ours)) == ["web"]
+    query = {"labelSelector": ours, "propagationPolicy": "Background"}
+    ns.http.delete(ns.path(kind), params=query).raise_for_status()
+    ns.wait_gone(kind, "web")
+    ns.wait_all("pods", lambda pods: not pods)
+
+
 @covers(
     "RollingUpdateDeployment should delete old pods and create new ones",
     "deployment should delete old replica sets",
@@ -171,7 +216,11 @@ def test_scaling_during_a_rollout_keeps_the_proportions(ns):
     ns.wait_all("replicasets", lambda found: sizes(found) == {None: 6, "stuck": 4})
 
 
-@covers("should run and stop simple daemon", "should retry creating failed daemon pods")
+@covers(
+    "should run and stop simple daemon",
+    "should retry creating failed daemon pods",
+    "should list and delete a collection of DaemonSets",
+)
 def test_every_node_keeps_one_daemon(ns):
     nodes = names_of(ns.workers())
     ns.create(workload("DaemonSet"))
@@ -181,8 +230,7 @@ def test_every_node_keeps_one_daemon(ns):
     ns.patch("pods", second["metadata"]["name"], {"status": {"phase": "Failed"}}, subresource="status")
     ns.wait_all("pods", lambda found: not uids_of(found) & uids_of([first, second]))
     ns.live_pods(len(nodes))
-    ns.delete("daemonsets", "web")
-    ns.wait_all("pods", lambda found: not found)
+    delete_as_a_collection(ns, "daemonsets")
 
 
 @covers("should run and stop complex daemon")
@@ -229,10 +277,13 @@ def test_a_daemon_rolls_forward_and_back(ns):
     assert len(untouched) == count - 1 and uids_of(untouched) < uids_of(wait_for_editions(ns, *"2" * count))
 
     oldest = revisions[0]["metadata"]["name"]
-    ns.patch("controllerrevisions", oldest, {"metadata": {"labels": {"step": "1"}}})
-    ns.replace("controllerrevisions", oldest, lambda obj: obj["metadata"]["labels"].update(step="2"))
-    ns.http.delete(ns.path("controllerrevisions"), params={"labelSelector": "step=2"}).raise_for_status()
-    ns.wait_gone("controllerrevisions", oldest)
+    ns.patch("controllerrevisions", oldest, {"metadata": {"labels": {"old": "yes"}}})
+    # Upstream compares `data` byte for byte, so a controller's revision cannot be sent back in our spelling.
+    ns.create(manifest("apps/v1/ControllerRevision", "own", revision=9, data={"kept": "as it is"}))
+    ns.replace("controllerrevisions", "own", lambda obj: obj["metadata"].update(labels={"old": "yes"}))
+    ns.http.delete(ns.path("controllerrevisions"), params={"labelSelector": "old=yes"}).raise_for_status()
+    for name in oldest, "own":
+        ns.wait_gone("controllerrevisions", name)
 
 
 def make_unready(ns, name):

@@ -1,6 +1,7 @@
 """The suites ask for public images, and the labs can reach no registry. A webhook gives each pod busybox instead."""
 
 import contextlib
+import subprocess
 from collections.abc import Iterator
 
 from kubekit.apimachinery.objects import Object
@@ -19,6 +20,12 @@ _NODES_FOLDERS = ("usr", "lib", "lib64")
 
 @contextlib.contextmanager
 def images_replaced(cluster: Cluster) -> Iterator[None]:
+    # Some tests read a pod back and expect this name, so the image takes it.
+    tag = "ctr", "-n", "k8s.io", "images", "tag", BUSYBOX, "docker.io/library/busybox:latest"
+    for node in cluster.list("nodes"):
+        subprocess.run(
+            cluster.command_on(node["metadata"]["name"], *tag), check=True, stdout=subprocess.DEVNULL
+        )
     with cluster.webhook(_replace_images) as address:
         webhook = {
             "name": "stand-ins.kubeling.test",
@@ -31,12 +38,13 @@ def images_replaced(cluster: Cluster) -> Iterator[None]:
         }
         typed = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "MutatingWebhookConfiguration"}
         cluster.create(typed | {"metadata": {"name": "stand-ins"}, "webhooks": [webhook]})
-        # The suites also count on the pods that most clusters have in kube-system.
+        # The suites also count on a pod in kube-system, and lightkube's on how its name begins.
+        name = "metrics-server-stand-in"
         spec = {"containers": [{"name": "main", "image": BUSYBOX, "command": ["sh", "-c", _AS_PAUSE]}]}
         system = cluster.within("kube-system")
         system.wait("serviceaccounts", "default")
-        system.create({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "stand-in"}, "spec": spec})
-        system.wait("pods", "stand-in", "Ready")
+        system.create({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec})
+        system.wait("pods", name, "Ready")
         yield
 
 
@@ -46,7 +54,7 @@ def _replace_images(request: Object) -> Object:
     spec["terminationGracePeriodSeconds"] = 1
     for container in spec.get("containers") or ():
         asked = container.get("image", "")
-        container |= {"image": BUSYBOX, "imagePullPolicy": "Never"}
+        container |= {"image": "busybox", "imagePullPolicy": "Never"}
         if asked == "python":
             container["command"][0] = "/usr/bin/python3"
             for name in _NODES_FOLDERS:

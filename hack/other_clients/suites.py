@@ -13,10 +13,13 @@ from pathlib import Path
 
 from two_clusters import results
 
+# A later httpx-ws wraps errors in groups, which kr8s does not expect.
 _PACKAGES = """
-    kubernetes==34.1.0 lightkube==0.21.0 lightkube-models==1.34.* kr8s==0.20.15
+    kubernetes==34.1.0 lightkube==0.21.0 lightkube-models==1.34.* kr8s==0.20.15 httpx-ws==0.7.*
     pytest pytest-asyncio pytest-timeout trio pykube-ng kubernetes-asyncio kubernetes-validate jinja2
 """
+# This one wants no answer to have come when the client first looks, so on either cluster it passes only by chance.
+_NOT_BY_CHANCE = "--deselect=kr8s/tests/test_api.py::test_api_timeout"
 _SECONDS_FOR_A_TEST = 120
 _SECONDS_FOR_A_SUITE = 1800
 
@@ -47,7 +50,7 @@ SUITES = (
         "e2e-tests",
     ),
     # In its repository, a conftest.py starts a cluster with kind. Our plugin takes that one's place.
-    Suite("kr8s", ("kr8s/tests", "-p", "other_clients.kr8s_plugin", "--asyncio-mode=auto")),
+    Suite("kr8s", ("kr8s/tests", "-p", "other_clients.kr8s_plugin", "--asyncio-mode=auto", _NOT_BY_CHANCE)),
 )
 
 
