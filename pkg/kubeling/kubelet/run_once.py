@@ -7,7 +7,9 @@ from kubekit.apimachinery import clock
 from kubekit.apimachinery.objects import key_of
 from kubekit.apimachinery.tasks import background
 from kubeling.kubelet.kubelet import Kubelet
+from kubeling.kubelet.pod import unsupported
 from kubeling.kubelet.pod.worker import PodWorker
+from kubeling.kubelet.problems import Problem
 
 _PATIENCE_SECONDS = 60
 # A container that crashes at once has not started: it must keep running for this long.
@@ -49,6 +51,10 @@ def _is_up(worker: PodWorker, now: float) -> bool:
 
 
 def _failures(worker: PodWorker) -> Iterator[str]:
+    try:
+        unsupported.check_sandbox(worker.pod["spec"])
+    except Problem as lack:
+        yield lack.message
     for name, problem in worker.seen.problems.items():
         if problem.reason in _HOPELESS:
             yield f"container {name}: {problem.reason}: {problem.message}"

@@ -221,9 +221,11 @@ def test_runonce_reports_each_pod_and_fails_if_one_did(bare_node, tmp_path):
     (tmp_path / "bad.json").write_text(
         json.dumps(pod("bad", main={"image": "localhost/absent:1", "imagePullPolicy": "Never"}))
     )
+    (tmp_path / "mapped.json").write_text(json.dumps(pod("mapped", hostUsers=False)))
     (tmp_path / "broken.yaml").write_text("kind: [")
     done = run_once()
-    assert done.returncode == 1 and "error: 2 of 3 static pods failed" in done.stderr
+    assert done.returncode == 1 and "error: 3 of 4 static pods failed" in done.stderr
+    assert "default/mapped-node1: failed: this kubelet does not support user namespaces" in done.stdout
     assert "default/bad-node1: failed: container main: ErrImageNeverPull" in done.stdout
     assert "broken.yaml: failed: line 2" in done.stdout
     assert bare_node.containers_of("good-node1") == started
