@@ -69,7 +69,7 @@ class EndpointReconciler:
         own = self._records.get("", self._key.name)
         if own and len(self._heard_at) > 1:
             with contextlib.suppress(StatusError, TimeoutError):
-                await asyncio.wait_for(self._drop_and_publish(own), _FAREWELL_SECONDS)
+                await asyncio.wait_for(self._drop_and_publish(own), _FAREWELL_SECONDS)  # noqa: TID251 - already cancelled
 
     async def _drop_and_publish(self, record: Entry) -> None:
         await self._drop(record)

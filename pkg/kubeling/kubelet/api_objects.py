@@ -122,6 +122,7 @@ class ApiObjects:
 async def _synced(informer: Informer[Any], what: str) -> None:
     if not informer.synced.is_set():
         try:
-            await asyncio.wait_for(informer.synced.wait(), _SYNC_SECONDS)
+            async with asyncio.timeout(_SYNC_SECONDS):
+                await informer.synced.wait()
         except TimeoutError:
             raise Unreachable(f"could not read {what} from the API server yet") from None

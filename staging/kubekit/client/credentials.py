@@ -111,7 +111,8 @@ class ExecPlugin:
             stdout=asyncio.subprocess.PIPE,
         )
         try:
-            output, _ = await asyncio.wait_for(process.communicate(), _PLUGIN_SECONDS)
+            async with asyncio.timeout(_PLUGIN_SECONDS):
+                output, _ = await process.communicate()
         finally:
             with contextlib.suppress(ProcessLookupError):
                 process.kill()

@@ -108,4 +108,4 @@ class LeaderElection:
         if self._seen and self._holder() == self.identity:
             free: Lease = {**self._seen, "spec": {**self._seen["spec"], "holderIdentity": ""}}
             with contextlib.suppress(ApiError, TimeoutError):
-                await asyncio.wait_for(self.client.update(LEASES, free), 0.5)
+                await asyncio.wait_for(self.client.update(LEASES, free), 0.5)  # noqa: TID251 - already cancelled

@@ -99,6 +99,6 @@ async def serve(
         if server.started:
             with contextlib.suppress(TimeoutError):
                 # Not `asyncio.timeout`, which Python 3.11.2 gets wrong in a task that has been cancelled.
-                await asyncio.wait_for(server.shutdown(), _DRAIN_SECONDS)
+                await asyncio.wait_for(server.shutdown(), _DRAIN_SECONDS)  # noqa: TID251
         for connection in list(connections):
             connection.abort()

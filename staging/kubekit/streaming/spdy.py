@@ -53,7 +53,8 @@ class SpdyClient:
         )
         packed = self._compressor.compress(block) + self._compressor.flush(zlib.Z_SYNC_FLUSH)
         await self.write_frame(_CONTROL | _SYN_STREAM, 0, struct.pack(">IIH", stream_id, 0, 0) + packed)
-        await asyncio.wait_for(stream.accepted.wait(), _REPLY_SECONDS)
+        async with asyncio.timeout(_REPLY_SECONDS):
+            await stream.accepted.wait()
         return stream
 
     async def write_frame(self, first_word: int, flags: int, payload: bytes) -> None:

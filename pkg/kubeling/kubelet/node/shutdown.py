@@ -108,14 +108,14 @@ class ShutdownManager:
             for worker in workers:
                 worker.fail(_VERDICT, min(seconds, worker.pod["spec"]["terminationGracePeriodSeconds"]))
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(run_all(*(worker.stopped.wait() for worker in workers)), seconds)
+                async with asyncio.timeout(seconds):
+                    await run_all(*(worker.stopped.wait() for worker in workers))
         await asyncio.sleep(_REPORT_SECONDS)
 
 
 async def _call(bus: MessageBus, target: tuple[str, str, str], member: str, *arguments: str) -> Message:
-    reply = await asyncio.wait_for(
-        bus.call(Message(*target, member, signature="s" * len(arguments), body=list(arguments))), 10
-    )
+    async with asyncio.timeout(10):
+        reply = await bus.call(Message(*target, member, signature="s" * len(arguments), body=list(arguments)))
     if reply is None or reply.message_type == MessageType.ERROR:
         raise OSError(f"{member}: {reply.body if reply else 'no reply'}")
     return reply

@@ -176,7 +176,7 @@ class PodWorker:
 
     async def _live(self) -> None:
         """Syncs whenever something changes, and at least once each sync period."""
-        while True:
+        while not self._end.is_set():
             try:
                 pause = await self._sync()
             except Exception as error:
@@ -206,7 +206,7 @@ class PodWorker:
         elif self._seconds_left() <= 0:
             self.fail(_DEADLINE_EXCEEDED, grace)
         if self._end.is_set():
-            await asyncio.Future()  # until `run` cancels us
+            return 0
         self.pod = self._resizer.grant(self._wanted, self.pod)
         try:
             self._save()

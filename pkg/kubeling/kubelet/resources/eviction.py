@@ -205,4 +205,5 @@ class EvictionManager:
         own = victim.pod["spec"]["terminationGracePeriodSeconds"]
         victim.fail(Verdict("Evicted", message, disruption=True), own if allowed < 0 else min(own, allowed))
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(victim.stopped.wait(), _STOP_PATIENCE)
+            async with asyncio.timeout(_STOP_PATIENCE):
+                await victim.stopped.wait()

@@ -66,7 +66,8 @@ async def follow_api(
 
     async with background(informer.run()):
         try:
-            await asyncio.wait_for(until_heard(), _PATIENCE_SECONDS)
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                await until_heard()
         except TimeoutError:
             with contextlib.suppress(OSError):
                 if pods := list(await restore()):
