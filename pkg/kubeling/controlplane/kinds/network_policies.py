@@ -48,6 +48,11 @@ def _check_peer(peer: NetworkPolicyPeer, path: str) -> Errors:
         yield forbidden(path, "may not have both an ipBlock and a selector")
 
 
+def _bits(text: str) -> int:
+    """As it is written, even for an IPv4 range in IPv6's form."""
+    return int(text.partition("/")[2])
+
+
 def _check_block(block: IPBlock, path: str) -> Errors:
     yield from fields(cidr=cidr)(block, path)
     whole = parse_cidr(block["cidr"])
@@ -55,11 +60,7 @@ def _check_block(block: IPBlock, path: str) -> Errors:
         return
     for text, where in items_of(block, "except", path):
         part = parse_cidr(text)
-        if (
-            not part
-            or part.network[0] not in whole.network
-            or part.network.prefixlen <= whole.network.prefixlen
-        ):
+        if not part or part.network[0] not in whole.network or _bits(text) <= _bits(block["cidr"]):
             yield invalid(where, text, "must be a range that is a strict subset of `cidr`")
 
 

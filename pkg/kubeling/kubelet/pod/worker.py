@@ -48,11 +48,6 @@ log = get_logger(__name__)
 _DEADLINE_EXCEEDED = Verdict(
     "DeadlineExceeded", "Pod was active on the node longer than the specified deadline"
 )
-_EVENT_REASONS = {
-    "ImagePullBackOff": "BackOff",
-    "ErrImageNeverPull": "ErrImageNeverPull",
-    "InvalidImageName": "InspectFailed",
-}
 
 
 class PodWorker:
@@ -181,7 +176,7 @@ class PodWorker:
 
     async def _live(self) -> None:
         """Syncs whenever something changes, and at least once each sync period."""
-        while True:
+        while not self._end.is_set():
             try:
                 pause = await self._sync()
             except Exception as error:
@@ -211,7 +206,7 @@ class PodWorker:
         elif self._seconds_left() <= 0:
             self.fail(_DEADLINE_EXCEEDED, grace)
         if self._end.is_set():
-            await asyncio.Future()  # until `run` cancels us
+            return 0
         self.pod = self._resizer.grant(self._wanted, self.pod)
         try:
             self._save()
@@ -276,10 +271,7 @@ class PodWorker:
                 seen.problems.pop(name, None)
             except Problem as problem:
                 seen.problems[name] = problem
-                record = (
-                    self._actions.normal if problem.reason == "ImagePullBackOff" else self._actions.warning
-                )
-                record(pod, name, _EVENT_REASONS.get(problem.reason, "Failed"), problem.message)
+                self._actions.could_not_start(pod, name, problem)
                 delays.append(problem.retry_after or self._retry.next_delay())
         if not delays:
             return None
