@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Iterable
 
 import orjson
@@ -16,6 +17,7 @@ _PIECE_BYTES = 128 * 1024
 _BYTES_PER_TURN = 8 * _PIECE_BYTES
 _MAX_WARNINGS = 32
 _LONGEST_WARNING = 1024
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 class Response:
@@ -63,4 +65,12 @@ async def error_response(request: Request, error: StatusError) -> Response:
 
 def warning_headers(warnings: Iterable[str]) -> list[tuple[bytes, bytes]]:
     distinct = list(dict.fromkeys(warnings))[:_MAX_WARNINGS]
-    return [(b"warning", b"299 - " + json.dumps(text[:_LONGEST_WARNING]).encode()) for text in distinct]
+    return [(b"warning", b"299 - " + _quoted(text[:_LONGEST_WARNING])) for text in distinct]
+
+
+def _quoted(text: str) -> bytes:
+    r"""In a header's quoted string, a backslash only protects the next character: `\u00e9` is read as `u00e9`."""
+    # A header cannot hold a control character, so it is spelled out.
+    text = _CONTROL_CHARACTER.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+    text = text.replace("\\", "\\\\").replace('"', '\\"')
+    return f'"{text}"'.encode(errors="replace")

@@ -141,3 +141,11 @@ async def test_proxying_to_a_service_without_an_endpoints_object_finds_none(http
 async def test_the_default_service_range_is_ready(http):
     ranges = (await http.get("/apis/networking.k8s.io/v1/servicecidrs/kubernetes")).json()
     assert [(each["type"], each["status"]) for each in ranges["status"]["conditions"]] == [("Ready", "True")]
+
+
+async def test_a_warning_is_in_utf8_and_escapes_only_quotes_and_backslashes(http):
+    answer = await http.post(MAPS, json={"metadata": {"name": "a"}, "größe": 1, "a\nb": 1})
+    assert answer.headers.get_list("warning") == [
+        r'299 - "unknown field \"größe\""',
+        r'299 - "unknown field \"a\\nb\""',
+    ]
