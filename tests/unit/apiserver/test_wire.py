@@ -149,3 +149,8 @@ async def test_a_warning_is_in_utf8_and_escapes_only_quotes_and_backslashes(http
         r'299 - "unknown field \"größe\""',
         r'299 - "unknown field \"a\\nb\""',
     ]
+
+
+async def test_component_statuses_are_deprecated(http):
+    for path in "/api/v1/componentstatuses", "/api/v1/componentstatuses/scheduler":
+        assert warnings_of(await http.get(path)) == ["v1 ComponentStatus is deprecated in v1.19+"]

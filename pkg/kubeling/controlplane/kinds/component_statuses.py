@@ -59,7 +59,12 @@ def _strategies(plane: ControlPlane) -> Strategies:
         Column("Message", lambda obj: obj["conditions"][0]["message"]),
         Column("Error", lambda _: ""),
     ]
-    return {COMPONENT_STATUSES: Strategy(columns=columns, handlers={"": partial(_serve, plane.api)})}
+    strategy = Strategy(
+        columns=columns,
+        handlers={"": partial(_serve, plane.api)},
+        deprecation="v1 ComponentStatus is deprecated in v1.19+",
+    )
+    return {COMPONENT_STATUSES: strategy}
 
 
 RULES = KindRules(_strategies)
