@@ -154,3 +154,11 @@ async def test_a_warning_is_in_utf8_and_escapes_only_quotes_and_backslashes(http
 async def test_component_statuses_are_deprecated(http):
     for path in "/api/v1/componentstatuses", "/api/v1/componentstatuses/scheduler":
         assert warnings_of(await http.get(path)) == ["v1 ComponentStatus is deprecated in v1.19+"]
+
+
+@pytest.mark.parametrize("path", ["/api", "/api/v1", "/apis", "/apis/apps", "/apis/apps/v1"])
+async def test_discovery_is_indented_for_curl_and_can_be_had_in_yaml(http, path):
+    assert (await http.get(path, headers={"User-Agent": "curl/8"})).text.startswith('{\n  "kind"')
+    in_yaml = await http.get(path, headers={"Accept": "application/yaml"})
+    assert in_yaml.headers["content-type"] == "application/yaml"
+    assert yaml.safe_load(in_yaml.text) == (await http.get(path)).json()

@@ -8,9 +8,11 @@ import orjson
 from fastapi import APIRouter, Request
 from starlette.responses import Response
 
+from kubekit.apimachinery.costly import compute
 from kubekit.apimachinery.errors import NotFound
 from kubekit.apimachinery.objects import Object
 from kubekit.apiserver.endpoints.verbs import NO_SUCH_PATH
+from kubekit.apiserver.negotiation import style_of
 from kubekit.apiserver.registry.api import Api, Delegate
 from kubekit.apiserver.registry.kind import Kind
 
@@ -57,38 +59,44 @@ def discovery_routes(api: Api) -> APIRouter:
         if _wants_aggregated(request):
             return _aggregated({"": versions_of("")})
         address = {"clientCIDR": "0.0.0.0/0", "serverAddress": request.url.netloc}
-        return _json({"kind": "APIVersions", "versions": ["v1"], "serverAddressByClientCIDRs": [address]})
+        document = {"kind": "APIVersions", "versions": ["v1"], "serverAddressByClientCIDRs": [address]}
+        return await _respond(request, document)
 
     @router.get("/apis")
     async def groups(request: Request) -> Response:
         named = {group: versions for group, versions in served_groups(api).items() if group}
         if _wants_aggregated(request):
             return _aggregated(named)
-        return _json(
-            {"kind": "APIGroupList", "apiVersion": "v1", "groups": [_group(*item) for item in named.items()]}
-        )
+        listed = [_group(*item) for item in named.items()]
+        return await _respond(request, {"kind": "APIGroupList", "apiVersion": "v1", "groups": listed})
 
     @router.get("/apis/{group}")
-    async def group(group: str) -> Response:
-        return _json({"kind": "APIGroup", "apiVersion": "v1", **_group(group, versions_of(group))})
+    async def group(group: str, request: Request) -> Response:
+        document = {"kind": "APIGroup", "apiVersion": "v1", **_group(group, versions_of(group))}
+        return await _respond(request, document)
 
     @router.get("/api/{version}")
-    async def core_resources(version: str) -> Response:
-        return await resources("", version)
+    async def core_resources(version: str, request: Request) -> Response:
+        return await resources("", version, request)
 
     @router.get("/apis/{group}/{version}")
-    async def resources(group: str, version: str) -> Response:
+    async def resources(group: str, version: str, request: Request) -> Response:
         kinds = versions_of(group).get(version)
         if not isinstance(kinds, list):
             raise NotFound(NO_SUCH_PATH)
         head = {"kind": "APIResourceList", "apiVersion": "v1", "groupVersion": kinds[0].resource.api_version}
-        return _json({**head, "resources": [row for kind in kinds for row in _resource_rows(kind)]})
+        rows = [row for kind in kinds for row in _resource_rows(kind)]
+        return await _respond(request, {**head, "resources": rows})
 
     return router
 
 
-def _json(value: Object, media_type: str = "application/json") -> Response:
-    return Response(orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE), media_type=media_type)
+async def _respond(request: Request, document: Object) -> Response:
+    """In the style of any other answer: compact, indented or YAML."""
+    style = style_of(request.scope["request"])
+    compact = orjson.dumps(document)
+    body = await compute(style.weight_of(compact), style.whole, compact)
+    return Response(body, media_type=style.media_type)
 
 
 def _wants_aggregated(request: Request) -> bool:
@@ -131,7 +139,7 @@ def _aggregated(groups: dict[str, Versions]) -> Response:
         "metadata": {},
         "items": items,
     }
-    return _json(document, _AGGREGATED)
+    return Response(orjson.dumps(document, option=orjson.OPT_APPEND_NEWLINE), media_type=_AGGREGATED)
 
 
 def _aggregated_version(version: str, served: list[Kind] | Delegate) -> Object:
