@@ -66,12 +66,16 @@ class _Controller(Loop):
         for kind in self._kinds.pop(name, {}).values():
             if kind in self._api.kinds.values():
                 self._api.uninstall(kind)
+            self._api.unserved.pop(kind.collection, None)
         if definition is None:
             return
         kinds = self._kinds[name] = kinds_of(definition, self._webhook_clients)
         for version in definition["spec"]["versions"]:
+            kind = kinds[version["name"]]
             if version["served"]:
-                self._api.install(kinds[version["name"]])
+                self._api.install(kind)
+            else:
+                self._api.unserved.setdefault(kind.collection, []).append(kind)
 
     def _in_group(self, definition: Object) -> list[Object]:
         group = definition["spec"]["group"]

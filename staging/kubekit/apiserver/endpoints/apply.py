@@ -65,7 +65,7 @@ async def apply(
 
     async def applied(live: Object) -> Object:
         weight = kind.weight + weight_of(config) + weight_of(live)
-        others = others_in_use(kind, api.kinds_stored_with(kind), live)
+        others = others_in_use(kind, api.versions_of(kind), live)
         entries = live["metadata"].get("managedFields", [])
         # Only a manager that has applied before can give anything up.
         if others and any(map(ownership.manager.wrote, entries)):

@@ -40,7 +40,7 @@ class Api:
     def __init__(self, cache: Cache) -> None:
         self.cache = cache
         self.admission = Admission()
-        self.writer = Writer(cache, self.admission, self.kinds_stored_with)
+        self.writer = Writer(cache, self.admission, self.versions_of)
         # By (group, version, plural).
         self.kinds: dict[tuple[str, str, str], Kind] = {}
         # Rises with every change to `kinds`, for whoever keeps something derived from them.
@@ -51,6 +51,8 @@ class Api:
         # Is given a group and a version.
         self.priority_of: Callable[[str, str], Priority] = lambda _group, _version: Priority(0, 0)
         self._by_collection: dict[str, list[Kind]] = {}
+        # By collection: versions that a definition has, but does not serve.
+        self.unserved: dict[str, list[Kind]] = {}
         # Routes besides those of resources, discovery and health.
         self.routers: list[APIRouter] = []
         # By name: what `GET OBJECT?view=NAME` answers in the object's place, to whoever may get the object.
@@ -96,6 +98,10 @@ class Api:
     def kinds_stored_with(self, kind: Kind) -> Sequence[Kind]:
         """Every served version of the same objects."""
         return self._by_collection.get(kind.collection, ())
+
+    def versions_of(self, kind: Kind) -> Sequence[Kind]:
+        """Also those that are no longer served, since their managers still own fields."""
+        return [*self.kinds_stored_with(kind), *self.unserved.get(kind.collection, ())]
 
     def mirror(self, resource: Resource[T]) -> Mirror[T]:
         if resource not in self._mirrors:

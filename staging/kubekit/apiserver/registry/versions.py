@@ -16,7 +16,7 @@ from kubekit.apiserver.registry.kind import Kind
 
 
 def others_in_use(kind: Kind, versions: Sequence[Kind], obj: Object) -> dict[str, Kind]:
-    """By apiVersion: those of the served versions in which the object has managers, but for `kind` itself."""
+    """By apiVersion: those of the versions in which the object has managers, but for `kind` itself."""
     if len(versions) < 2:
         return {}
     used = {entry.get("apiVersion") for entry in obj["metadata"].get("managedFields", ())}

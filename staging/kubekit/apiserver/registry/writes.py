@@ -68,7 +68,7 @@ class Writer:
 
     cache: Cache
     admission: Admission
-    # Every served version of a kind's objects.
+    # Every version of a kind's objects.
     versions_of: Callable[[Kind], Sequence[Kind]] = lambda _: ()
 
     async def create(self, kind: Kind, write: Write, obj: Object) -> Entry:

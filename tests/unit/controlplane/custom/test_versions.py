@@ -1,10 +1,11 @@
 """A widget's `size` in v1 is its `width` in v2."""
 
+import asyncio
 import json
 
 import pytest
 from tests.integration.apiserver.extensions.widgets import INTEGER, struct
-from tests.unit.controlplane.custom.widgets import url, version, widget
+from tests.unit.controlplane.custom.widgets import DEFINITIONS, GROUP, url, version, widget
 
 pytestmark = pytest.mark.virtual_time
 
@@ -86,6 +87,18 @@ async def test_a_field_has_its_owner_under_any_name(converting):
     assert owners(forced) == {"alice": ["f:other"], "bob": ["f:width"]}
     patched = await converting.patch(url("v1", "x"), {"spec": {"size": 3}}, fieldManager="carol")
     assert owners(patched) == {"alice": ["f:other"], "carol": ["f:size"]}
+
+
+async def test_a_manager_keeps_its_fields_when_its_version_is_no_longer_served(converting):
+    await converting.apply(url("v1", "x"), widget({"size": 1, "other": 1}), "alice")
+    retire = [{"op": "replace", "path": "/spec/versions/0/served", "value": False}]
+    await converting.patch(f"{DEFINITIONS}/widgets.{GROUP}", retire, "json-patch+json")
+    await asyncio.sleep(1)
+    assert (await converting.http.get(url("v1", "x"))).status_code == 404
+    conflict = await converting.apply(url("v2", "x"), widget({"width": 2}, version="v2"), "bob")
+    assert conflict.status_code == 409
+    patched = await converting.patch(url("v2", "x"), {"spec": {"width": 3}}, fieldManager="carol")
+    assert owners(patched) == {"alice": ["f:other"], "carol": ["f:width"]}
 
 
 async def test_a_field_that_is_given_up_in_another_version_goes_with_its_last_owner(converting):
