@@ -16,6 +16,7 @@ from kubekit.apimachinery.errors import ServiceUnavailable
 from kubekit.apimachinery.selectors import Selector
 from kubekit.apiserver.registry.api import Api
 from kubekit.apiserver.storage.collection import Filter
+from kubekit.apiserver.storage.entry import Entry
 from kubeling.controlplane.simulated import HollowNodes, Simulated
 
 
@@ -59,10 +60,13 @@ class ServiceEndpoints:
         listed = self._listed(namespace, name, port_name)
         return [each for each in listed if not self._is_simulated(each, self._pod_at(each, namespace))]
 
+    def slices_of(self, namespace: str, name: str) -> list[Entry]:
+        of_service = Filter(namespace, Selector.from_labels({"kubernetes.io/service-name": name}))
+        return self._api.cache.collection(self._api.kind_of(ENDPOINT_SLICES).collection).select(of_service)
+
     def _listed(self, namespace: str, name: str, port_name: str) -> Iterator[Endpoint]:
         cache = self._api.cache
-        of_service = Filter(namespace, Selector.from_labels({"kubernetes.io/service-name": name}))
-        slices = cache.collection(self._api.kind_of(ENDPOINT_SLICES).collection).select(of_service)
+        slices = self.slices_of(namespace, name)
         for entry in slices:
             yield from _in_slice(cast(discovery_v1.EndpointSlice, entry.decode()), port_name)
         # Endpoints that were written by hand have no slice while no controller manager runs.

@@ -6,6 +6,7 @@ from typing import Any
 
 from starlette.types import ASGIApp
 
+from kubekit.api.core_v1 import Service
 from kubekit.api.resources import API_SERVICES, ENDPOINT_SLICES, ENDPOINTS, SERVICES
 from kubekit.api.schema import schema_of
 from kubekit.apimachinery.decoding import DecodeError, Decoder
@@ -37,6 +38,7 @@ class RemoteServices(Loop):
         super().__init__("api-services")
         self._api = plane.api
         self._webhook_clients = plane.webhook_clients
+        self._endpoints = plane.endpoints
         self._identity = options.identity()
         self._identity_headers = options.identity_headers()
         self._services: Any = plane.api.mirror(API_SERVICES)
@@ -100,15 +102,16 @@ class RemoteServices(Loop):
         service = spec["service"]
         path = "/apis/{}/{}".format(*_key(spec))
         subject = 'service/{name} in "{namespace}"'.format(**service)
-        reason = "MissingEndpoints"
         try:
-            await self._api.get(SERVICES, service["namespace"], service["name"])
+            found = await self._api.get(SERVICES, service["namespace"], service["name"])
+        except NotFound:
+            return "ServiceNotFound", f"{subject} is not present"
+        reason = self._reason_if_unreachable(found, service["port"])
+        try:
             transport, url = await self._webhook_clients.locate(spec, self._identity)
             reason = "FailedDiscoveryCheck"
             listing = await fetch_json(transport, url.copy_with(path=path), _PROBE_SECONDS, _AS_AGGREGATOR)
             rows = Decoder().decode(schema_of("meta.v1.APIResourceList"), listing)["resources"] or []
-        except NotFound:
-            return "ServiceNotFound", f"{subject} is not present"
         except (Unreachable, DecodeError) as error:
             return reason, f"{subject}: {error}"
         if delegate.resources is None:
@@ -119,6 +122,14 @@ class RemoteServices(Loop):
                 delegate.has_openapi = type(dig(index, "paths", path[1:])) is dict
         delegate.resources = _for_aggregated_discovery(spec, rows)
         return "Passed", "all checks passed"
+
+    def _reason_if_unreachable(self, service: Service, port: int) -> str:
+        if not any(each["port"] == port for each in service["spec"].get("ports", ())):
+            return "ServicePortError"
+        metadata = service["metadata"]
+        if not self._endpoints.slices_of(metadata["namespace"], metadata["name"]):
+            return "EndpointsNotFound"
+        return "MissingEndpoints"
 
 
 def _key(spec: Object) -> tuple[str, str]:
