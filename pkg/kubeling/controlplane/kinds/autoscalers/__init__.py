@@ -5,6 +5,7 @@ from collections.abc import Callable
 from kubekit.api.autoscaling_v2 import HorizontalPodAutoscalerSpec
 from kubekit.api.resources import AUTOSCALING_V1_HORIZONTAL_POD_AUTOSCALERS as AUTOSCALERS_V1
 from kubekit.api.resources import HORIZONTAL_POD_AUTOSCALERS as AUTOSCALERS
+from kubekit.apimachinery.costly import compute, weight_of
 from kubekit.apimachinery.field_errors import Errors
 from kubekit.apimachinery.objects import Object
 from kubekit.apiserver.admission import Write
@@ -77,15 +78,18 @@ def _strategies(plane: ControlPlane) -> Strategies:
     def stored(v1: Object) -> Object:
         return plane.api.kind_of(AUTOSCALERS).normalized(as_v2(v1))
 
+    def shown(v2: Object) -> Object:
+        return plane.api.kind_of(AUTOSCALERS_V1).normalized(as_v1(v2))
+
     def check_v1(v1: Object) -> Errors:
         """Its faults are those of the v2 object that it becomes."""
         return check_spec(stored(v1)["spec"], "spec")
 
     async def to_storage(objects: list[Object]) -> list[Object]:
-        return list(map(stored, objects))
+        return await compute(weight_of(objects), lambda: list(map(stored, objects)))
 
     async def from_storage(objects: list[Object]) -> list[Object]:
-        return [plane.api.kind_of(AUTOSCALERS_V1).normalized(as_v1(obj)) for obj in objects]
+        return await compute(weight_of(objects), lambda: list(map(shown, objects)))
 
     def columns(as_stored: Callable[[Object], Object]) -> list[Column]:
         return [
