@@ -169,8 +169,24 @@ class Writer:
         if kind.strategy.grace_period:
             # A pod is marked first, so that watchers and the answer show which period was granted.
             marked = await self._commit(kind, write, current)
-            return Deleted(marked if write.dry_run else await self._remove(kind, write, marked), gone=True)
+            if write.dry_run:
+                return Deleted(marked, gone=True)
+            return Deleted(await self._remove_marked(kind, write, marked), gone=True)
         return Deleted(await self._remove(kind, write, current), gone=True)
+
+    async def _remove_marked(self, kind: Kind, write: Write, marked: Entry) -> Entry:
+        """A kubelet that sees the mark may remove the pod first, and a new pod may even take its name."""
+        current = marked
+        while True:
+            try:
+                return await self._remove(kind, write, current)
+            except Stale as lost:
+                if lost.current is None:
+                    return marked
+                current = lost.current
+            stored = await kind.object_of(current)
+            if stored["metadata"]["uid"] != write.old["metadata"]["uid"]:
+                return marked
 
     async def _with_current(self, kind: Kind, write: Write, attempt: Callable[[Entry], Awaitable[T]]) -> T:
         """Calls `attempt` with the stored object, and again for as long as that proves to be out of date.
