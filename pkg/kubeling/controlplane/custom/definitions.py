@@ -183,7 +183,7 @@ def _check_conversion(conversion: Object, path: str) -> Errors:
     config = webhook.get("clientConfig")
     offered = webhook.get("conversionReviewVersions") or []
     if conversion["strategy"] != "Webhook":
-        detail = "should not be set when strategy is not set to Webhook"
+        detail = "is only for the strategy Webhook"
         yield from [forbidden(f"{path}.webhookClientConfig", detail)] if config is not None else []
         yield from [forbidden(f"{path}.conversionReviewVersions", detail)] if offered else []
         return

@@ -12,7 +12,7 @@ def check_keywords(schema: Object, path: str) -> Errors:
     if schema.get("type", "object") not in _TYPES:
         yield unsupported(f"{path}.type", schema["type"], _TYPES)
     if schema.get("type") == "null":
-        yield forbidden(f"{path}.type", "type cannot be set to null, use nullable as an alternative")
+        yield forbidden(f"{path}.type", "null is not a type here; write `nullable: true`")
     for key in UNSUPPORTED:
         if key in schema:
             yield forbidden(f"{path}.{key}", f"{key} is not supported")

@@ -47,7 +47,7 @@ def _check_texts(rule: Object, path: str) -> Errors:
     elif has_line_breaks(message):
         yield invalid(f"{path}.message", message, "must not contain line breaks")
     elif has_line_breaks(rule["rule"]) and not message:
-        yield required(f"{path}.message", "message must be specified if rule contains line breaks")
+        yield required(f"{path}.message", "a rule of several lines needs a message")
     if rule.get("messageExpression", "").isspace():
         yield required(f"{path}.messageExpression", "messageExpression must be non-empty if specified")
 
@@ -79,7 +79,7 @@ class Compiler:
             return
         for own in sorted(self._costs, key=lambda each: -self._costs[each])[:_CULPRITS_NAMED]:
             if self._costs[own] >= _COST_OF_ALL_RULES / 100:
-                yield forbidden(own, "contributed to estimated rule cost total exceeding cost limit")
+                yield forbidden(own, "is among the costliest rules of a schema that is over its cost limit")
         subject = f"{RULES} estimated rule cost total for entire OpenAPIv3 schema"
         yield forbidden(path, _excess(subject, total / _COST_OF_ALL_RULES))
 

@@ -153,10 +153,10 @@ def _check_rule(
         yield invalid(path, kind, f"{error} evaluating rule: {named}")
         return
     except TooCostly as error:
-        detail = f"'{error}': no further validation rules will be run due to call cost exceeds limit for rule"
+        detail = f"{error}, so the remaining rules are skipped; the costly one is"
         raise _Stop(invalid(path, kind, f"{detail}: {named}")) from None
     except OutOfBudget as error:
-        raise _Stop(invalid(path, kind, f"{error}, no further validation rules will be run")) from None
+        raise _Stop(invalid(path, kind, f"{error}, so the remaining rules are skipped")) from None
     failure = _failure(rule, place, message or (named if "message" in rule else f"failed rule: {named}"))
     if not is_transition and run.is_unchanged(paired):
         run.warnings.append(f"{failure.path}: {failure.message}")

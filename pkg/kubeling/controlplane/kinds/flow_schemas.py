@@ -90,7 +90,7 @@ def _check_lists(rule: AnyObject, path: str, *lists: str) -> Errors:
     for name in lists:
         values = rule[name] or []
         if "*" in values and len(values) > 1:
-            yield invalid(f"{path}.{name}", values, "if '*' is present, must not specify others")
+            yield invalid(f"{path}.{name}", values, "'*' must stand alone")
         elif name == "verbs" and set(values) - {"*", *_VERBS}:
             yield unsupported(f"{path}.verbs", values, _VERBS)
 

@@ -54,9 +54,7 @@ def _check_overlaps(resources: list[str], path: str) -> Errors:
         earlier.add(each)
     whole = [each for each in resources if each and "/" not in each]
     if "*" in whole and whole[-1] != "*":
-        yield invalid(
-            path, resources, "if '*' is present, must not specify other resources without subresources"
-        )
+        yield invalid(path, resources, "beside '*', only subresources may be listed")
 
 
 def check_distinct(items: list[str], path: str) -> Errors:

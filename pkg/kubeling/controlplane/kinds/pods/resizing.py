@@ -60,12 +60,12 @@ def _validate_resize(new: Pod, old: Pod) -> Errors:
     for name, before in _containers(old).items():
         now = _containers(new)[name]
         if len(now) != len(before):
-            yield forbidden(f"spec.{name}", "containers may not be added or removed on resize")
+            yield forbidden(f"spec.{name}", "a resize cannot change the number of containers")
             continue
         for index, (container, previous) in enumerate(zip(now, before, strict=True)):
             path = f"spec.{name}[{index}]"
             if container["name"] != previous["name"]:
-                yield forbidden(f"{path}.name", "containers may not be renamed or reordered on resize")
+                yield forbidden(f"{path}.name", "a resize must keep the containers' names and order")
             elif container.get("resizePolicy") != previous.get("resizePolicy"):
                 yield forbidden("spec", "only cpu and memory resources are mutable, and no resizePolicy")
             elif name == "containers" or is_sidecar(container):

@@ -169,7 +169,7 @@ def validate_status(service: Service, _: Service) -> Errors:
         if "ip" in ingress:
             yield from needs(ingress, where, "ipMode")
         elif "ipMode" in ingress:
-            yield forbidden(f"{where}.ipMode", "may not be specified when `ip` is not set")
+            yield forbidden(f"{where}.ipMode", "needs an `ip` beside it")
 
 
 def warnings(write: Write) -> Iterator[str]:
