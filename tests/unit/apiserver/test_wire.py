@@ -141,3 +141,24 @@ async def test_proxying_to_a_service_without_an_endpoints_object_finds_none(http
 async def test_the_default_service_range_is_ready(http):
     ranges = (await http.get("/apis/networking.k8s.io/v1/servicecidrs/kubernetes")).json()
     assert [(each["type"], each["status"]) for each in ranges["status"]["conditions"]] == [("Ready", "True")]
+
+
+async def test_a_warning_is_in_utf8_and_escapes_only_quotes_and_backslashes(http):
+    answer = await http.post(MAPS, json={"metadata": {"name": "a"}, "größe": 1, "a\nb": 1})
+    assert answer.headers.get_list("warning") == [
+        r'299 - "unknown field \"größe\""',
+        r'299 - "unknown field \"a\\nb\""',
+    ]
+
+
+async def test_component_statuses_are_deprecated(http):
+    for path in "/api/v1/componentstatuses", "/api/v1/componentstatuses/scheduler":
+        assert warnings_of(await http.get(path)) == ["v1 ComponentStatus is deprecated in v1.19+"]
+
+
+@pytest.mark.parametrize("path", ["/api", "/api/v1", "/apis", "/apis/apps", "/apis/apps/v1"])
+async def test_discovery_is_indented_for_curl_and_can_be_had_in_yaml(http, path):
+    assert (await http.get(path, headers={"User-Agent": "curl/8"})).text.startswith('{\n  "kind"')
+    in_yaml = await http.get(path, headers={"Accept": "application/yaml"})
+    assert in_yaml.headers["content-type"] == "application/yaml"
+    assert yaml.safe_load(in_yaml.text) == (await http.get(path)).json()
