@@ -85,6 +85,10 @@ def _public_starts(manifests: list[Object]) -> Iterator[Start]:
             yield obj, definitions.get(key)
 
 
+def is_active(served: Served) -> bool:
+    return served.api_version.startswith(_ACTIVE_GROUPS) or served.kind in _ACTIVE_KINDS
+
+
 def _would_wrap(verb: Verb, edits: list[Edit]) -> bool:
     numbers = (value for _, value in places(edits) if isinstance(value, int))
     return verb in _WRAPPING_VERBS and any(not -(2**31) <= number < 2**31 for number in numbers)
@@ -106,10 +110,10 @@ class _Chooser:
         else:
             obj, definition = self._chance.choices(own, [_weight(served_as(*start)) for start in own])[0]
         served = served_as(obj, definition)
-        is_active = served.api_version.startswith(_ACTIVE_GROUPS) or served.kind in _ACTIVE_KINDS
+        active = is_active(served)
         can_change = "update" in served.verbs and isinstance(obj["metadata"].get("name"), str)
-        if can_change and not (is_public and is_active) and self._chance.random() < 0.45:
-            yield from self._changes(served, obj, definition, enrich=not is_public and not is_active)
+        if can_change and not (is_public and active) and self._chance.random() < 0.45:
+            yield from self._changes(served, obj, definition, enrich=not is_public and not active)
             return
         for _ in range(_RUN_LENGTH):
             verb: Verb = "apply-new" if can_change and self._chance.random() < 0.06 else "create"

@@ -183,3 +183,11 @@ def _fitting(words: list[Any], schema: Schema) -> list[Any]:
 
 def _usual(schema: Schema) -> list[Any]:
     return _words().get(f"<{schema.kind}>") or _words()["<any>"]
+
+
+def meaningful_values(owner: str, field: Field) -> list[Any]:
+    """All that words.yaml has for a field. For a list, each is a list of one."""
+    words = _words_for(owner, field)
+    if field.schema.kind == "list" and field.schema.element:
+        return [[word] for word in _fitting(words, field.schema.element)]
+    return _fitting(words, field.schema)

@@ -12,9 +12,9 @@ from kubekit.api.schema import Field
 from kubekit.apimachinery.objects import Object
 
 from .answers import SELF_WRITTEN
-from .cases import Case, Edit, places
-from .choosing import own_starts
-from .generating import Generator, Route, examples, routes_in
+from .cases import Case, Edit, edited, places
+from .choosing import is_active, own_starts
+from .generating import Generator, Route, examples, meaningful_values, routes_in
 from .resources import Served, served_as
 
 _BAD_TEXT = "Not Valid!"
@@ -35,7 +35,7 @@ _OWNED_METADATA = {
     "ownerReferences": [{"apiVersion": "v1", "kind": "Thing", "name": "a", "uid": "1"}],
 }
 _APPLIED = ("status", "approval", "resize", "ephemeralcontainers")
-# With more fields than this, only a kind's first example is swept.
+# With more fields than this, a kind's later examples are swept only in the parts that they have.
 _MANY_FIELDS = 150
 
 
@@ -49,14 +49,15 @@ def sweep_cases(kinds: list[str]) -> list[Case]:
             continue
         served = served_as(obj, definition)
         routes = list(filter(_is_swept_here, routes_in(served.schema)))
-        if served in swept:
-            routes = [route for route in routes if route[0][1].name != "metadata"]
-        else:
+        if served not in swept:
             cases += _contested(served, obj, definition)
-        if served not in swept or len(routes) <= _MANY_FIELDS:
-            own = [case for route in routes for case in _cases(served, obj, route, generator)]
-            # So that those with the same stored object follow each other.
-            cases += sorted(own, key=lambda case: (case.needs_stored_object, str(case.history)))
+        else:
+            routes = [route for route in routes if route[0][1].name != "metadata"]
+            if len(routes) > _MANY_FIELDS:
+                routes = [route for route in routes if _has_parent(obj, route)]
+        own = [case for route in routes for case in _cases(served, obj, route, generator)]
+        # So that those with the same stored object follow each other.
+        cases += sorted(own, key=lambda case: (case.needs_stored_object, str(case.base), str(case.history)))
         swept.add(served)
     return cases
 
@@ -94,6 +95,11 @@ def _is_swept_here(route: Route) -> bool:
     return owners.count("apiextensions.v1.JSONSchemaProps") < 2 and "ownerReferences" not in names[:-1]
 
 
+def _has_parent(obj: Object, route: Route) -> bool:
+    way = [field.name for _, field in route[:-1]]
+    return any([step for step in path if isinstance(step, str)] == way for path, _ in places(obj))
+
+
 def _cases(served: Served, obj: Object, route: Route, generator: Generator) -> Iterator[Case]:
     *way, (path, valid) = generator.set_field(obj, route, valid=True)
     parts = _subresources(served, route)
@@ -106,6 +112,14 @@ def _cases(served: Served, obj: Object, route: Route, generator: Generator) -> I
             for status in None, *statuses[-1:]:
                 history = status and [[["status", key], item] for key, item in status.items()]
                 yield Case("update", obj, edits, part, history)
+    if path[0] in ("metadata", "status"):
+        return
+    for word in meaningful_values(*route[-1]):
+        yield Case("create", obj, [*way, [path, word]])
+    if "" in parts and not is_active(served):
+        # The field comes to a stored object that has all the rest, and goes from one that has it too.
+        yield Case("update", edited(obj, way), [[path, valid]])
+        yield Case("update", edited(obj, [*way, [path, valid]]), [[path]])
 
 
 def _subresources(served: Served, route: Route) -> list[str]:

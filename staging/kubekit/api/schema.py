@@ -95,7 +95,10 @@ def _build(type_name: str) -> Schema:
         return known
     definition = facts()["types"].get(type_name)
     if type_name.startswith(("[]", "{}")):
-        return Schema("list" if type_name[0] == "[" else "map", element=_build(type_name[2:]))
+        element = _build(type_name[2:])
+        if element.kind == "list":  # no field's row says how an inner list merges, so it is owned whole
+            element.atomic = True
+        return Schema("list" if type_name[0] == "[" else "map", element=element)
     if definition is None or "special" in definition:
         schema = _begun[type_name] = Schema(definition["special"] if definition else type_name, type_name)
         return schema

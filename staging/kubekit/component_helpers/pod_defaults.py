@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from kubekit.api.core_v1 import Container, ImageVolumeSource, Pod, PodSpec, PodStatus, Volume
+from kubekit.api.core_v1 import Container, Pod, PodSpec, PodStatus, Volume
 from kubekit.apimachinery.objects import Object
 from kubekit.component_helpers.pod_resources import pod_limits, pod_requests
 from kubekit.component_helpers.pods import containers_of
@@ -98,10 +98,6 @@ def _volume(volume: Volume) -> None:
         volume["emptyDir"] = {}
 
 
-def _image_volume(source: ImageVolumeSource) -> None:
-    source.setdefault("pullPolicy", _pull_policy(source.get("reference", "")))
-
-
 _file_mode = constants(defaultMode=0o644)
 
 DEFAULTS: dict[str, Callable[[Any], None]] = {
@@ -124,5 +120,4 @@ DEFAULTS: dict[str, Callable[[Any], None]] = {
     "core.v1.ServiceAccountTokenProjection": constants(expirationSeconds=3600),
     "core.v1.AzureDiskVolumeSource": constants(readOnly=False),
     "core.v1.HostPathVolumeSource": constants(type=""),
-    "core.v1.ImageVolumeSource": _image_volume,
 }

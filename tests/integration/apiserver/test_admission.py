@@ -200,7 +200,7 @@ def test_a_claim_grows_only_if_its_class_allows_it(api, ns):
     )
     ok(api.post("persistentvolumeclaims", claim(storageClassName=name)))
     ns.wait("pvc", "x", lambda obj: obj["status"]["phase"] == "Bound")
-    assert "must support resize" in refused(api.patch("persistentvolumeclaims/x", larger), 403)["message"]
+    assert "allowVolumeExpansion" in refused(api.patch("persistentvolumeclaims/x", larger), 403)["message"]
     ok(api.patch(f"storageclasses/{name}", {"allowVolumeExpansion": True}))
     ns.wait("pvc", "x", lambda _: api.patch("persistentvolumeclaims/x", larger).is_success)
     ok(api.delete(f"persistentvolumes/{name}"))

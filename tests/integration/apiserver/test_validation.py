@@ -220,7 +220,7 @@ INVALID = {
     ],
     "endpointslices": [
         (named(), "addressType"),
-        (named(addressType="IPv4", endpoints=[{"addresses": ["fd00::1"]}]), "endpoints[0].addresses[0]"),
+        (named(addressType="IPv4", endpoints=[{"addresses": ["fd00::1"]}]), "endpoints[0].addresses"),
     ],
     "configmaps": [
         (named(data={"a/b": ""}), "data[a/b]"),

@@ -84,3 +84,17 @@ async def test_watchers_see_a_pod_marked_before_it_goes(api):
     for _, marked in seen:
         assert marked["metadata"]["deletionGracePeriodSeconds"] == 0
         assert "deletionTimestamp" in marked["metadata"]
+
+
+@pytest.mark.parametrize(
+    ("path", "field", "code"),
+    [
+        ("/api/v1/nodes", "metadata.namespace", 400),
+        ("/api/v1/persistentvolumes", "metadata.namespace", 200),
+        ("/api/v1/pods", "spec.host", 200),
+        ("/apis/apps/v1/replicasets", "status.replicas", 400),
+    ],
+)
+async def test_each_kind_has_its_own_selectable_fields(path, field, code):
+    async with servers.kubeling() as server:
+        assert (await server("GET", f"{path}?fieldSelector={field}%3Da", "", b"")).code == code

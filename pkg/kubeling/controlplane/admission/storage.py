@@ -52,9 +52,6 @@ def claim_resize(plane: ControlPlane) -> Plugin:
         name = class_name_of(write.old)
         found = await classes.find("", name) if name else None
         if not (found and found.get("allowVolumeExpansion")):
-            raise write.refusal(
-                "only dynamically provisioned pvc can be resized and "
-                "the storageclass that provisions the pvc must support resize"
-            )
+            raise write.refusal("a claim can grow only if its StorageClass has allowVolumeExpansion")
 
     return Plugin(validate=check)

@@ -59,7 +59,7 @@ def _check_topology(schema: Object, path: str) -> Errors:
 
 
 def _check_set_items(items: Object, path: str) -> Errors:
-    detail = f"must be atomic as item of a list with {LIST_TYPE}=set"
+    detail = f"must be atomic, since its list has {LIST_TYPE}=set"
     if items.get("type") == "array" and items.get(LIST_TYPE, "atomic") != "atomic":
         yield invalid(f"{path}.{LIST_TYPE}", items[LIST_TYPE], detail)
     if items.get("type") == "object" and items.get(MAP_TYPE) != "atomic":

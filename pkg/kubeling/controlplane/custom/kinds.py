@@ -74,6 +74,7 @@ def _kind(definition: Object, version: Object, converter: Converter) -> Kind:
         update_needs_version=True,
         deprecation=_deprecation(spec, version, resource),
         selectable=dict(map(_selectable, version.get("selectableFields", ()))),
+        selects_by_namespace=namespaced,
         columns=[NAME, *_columns(version)],
         parts={"status": Part(_take_status)} if "status" in declared else {},
         scale=scale,

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from fastapi import APIRouter
+from fastapi.responses import JSONResponse
 
 from kubekit.api.core_v1 import ServiceAccount
 from kubekit.api.resource import Resource
@@ -120,8 +121,9 @@ class AccountTokens:
             }
 
         @router.get("/openid/v1/jwks")
-        async def key_set() -> Object:
-            return {"keys": [key.jwk() for key in self._keys]}
+        async def key_set() -> JSONResponse:
+            keys = [key.jwk() for key in self._keys]
+            return JSONResponse({"keys": keys}, media_type="application/jwk-set+json")
 
         return router if self._issuers else APIRouter()
 

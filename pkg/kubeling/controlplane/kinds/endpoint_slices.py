@@ -16,7 +16,7 @@ from kubekit.apiserver.registry.switched_off import SwitchedOff
 from kubekit.component_helpers.pod_defaults import constants
 from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
 from kubeling.controlplane.kinds.common.networking import first_few, is_api_service
-from kubeling.validation.addresses import ip_warnings, reachable_ip
+from kubeling.validation.addresses import ip_warnings, reachable_ip, strict_ip
 from kubeling.validation.common import all_of, at_most, fields, holds, if_present, items_of, repeats
 
 _MAX_ENDPOINTS_IN_SLICE = 1000
@@ -32,6 +32,8 @@ def _check_slice(obj: EndpointSlice, _: str) -> Errors:
             return names.dns_subdomain(name) or (None if "." in name else "must have at least two labels")
         if obj["addressType"] not in ("IPv4", "IPv6"):
             return None
+        if obj["addressType"] == "IPv6" and (complaint := strict_ip(address)):
+            return complaint
         return names.ip_address(address) if is_api_service(obj) else reachable_ip(address)
 
     yield from at_most(_MAX_ENDPOINTS_IN_SLICE, obj, "endpoints", "")
@@ -83,7 +85,7 @@ def _slice_addresses(obj: EndpointSlice) -> str:
 def _strategies(_: ControlPlane) -> Strategies:
     return {
         ENDPOINT_SLICES: Strategy(
-            switched_off=SwitchedOff("endpoints.deprecatedTopology"),
+            switched_off=SwitchedOff("endpoints.deprecatedTopology", counts_as_change=True),
             warn=_warn,
             validate_update=immutable_paths("addressType"),
             generation_of=lambda obj: (obj["endpoints"], obj["ports"], labels_of(obj)),

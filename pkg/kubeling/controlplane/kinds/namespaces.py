@@ -60,6 +60,7 @@ def _strategies(_: ControlPlane) -> Strategies:
         is_held=lambda namespace: bool(namespace["spec"].get("finalizers")),
         returns_deleted_object=True,
         selectable={"status.phase": _phase},
+        selects_by_namespace=False,
         columns=[NAME, Column("Status", _phase), AGE],
         parts={
             "status": Part(take_status, _validate_phase),

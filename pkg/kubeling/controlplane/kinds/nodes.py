@@ -115,6 +115,7 @@ def _strategies(plane: ControlPlane) -> Strategies:
             parts=status_checked_by(_check_status),
             handlers={"proxy": plane.proxy.to_node},
             selectable={"spec.unschedulable": text_at("spec.unschedulable", "false")},
+            selects_by_namespace=False,
             columns=[
                 NAME,
                 Column("Status", _status),

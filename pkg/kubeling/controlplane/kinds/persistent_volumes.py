@@ -59,7 +59,12 @@ def _stamp_phase(write: Write) -> None:
 
 
 def _validate_volume_update(new: PersistentVolume, old: PersistentVolume) -> Errors:
-    if changed_fields(new["spec"], old["spec"]).intersection(SOURCE_ORDER):
+    spec = new["spec"].copy()
+    if "csi" in spec and "controllerExpandSecretRef" not in old["spec"].get("csi", {}):
+        # This one may be added later, when the driver has learned to expand volumes.
+        spec["csi"] = spec["csi"].copy()
+        spec["csi"].pop("controllerExpandSecretRef", None)
+    if changed_fields(spec, old["spec"]).intersection(SOURCE_ORDER):
         yield forbidden(
             "spec.persistentvolumesource", "spec.persistentvolumesource is immutable after creation"
         )

@@ -6,7 +6,6 @@ from kubekit.apiserver.registry.strategy import (
     ScaleFields,
     Strategy,
     immutable_paths,
-    selectable_paths,
     spec_of,
 )
 from kubekit.component_helpers.pod_defaults import constants
@@ -33,7 +32,6 @@ def _strategies(_: ControlPlane) -> Strategies:
             generation_of=spec_of,
             parts=COUNTING_STATUS,
             scale=ScaleFields(selector_of),
-            selectable=selectable_paths("status.replicas"),
             columns=[NAME, *REPLICA_COUNTS, AGE, *TEMPLATE_COLUMNS, SELECTOR_COLUMN],
         )
     }

@@ -44,7 +44,10 @@ _OF_DEVICE = (
     *("bindingFailureConditions", "allowMultipleAllocations", "capacity.*.requestPolicy"),
 )
 _SWITCHED_OFF = SwitchedOff(
-    "spec.perDeviceNodeSelection", "spec.sharedCounters", *(f"spec.devices.{name}" for name in _OF_DEVICE)
+    "spec.perDeviceNodeSelection",
+    "spec.sharedCounters",
+    *(f"spec.devices.{name}" for name in _OF_DEVICE),
+    counts_as_change=True,
 )
 _short = at_most_bytes(64)
 
@@ -99,6 +102,7 @@ def _strategies(_: ControlPlane) -> Strategies:
             switched_off=_SWITCHED_OFF,
             validate_update=immutable_paths("spec.pool.name", "spec.driver", "spec.nodeName"),
             selectable=selectable_paths("spec.nodeName", "spec.driver"),
+            selects_by_namespace=False,
             returns_deleted_object=True,
         )
     }

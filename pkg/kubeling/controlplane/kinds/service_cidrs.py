@@ -38,6 +38,7 @@ def _strategies(_: ControlPlane) -> Strategies:
         ranges,
         rechecks_prefix=False,
         owns_all_it_sends=True,
+        creates_with_status=True,
         parts={"status": Part(take_status_alone)},
         validate_update=_validate_update,
     )

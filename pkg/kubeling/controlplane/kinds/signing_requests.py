@@ -146,6 +146,7 @@ def _strategies(_: ControlPlane) -> Strategies:
             unowned=("spec",),
             validate=_validate,
             selectable=selectable_paths("spec.signerName"),
+            selects_by_namespace=False,
             parts={
                 "approval": Part(_take_approval, _validate_status),
                 "status": Part(_take_status, _validate_status),

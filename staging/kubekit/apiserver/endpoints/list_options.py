@@ -20,7 +20,8 @@ def filter_of(request: Request, kind: Kind) -> Filter:
         raise BadRequest(str(error)) from None
     renamed = kind.strategy.conversion.field_names if kind.strategy.conversion else {}
     for key, _, _ in fields.requirements:
-        if not (key in _ALWAYS_SELECTABLE or key in kind.strategy.selectable or key in renamed):
+        is_known = key in _ALWAYS_SELECTABLE or key in kind.strategy.selectable or key in renamed
+        if not is_known or (key == "metadata.namespace" and not kind.strategy.selects_by_namespace):
             raise BadRequest(f"field label not supported: {key}")
     if renamed:
         fields = Selector(tuple(r._replace(key=renamed.get(r.key, r.key)) for r in fields.requirements))

@@ -54,7 +54,7 @@ async def render_each(request: Request, kind: Kind, entries: Sequence[Entry]) ->
 
 async def respond_with_entry(request: Request, kind: Kind, entry: Entry, code: int = 200) -> Response:
     if accepted_by(request).form == METADATA_LIST:
-        raise NotAcceptable(f"you requested {METADATA_LIST}, but the requested object is not a list")
+        raise NotAcceptable(f"a single object cannot be sent as a {METADATA_LIST}")
     [data] = await render_each(request, kind, [entry])
     return await _respond(request, await _styled(request, data), code)
 

@@ -178,6 +178,8 @@ class Strategy:
 
     # By name in a field selector: the value of an object. Name and namespace need no entry.
     selectable: Mapping[str, Callable[[Any], str]] = field(default_factory=dict)
+    # Most kinds without namespaces take a selector for `metadata.namespace` all the same.
+    selects_by_namespace: bool = True
     columns: Sequence[Column] = ()
     # A `status` subresource needs an entry only if it has rules.
     parts: Mapping[str, Part] = field(default_factory=dict)

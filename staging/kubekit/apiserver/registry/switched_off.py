@@ -11,11 +11,18 @@ from kubekit.apimachinery.objects import Object
 
 
 class SwitchedOff:
-    def __init__(self, *paths: str, also: Callable[[Object, Object | None], None] | None = None) -> None:
+    def __init__(
+        self,
+        *paths: str,
+        also: Callable[[Object, Object | None], None] | None = None,
+        counts_as_change: bool = False,
+    ) -> None:
         """Each is a dotted path, on which a list or a `*` stands for all of its items.
 
         `also` drops what a path cannot say, given the new object and the old.
+        With `counts_as_change`, an update raises the generation even if all that it changes is dropped.
         """
+        self.counts_as_change = counts_as_change
         self._also = also
         self._tree: Object = {}
         for path in paths:

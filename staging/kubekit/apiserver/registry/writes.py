@@ -282,10 +282,12 @@ def _prepare_update(kind: Kind, write: Write) -> None:
             write.new["status"] = clone(old["status"])
     meta = write.new["metadata"]
     metadata.carry_over(meta, old["metadata"])
+    switched_off = kind.strategy.switched_off
+    changed_as_sent = switched_off and switched_off.counts_as_change and _spec_changed(kind, write)
     _prepare(kind, write)
     # A controller may annotate through `status`, and a scheduler binds: neither asks for anything new.
     may_change_spec = write.subresource not in ("status", "binding")
-    if may_change_spec and _spec_changed(kind, write):
+    if may_change_spec and (changed_as_sent or _spec_changed(kind, write)):
         meta["generation"] = old["metadata"].get("generation", 0) + 1
     _require_valid(
         kind, write, _faults_of_metadata(kind, write), _new_faults(kind, write), kind.faults_of_write(write)

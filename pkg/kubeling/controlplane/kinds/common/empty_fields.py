@@ -6,14 +6,17 @@ from kubekit.api.resources import STORAGE_CLASSES
 from kubekit.apimachinery.field_errors import Errors, forbidden, required
 from kubekit.apiserver.admission import Write
 
-_OF_METADATA = r"metadata\.(?:finalizers|ownerReferences|managedFields)"
-# The group is the field that is blamed.
-_FORBIDDEN = re.compile(
-    r"(spec\.ephemeralContainers\[\d+\]\.(?:ports|resizePolicy|resources))(?:\.\w+)?"
-    rf"|((?:.*\.volumeClaimTemplate|spec)\.{_OF_METADATA})"
-    r"|((?:.*\.)?spec\.resources\.claims)"
-    r"|(spec\.versions\[\d+\]\.schema\..*\.dependencies)"
-)
+# In each pattern, the group is the field that is blamed.
+_FORBIDDEN = [
+    # What a container for debugging cannot have
+    re.compile(r"(spec\.ephemeralContainers\[\d+\]\.(?:ports|resizePolicy|resources))(?:\.\w+)?"),
+    # In the template of a volume claim or a resource claim
+    re.compile(r"((?:.*\.volumeClaimTemplate|spec)\.metadata\.(?:finalizers|ownerReferences|managedFields))"),
+    # Among the resources of a whole pod
+    re.compile(r"((?:.*\.)?spec\.resources\.claims)"),
+    # In a definition's schema
+    re.compile(r"(spec\.versions\[\d+\]\.schema\..*\.dependencies)"),
+]
 _NOT_ON_WINDOWS = re.compile(r"(.*spec)\.securityContext\.supplementalGroups")
 _POLICIES = re.compile(r"spec\.behavior\.\w+\.policies")
 
@@ -22,9 +25,10 @@ def check_empty_fields(write: Write) -> Errors:
     if write.subresource not in ("", "ephemeralcontainers"):
         return
     for path in write.emptied:
-        if match := _FORBIDDEN.fullmatch(path):
-            yield forbidden(match[match.lastindex or 0], "cannot be set, not even to nothing")
-        elif path == "parameters" and write.updates(STORAGE_CLASSES):
+        for pattern in _FORBIDDEN:
+            if match := pattern.fullmatch(path):
+                yield forbidden(match[1], "cannot be set, not even to nothing")
+        if path == "parameters" and write.updates(STORAGE_CLASSES):
             yield forbidden(path, "an update may not change parameters, not even from none to empty")
         elif _POLICIES.fullmatch(path):
             yield required(path, "must specify at least one policy")

@@ -37,7 +37,7 @@ def check_object_reference(reference: AnyObject, path: str) -> Errors:
 
 
 def host_name(name: str) -> str | None:
-    return "must be a DNS name, not an IP address" if parse_ip(name) else names.dns_subdomain(name)
+    return "is an IP address, where a host name is needed" if parse_ip(name) else names.dns_subdomain(name)
 
 
 def balancer_warnings(status: AnyObject) -> Iterator[str]:

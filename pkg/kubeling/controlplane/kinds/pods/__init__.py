@@ -125,6 +125,8 @@ def _strategies(plane: ControlPlane) -> Strategies:
         grace_period=_grace_period,
         returns_deleted_object=True,
         selectable={
+            "spec.host": text_at("spec.nodeName"),  # its first name
+            "status.podIPs": lambda _: "",  # upstream takes the name, but compares no addresses
             "spec.hostNetwork": text_at("spec.hostNetwork", "false"),
             **selectable_paths(
                 "spec.nodeName", "spec.restartPolicy", "spec.schedulerName", "spec.serviceAccountName"
