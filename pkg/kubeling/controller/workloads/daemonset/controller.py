@@ -69,7 +69,9 @@ class DaemonSetController(Controller[DaemonSet]):
             )
         finally:
             generation = {"observedGeneration": owner["metadata"]["generation"]}
-            collisions = {"collisionCount": revisions.collisions} if revisions.collisions else {}
+            # Once the count is there, even as 0, the API server does not let it go.
+            is_counted = revisions.collisions or "collisionCount" in owner["status"]
+            collisions = {"collisionCount": revisions.collisions} if is_counted else {}
             await self.write_status(owner, {**placement.status(), **generation, **collisions})
         in_use = {labels_of(pod).get(REVISION_LABEL) for pod in pods}
         unused = [each for each in revisions.older if labels_of(each).get(REVISION_LABEL) not in in_use]

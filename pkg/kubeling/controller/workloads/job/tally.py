@@ -74,7 +74,7 @@ class Tally:
 
     def status(self) -> JobStatus:
         status: JobStatus = {
-            "succeeded": self.succeeded if is_indexed(self._job) else self._counted["succeeded"],
+            "succeeded": self._successes_to_store(),
             "failed": self._counted["failed"],
             "uncountedTerminatedPods": {
                 "succeeded": self._uncounted["succeeded"],
@@ -85,6 +85,15 @@ class Tally:
         if "backoffLimitPerIndex" in self._job["spec"]:
             status["failedIndexes"] = str(self.failed_indexes)
         return status
+
+    def _successes_to_store(self) -> int:
+        stored = self._counted["succeeded"]
+        if not is_indexed(self._job):
+            return stored
+        # The API server lets the count fall only in a Job that can be scaled down.
+        spec = self._job["spec"]
+        is_elastic = spec.get("completions") == spec.get("parallelism")
+        return self.succeeded if is_elastic else max(self.succeeded, stored)
 
     def _succession(self, pod: Pod) -> tuple[bool, int]:
         return not has_failed(self._job, pod), earlier_failures(pod)
