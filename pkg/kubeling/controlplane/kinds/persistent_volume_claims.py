@@ -54,11 +54,9 @@ def _prepare_sources(spec: Any, before: AnyObject) -> None:
     if spec.get("dataSourceRef", {}).get("namespace") and "dataSourceRef" not in before:
         del spec["dataSourceRef"]  # sources in other namespaces are switched off
     source = spec.get("dataSource")
-    if (
-        source
-        and "dataSourceRef" not in spec
-        and (source.get("apiGroup") or "", source["kind"]) not in _OLD_SOURCES
-    ):
+    # An older client's update leaves `dataSourceRef` out, and must not lose the source by that.
+    stands_alone = source and "dataSourceRef" not in spec and "dataSource" not in before
+    if stands_alone and (source.get("apiGroup") or "", source["kind"]) not in _OLD_SOURCES:
         del spec["dataSource"]
     if "dataSource" in spec:
         spec.setdefault("dataSourceRef", dict(spec["dataSource"]))

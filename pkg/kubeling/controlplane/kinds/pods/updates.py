@@ -55,7 +55,8 @@ def validate_update(pod: Object, previous: Object) -> Errors:
     gated = "schedulingGates" in old
     if gated:
         yield from _validate_narrowing(new, old)
-    if _fixed_part(new, gated) != _fixed_part(old, gated):
+    loses_empty_affinity = old.get("affinity") == {} and "affinity" not in new  # upstream calls that a change
+    if loses_empty_affinity or _fixed_part(new, gated) != _fixed_part(old, gated):
         yield forbidden("spec", _ONLY_THESE)
 
 
