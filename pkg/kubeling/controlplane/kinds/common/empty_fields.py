@@ -1,9 +1,11 @@
 """The few fields that may be left out, but not be sent as an empty list or map. Elsewhere the two mean the same."""
 
 import re
+from typing import Any
 
 from kubekit.api.resources import STORAGE_CLASSES
 from kubekit.apimachinery.field_errors import Errors, forbidden, required
+from kubekit.apimachinery.objects import Object
 from kubekit.apiserver.admission import Write
 
 # In each pattern, the group is the field that is blamed.
@@ -26,18 +28,27 @@ def check_empty_fields(write: Write) -> Errors:
         return
     for path in write.emptied:
         for pattern in _FORBIDDEN:
-            if match := pattern.fullmatch(path):
+            # What held the field may have been dropped, as an `image` volume is.
+            if (match := pattern.fullmatch(path)) and _value_at(
+                write.new, path.rpartition(".")[0]
+            ) is not None:
                 yield forbidden(match[1], "cannot be set, not even to nothing")
         if path == "parameters" and write.updates(STORAGE_CLASSES):
             yield forbidden(path, "an update may not change parameters, not even from none to empty")
         elif _POLICIES.fullmatch(path):
             yield required(path, "must specify at least one policy")
-        elif (match := _NOT_ON_WINDOWS.fullmatch(path)) and _is_for_windows(write, match[1]):
+        elif (match := _NOT_ON_WINDOWS.fullmatch(path)) and _value_at(
+            write.new, f"{match[1]}.os.name"
+        ) == "windows":
             yield forbidden(path, "cannot be set for a windows pod")
 
 
-def _is_for_windows(write: Write, path_of_spec: str) -> bool:
-    spec = write.new
-    for step in path_of_spec.split("."):
-        spec = spec.get(step, {})
-    return bool(spec.get("os") == {"name": "windows"})
+def _value_at(obj: Object, path: str) -> Any:
+    """Of a path such as `spec.volumes[0].name`. None if there is none."""
+    value: Any = obj
+    for step in re.findall(r"[^.\[\]]+", path):
+        try:
+            value = value[int(step) if isinstance(value, list) else step]
+        except (LookupError, TypeError, ValueError):
+            return None
+    return value
