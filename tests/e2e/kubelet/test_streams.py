@@ -208,3 +208,12 @@ def test_a_watch_over_a_websocket_has_one_event_in_each_message(cluster, ns):
         assert [json.loads(socket.recv(60))["type"] for _ in range(3)] == ["ADDED", "ADDED", "DELETED"]
     with pytest.raises(InvalidStatus, match="403"):
         websocket_to(cluster, path)
+
+
+@pytest.mark.parametrize("protocol", ["v4.channel.k8s.io", "v5.channel.k8s.io"])
+def test_an_exec_stream_ends_with_its_status_and_a_normal_close(cluster, ns, protocol):
+    path = f"/api/v1/namespaces/{ns.namespace}/pods/p/exec?stdout=1&command=true"
+    with websocket_to(cluster, path, subprotocols=[protocol]) as socket:
+        *_, last = socket
+        assert (last[0], json.loads(last[1:])["status"]) == (3, "Success")
+        assert socket.close_code == 1000
