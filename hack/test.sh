@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing, then runs the linters and every test.
+# Installs what is missing, then runs the linters and the tests. hack/test-long has the long runs.
 #
 #   sudo hack/test.sh [PYTEST ARGUMENTS]     with arguments, only pytest runs
 set -euo pipefail
@@ -39,7 +39,7 @@ lane() { # NICENESS COMMAND...
     ) >"$outputs/${#lanes[@]}" 2>&1 &
     lanes+=($!)
 }
-export PYTEST_ADDOPTS="-p no:cacheprovider ${PYTEST_ADDOPTS:-}"
+export PYTEST_ADDOPTS="-p no:cacheprovider -m 'not long' ${PYTEST_ADDOPTS:-}"
 # The longer a lane takes, the higher its priority.
 lane 10 types_and_units
 lane 5 offline_pytest tests/integration examples/operator

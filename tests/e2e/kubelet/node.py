@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 
 import yaml
 
@@ -37,6 +38,11 @@ class Node:
         return subprocess.check_output(
             self.cluster.command_on(self.name, *map(str, argv)), text=True, timeout=120
         )
+
+    def paths_under(self, *folders):
+        """As text. Unlike `find`, `os.walk` passes over a folder that is removed while it looks."""
+        walk = "import os, sys\nfor top in sys.argv[1:]:\n for entry in os.walk(top): print(*entry)"
+        return self.run(sys.executable, "-c", walk, *folders)
 
     def spawn(self, *argv, **options):
         """Starts a program that ends when its input closes, or else at the latest with the node."""

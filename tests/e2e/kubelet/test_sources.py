@@ -146,18 +146,14 @@ def test_a_kubelet_killed_in_the_middle_of_a_start_does_not_fail_it(node):
 def test_a_pod_deleted_while_the_kubelet_was_down_is_cleared_away(node):
     node.ns.create(pod("p"))
     uid = node.ns.wait("pods", "p", "Ready")["metadata"]["uid"]
+    assert uid in node.paths_under("/var/lib/kubelet/pods")
     kubelet = node.pid_of("node1/kubelet")
     os.kill(kubelet, signal.SIGSTOP)
     node.ns.delete("pods", "p", grace_seconds=0)
     os.kill(kubelet, signal.SIGKILL)
     eventually(lambda: not node.containers_of("p"))
     eventually(
-        lambda: (
-            uid
-            not in node.run(
-                "find", "/var/lib/kubelet/pods", "/var/log/pods", "/sys/fs/cgroup/", "-maxdepth", "4"
-            )
-        )
+        lambda: uid not in node.paths_under("/var/lib/kubelet/pods", "/var/log/pods", "/sys/fs/cgroup/")
     )
 
 

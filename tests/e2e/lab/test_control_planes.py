@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import json
+import os
 import subprocess
 
 import pytest
@@ -80,7 +81,9 @@ def test_after_a_restore_a_node_runs_the_pods_of_the_snapshot_alone(directory, t
     lab, snapshot = ("--dir", directory), tmp_path / "snapshot"
 
     def pod_folders():
-        return [folder.name for folder in directory.glob("hosts/node1/**/kubelet/pods/*")]
+        # Unlike a glob, `os.walk` passes over a folder that is removed while it looks.
+        walk = os.walk(directory / "hosts/node1")
+        return [name for path, names, _ in walk if path.endswith("/kubelet/pods") for name in names]
 
     kubeling("up", *lab, "--nodes=1", "--isolated")
     with Cluster(directory / "kubeconfig") as cluster:

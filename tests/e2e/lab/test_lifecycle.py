@@ -25,7 +25,8 @@ def machine_state():
 
 def traces_of(directory, lab_id):
     """The processes and cgroups of a lab."""
-    found = [str(path) for path in Path("/sys/fs/cgroup").glob(f"**/kubeling-{lab_id}")]
+    # Unlike a glob, `os.walk` passes over a folder that is removed while it looks.
+    found = [path for path, _, _ in os.walk("/sys/fs/cgroup") if path.endswith(f"/kubeling-{lab_id}")]
     for process in Path("/proc").glob("[0-9]*"):
         try:
             if (
