@@ -38,7 +38,7 @@ from kubeling.controlplane.aggregation.remote import RemoteServices
 from kubeling.controlplane.context import ControlPlane, Settings
 from kubeling.controlplane.custom.controller import install_custom_resources
 from kubeling.controlplane.endpoint_reconciler import EndpointReconciler
-from kubeling.controlplane.history import serve_history
+from kubeling.controlplane.history import is_edit_by_person, serve_history
 from kubeling.controlplane.kinds import install_kinds
 from kubeling.controlplane.kubelet_client import KubeletClient
 from kubeling.controlplane.options import ControlPlaneOptions, port_range
@@ -53,7 +53,7 @@ async def build_api_server(options: ControlPlaneOptions, backend: Backend) -> "A
     encryption = Encryption(options.storage.encryption_provider_config)
     store = Store(backend, options.storage.etcd_prefix, encryption)
     await store.open()
-    cache = Cache(store)
+    cache = Cache(store, worth_keeping=is_edit_by_person)
     await cache.load()
     return ApiServer(options, backend, _build_control_plane(options, Api(cache)))
 

@@ -1,19 +1,19 @@
-"""An object's recent changes, as diffs of its YAML."""
+"""An object's recent changes: who made each, when, and what it was."""
 
-import difflib
+from collections.abc import Iterator
+from itertools import groupby
 from typing import Any, TypedDict
 
 from kubekit.api.resource import Resource
-from kubekit.apimachinery import yaml_codec
 from kubekit.apimachinery.errors import NotFound
 from kubekit.apimachinery.objects import Object
 from kubekit.client.rest import Client
+from kubeling.inside.diff import diff
+from kubeling.inside.why.findings import counted, some
 
 _VERBS = {"ADDED": "created", "MODIFIED": "changed", "DELETED": "deleted"}
 _NOISE = ("managedFields", "resourceVersion")
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
-# difflib's time grows with the square of this.
-_LONGEST_COMPARED = 3000
 
 
 class Change(TypedDict):
@@ -22,6 +22,8 @@ class Change(TypedDict):
     action: str
     resourceVersion: str
     diff: list[str]
+    statusOnly: bool
+    afterGap: bool  # some changes just before this one are forgotten
 
 
 class History(TypedDict):
@@ -30,78 +32,99 @@ class History(TypedDict):
     note: str
 
 
+class Run(TypedDict):
+    """One edit, or all the status updates between two edits."""
+
+    heading: str
+    folded: bool
+    changes: list[Change]
+
+
 async def history(client: Client, resource: Resource[Any], namespace: str, name: str) -> History:
     title = f"{resource.kind.lower()}/{name}"
-    try:
-        answer = await client.request("GET", resource.path(namespace, name), query={"view": "history"})
-    except NotFound as error:
-        where = f" in the namespace {namespace}" if resource.namespaced else ""
-        raise NotFound(f"{error.message}{where}, and no recent change of it is remembered") from None
+    answer = await _ask(client, resource, namespace, name)
     if "metadata" in answer:
         return {"object": title, "changes": [], "note": _without_history(answer)}
+    changes = [_described(*step) for step in _steps(answer)]
     before = answer["before"]
-    changes = list[Change]()
-    old = _lines(before and before["object"])
-    for change in answer["changes"]:
-        new = _lines(change["object"])
-        changes.append(
-            {
-                "time": change["time"],
-                "user": change["user"],
-                "action": _VERBS[change["type"]],
-                "resourceVersion": change["resourceVersion"],
-                "diff": diff(old, new),
-            }
-        )
-        old = new
     note = f"Earlier changes are forgotten. The last of them was by {before['user']}." if before else ""
     return {"object": title, "changes": changes, "note": note}
 
 
-def diff(old: list[str], new: list[str]) -> list[str]:
-    """Changed lines begin with + or -. Of the others, only those that they are nested in are kept."""
-    if max(len(old), len(new)) > _LONGEST_COMPARED:
-        in_old = set(old)
-        in_new = set(new)
-        return [f"-{line}" for line in old if line not in in_new] + [
-            f"+{line}" for line in new if line not in in_old
-        ]
-    lines: list[str] = []
-    shown: set[int] = set()
-    for verb, start, end, new_start, new_end in difflib.SequenceMatcher(None, old, new, False).get_opcodes():
-        if verb != "equal":
-            first = new[new_start] if verb == "insert" else old[start]
-            lines += [f" {new[row]}" for row in _parents(new, new_start, first) if row not in shown]
-            lines += [f"-{line}" for line in old[start:end]] + [f"+{line}" for line in new[new_start:new_end]]
-            shown.update(_parents(new, new_start, first), range(new_start, new_end))
-    return lines
+async def last_edit(client: Client, resource: Resource[Any], namespace: str, name: str) -> Change | None:
+    """The latest change of the spec, with a diff of the spec alone. A creation has no diff."""
+    answer = await _ask(client, resource, namespace, name)
+    if "metadata" in answer:
+        return None
+    for change, old, new in reversed(list(_steps(answer))):
+        if old.get("spec") != new.get("spec"):
+            specs = (old.get("spec", {}), new.get("spec", {})) if old and new else ({}, {})
+            return _described(change, *specs)
+    return None
 
 
-def _parents(lines: list[str], position: int, line: str) -> list[int]:
-    rows = []
-    depth = _depth(line)
-    for row in reversed(range(position)):
-        if _depth(lines[row]) < depth:
-            rows.append(row)
-            depth = _depth(lines[row])
-    return rows[::-1]
+def runs_of(changes: list[Change]) -> list[Run]:
+    runs = list[Run]()
+    for status_only, group in groupby(changes, key=lambda change: change["statusOnly"]):
+        if not status_only:
+            runs += [Run(heading=heading_of(change), folded=False, changes=[change]) for change in group]
+            continue
+        updates = list(group)
+        users = some(dict.fromkeys(map(_user_of, updates)))
+        heading = f"{counted(len(updates), 'status update')} by {users}"
+        if any(update["afterGap"] for update in updates):
+            heading += ", and more that are forgotten"
+        runs.append(Run(heading=heading, folded=True, changes=updates))
+    return runs
 
 
-def _depth(line: str) -> int:
-    """A list's items are as far left as its key, but belong to it."""
-    content = line.lstrip(" ")
-    return len(line) - len(content) + content.startswith("- ")
+def heading_of(change: Change) -> str:
+    return f"{change['action']} by {_user_of(change)}"
 
 
-def _lines(obj: Object | None) -> list[str]:
+def _user_of(change: Change) -> str:
+    return change["user"] or "an unknown user"
+
+
+async def _ask(client: Client, resource: Resource[Any], namespace: str, name: str) -> Object:
+    try:
+        answer: Object = await client.request("GET", resource.path(namespace, name), query={"view": "history"})
+    except NotFound as error:
+        where = f" in the namespace {namespace}" if resource.namespaced else ""
+        raise NotFound(f"{error.message}{where}, and no recent change of it is remembered") from None
+    return answer
+
+
+def _steps(answer: Object) -> Iterator[tuple[Object, Object, Object]]:
+    """Each change, with the object before and after it."""
+    old = answer["before"] and answer["before"]["object"]
+    for change in answer["changes"]:
+        yield change, _without_noise(change.get("previous", old)), _without_noise(change["object"])
+        old = change["object"]
+
+
+def _described(change: Object, old: Object, new: Object) -> Change:
+    blank = {"status": None}
+    return {
+        "time": change["time"],
+        "user": change["user"],
+        "action": _VERBS[change["type"]],
+        "resourceVersion": change["resourceVersion"],
+        "diff": diff(old, new),
+        "statusOnly": old != new and old | blank == new | blank,
+        "afterGap": "previous" in change,
+    }
+
+
+def _without_noise(obj: Object | None) -> Object:
     if not obj:
-        return []
+        return {}
     metadata = {key: value for key, value in obj["metadata"].items() if key not in _NOISE}
     annotations = {
         key: value for key, value in metadata.pop("annotations", {}).items() if key != _LAST_APPLIED
     }
     metadata |= {"annotations": annotations} if annotations else {}
-    return yaml_codec.dump(obj | {"metadata": metadata}).rstrip("\n").split("\n")
+    return obj | {"metadata": metadata}
 
 
 def _without_history(obj: Object) -> str:

@@ -1,27 +1,38 @@
 """Reading a cluster for one question, where a part that the caller may not see is noted and left out."""
 
+import asyncio
+import contextlib
 from collections.abc import Awaitable
 from typing import Any, TypeVar
 
-from kubekit.api.core_v1 import Event
+from kubekit.api.core_v1 import Event, Pod
 from kubekit.api.resource import Resource
-from kubekit.api.resources import EVENTS
+from kubekit.api.resources import EVENTS, PODS
 from kubekit.apimachinery.errors import ApiError, Forbidden, NotFound
 from kubekit.apimachinery.objects import AnyObject, Object
 from kubekit.apimachinery.times import parse_time
-from kubekit.client.discovery import Discovery, discover
+from kubekit.client.discovery import METADATA_ONLY, Discovery, discover
+from kubekit.client.http import Query
 from kubekit.client.rest import Client
+from kubeling.inside.sockets import Socket, sockets_of
 
 T = TypeVar("T")
 Kind = TypeVar("Kind", bound=AnyObject)
+# For what needs a kubelet, which may be the very thing that is broken.
+_NODE_PATIENCE_SECONDS = 3
 
 
 class Reader:
+    """It remembers what it has read, so make a new one for each question."""
+
     def __init__(self, client: Client) -> None:
         self.client = client
+        self.may_exec = True
         self.unseen: list[str] = []
         self._discovery: Discovery | None = None
         self._lists: dict[object, list[Any] | None] = {}
+        self._found: dict[object, Any] = {}
+        self._sockets: dict[str, list[Socket] | None] = {}
 
     async def discovery(self) -> Discovery:
         self._discovery = self._discovery or await discover(self.client)
@@ -34,7 +45,46 @@ class Reader:
         raise NotFound(f"the cluster has no kind named {name!r}; `kubectl api-resources` lists them")
 
     async def find(self, resource: Resource[Kind], namespace: str, name: str) -> Kind | None:
-        return await self._if_allowed(resource, self.client.find(resource, namespace, name))
+        """None if there is none, or if the caller may not look: `may_see` tells which."""
+        key = resource, namespace, name
+        if name and key not in self._found:
+            self._found[key] = await self._if_allowed(resource, self.client.find(resource, namespace, name))
+        return self._found.get(key)
+
+    def may_see(self, resource: Resource[Any]) -> bool:
+        """As far as has been tried."""
+        return resource.qualified_name not in self.unseen
+
+    async def names(self, resource: Resource[Any], namespace: str, fields: str = "") -> list[tuple[str, str]]:
+        """Namespaces and names, for a suggestion. An answer lacks nothing without them, so a refusal is not noted."""
+        with contextlib.suppress(ApiError):
+            listed = await self.client.list(resource, namespace, fields=fields, accept=METADATA_ONLY)
+            return [(namespace_of(each), each["metadata"]["name"]) for each in listed.items]
+        return []
+
+    async def last_lines(self, pod: Pod, container: str, previous: bool, count: int) -> list[str] | None:
+        """Of a container's log. None if it cannot be read."""
+        path = PODS.path(namespace_of(pod), pod["metadata"]["name"], "log")
+        query: Query = {"container": container, "tailLines": count, "limitBytes": 2**16}
+        query = {**query, "previous": "true" if previous else None}
+        try:
+            async with (
+                asyncio.timeout(_NODE_PATIENCE_SECONDS),
+                self.client.stream("GET", path, query=query, accept="*/*") as response,
+            ):
+                return (await response.aread()).decode(errors="replace").splitlines()
+        except Forbidden:
+            self._note_unseen("pods/log")
+        except (ApiError, TimeoutError):
+            pass
+        return None
+
+    async def sockets(self, pod: Pod) -> list[Socket] | None:
+        """What listens in a pod. None if that cannot be found out."""
+        uid = pod["metadata"]["uid"]
+        if self.may_exec and uid not in self._sockets:
+            self._sockets[uid] = await sockets_of(self.client, pod, _NODE_PATIENCE_SECONDS)
+        return self._sockets.get(uid)
 
     async def select(
         self, resource: Resource[Kind], namespace: str = "", labels: str = "", fields: str = ""
@@ -57,8 +107,11 @@ class Reader:
 
     async def events(self, obj: AnyObject) -> list[Event]:
         """Oldest first."""
-        fields = f"involvedObject.uid={obj['metadata'].get('uid', '')}"
-        events = await self.select(EVENTS, namespace_of(obj), fields=fields) or ()
+        uid = obj["metadata"].get("uid", "")
+        if (of_namespace := self._lists.get((EVENTS, namespace_of(obj), "", ""))) is not None:
+            events = [event for event in of_namespace if event["involvedObject"].get("uid") == uid]
+        else:
+            events = await self.select(EVENTS, namespace_of(obj), fields=f"involvedObject.uid={uid}") or []
         return sorted(events, key=lambda event: (last_seen(event), first_seen(event)))
 
     async def warning(self, obj: AnyObject, *reasons: str) -> Event | None:
@@ -81,11 +134,14 @@ class Reader:
         try:
             return await request
         except Forbidden:
-            if resource.qualified_name not in self.unseen:
-                self.unseen.append(resource.qualified_name)
+            self._note_unseen(resource.qualified_name)
         except NotFound:  # this cluster does not serve the kind
             pass
         return None
+
+    def _note_unseen(self, name: str) -> None:
+        if name not in self.unseen:
+            self.unseen.append(name)
 
 
 def namespace_of(obj: AnyObject) -> str:

@@ -20,7 +20,7 @@ from kubekit.apimachinery.backoff import Backoff
 from kubekit.apimachinery.errors import Expired, StatusError, Timeout
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.tasks import run_all
-from kubekit.apiserver.storage.collection import Collection
+from kubekit.apiserver.storage.collection import Collection, WorthKeeping
 from kubekit.apiserver.storage.entry import Entry, Key
 from kubekit.apiserver.storage.store import Store
 
@@ -40,8 +40,9 @@ class CacheBehind(Timeout):
 
 
 class Cache:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, worth_keeping: WorthKeeping | None = None) -> None:
         self.store = store
+        self._worth_keeping = worth_keeping
         self.version = 0
         self._loaded_version = 0
         # Our newest write that was answered before the cache had it.
@@ -54,7 +55,7 @@ class Cache:
 
     def collection(self, name: str) -> Collection:
         if name not in self._collections:
-            self._collections[name] = Collection(self._loaded_version)
+            self._collections[name] = Collection(self._loaded_version, self._worth_keeping)
         return self._collections[name]
 
     async def load(self) -> None:

@@ -21,6 +21,9 @@ log = get_logger(__name__)
 
 HISTORY_EVENTS = 10_000
 HISTORY_BYTES = 16 * 2**20
+# Besides those, for the changes that are worth keeping when no watch needs them any more.
+KEPT_EVENTS = 1_000
+KEPT_BYTES = 8 * 2**20
 WATCHER_BACKLOG_BYTES = 32 * 2**20
 # A watcher that pins one of these fields costs nothing for other objects' events.
 _INDEXED_FIELDS = ("metadata.name", "spec.nodeName")
@@ -55,6 +58,9 @@ class Transition(NamedTuple):
     new: Entry | None
     time: float  # when this server heard of it
     deleter: str = ""
+
+
+WorthKeeping = Callable[[Transition], bool]
 
 
 class Watcher:
@@ -98,10 +104,13 @@ _Watchers = dict[Watcher, None]
 
 
 class Collection:
-    def __init__(self, oldest_version: int) -> None:
+    def __init__(self, oldest_version: int, worth_keeping: WorthKeeping | None = None) -> None:
         self._entries: dict[str, dict[str, Entry]] = {}
         self._history: deque[Transition] = deque()
         self._history_bytes = 0
+        self._worth_keeping = worth_keeping
+        self._kept: deque[Transition] = deque()
+        self._kept_bytes = 0
         # A watch can start from this version or any later one.
         self._oldest_version = oldest_version
         self._watchers: dict[str, dict[str, _Watchers]] = {}  # by pinned field, then its value
@@ -197,12 +206,13 @@ class Collection:
         self._history.append(transition)
         self._history_bytes += _size(transition)
         while len(self._history) > HISTORY_EVENTS or self._history_bytes > HISTORY_BYTES:
-            self._forget_oldest()
+            self._keep(self._forget_oldest())
         self._deliver(transition, self._interested(transition))
 
     def changes_of(self, key: Key) -> list[Transition]:
-        """Those that are still remembered, oldest first."""
-        return [each for each in self._history if (entry := each.new or each.old) and entry.key == key]
+        """Those that are still remembered, oldest first. Among the older ones there may be gaps."""
+        remembered = itertools.chain(self._kept, self._history)
+        return [each for each in remembered if (entry := each.new or each.old) and entry.key == key]
 
     def name_deleter(self, version: int, user: str) -> None:
         for back, transition in enumerate(reversed(self._history), 1):
@@ -214,12 +224,16 @@ class Collection:
     def forget_history(self, before: float) -> None:
         while self._history and self._history[0].time < before:
             self._forget_oldest()
+        while self._kept and self._kept[0].time < before:
+            self._kept_bytes -= _size_of_both(self._kept.popleft())
 
     def reload(self, version: int, entries: Mapping[Key, Entry]) -> None:
         """Jumps to a state. The events in between are unknown, so every watch ends."""
         self.close_watchers()
         self._history.clear()
         self._history_bytes = 0
+        self._kept.clear()
+        self._kept_bytes = 0
         self._oldest_version = version
         for gone in [entry.key for entry in self._all() if entry.key not in entries]:
             self._replace(gone, None)
@@ -228,10 +242,19 @@ class Collection:
             if not known or known.version != entry.version:
                 self._replace(key, entry)
 
-    def _forget_oldest(self) -> None:
+    def _forget_oldest(self) -> Transition:
         forgotten = self._history.popleft()
         self._history_bytes -= _size(forgotten)
         self._oldest_version = forgotten.version
+        return forgotten
+
+    def _keep(self, transition: Transition) -> None:
+        if not self._worth_keeping or not self._worth_keeping(transition):
+            return
+        self._kept.append(transition)
+        self._kept_bytes += _size_of_both(transition)
+        while len(self._kept) > KEPT_EVENTS or self._kept_bytes > KEPT_BYTES:
+            self._kept_bytes -= _size_of_both(self._kept.popleft())
 
     def _all(self) -> Iterator[Entry]:
         return (entry for entries in self._entries.values() for entry in entries.values())
@@ -312,6 +335,10 @@ def _pin_of(wanted: Filter) -> tuple[str, str]:
 def _size(transition: Transition) -> int:
     entry = transition.new or transition.old
     return len(entry.data) if entry else 0
+
+
+def _size_of_both(transition: Transition) -> int:
+    return sum(len(entry.data) for entry in (transition.old, transition.new) if entry)
 
 
 def _tell(listener: Listener, key: Key, old: Entry | None, new: Entry | None) -> None:
