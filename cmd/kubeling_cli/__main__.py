@@ -16,6 +16,7 @@ _SUBCOMMANDS = {
     "compose": "compose:compose",
     "doctor": "inspection:doctor",
     "down": "lifecycle:down",
+    "exercise": "exercise:exercise",
     "history": "inside:history_command",
     "image": "images:image",
     "logs": "inspection:logs",
@@ -26,7 +27,7 @@ _SUBCOMMANDS = {
     "stop": "lifecycle:stop",
     "ui": "ui:ui",
     "up": "lifecycle:up",
-    "why": "inside:why_command",
+    "why": "why:why_command",
 }
 
 

@@ -27,6 +27,7 @@ from kubeling.lab.folder.layout import LabFolder, default_directory
 
 T = TypeVar("T")
 Command = TypeVar("Command", bound=Callable[..., Any])
+ONE_OBJECT = "name one object as KIND/NAME, such as pod/web or deployment/web"
 _COMPLETION_SECONDS = 2
 _ATTEMPTS = 3
 _COMMON_KINDS = ("pod", "deployment", "service", "node", "namespace", "job", "statefulset", "daemonset")
@@ -131,23 +132,25 @@ def cluster_options(command: Command) -> Command:
     return command
 
 
-def object_argument(command: Command) -> Command:
+def object_argument(required: bool = True) -> Callable[[Command], Command]:
+    """KIND/NAME or KIND NAME. Unless it is required, a kind alone or nothing will do."""
+
     def split(context: click.Context, _parameter: click.Parameter, words: tuple[str, ...]) -> list[str]:
         parts = [part for word in words for part in word.split("/")]
         if context.resilient_parsing:  # the shell is completing them
             return parts
-        if len(parts) != 2 or not all(parts):
-            raise click.UsageError("name one object as KIND/NAME, such as pod/web or deployment/web")
+        if len(parts) > 2 or (required and len(parts) < 2) or not all(parts):
+            raise click.UsageError(ONE_OBJECT)
         try:
-            parts[1].encode()
+            "".join(parts[1:]).encode()
         except UnicodeEncodeError:
             raise click.UsageError(f"the name {printable(parts[1])} is not UTF-8") from None
         return parts
 
-    argument = click.argument(
-        "subject", metavar="KIND/NAME", nargs=-1, callback=split, shell_complete=_complete_object
+    metavar = "KIND/NAME" if required else "[KIND[/NAME]]"
+    return click.argument(
+        "subject", metavar=metavar, nargs=-1, callback=split, shell_complete=_complete_object
     )
-    return argument(command)
 
 
 def _check_namespace(_context: click.Context, _parameter: click.Parameter, name: str) -> str:

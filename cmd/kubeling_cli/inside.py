@@ -1,46 +1,33 @@
-"""`kubeling why` and `history`, and the shell's completion."""
+"""`kubeling history`, and the shell's completion."""
 
 from __future__ import annotations
 
 import json
 from pathlib import Path
-from typing import Any
 
 import click
 from click.shell_completion import shell_complete
 
-from kubeling.inside.history import History, history
+from kubeling.inside.history import History, heading_of, history, runs_of
 from kubeling.inside.reader import Reader
-from kubeling.inside.why.answer import lines_of, why
 from kubeling_cli.cluster import Cluster, cluster_options, object_argument, printable
 
 _DIFF_COLOURS = {"+": "green", "-": "red"}
 
 
-@click.command("why")
-@cluster_options
-@object_argument
-def why_command(
-    subject: list[str], directory: Path | None, kubeconfig: Path | None, namespace: str, output: str
-) -> None:
-    """Say why an object is in its state, or how a healthy pod got there."""
-    cluster = Cluster.chosen(directory, kubeconfig)
-    (kind, name) = subject
-
-    async def ask(reader: Reader) -> dict[str, Any]:
-        return await why(reader, await reader.resource(kind), namespace or cluster.namespace, name)
-
-    answer = cluster.run(ask)
-    click.echo(
-        json.dumps(answer, indent=2) if output == "json" else "\n".join(map(printable, lines_of(answer)))
-    )
-
-
 @click.command("history")
 @cluster_options
-@object_argument
+@click.option(
+    "--status", "unfold", is_flag=True, help="Show each status update, in place of one line for a run."
+)
+@object_argument()
 def history_command(
-    subject: list[str], directory: Path | None, kubeconfig: Path | None, namespace: str, output: str
+    subject: list[str],
+    directory: Path | None,
+    kubeconfig: Path | None,
+    namespace: str,
+    output: str,
+    unfold: bool,
 ) -> None:
     """Show an object's recent changes, with when and by whom. It may have been deleted."""
     cluster = Cluster.chosen(directory, kubeconfig)
@@ -55,11 +42,17 @@ def history_command(
         return
     if answer["note"]:
         click.echo(printable(answer["note"]))
-    for change in answer["changes"]:
-        heading = f"{change['time'][:23]}Z  {change['action']} by {change['user'] or 'an unknown user'}"
-        click.secho(printable(heading), bold=True)
-        for line in change["diff"]:
-            click.secho(f"  {printable(line)}", fg=_DIFF_COLOURS.get(line[0]))
+    for run in runs_of(answer["changes"]):
+        if run["folded"] and not unfold:
+            click.secho(
+                printable(f"{run['changes'][-1]['time'][:23]}Z  {run['heading']} (--status shows them)"),
+                dim=True,
+            )
+            continue
+        for change in run["changes"]:
+            click.secho(printable(f"{change['time'][:23]}Z  {heading_of(change)}"), bold=True)
+            for line in change["diff"]:
+                click.secho(f"  {printable(line)}", fg=_DIFF_COLOURS.get(line[0]))
 
 
 @click.command()

@@ -88,7 +88,9 @@ def _user_of(change: Change) -> str:
 
 async def _ask(client: Client, resource: Resource[Any], namespace: str, name: str) -> Object:
     try:
-        answer: Object = await client.request("GET", resource.path(namespace, name), query={"view": "history"})
+        answer: Object = await client.request(
+            "GET", resource.path(namespace, name), query={"view": "history"}
+        )
     except NotFound as error:
         where = f" in the namespace {namespace}" if resource.namespaced else ""
         raise NotFound(f"{error.message}{where}, and no recent change of it is remembered") from None

@@ -55,12 +55,19 @@ class Reader:
         """As far as has been tried."""
         return resource.qualified_name not in self.unseen
 
-    async def names(self, resource: Resource[Any], namespace: str, fields: str = "") -> list[tuple[str, str]]:
+    async def names(
+        self, resource: Resource[Any], namespace: str, fields: str = "", labels: str = ""
+    ) -> list[tuple[str, str]]:
         """Namespaces and names, for a suggestion. An answer lacks nothing without them, so a refusal is not noted."""
-        with contextlib.suppress(ApiError):
-            listed = await self.client.list(resource, namespace, fields=fields, accept=METADATA_ONLY)
-            return [(namespace_of(each), each["metadata"]["name"]) for each in listed.items]
-        return []
+        key = resource, namespace, labels, fields, "names"
+        if key not in self._lists:
+            self._lists[key] = []
+            with contextlib.suppress(ApiError):
+                listed = await self.client.list(
+                    resource, namespace, fields=fields, labels=labels, accept=METADATA_ONLY
+                )
+                self._lists[key] = [(namespace_of(each), each["metadata"]["name"]) for each in listed.items]
+        return self._lists[key] or []
 
     async def last_lines(self, pod: Pod, container: str, previous: bool, count: int) -> list[str] | None:
         """Of a container's log. None if it cannot be read."""

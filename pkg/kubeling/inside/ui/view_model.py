@@ -15,9 +15,9 @@ from kubekit.component_helpers.hollow import is_hollow
 from kubekit.component_helpers.pod_resources import pod_requests
 from kubekit.component_helpers.pods import is_finished
 from kubeling.inside.reader import component_of, first_seen, last_seen, namespace_of
+from kubeling.inside.why.endpoints import endpoints_of, is_serving
 from kubeling.inside.why.findings import counted
 from kubeling.inside.why.pods import state_of
-from kubeling.inside.why.services import endpoints_of, is_serving
 
 TIMELINE_LENGTH = 200
 _MOST_UNSENT = 100_000

@@ -26,7 +26,18 @@ from kubeling.inside.why.references import missing
 from kubeling.inside.why.roles import VERBS
 
 _ACCOUNTS = "system:serviceaccount:"
-_SUBRESOURCES = ("attach", "binding", "eviction", "exec", "log", "portforward", "proxy", "scale", "status", "token")
+_SUBRESOURCES = (
+    "attach",
+    "binding",
+    "eviction",
+    "exec",
+    "log",
+    "portforward",
+    "proxy",
+    "scale",
+    "status",
+    "token",
+)
 _MOST_NEAR = 3
 # A binding that is further than this from allowing the request was not meant for it.
 _FURTHEST = 4
@@ -64,7 +75,9 @@ async def why_can(
         causes = [note(f"{_described(binding)} allows it.") for binding, misses in ranked if not misses]
         if "system:masters" in question.groups:
             causes.append(note("The group system:masters may do everything, and needs no binding."))
-        causes = causes or [note(status.get("reason") or "No binding allows it, but another authorizer does.")]
+        causes = causes or [
+            note(status.get("reason") or "No binding allows it, but another authorizer does.")
+        ]
         return Finding(f"{question.user} may {action}.", causes, healthy=True)
     finding = Finding(f"{question.user} may not {action}.", await _slips_in(reader, question))
     near = [(binding, misses) for binding, misses in ranked if 0 < _distance(misses) <= _FURTHEST]
@@ -133,7 +146,9 @@ async def _slips_in(reader: Reader, question: Question) -> list[Finding]:
         findings += await missing(reader, SERVICE_ACCOUNTS, namespace, name, "the name after --as")
     elif (question.namespace, question.user) in await reader.names(SERVICE_ACCOUNTS, question.namespace):
         fix = f"For that, ask with --as {account_user(question.namespace, question.user)}."
-        findings.append(Finding(f"{question.user} is a user, and not the ServiceAccount of that name.", fix=fix))
+        findings.append(
+            Finding(f"{question.user} is a user, and not the ServiceAccount of that name.", fix=fix)
+        )
     return findings
 
 
@@ -152,14 +167,21 @@ async def _ranked_bindings(reader: Reader, question: Question) -> list[tuple[Rol
         named = binding["roleRef"]
         roles = ROLES if named["kind"] == "Role" else CLUSTER_ROLES
         if role := await reader.find(roles, namespace_of(binding), named["name"]):
-            of_rules = [list(_misses_of_rule(rule, role, number, question)) for number, rule in enumerate(role.get("rules") or ())]
-            misses += min(of_rules, key=_distance, default=[_Miss(3, "Its role has no rules.", _new_grant(question))])
+            of_rules = [
+                list(_misses_of_rule(rule, role, number, question))
+                for number, rule in enumerate(role.get("rules") or ())
+            ]
+            misses += min(
+                of_rules, key=_distance, default=[_Miss(3, "Its role has no rules.", _new_grant(question))]
+            )
         elif absent := await missing(reader, roles, namespace_of(binding), named["name"], "roleRef.name"):
             misses.append(_Miss(1, absent[0].text, absent[0].fix))
         else:
             continue
         # Everyone has the default bindings, which were not written for this request.
-        if not misses or not binding["metadata"]["name"].startswith(("system:", "kubeling:", "cluster-admin")):
+        if not misses or not binding["metadata"]["name"].startswith(
+            ("system:", "kubeling:", "cluster-admin")
+        ):
             ranked.append((binding, misses))
     return sorted(ranked, key=lambda pair: _distance(pair[1]))
 
@@ -205,17 +227,25 @@ def _misses_of_rule(rule: PolicyRule, role: AnyObject, number: int, question: Qu
         yield miss(1, "verbs", verbs, question.verb)
     if question.url:
         urls = rule.get("nonResourceURLs", [])
-        if not any(url == question.url or (url.endswith("*") and question.url.startswith(url[:-1])) for url in urls):
+        if not any(
+            url == question.url or (url.endswith("*") and question.url.startswith(url[:-1])) for url in urls
+        ):
             yield miss(3, "nonResourceURLs", urls, question.url)
         return
     resources = rule.get("resources", [])
     subresource = question.resource.partition("/")[2]
     if not _lists(resources, question.resource) and not (subresource and f"*/{subresource}" in resources):
-        yield miss(1 if closest(question.resource, resources) else 3, "resources", resources, question.resource)
+        yield miss(
+            1 if closest(question.resource, resources) else 3, "resources", resources, question.resource
+        )
     if not _lists(rule.get("apiGroups", []), question.group):
         yield miss(1, "apiGroups", rule.get("apiGroups", []), question.group)
     if (names := rule.get("resourceNames")) and question.name not in names:
-        yield _Miss(1, f"The rule is only for the names {some(names)}.", f"Change rules[{number}].resourceNames with {_edit(role)}.")
+        yield _Miss(
+            1,
+            f"The rule is only for the names {some(names)}.",
+            f"Change rules[{number}].resourceNames with {_edit(role)}.",
+        )
 
 
 def _lists(values: Sequence[str], value: str) -> bool:
@@ -239,7 +269,9 @@ def _new_grant(question: Question) -> str:
     """Two commands that grant just what was asked."""
     kind = "role" if question.namespace else "clusterrole"
     plural, slash, subresource = question.resource.partition("/")
-    name = "-".join([question.verb, *(question.url or question.resource).strip("/").split("/")]).replace("*", "all")
+    name = "-".join([question.verb, *(question.url or question.resource).strip("/").split("/")]).replace(
+        "*", "all"
+    )
     target = [f"--resource={plural}{f'.{question.group}' if question.group else ''}{slash}{subresource}"]
     target += [f"--resource-name={question.name}"] if question.name else []
     target = [f"--non-resource-url={question.url}"] if question.url else target

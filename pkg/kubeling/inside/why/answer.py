@@ -1,25 +1,32 @@
 """The way in: chooses the explanation by the object's kind."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import asdict
 from typing import Any
 
 from kubekit.api.resource import Resource
 from kubekit.apimachinery.errors import NotFound
-from kubekit.apimachinery.objects import Object, dig, is_terminating
-from kubeling.inside.reader import Reader, title_of
-from kubeling.inside.why import workloads
+from kubekit.apimachinery.objects import Object, is_terminating
+from kubeling.inside.reader import Reader, namespace_of, title_of
+from kubeling.inside.why import drains, roles, routes, storage, workloads
+from kubeling.inside.why.autoscalers import why_autoscaler
 from kubeling.inside.why.deletion import finalizers_of, why_namespace
-from kubeling.inside.why.findings import Finding, told
-from kubeling.inside.why.pods import why_node, why_pod
+from kubeling.inside.why.findings import Finding, closest, kubectl, some
+from kubeling.inside.why.other_kinds import why_any, why_quota
+from kubeling.inside.why.pods import why_pod
+from kubeling.inside.why.policies import why_policy
+from kubeling.inside.why.references import namespaces_with
 from kubeling.inside.why.services import why_service
 from kubeling.inside.why.timeline import timeline_of
 
 _EXPLAINERS: dict[str, Callable[[Reader, Any], Awaitable[Finding]]] = {
     "pods": why_pod,
-    "nodes": why_node,
+    "nodes": drains.why_node,
     "services": why_service,
     "namespaces": why_namespace,
+    "resourcequotas": why_quota,
+    "persistentvolumeclaims": storage.why_claim,
+    "persistentvolumes": storage.why_volume,
     "replicationcontrollers": workloads.why_replicas,
     "replicasets.apps": workloads.why_replicas,
     "statefulsets.apps": workloads.why_replicas,
@@ -27,42 +34,69 @@ _EXPLAINERS: dict[str, Callable[[Reader, Any], Awaitable[Finding]]] = {
     "daemonsets.apps": workloads.why_daemon_set,
     "jobs.batch": workloads.why_job,
     "cronjobs.batch": workloads.why_cron_job,
+    "horizontalpodautoscalers.autoscaling": why_autoscaler,
+    "poddisruptionbudgets.policy": drains.why_budget,
+    "networkpolicies.networking.k8s.io": why_policy,
+    "ingresses.networking.k8s.io": routes.why_ingress,
+    "gateways.gateway.networking.k8s.io": routes.why_gateway,
+    "httproutes.gateway.networking.k8s.io": routes.why_route,
+    "grpcroutes.gateway.networking.k8s.io": routes.why_route,
+    "roles.rbac.authorization.k8s.io": roles.why_role,
+    "clusterroles.rbac.authorization.k8s.io": roles.why_role,
+    "rolebindings.rbac.authorization.k8s.io": roles.why_binding,
+    "clusterrolebindings.rbac.authorization.k8s.io": roles.why_binding,
 }
-_GOOD_CONDITIONS = ("Ready", "Available", "Established", "AbleToScale", "ScalingActive", "DisruptionAllowed")
 
 
 async def why(reader: Reader, resource: Resource[Any], namespace: str, name: str) -> Object:
     """The answer of `kubeling why -o json`."""
+    obj = await fetch(reader, resource, namespace, name)
+    finding = await explain(reader, resource, obj)
+    timed = resource.qualified_name == "pods" and finding.healthy
+    timeline = await timeline_of(reader, obj) if timed else []
+    return answer_of(reader, title_of(obj), finding) | {"timeline": timeline}
+
+
+async def fetch(reader: Reader, resource: Resource[Any], namespace: str, name: str) -> Any:
+    """Raises NotFound, which says what may have been meant."""
     try:
-        obj = await reader.client.get(resource, namespace, name)
+        return await reader.client.get(resource, namespace, name)
     except NotFound as error:
-        where = f" in the namespace {namespace}" if resource.namespaced else ""
-        raise NotFound(f"{error.message}{where}; if it was deleted, its history may say by whom") from None
-    finding = await _EXPLAINERS.get(resource.qualified_name, _why_any)(reader, obj)
+        message = error.message + (f" in the namespace {namespace}" if resource.namespaced else "")
+    names = [each for _, each in await reader.names(resource, namespace)]
+    if elsewhere := await namespaces_with(reader, resource, name):
+        raise NotFound(f"{message}; there is one in {some(elsewhere)}, which -n chooses")
+    if meant := some(each for each in names if each.startswith(f"{name}-")) or closest(name, names):
+        raise NotFound(f"{message}; did you mean {meant}?")
+    raise NotFound(f"{message}; if it was deleted, its history may say by whom")
+
+
+async def explain(reader: Reader, resource: Resource[Any], obj: Object) -> Finding:
+    finding = await _EXPLAINERS.get(resource.qualified_name, why_any)(reader, obj)
     if is_terminating(obj):
         if resource.qualified_name not in ("pods", "namespaces"):
             finding = Finding(f"{title_of(obj)} is being deleted.", finding.causes)
         finding.causes += await finalizers_of(reader, obj)
-    timed = resource.qualified_name == "pods" and finding.healthy
+    if not finding.healthy and not _has_fix(finding):
+        describe = kubectl(namespace_of(obj), "describe", title_of(obj))
+        finding.fix = f"No cause is known, and it may only need a moment. Ask again, or see {describe}."
+    return finding
+
+
+def answer_of(reader: Reader, subject: str, finding: Finding) -> Object:
     return {
-        "object": title_of(obj),
+        "object": subject,
         "healthy": finding.healthy,
         "summary": finding.text,
         "causes": [asdict(cause) for cause in finding.causes],
-        "timeline": await timeline_of(reader, obj) if timed else [],
+        "fix": finding.fix,
+        "timeline": [],
         "unseen": reader.unseen,
     }
 
 
 def lines_of(answer: Object) -> list[str]:
-    def nested(causes: list[Object], indent: str) -> list[str]:
-        return [
-            line
-            for each in causes
-            for line in (indent + each["text"], *nested(each["causes"], indent + "  "))
-        ]
-
-    lines = [answer["summary"], *nested(answer["causes"], "  ")]
+    lines = list(_nested(answer | {"text": answer["summary"]}, ""))
     for step in answer["timeline"]:
         took = f"{'+' if step['exact'] else '~'}{step['milliseconds']} ms"
         lines.append(f"  {took:>10}  {step['program']:<23}  {step['text']}")
@@ -71,17 +105,13 @@ def lines_of(answer: Object) -> list[str]:
     return lines
 
 
-async def _why_any(reader: Reader, obj: Object) -> Finding:
-    """Any other kind has only the conventions: a phase, conditions and events. Its status may have any shape."""
-    conditions = dig(obj, "status", "conditions")
-    phase = dig(obj, "status", "phase")
-    causes = [
-        Finding(f"{each['type']} is {each.get('status')}.", told(each))
-        for each in (conditions if isinstance(conditions, list) else ())
-        if dig(each, "type") in _GOOD_CONDITIONS and each.get("status") != "True"
-    ]
-    healthy = not causes and phase not in ("Pending", "Failed", "Lost")
-    events = await reader.events(obj)
-    causes += told(await reader.warning(obj) or (events[-1] if events and not healthy else None))
-    state = f"is {phase}" if phase else "reports no trouble" if healthy else "is in trouble"
-    return Finding(f"{title_of(obj)} {state}.", causes, healthy)
+def _nested(finding: Object, indent: str) -> Iterator[str]:
+    yield indent + finding["text"]
+    for cause in finding["causes"]:
+        yield from _nested(cause, indent + "  ")
+    if finding["fix"]:
+        yield f"{indent}  Fix: {finding['fix']}"
+
+
+def _has_fix(finding: Finding) -> bool:
+    return bool(finding.fix) or any(map(_has_fix, finding.causes))

@@ -8,14 +8,20 @@ from kubeling.inside.reader import Reader, namespace_of, title_of
 from kubeling.inside.why.findings import Finding, instead, kubectl, note, told, verdict
 from kubeling.inside.why.references import missing_of_kind, resource_of
 
-_METRICS_APIS = {"Resource": "metrics.k8s.io", "ContainerResource": "metrics.k8s.io", "External": "external.metrics.k8s.io"}
+_METRICS_APIS = {
+    "Resource": "metrics.k8s.io",
+    "ContainerResource": "metrics.k8s.io",
+    "External": "external.metrics.k8s.io",
+}
 
 
 async def why_autoscaler(reader: Reader, scaler: HorizontalPodAutoscaler) -> Finding:
     namespace = namespace_of(scaler)
     named = scaler["spec"]["scaleTargetRef"]
     group = named.get("apiVersion", "").rpartition("/")[0]
-    causes = await missing_of_kind(reader, group, named["kind"], namespace, named["name"], "spec.scaleTargetRef")
+    causes = await missing_of_kind(
+        reader, group, named["kind"], namespace, named["name"], "spec.scaleTargetRef"
+    )
     resource = await resource_of(reader, group, named["kind"])
     if resource and (target := await reader.find(resource, namespace, named["name"])):
         causes += _trouble_of_target(scaler, target)
@@ -56,7 +62,14 @@ def _trouble_of_target(scaler: HorizontalPodAutoscaler, target: Object) -> list[
             stated = {**resources.get("limits", {}), **resources.get("requests", {})}
             if only in (None, container["name"]) and source["name"] not in stated:
                 amount = "100m" if source["name"] == "cpu" else "64Mi"
-                words = "set", "resources", title, "-c", container["name"], f"--requests={source['name']}={amount}"
+                words = (
+                    "set",
+                    "resources",
+                    title,
+                    "-c",
+                    container["name"],
+                    f"--requests={source['name']}={amount}",
+                )
                 text = (
                     f"Its target is a percentage of the pods' {source['name']} request, but container"
                     f" {container['name']} of {title} requests no {source['name']}."
@@ -76,6 +89,8 @@ async def _trouble_of_metrics(reader: Reader, scaler: HorizontalPodAutoscaler) -
     for metric in scaler["spec"].get("metrics", ()):
         if (group := _METRICS_APIS.get(metric["type"], "custom.metrics.k8s.io")) not in served:
             fix = f"Install a metrics server or adapter for {group}, or change spec.metrics."
-            return [Finding(f"Nothing in the cluster serves {group}, where its metrics come from.", said, fix=fix)]
+            return [
+                Finding(f"Nothing in the cluster serves {group}, where its metrics come from.", said, fix=fix)
+            ]
     fix = f"A new pod has none for about a minute, and one on a hollow node never. See {kubectl(namespace_of(scaler), 'top', 'pods')}."
     return [Finding("It has no metrics for its pods.", said, fix=fix)]

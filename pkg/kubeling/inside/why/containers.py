@@ -82,7 +82,13 @@ async def _why_container(case: _Case) -> list[Finding]:
         return [await _why_ended(case, f"is in CrashLoopBackOff after {restarts}")]
     if waiting:
         said = told(state["waiting"])
-        return [Finding(f"{case.subject} cannot start.", said, fix=_fix_of_start(case, state["waiting"].get("message", "")))]
+        return [
+            Finding(
+                f"{case.subject} cannot start.",
+                said,
+                fix=_fix_of_start(case, state["waiting"].get("message", "")),
+            )
+        ]
     if "terminated" in state:
         if state["terminated"]["exitCode"] == 0 and _is_meant_to_end(case):
             return []
@@ -113,7 +119,9 @@ async def _why_running(case: _Case) -> list[Finding]:
         failing = case.failures_of("livenessProbe", max(started, clock.now() - 2 * period))
         untried = clock.now() - started < grace and await _is_deaf_to(case, "livenessProbe")
         if failing or untried:
-            text = f"{case.subject} will be restarted, because its liveness probe ({_action_of(probe)}) fails."
+            text = (
+                f"{case.subject} will be restarted, because its liveness probe ({_action_of(probe)}) fails."
+            )
             findings.append(Finding(text, await _why_probe_fails(case, "livenessProbe")))
     return findings
 
@@ -169,7 +177,9 @@ async def _log_of(case: _Case, previous: bool) -> list[Finding]:
         lines = await case.reader.last_lines(case.pod, case.spec["name"], False, _LOG_LINES)
     if not lines:
         return [] if lines is None else [note("It logged nothing.")]
-    return [Finding("The last lines of its log:", [note(f"| {line[:_LONGEST_LINE]}") for line in lines], True)]
+    return [
+        Finding("The last lines of its log:", [note(f"| {line[:_LONGEST_LINE]}") for line in lines], True)
+    ]
 
 
 async def _usual_cause(case: _Case, ended: ContainerStateTerminated, log: str) -> list[Finding]:
@@ -202,7 +212,11 @@ def _cause_in_exit(case: _Case, code: int, log: str) -> list[Finding]:
         return [Finding(text, fix=f"Write {case.path}.command as {mended}, with no args.")]
     if code == 0 and not command:
         text = "It has no command, and its image's own ends at once, as a shell with no input does."
-        return [Finding(text, fix=f'Set {case.path}.command to one that keeps running, such as ["sleep", "3600"].')]
+        return [
+            Finding(
+                text, fix=f'Set {case.path}.command to one that keeps running, such as ["sleep", "3600"].'
+            )
+        ]
     if code == 0:
         text = "Its command ends without an error, but the restartPolicy Always expects it to run for ever."
         fix = f"Keep the program in the foreground in {case.path}.command. For work that ends, use a Job."
@@ -273,7 +287,9 @@ async def _why_no_image(case: _Case, reason: str) -> Finding:
     elif meant := closest(image, (name for name in present if "sha256:" not in name)):
         fix = f"Correct {case.path}.image. Did you mean {meant}, which its node has?"
     else:
-        fix = f"Correct {case.path}.image. In a lab with no registry, add the image with `kubeling image load`."
+        fix = (
+            f"Correct {case.path}.image. In a lab with no registry, add the image with `kubeling image load`."
+        )
     return Finding(f"{case.subject} cannot get its image {image} ({reason}).", causes, fix=fix)
 
 

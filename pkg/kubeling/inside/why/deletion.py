@@ -12,7 +12,7 @@ from kubekit.apimachinery.errors import ApiError
 from kubekit.apimachinery.objects import AnyObject, Object, is_terminating
 from kubekit.apimachinery.tasks import gather_all
 from kubeling.inside.reader import Reader, namespace_of, title_of
-from kubeling.inside.why.findings import MOST_NAMED, Finding, some, told
+from kubeling.inside.why.findings import MOST_NAMED, Finding, kubectl, some, told
 from kubeling.inside.why.pods import why_pod
 
 
@@ -20,6 +20,11 @@ async def finalizers_of(reader: Reader, obj: AnyObject) -> list[Finding]:
     findings = []
     for finalizer in obj["metadata"].get("finalizers", ()):
         text = f"It waits for the finalizer {finalizer} to be removed."
+        patch = '{"metadata":{"finalizers":null}}'
+        remove = kubectl(namespace_of(obj), "patch", title_of(obj), "--type=merge", "-p", patch)
+        fix = f"Start the controller that owns it. If that is gone for good, skip its clean-up with {remove}."
+        if finalizer == "kubernetes.io/pv-protection":
+            fix = "Delete the claim that is bound to it."
         if finalizer == "kubernetes.io/pvc-protection":
             users = [
                 pod["metadata"]["name"]
@@ -27,8 +32,10 @@ async def finalizers_of(reader: Reader, obj: AnyObject) -> list[Finding]:
                 for volume in pod["spec"].get("volumes", ())
                 if volume.get("persistentVolumeClaim", {}).get("claimName") == obj["metadata"]["name"]
             ]
-            text += f" These pods use it: {some(users)}." * bool(users)
-        findings.append(Finding(text))
+            if users:
+                text += f" These pods use it: {some(users)}."
+                fix = "Delete those pods."
+        findings.append(Finding(text, fix=fix))
     return findings
 
 
@@ -61,7 +68,11 @@ async def why_namespace(reader: Reader, namespace: Namespace) -> Finding:
         causes.append(Finding(f"Also in it: {some(map(title_of, left[MOST_NAMED:]))}."))
     for condition in namespace.get("status", {}).get("conditions") or ():
         if condition["status"] == "True" and not (left and condition["type"].endswith("Remaining")):
-            causes += told(condition)
+            causes += told(
+                condition, "Mend or delete what this names, such as an APIService that does not answer."
+            )
     foreign = [name for name in namespace.get("spec", {}).get("finalizers", ()) if name != "kubernetes"]
-    causes += [Finding(f"It waits for {some(foreign)} to be removed from spec.finalizers.")] * bool(foreign)
+    if foreign:
+        text = f"It waits for {some(foreign)} to be removed from spec.finalizers."
+        causes.append(Finding(text, fix="Start the controller that owns that finalizer."))
     return Finding(f"{title} is Terminating.", causes)

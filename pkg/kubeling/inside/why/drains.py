@@ -42,7 +42,10 @@ async def why_budget(reader: Reader, budget: PodDisruptionBudget) -> Finding:
     pods = [pod for pod in everyone or () if _covers(budget, pod) and is_active(pod)]
     if everyone is not None and not pods:
         selector = Selector.from_api(budget.get("spec", {}).get("selector"))
-        return Finding(f"{title} protects no pod.", [await why_none_selected(reader, namespace, selector, "spec.selector")])
+        return Finding(
+            f"{title} protects no pod.",
+            [await why_none_selected(reader, namespace, selector, "spec.selector")],
+        )
     finding = Finding(f"{title} allows {counted(allowed, 'eviction')} now.", healthy=allowed > 0)
     for other in await reader.select(POD_DISRUPTION_BUDGETS, namespace) or ():
         if title_of(other) != title and any(_covers(other, pod) for pod in pods):

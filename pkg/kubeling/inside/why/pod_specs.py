@@ -99,4 +99,6 @@ def _of_files(source: AnyObject, place: str, mounted: list[tuple[str, str]]) -> 
         items = enumerate(named.get("items", ()))
         keys = [(item["key"], f"{place}.{key}.items[{number}].key") for number, item in items]
         # Without items each key is a file, and a subPath that is no key is mounted as an empty folder.
-        yield _Reference(resource, named.get(name_field, ""), f"{place}.{key}.{name_field}", tuple(keys or mounted))
+        yield _Reference(
+            resource, named.get(name_field, ""), f"{place}.{key}.{name_field}", tuple(keys or mounted)
+        )

@@ -1,25 +1,20 @@
-"""Why a pod is not ready, and why a node is not."""
+"""Why a pod is not ready, or will not stay so."""
 
 from collections import defaultdict
 from collections.abc import Iterable
 
-from kubekit.api.core_v1 import (
-    Container,
-    ContainerStatus,
-    Event,
-    Node,
-    Pod,
-    Probe,
-)
-from kubekit.api.resources import NODES
-from kubekit.apimachinery.objects import condition_of, has_condition, is_terminating
-from kubeling.inside.reader import Reader, title_of
-from kubeling.inside.why.findings import Finding, counted, some, told
+from kubekit.api.core_v1 import Pod
+from kubekit.api.resources import JOBS, NODES, PERSISTENT_VOLUME_CLAIMS, REPLICA_SETS
+from kubekit.apimachinery.objects import AnyObject, condition_of, controller_of, has_condition, is_terminating
+from kubeling.inside.reader import Reader, namespace_of, title_of
+from kubeling.inside.why.containers import statuses_of, why_containers
+from kubeling.inside.why.findings import Finding, kubectl, some, told
+from kubeling.inside.why.nodes import state_of_node
 from kubeling.inside.why.placement import why_unplaced
+from kubeling.inside.why.pod_specs import broken_references
+from kubeling.inside.why.storage import claims_of, why_claim
 
 _MOST_EXAMINED = 3
-_IMAGE_TROUBLE = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
-_ORDINARY_WAITS = ("ContainerCreating", "PodInitializing")
 
 
 def state_of(pod: Pod) -> str:
@@ -31,150 +26,128 @@ def state_of(pod: Pod) -> str:
         return str(status.get("reason") or status["phase"])
     if has_condition(pod, "Ready"):
         return "Ready"
-    waits = (each.get("state", {}).get("waiting", {}).get("reason") for each in _statuses(pod))
+    waits = (each.get("state", {}).get("waiting", {}).get("reason") for each in statuses_of(pod))
     return next(filter(None, waits), "NotReady" if status.get("phase") == "Running" else "Pending")
 
 
 async def why_pod(reader: Reader, pod: Pod) -> Finding:
+    path, how = await _where_to_change(reader, pod)
+    finding = await _why_pod(reader, pod, path)
+    if not finding.healthy and _names_field(finding, path):
+        finding.fix = how
+    return finding
+
+
+async def why_pods(reader: Reader, pods: Iterable[Pod]) -> list[Finding]:
+    """Of those that are in trouble. One speaks for all that are in the same state: the one that restarts most."""
+    groups: dict[str, list[Pod]] = defaultdict(list)
+    for pod in sorted(pods, key=lambda pod: -sum(each.get("restartCount", 0) for each in statuses_of(pod))):
+        if (state := state_of(pod)) != "Succeeded":
+            groups[state].append(pod)
+    findings = []
+    worst_first = sorted(groups, key=lambda state: (state == "Terminating", state == "Ready"))
+    for state in worst_first[:_MOST_EXAMINED]:
+        first, *others = groups[state]
+        if (finding := await why_pod(reader, first)).healthy:
+            continue
+        if others and state != "Ready":
+            names = some(other["metadata"]["name"] for other in others)
+            finding.text += f" Also {state}: {names}."
+        findings.append(finding)
+    return findings
+
+
+async def _why_pod(reader: Reader, pod: Pod, path: str) -> Finding:
     title = title_of(pod)
     node = pod["spec"].get("nodeName")
     status = pod.get("status", {})
     if is_terminating(pod):
-        causes = told(condition_of(pod, "DisruptionTarget")) + await _trouble_of_node(reader, node)
-        return Finding(
-            f"{title} is being deleted{f', and goes once {node} has stopped it' if node else ''}.", causes
-        )
+        return await _why_terminating(reader, pod)
     if status.get("phase") == "Succeeded":
         return Finding(f"{title} has completed.", healthy=True)
     if status.get("phase") == "Failed":
-        return Finding(f"{title} has failed.", told(status) + await _trouble_of_containers(reader, pod))
+        causes = told(status, f"Change the limit or the request in {path} that this is about.")
+        return Finding(f"{title} has failed.", causes + await why_containers(reader, pod, path))
+    broken = await broken_references(reader, namespace_of(pod), pod["spec"], path)
     if not node:
-        return Finding(f"{title} is Pending: it has no node.", await why_unplaced(reader, pod))
+        # The scheduler would only repeat that a claim is missing.
+        no_claim = any(PERSISTENT_VOLUME_CLAIMS.kind in each.text for each in broken)
+        unplaced = [] if no_claim else await why_unplaced(reader, pod, path)
+        return Finding(f"{title} is Pending: it has no node.", unplaced + broken)
+    of_node = await _trouble_of_node(reader, node)
     if has_condition(pod, "Ready"):
-        restarts = [
-            Finding(
-                f"Container {each['name']} had {counted(each['restartCount'], 'restart')}; {_last_exit(each)}."
-            )
-            for each in _statuses(pod)
-            if each.get("restartCount")
-        ]
-        return Finding(f"{title} is Running and Ready on {node}.", restarts, healthy=True)
-    causes = await _trouble_of_node(reader, node) or await _trouble_of_containers(reader, pod)
-    causes = causes or told(await reader.warning(pod)) or told(condition_of(pod, "Ready"))
-    return Finding(
-        f"{title} is not ready on {node}.", causes or [Finding("Its kubelet has not started it yet.")]
-    )
+        causes = of_node or await why_containers(reader, pod, path)
+        causes += [Finding("It would not start again.", broken)] if broken else []
+        if all(cause.healthy for cause in causes):
+            return Finding(f"{title} is Running and Ready on {node}.", causes, healthy=True)
+        return Finding(f"{title} is Ready on {node} at this moment, but it is in trouble.", causes)
+    causes = of_node or broken or await why_containers(reader, pod, path)
+    if all(cause.healthy for cause in causes):
+        causes += await _why_not_started(reader, pod, path)
+    return Finding(f"{title} is not ready on {node}.", causes)
 
 
-async def why_pods(reader: Reader, pods: Iterable[Pod]) -> list[Finding]:
-    """Of those that are in trouble. One speaks for all that are in the same state."""
-    groups: dict[str, list[Pod]] = defaultdict(list)
-    for pod in pods:
-        if (state := state_of(pod)) not in ("Ready", "Succeeded"):
-            groups[state].append(pod)
-    findings = []
-    for first, *others in sorted(groups.values(), key=lambda group: is_terminating(group[0]))[
-        :_MOST_EXAMINED
-    ]:
-        findings.append(await why_pod(reader, first))
-        if others:
-            names = some(other["metadata"]["name"] for other in others)
-            findings.append(Finding(f"Also {state_of(first)}: {names}."))
-    return findings
+async def _why_terminating(reader: Reader, pod: Pod) -> Finding:
+    node = pod["spec"].get("nodeName")
+    text = f"{title_of(pod)} is being deleted{f', and goes once {node} has stopped it' if node else ''}."
+    of_node = await _trouble_of_node(reader, node)
+    finding = Finding(text, told(condition_of(pod, "DisruptionTarget")) + of_node)
+    if of_node:
+        force = kubectl(namespace_of(pod), "delete", title_of(pod), "--force")
+        finding.fix = f"If its node is gone for good, run {force}."
+    elif not pod["metadata"].get("finalizers"):
+        finding.fix = (
+            f"Wait: it has {pod['metadata'].get('deletionGracePeriodSeconds', 0)} s to end by itself."
+        )
+    return finding
 
 
-async def why_node(_: Reader, node: Node) -> Finding:
-    ready = has_condition(node, "Ready")
-    causes = [
-        finding
-        for condition in (node.get("status", {}).get("conditions") or ())
-        if (not ready if condition["type"] == "Ready" else condition["status"] == "True")
-        for finding in told(condition)
-    ]
-    taints = [f"{taint['key']}:{taint['effect']}" for taint in node.get("spec", {}).get("taints", ())]
-    causes += [Finding(f"Its taints keep pods away: {some(taints)}.")] * bool(taints)
-    return Finding(f"{title_of(node)} is {'Ready' if ready else 'not ready'}.", causes, healthy=ready)
+async def _why_not_started(reader: Reader, pod: Pod, path: str) -> list[Finding]:
+    """No container is at fault."""
+    for name in claims_of(pod):
+        claim = await reader.find(PERSISTENT_VOLUME_CLAIMS, namespace_of(pod), name)
+        if claim and not (of_claim := await why_claim(reader, claim)).healthy:
+            return [of_claim]
+    if has_condition(pod, "ContainersReady"):
+        gates = [gate["conditionType"] for gate in pod["spec"].get("readinessGates", ())]
+        if closed := [gate for gate in gates if not has_condition(pod, gate)]:
+            fix = f"Start the controller that sets that condition, or remove it from {path}.readinessGates."
+            return [Finding(f"Its readiness gate {some(closed)} is not true.", fix=fix)]
+    if warning := await reader.warning(pod):
+        field = f"{path}.volumes" if warning.get("reason") == "FailedMount" else path
+        return told(warning, f"Change what this names, in {field} or on the node.")
+    fix = "Wait a moment, and ask again. If it stays so, read the kubelet's log: in a lab, `kubeling logs kubelet`."
+    return told(condition_of(pod, "Ready"), fix) or [Finding("Its kubelet has not started it yet.", fix=fix)]
 
 
 async def _trouble_of_node(reader: Reader, name: str | None) -> list[Finding]:
-    if not name:
-        return []
-    if not (node := await reader.find(NODES, "", name)):
-        return [] if "nodes" in reader.unseen else [Finding(f"There is no node named {name}.")]
-    finding = await why_node(reader, node)
-    return [] if finding.healthy else [finding]
+    node = await reader.find(NODES, "", name or "")
+    return [state_of_node(node)] if node and not has_condition(node, "Ready") else []
 
 
-def _statuses(pod: Pod) -> list[ContainerStatus]:
-    return [
-        *pod.get("status", {}).get("initContainerStatuses", ()),
-        *pod.get("status", {}).get("containerStatuses", ()),
-    ]
-
-
-async def _trouble_of_containers(reader: Reader, pod: Pod) -> list[Finding]:
-    specs = {
-        each["name"]: each for each in (*pod["spec"].get("initContainers", ()), *pod["spec"]["containers"])
-    }
-    findings = []
-    for status in _statuses(pod):
-        warnings = [
-            event
-            for event in await reader.events(pod)
-            if event.get("type") == "Warning"
-            and f"{{{status['name']}}}" in event["involvedObject"].get("fieldPath", "")
-        ]
-        if (
-            status["name"] in specs
-            and not status.get("ready")
-            and (finding := _trouble_of_container(specs[status["name"]], status, warnings))
-        ):
-            findings.append(finding)
-    return findings
-
-
-def _trouble_of_container(spec: Container, status: ContainerStatus, warnings: list[Event]) -> Finding | None:
-    subject = f"Container {spec['name']}"
-    state = status.get("state", {})
-    waiting = state.get("waiting", {}).get("reason")
-    probed = [event for event in warnings if event.get("reason") == "Unhealthy"]
-    probe_said = told(probed[-1]) if probed else []
-    if waiting in _IMAGE_TROUBLE:
-        pulls = [event for event in warnings if "pull image" in event.get("message", "")]
-        causes = told(pulls[-1] if pulls else state["waiting"])
-        return Finding(f"{subject} cannot get its image {spec['image']} ({waiting}).", causes)
-    if waiting == "CrashLoopBackOff":
-        restarts = counted(status.get("restartCount", 0), "restart")
-        return Finding(
-            f"{subject} is in CrashLoopBackOff after {restarts}; {_last_exit(status)}.", probe_said
-        )
-    if waiting:
+async def _where_to_change(reader: Reader, pod: Pod) -> tuple[str, str]:
+    """The path of its spec in the object that people edit, and how to edit that."""
+    namespace = namespace_of(pod)
+    owner = controller_of(pod)
+    if not owner or owner["kind"] == "Node":
+        return "spec", "Make the change in its manifest, and run `kubectl replace --force -f FILE`."
+    between: AnyObject | None = None
+    if owner["kind"] == "ReplicaSet":
+        between = await reader.find(REPLICA_SETS, namespace, owner["name"])
+    elif owner["kind"] == "Job":
+        between = await reader.find(JOBS, namespace, owner["name"])
+    owner = (between and controller_of(between)) or owner
+    title = f"{owner['kind'].lower()}/{owner['name']}"
+    if owner["kind"] == "Job":
         return (
-            None
-            if waiting in _ORDINARY_WAITS
-            else Finding(f"{subject} cannot start.", told(state["waiting"]))
+            "spec.template.spec",
+            f"Make the change in the manifest of {title}, and run `kubectl replace --force -f FILE`.",
         )
-    if "terminated" in state:
-        return Finding(f"{subject} has ended; {_last_exit(status)}.", probe_said)
-    which = "readiness" if status.get("started") else "startup"
-    if probe := spec.get("readinessProbe") if status.get("started") else spec.get("startupProbe"):
-        return Finding(
-            f"{subject} runs, but its {which} probe ({_action_of(probe)}) has not passed.", probe_said
-        )
-    return Finding(f"{subject} is still running.") if "running" in state else None
+    path = "spec.jobTemplate.spec.template.spec" if owner["kind"] == "CronJob" else "spec.template.spec"
+    return path, f"Make the change with {kubectl(namespace, 'edit', title)}."
 
 
-def _last_exit(status: ContainerStatus) -> str:
-    ended = status.get("state", {}).get("terminated") or status.get("lastState", {}).get("terminated")
-    if not ended:
-        return "how it last ended is not known"
-    details = "".join(f" ({finding.text})" for finding in told(ended))
-    return f"its last exit code was {ended['exitCode']}{details}"
-
-
-def _action_of(probe: Probe) -> str:
-    if "exec" in probe:
-        return " ".join(probe["exec"].get("command", ()))
-    if "httpGet" in probe:
-        return f"GET {probe['httpGet'].get('path', '/')} on port {probe['httpGet']['port']}"
-    return f"port {probe.get('tcpSocket', {}).get('port') or probe.get('grpc', {}).get('port')}"
+def _names_field(finding: Finding, path: str) -> bool:
+    """Whether a fix is a change of the pod's spec. Those under a claim are about the claim's."""
+    causes = [cause for cause in finding.causes if not cause.text.startswith("persistentvolumeclaim/")]
+    return f" {path}." in finding.fix or any(_names_field(cause, path) for cause in causes)

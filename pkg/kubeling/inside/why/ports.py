@@ -41,7 +41,9 @@ async def port_trouble(
         return []
     name = pods[0]["metadata"]["name"]
     if any((each.port, each.protocol) == (number, protocol) for each in sockets or ()):
-        text = f"{subject} is {port}, but {name} listens on it only at 127.0.0.1, which nobody else can reach."
+        text = (
+            f"{subject} is {port}, but {name} listens on it only at 127.0.0.1, which nobody else can reach."
+        )
         return [Finding(text, fix="Make the program listen on 0.0.0.0, in its command or its configuration.")]
     declares = "the pods declare" if len(pods) > 1 or subject == "targetPort" else "the pod declares"
     if offered and (number, protocol) not in offered:
@@ -62,4 +64,6 @@ async def port_trouble(
 
 
 def _written(ports: list[tuple[int, str]], usual: str) -> str:
-    return some(str(port) if protocol == usual else f"{port}/{protocol}" for port, protocol in sorted(set(ports)))
+    return some(
+        str(port) if protocol == usual else f"{port}/{protocol}" for port, protocol in sorted(set(ports))
+    )

@@ -6,7 +6,7 @@ from kubekit.api.rbac_v1 import PolicyRule, Role, RoleBinding
 from kubekit.api.resources import CLUSTER_ROLES, ROLES, SERVICE_ACCOUNTS
 from kubekit.client.discovery import Discovery
 from kubeling.inside.reader import Reader, namespace_of, title_of
-from kubeling.inside.why.findings import Finding, closest, counted, note, some, verdict
+from kubeling.inside.why.findings import Finding, closest, counted, some, verdict
 from kubeling.inside.why.references import missing
 
 VERBS = (
@@ -28,14 +28,18 @@ async def why_binding(reader: Reader, binding: RoleBinding) -> Finding:
         if namespace and await reader.find(others, namespace, named["name"]):
             causes[0].text += f" There is a {others.kind} of that name."
             causes[0].fix = f"Change roleRef.kind to {others.kind}."
-        causes[0].fix += " A roleRef cannot be edited, so to change it, delete the binding and create it again."
+        causes[
+            0
+        ].fix += " A roleRef cannot be edited, so to change it, delete the binding and create it again."
     elif (role := await reader.find(roles, namespace, named["name"])) and not (
         of_role := await why_role(reader, role)
     ).healthy:
         causes.append(of_role)
     subjects = binding.get("subjects") or []
     if not subjects:
-        causes.append(Finding("It has no subjects.", fix="Add a user, a group or a service account to subjects."))
+        causes.append(
+            Finding("It has no subjects.", fix="Add a user, a group or a service account to subjects.")
+        )
     for number, subject in enumerate(subjects):
         field = f"subjects[{number}]"
         if subject["kind"] == "ServiceAccount":
@@ -58,15 +62,22 @@ async def why_role(reader: Reader, role: Role) -> Finding:
     if _BUILT_IN not in role["metadata"].get("labels", {}):
         for number, rule in enumerate(rules):
             causes += _slips_in(rule, f"rules[{number}]", discovery, bool(namespace_of(role)))
-    return verdict(title_of(role), causes, f"has {counted(len(rules), 'rule')}", "has a rule that grants nothing")
+    return verdict(
+        title_of(role), causes, f"has {counted(len(rules), 'rule')}", "has a rule that grants nothing"
+    )
 
 
 def _slips_in(rule: PolicyRule, field: str, discovery: Discovery, namespaced: bool) -> Iterator[Finding]:
     groups = rule.get("apiGroups", [])
     for verb in rule.get("verbs") or ():
         if groups and verb not in (*VERBS, "*"):
-            meant = {"read": "get, list and watch", "write": "create, update and patch"}.get(verb) or closest(verb, VERBS)
-            yield Finding(f"No request has the verb {verb}.", fix=f"In {field}.verbs, write {meant or 'one such as get'}.")
+            meant = {"read": "get, list and watch", "write": "create, update and patch"}.get(verb) or closest(
+                verb, VERBS
+            )
+            yield Finding(
+                f"No request has the verb {verb}.",
+                fix=f"In {field}.verbs, write {meant or 'one such as get'}.",
+            )
     for written in rule.get("resources", ()):
         plural = written.partition("/")[0]
         if plural in ("*", *_UNLISTED):
@@ -76,7 +87,9 @@ def _slips_in(rule: PolicyRule, field: str, discovery: Discovery, namespaced: bo
         if reached:
             if namespaced and plural != "namespaces" and not any(each.namespaced for each in reached):
                 text = f"{plural} belong to no namespace, so a Role cannot grant them."
-                yield Finding(text, fix="Move the rule to a ClusterRole, and bind that with a ClusterRoleBinding.")
+                yield Finding(
+                    text, fix="Move the rule to a ClusterRole, and bind that with a ClusterRoleBinding."
+                )
         elif homes:
             text = f'{plural} are in the API group "{homes[0].group}", which the rule does not name.'
             yield Finding(text, fix=f'Add "{homes[0].group}" to {field}.apiGroups.')

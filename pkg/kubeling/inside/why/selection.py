@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from kubekit.api.resources import DEPLOYMENTS, PODS, STATEFUL_SETS
 from kubekit.apimachinery.objects import AnyObject, labels_of
 from kubekit.apimachinery.selectors import NOTHING, Requirement, Selector
-from kubeling.inside.reader import Reader, namespace_of, title_of
+from kubeling.inside.reader import Reader, title_of
 from kubeling.inside.why.findings import MOST_NAMED, Finding, kubectl, some
 
 
@@ -15,7 +15,9 @@ async def why_none_selected(reader: Reader, namespace: str, selector: Selector, 
     if selector == NOTHING:
         return Finding("It has no selector.", fix=f"Set {field}.")
     if not selector:
-        return Finding(f"There is no pod in {namespace}.", fix="Start the pods, or use the namespace that has them.")
+        return Finding(
+            f"There is no pod in {namespace}.", fix="Start the pods, or use the namespace that has them."
+        )
     finding = Finding(f"No pod in {namespace} matches its selector {selector}.")
     workloads: list[AnyObject] = [
         *(await reader.select(DEPLOYMENTS, namespace) or ()),
@@ -80,5 +82,7 @@ def _likeness(term: Requirement, labels: Mapping[str, str]) -> float:
         return 0
     if term.key in labels:
         value = labels[term.key].lower()
-        return max((SequenceMatcher(None, wanted.lower(), value).ratio() for wanted in term.values), default=0)
+        return max(
+            (SequenceMatcher(None, wanted.lower(), value).ratio() for wanted in term.values), default=0
+        )
     return float(any(wanted in labels.values() for wanted in term.values))

@@ -1,108 +1,103 @@
-"""Why a Service has no endpoints: the label that does not match, or the pods that are not ready."""
+"""Why a Service does not answer: its selector, its pods, its ports, or a policy."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from difflib import SequenceMatcher
-
-from kubekit.api.core_v1 import (
-    Pod,
-    Service,
-    ServiceSpec,
-)
-from kubekit.api.discovery_v1 import Endpoint, EndpointSlice
-from kubekit.api.resources import ENDPOINT_SLICES, PODS
-from kubekit.apimachinery.objects import labels_of
+from kubekit.api.core_v1 import Pod, Service
+from kubekit.api.resources import PODS, SERVICES
+from kubekit.apimachinery.objects import controller_of
 from kubekit.apimachinery.selectors import Selector
+from kubekit.component_helpers.pods import is_active, is_ready
 from kubeling.inside.reader import Reader, namespace_of, title_of
+from kubeling.inside.why.endpoints import endpoints_of, identity_of, is_serving, selected_by, slices_of
 from kubeling.inside.why.findings import MOST_NAMED, Finding, counted, some, told
 from kubeling.inside.why.pods import why_pods
-
-
-def endpoints_of(slices: Iterable[EndpointSlice]) -> list[Endpoint]:
-    return [endpoint for each in slices for endpoint in each.get("endpoints") or ()]
-
-
-def is_serving(endpoint: Endpoint) -> bool:
-    return bool((endpoint.get("conditions") or {}).get("ready", True))
-
-
-async def slices_of(reader: Reader, service: Service) -> list[EndpointSlice] | None:
-    label = f"kubernetes.io/service-name={service['metadata']['name']}"
-    return await reader.select(ENDPOINT_SLICES, namespace_of(service), labels=label)
+from kubeling.inside.why.policies import closed_to_all
+from kubeling.inside.why.ports import number_of, port_trouble
+from kubeling.inside.why.references import missing
+from kubeling.inside.why.selection import why_none_selected
 
 
 async def why_service(reader: Reader, service: Service) -> Finding:
     title = title_of(service)
     spec = service["spec"]
     if spec.get("type") == "ExternalName":
-        return Finding(f"{title} is another name for {spec['externalName']}.", healthy=True)
+        return await _why_alias(reader, service)
     slices = await slices_of(reader, service)
-    ready = sum(
-        map(
-            is_serving,
-            endpoints_of(each for each in slices or () if each.get("ports") or not spec.get("ports")),
-        )
-    )
+    usable = [each for each in slices or () if each.get("ports") or not spec.get("ports")]
+    ready = len({identity_of(each) for each in endpoints_of(usable) if is_serving(each)})
     count = counted(ready, "ready endpoint") if ready else "no ready endpoints"
     text = f"You may not see whether {title} has endpoints." if slices is None else f"{title} has {count}."
     finding = Finding(text, healthy=ready > 0)
-    if spec.get("type") == "LoadBalancer" and not service.get("status", {}).get("loadBalancer", {}).get(
-        "ingress"
-    ):
-        finding.causes.append(Finding("It has no load balancer yet.", told(await reader.warning(service))))
-        finding.healthy = False
-    if not (selector := spec.get("selector")):
-        finding.causes += [Finding("It has no selector, so its EndpointSlices are yours to write.")] * (
-            not ready
-        )
+    balancers = service.get("status", {}).get("loadBalancer", {}).get("ingress")
+    if spec.get("type") == "LoadBalancer" and not balancers:
+        fix = "Run a load balancer's controller for it, or change spec.type to NodePort."
+        finding.add([Finding("It has no load balancer yet.", told(await reader.warning(service)), fix=fix)])
+    if not spec.get("selector"):
+        if not ready:
+            fix = "Set spec.selector to the labels of its pods, or create an EndpointSlice for it."
+            finding.add([Finding("It has no selector, so its EndpointSlices are yours to write.", fix=fix)])
     elif (pods := await reader.select(PODS, namespace_of(service))) is not None:
-        selected = [pod for pod in pods if Selector.from_labels(selector).matches(labels_of(pod))]
-        if selected and all(pod.get("status", {}).get("phase") == "Succeeded" for pod in selected):
-            names = some(pod["metadata"]["name"] for pod in selected)
-            finding.causes.append(Finding(f"All the pods that it selects have completed: {names}."))
-        elif selected:
-            finding.causes += [*_unknown_ports(spec, selected), *await why_pods(reader, selected)]
-        else:
-            written = ",".join(f"{key}={value}" for key, value in selector.items())
-            text = f"No pod in {namespace_of(service)} matches its selector {written}."
-            finding.causes.append(Finding(text, near_misses(selector, pods)))
+        finding.add(await _trouble_of_pods(reader, service, selected_by(service, pods)))
+    if ready and not finding.healthy:
+        finding.text = f"{title} has {count}, but it is in trouble."
     return finding
 
 
-def near_misses(selector: Mapping[str, str], pods: Iterable[Pod]) -> list[Finding]:
-    """The pods that come closest, and how their labels differ."""
-    groups: dict[tuple[int, float, str], list[str]] = defaultdict(list)
-    for pod in pods:
-        labels = labels_of(pod)
-        wrong = [key for key, value in selector.items() if labels.get(key) != value]
-        differences = "; ".join(
-            f"has {key}={labels[key]}, not {key}={selector[key]}"
-            if key in labels
-            else f"lacks {key}={selector[key]}"
-            for key in wrong
-        )
-        likeness = sum(_likeness(key, selector[key], labels) for key in wrong)
-        groups[len(wrong), -likeness, differences].append(pod["metadata"]["name"])
-    closest = [rank for rank in sorted(groups) if rank[0] == min(groups)[0]]
-    return [Finding(f"{some(groups[rank])}: {rank[2]}") for rank in closest[:MOST_NAMED]]
+async def _trouble_of_pods(reader: Reader, service: Service, selected: list[Pod]) -> list[Finding]:
+    if not selected:
+        selector = Selector.from_labels(service["spec"]["selector"])
+        return [await why_none_selected(reader, namespace_of(service), selector, "spec.selector")]
+    if all(pod.get("status", {}).get("phase") == "Succeeded" for pod in selected):
+        names = some(pod["metadata"]["name"] for pod in selected)
+        fix = "Run the program as a Deployment, with a command that does not end."
+        return [Finding(f"All the pods that it selects have completed: {names}.", fix=fix)]
+    active = list(filter(is_active, selected))
+    findings = []
+    for number, port in enumerate(service["spec"].get("ports", ())):
+        findings += await target_port_trouble(reader, service, number, active)
+        for pod in active[:1]:
+            if target := number_of(port.get("targetPort", port["port"]), port["protocol"], pod):
+                findings += await closed_to_all(reader, pod, target, port["protocol"])
+    return findings + await why_pods(reader, active or selected)
 
 
-def _likeness(key: str, wanted: str, labels: Mapping[str, str]) -> float:
-    """From 0 to 1. A slip may be in the value, or in the key."""
-    if key in labels:
-        return SequenceMatcher(None, wanted, labels[key]).ratio()
-    return float(wanted in labels.values())
-
-
-def _unknown_ports(spec: ServiceSpec, pods: list[Pod]) -> list[Finding]:
-    containers = [
-        each for pod in pods for each in (*pod["spec"]["containers"], *pod["spec"].get("initContainers", ()))
+async def target_port_trouble(
+    reader: Reader, service: Service, number: int, pods: list[Pod]
+) -> list[Finding]:
+    """Of the Service's port with this number in its list."""
+    port = service["spec"]["ports"][number]
+    target = port.get("targetPort", port["port"])
+    field = f"spec.ports[{number}].targetPort"
+    if isinstance(target, str):  # then only the pods that have the name are endpoints
+        pods = [pod for pod in pods if number_of(target, port["protocol"], pod)] or pods
+    elif (
+        service["spec"].get("clusterIP") == "None"
+    ):  # its clients talk to the pods, on ports of their own choice
+        return []
+    # A selector that is too wide also catches the pods of something else, so each owner's are looked into.
+    by_owner: dict[str, list[Pod]] = {}
+    for pod in list(filter(is_ready, pods)) or pods:
+        owner = controller_of(pod)
+        by_owner.setdefault(owner["uid"] if owner else pod["metadata"]["uid"], []).append(pod)
+    groups = list(by_owner.values())[:MOST_NAMED]
+    troubles = [
+        await port_trouble(reader, group, target, port["protocol"], "targetPort", field) for group in groups
     ]
-    names = {port.get("name") for container in containers for port in container.get("ports", ())}
+    if all(troubles):
+        return troubles[0] if troubles else []
     return [
         Finding(
-            f"None of its pods has a port named {port['targetPort']}, the targetPort of port {port['port']}."
+            f"Some connections fail, because it also selects {some(pod['metadata']['name'] for pod in group)}.",
+            [Finding(trouble[0].text)],
+            fix="Narrow spec.selector, or change the labels or the port of those pods.",
         )
-        for port in spec.get("ports", ())
-        if isinstance(port.get("targetPort"), str) and port["targetPort"] not in names
+        for group, trouble in zip(groups, troubles, strict=True)
+        if trouble
     ]
+
+
+async def _why_alias(reader: Reader, service: Service) -> Finding:
+    name = service["spec"]["externalName"]
+    finding = Finding(f"{title_of(service)} is another name for {name}.", healthy=True)
+    parts = name.split(".")
+    if parts[2:3] == ["svc"]:
+        finding.add(await missing(reader, SERVICES, parts[1], parts[0], "spec.externalName"))
+    return finding

@@ -19,6 +19,8 @@ from kubeling.inside.reader import Reader, namespace_of, title_of
 from kubeling.inside.why.findings import MOST_NAMED, Finding, kubectl, some, told
 from kubeling.inside.why.references import missing
 
+_WAITS_FOR_POD = "It binds only once the scheduler has chosen a node for a pod that uses it."
+
 
 def claims_of(pod: Pod) -> list[str]:
     names = []
@@ -28,6 +30,13 @@ def claims_of(pod: Pod) -> list[str]:
         elif "ephemeral" in volume:
             names.append(f"{pod['metadata']['name']}-{volume['name']}")
     return names
+
+
+async def why_unbound(reader: Reader, claim: PersistentVolumeClaim) -> list[Finding]:
+    """For a pod without a node. A claim that only waits for that node is not what holds the pod back."""
+    finding = await why_claim(reader, claim)
+    waits = all(cause.text.startswith(_WAITS_FOR_POD) for cause in finding.causes)
+    return [] if finding.healthy or waits else [finding]
 
 
 async def why_claim(reader: Reader, claim: PersistentVolumeClaim) -> Finding:
@@ -53,14 +62,20 @@ async def why_claim(reader: Reader, claim: PersistentVolumeClaim) -> Finding:
     if not any(class_name_of(volume) == class_name for volume in volumes):
         finding.causes += await missing(reader, STORAGE_CLASSES, "", class_name, "spec.storageClassName")
     # A volume of another class that another claim has is no near miss.
-    ranked = [pair for pair in ranked if named or class_name_of(pair[0]) == class_name or "claimRef" not in pair[0]["spec"]]
+    ranked = [
+        pair
+        for pair in ranked
+        if named or class_name_of(pair[0]) == class_name or "claimRef" not in pair[0]["spec"]
+    ]
     if finding.causes and not ranked:
         return finding
     lack = Finding("No PersistentVolume suits it, and no StorageClass makes one for it.")
     for volume, misfits in ranked[:MOST_NAMED]:
         lack.causes.append(Finding(f"{volume['metadata']['name']}: {'; '.join(text for text, _ in misfits)}"))
     changes = " and ".join(change for _, change in ranked[0][1]) if ranked else "set spec.storageClassName"
-    lack.fix = f"Create a PersistentVolume that suits it. Or delete the claim, {changes}, and create it again."
+    lack.fix = (
+        f"Create a PersistentVolume that suits it. Or delete the claim, {changes}, and create it again."
+    )
     return finding.add([lack])
 
 
@@ -77,9 +92,15 @@ def _misfits(volume: PersistentVolume, claim: PersistentVolumeClaim) -> Iterator
     if is_terminating(volume):
         yield "is being deleted", "choose another spec.storageClassName"
     if (offered := class_name_of(volume)) != class_name_of(claim):
-        yield f'has the class "{offered}", not "{class_name_of(claim)}"', f'set spec.storageClassName to "{offered}"'
+        yield (
+            f'has the class "{offered}", not "{class_name_of(claim)}"',
+            f'set spec.storageClassName to "{offered}"',
+        )
     if (size := capacity_of(volume)) < wanted_size(claim):
-        yield f"has {size}, but the claim asks for {wanted_size(claim)}", f"set spec.resources.requests.storage to {size}"
+        yield (
+            f"has {size}, but the claim asks for {wanted_size(claim)}",
+            f"set spec.resources.requests.storage to {size}",
+        )
     modes = ", ".join(has.get("accessModes", ()))
     if lacking := [mode for mode in wants.get("accessModes", ()) if mode not in has.get("accessModes", ())]:
         yield f"offers {modes}, not {', '.join(lacking)}", f"set spec.accessModes to [{modes}]"
@@ -108,7 +129,7 @@ async def _why_waiting(reader: Reader, claim: PersistentVolumeClaim, finding: Fi
     namespace = namespace_of(claim)
     name = claim["metadata"]["name"]
     users = [pod for pod in await reader.select(PODS, namespace) or () if name in claims_of(pod)]
-    text = "It binds only once the scheduler has chosen a node for a pod that uses it."
+    text = _WAITS_FOR_POD
     if not users:
         fix = f"Create a pod with a volume whose persistentVolumeClaim.claimName is {name}."
     elif any(pod["spec"].get("nodeName") for pod in users):

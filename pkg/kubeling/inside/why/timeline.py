@@ -18,7 +18,7 @@ from kubekit.apimachinery.errors import ApiError
 from kubekit.apimachinery.objects import AnyObject, Object, condition_of, controller_of, dig, has_condition
 from kubekit.apimachinery.times import format_micro_time, parse_time
 from kubeling.inside.reader import Reader, first_seen, namespace_of, title_of
-from kubeling.inside.why.services import endpoints_of, is_serving
+from kubeling.inside.why.endpoints import endpoints_of, is_serving
 
 _MANAGER = "kube-controller-manager"
 _PROXY_PORT = 10256
