@@ -116,6 +116,13 @@ def cluster_options(command: Command) -> Command:
             shell_complete=_complete_namespace,
             help="The namespace.",
         ),
+    ):
+        command = option(command)
+    return place_options(command)
+
+
+def place_options(command: Command) -> Command:
+    for option in (
         click.option(
             "--kubeconfig",
             type=click.Path(exists=True, dir_okay=False, path_type=Path),

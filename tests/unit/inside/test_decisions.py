@@ -3,45 +3,13 @@
 import pytest
 
 from kubekit.apimachinery.quantity import Quantity
-from kubekit.apiserver.storage.collection import Transition
-from kubeling.controlplane.history import recent
-from kubeling.inside.history import diff
+from kubekit.apimachinery.selectors import Selector
 from kubeling.inside.reader import first_seen
+from kubeling.inside.sockets import Socket, parse_sockets
 from kubeling.inside.ui.view_model import ViewModel
 from kubeling.inside.why.placement import lacks_by_node, lacks_of
-from kubeling.inside.why.services import near_misses
+from kubeling.inside.why.selection import near_misses
 from kubeling_cli.cluster import printable
-
-
-def test_a_diff_keeps_only_the_lines_that_a_change_is_nested_in():
-    old = [
-        "kind: Pod",
-        "spec:",
-        "  containers:",
-        "  - name: a",
-        "    args: x",
-        "    image: one",
-        "  os: linux",
-    ]
-    new = [line.replace("one", "two") for line in old]
-    assert diff(old, new) == [
-        " spec:",
-        "   containers:",
-        "   - name: a",
-        "-    image: one",
-        "+    image: two",
-    ]
-
-
-def test_a_very_long_object_still_gets_its_diff():
-    old = [f"key{number}: a" for number in range(50_000)]
-    assert diff(old, [*old[1:], "more: b"]) == ["-key0: a", "+more: b"]
-
-
-def test_history_is_bounded_in_age_and_count():
-    changes = [Transition(second, None, None, second) for second in range(5000)]
-    assert [change.time for change in recent(changes, 4997)] == [4997, 4998, 4999]
-    assert recent(changes, 0) == changes[-100:]
 
 
 def test_a_node_is_told_all_that_it_lacks():
@@ -52,7 +20,7 @@ def test_a_node_is_told_all_that_it_lacks():
         "spec": {"taints": [{"key": "gpu", "value": "yes", "effect": "NoSchedule"}]},
         "status": {"allocatable": {"cpu": "2", "memory": "1Gi", "pods": "10"}},
     }
-    assert lacks_of(pod, node, {"cpu": Quantity.parse("500m")}) == [
+    assert [lack.text for lack in lacks_of(pod, node, {"cpu": Quantity.parse("500m")})] == [
         "has the untolerated taint gpu=yes:NoSchedule",
         "lacks the label disk=ssd of the pod's node selector",
         "has insufficient cpu (2 wanted, 1500m free)",
@@ -95,4 +63,15 @@ def test_text_cannot_steer_the_terminal():
 def test_the_likeliest_slip_comes_first_among_many_pods(labels, difference):
     others = [{"metadata": {"name": name, "labels": {"app": name}}} for name in "acdfghij"]
     bare, meant = {"metadata": {"name": "bare"}}, {"metadata": {"name": "meant", "labels": labels}}
-    assert near_misses({"app": "web"}, [*others, bare, meant])[0].text == f"meant: {difference}"
+    assert near_misses(Selector.from_labels({"app": "web"}), [*others, bare, meant])[0].text == f"meant: {difference}"
+
+
+def test_only_listening_sockets_count_and_the_loopback_is_told_apart():
+    tables = """  sl  local_address rem_address   st tx_queue rx_queue
+   0: 0100007F:1F90 00000000:0000 0A 00000000:00000000
+   1: 0500F40A:0050 0600F40A:9C40 01 00000000:00000000
+   0: 00000000000000000000000000000000:0050 00000000000000000000000000000000:0000 0A 00000000:00000000
+   1: 00000000000000000000000001000000:0051 00000000000000000000000000000000:0000 0A 00000000:00000000
+  12: 00000000:0035 00000000:0000 07 00000000:00000000
+"""
+    assert parse_sockets(tables) == [Socket(53, "UDP", False), Socket(80, "TCP", False), Socket(81, "TCP", True), Socket(8080, "TCP", True)]

@@ -3,21 +3,17 @@
 import asyncio
 import contextlib
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from kubekit.api.core_v1 import Node, Pod, Service
+from kubekit.api.core_v1 import Service
 from kubekit.api.discovery_v1 import EndpointSlice
 from kubekit.apimachinery import clock
 from kubekit.apimachinery.objects import Object, has_condition, is_terminating, key_of, labels_of
-from kubekit.apimachinery.quantity import Quantity
-from kubekit.component_helpers.hollow import is_hollow
-from kubekit.component_helpers.pod_resources import pod_requests
-from kubekit.component_helpers.pods import is_finished
-from kubeling.inside.reader import component_of, first_seen, last_seen, namespace_of
-from kubeling.inside.why.endpoints import endpoints_of, is_serving
+from kubeling.inside.reader import component_of, first_seen, last_seen
+from kubeling.inside.ui import summaries
+from kubeling.inside.why.endpoints import endpoints_of, identity_of, is_serving
 from kubeling.inside.why.findings import counted
-from kubeling.inside.why.pods import state_of
 
 TIMELINE_LENGTH = 200
 _MOST_UNSENT = 100_000
@@ -63,6 +59,9 @@ class ViewModel:
         for viewer in self._viewers:
             viewer.close()
 
+    def has(self, key: str) -> bool:
+        return key in self._items
+
     def put(self, key: str, item: Object | None) -> None:
         if self._items.get(key) == item:
             return
@@ -77,11 +76,20 @@ class ViewModel:
                 viewer.close()  # it will connect again, and start afresh
                 self._viewers.discard(viewer)
 
+    def handler(self, group: str, summary_of: Callable[[Any], Object]) -> Callable[[Any, Any], None]:
+        """For an informer, whose objects become the items `GROUP/NAMESPACE/NAME/KIND`."""
+
+        def on_change(old: Any, new: Any) -> None:
+            latest = new or old
+            self.put(f"{group}/{key_of(latest)}/{latest['kind']}", new and summary_of(new))
+
+        return on_change
+
     def on_node(self, old: Any, new: Any) -> None:
-        self.put(f"node/{key_of(new or old)}", new and _node_summary(new))
+        self.put(f"node/{key_of(new or old)}", new and summaries.of_node(new))
 
     def on_pod(self, old: Any, new: Any) -> None:
-        item = new and _pod_summary(new)
+        item = new and summaries.of_pod(new)
         self.put(f"pod/{key_of(new or old)}", item)
         if not new:
             self._tell(old, "kube-apiserver", "Removed the pod")
@@ -93,7 +101,7 @@ class ViewModel:
                 self._tell(new, "kubelet", f"Reported the pod {item['state']}", item["state"] != "Succeeded")
 
     def on_service(self, old: Service | None, new: Service | None) -> None:
-        self.put(f"service/{key_of(new or old or {})}", _service_summary(new) if new else None)
+        self.put(f"service/{key_of(new or old or {})}", summaries.of_service(new) if new else None)
 
     def on_slice(self, old: EndpointSlice | None, new: EndpointSlice | None) -> None:
         latest = new or old or {}
@@ -106,12 +114,14 @@ class ViewModel:
         endpoints = [
             {
                 "address": each["addresses"][0],
+                "identity": identity_of(each),
                 "ready": is_serving(each),
+                "terminating": bool(each.get("conditions", {}).get("terminating")),
                 "pod": each.get("targetRef", {}).get("name"),
             }
             for each in listed
         ]
-        item = {"service": key_of(service), "endpoints": endpoints}
+        item = {"service": key_of(service), "endpoints": endpoints, "hasPorts": bool(latest.get("ports"))}
         self.put(f"slice/{key_of(latest)}", item if new else None)
         ready = sum(map(is_serving, listed))
         if old and new and ready != sum(map(is_serving, endpoints_of([old]))):
@@ -133,7 +143,7 @@ class ViewModel:
             self._tell(about, component_of(new), new.get("message", ""), new.get("type") == "Warning", time)
 
     def _tell(self, about: Any, component: str, text: str, warning: bool = False, time: float = 0) -> None:
-        entry = _reference(about) | {
+        entry = summaries.reference(about) | {
             "time": time or clock.now(),
             "component": component,
             "text": text,
@@ -147,40 +157,3 @@ class ViewModel:
         for viewer in self._viewers:
             viewer.timeline.append(entry)
             viewer.wake.set()
-
-
-def amounts(resources: Object) -> dict[str, int]:
-    """CPU in thousandths of a core, and memory in bytes."""
-    cpu, memory = (Quantity.parse(resources.get(name, "0")) for name in ("cpu", "memory"))
-    return {"cpu": cpu.millis, "memory": memory.value}
-
-
-def _reference(obj: Any) -> Object:
-    return {"kind": obj["kind"].lower(), "namespace": namespace_of(obj), "name": obj["metadata"]["name"]}
-
-
-def _service_summary(service: Service) -> Object:
-    spec = service["spec"]
-    return _reference(service) | {
-        "address": spec.get("externalName") or spec.get("clusterIP", "").replace("None", "headless"),
-        "ports": sorted({port["port"] for port in spec.get("ports", ())}),
-        "alias": "externalName" in spec,
-    }
-
-
-def _pod_summary(pod: Pod) -> Object:
-    requests = {} if is_finished(pod) else pod_requests(pod["spec"])
-    return _reference(pod) | {
-        "node": pod["spec"].get("nodeName", ""),
-        "state": state_of(pod),
-        "requests": amounts({name: str(amount) for name, amount in requests.items()}),
-    }
-
-
-def _node_summary(node: Node) -> Object:
-    return _reference(node) | {
-        "ready": has_condition(node, "Ready"),
-        "simulated": is_hollow(node),
-        "taints": sorted({taint["key"] for taint in node.get("spec", {}).get("taints", ())}),
-        "allocatable": amounts(node.get("status", {}).get("allocatable", {})),
-    }

@@ -5,9 +5,10 @@ The verdict is the API server's own, from a SubjectAccessReview. The bindings ar
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kubekit.api.rbac_v1 import PolicyRule, RoleBinding, Subject
+from kubekit.api.resource import Resource
 from kubekit.api.resources import (
     CLUSTER_ROLE_BINDINGS,
     CLUSTER_ROLES,
@@ -129,7 +130,7 @@ async def _review(reader: Reader, question: Question) -> Object:
         spec |= {"user": question.user, "groups": question.groups}
     else:
         path = SELF_SUBJECT_ACCESS_REVIEWS.path()
-        caller = (await reader.client.create(SELF_SUBJECT_REVIEWS, {}))["status"]["userInfo"]
+        caller = (await reader.client.request("POST", SELF_SUBJECT_REVIEWS.path(), {}))["status"]["userInfo"]
         question.user = caller["username"]
         question.groups = caller.get("groups", [])
     status: Object = (await reader.client.request("POST", path, {"spec": spec}))["status"]
@@ -165,7 +166,7 @@ async def _ranked_bindings(reader: Reader, question: Question) -> list[tuple[Rol
         if _distance(misses) > _FURTHEST:
             continue
         named = binding["roleRef"]
-        roles = ROLES if named["kind"] == "Role" else CLUSTER_ROLES
+        roles: Resource[Any] = ROLES if named["kind"] == "Role" else CLUSTER_ROLES
         if role := await reader.find(roles, namespace_of(binding), named["name"]):
             of_rules = [
                 list(_misses_of_rule(rule, role, number, question))

@@ -92,5 +92,6 @@ async def _trouble_of_metrics(reader: Reader, scaler: HorizontalPodAutoscaler) -
             return [
                 Finding(f"Nothing in the cluster serves {group}, where its metrics come from.", said, fix=fix)
             ]
-    fix = f"A new pod has none for about a minute, and one on a hollow node never. See {kubectl(namespace_of(scaler), 'top', 'pods')}."
+    top = kubectl(namespace_of(scaler), "top", "pods")
+    fix = f"Wait until {top} shows them. A pod must be ready for that, and one on a hollow node has none."
     return [Finding("It has no metrics for its pods.", said, fix=fix)]

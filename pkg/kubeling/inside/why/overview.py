@@ -23,7 +23,7 @@ async def overview(reader: Reader, namespace: str, only: Resource[Any] | None = 
     if names and namespace not in names:
         raise NotFound(f"there is no namespace {namespace}. {instead(namespace, names)}")
     listable = (await reader.discovery()).supporting("list")
-    kinds = [each for each in listable if each.namespaced and each.kind not in _LEFT_OUT]
+    kinds: list[Resource[Any]] = [each for each in listable if each.namespaced and each.kind not in _LEFT_OUT]
     kinds = [only] if only else [*kinds, NODES]
 
     async def contents(resource: Resource[Any]) -> list[tuple[Resource[Any], Object]]:

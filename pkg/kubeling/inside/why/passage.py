@@ -40,7 +40,11 @@ async def passage(
         if permission.allowed_by:
             steps.append(note(f"{direction}: the NetworkPolicy {some(permission.allowed_by)} allows it."))
         elif permission.isolated_by:
-            text = f"{direction}: the NetworkPolicy {some(permission.isolated_by)} blocks it. It isolates the {end}, and no rule allows port {port}/{protocol} {'to' if end == 'source' else 'from'} the other end."
+            way = "to" if direction == "Egress" else "from"
+            text = (
+                f"{direction}: the NetworkPolicy {some(permission.isolated_by)} blocks it. It isolates the {end},"
+                f" and no rule allows port {port}/{protocol} {way} the other end."
+            )
             rule = _rule_for(direction, own, peer, port, protocol)
             fix = f"Add {rule} to spec.{direction.lower()} with {edit_of(permission.isolated_by[0])}."
             isolating = [each for each in map(read_policy, policies) if each.name in permission.isolated_by]
@@ -57,7 +61,8 @@ async def passage(
 
 def _miss_of(rule: Rule, peer: Party, destination: Party, port: int, protocol: str) -> str:
     if Rule(rule.peers, ()).allows(peer, destination, port, protocol):
-        return f"allows that peer, but only on {some(f'{each.name or each.first}/{each.protocol}' for each in rule.ports)}"
+        ports = some(f"{each.name or each.first}/{each.protocol}" for each in rule.ports)
+        return f"allows that peer, but only on {ports}"
     peers = []
     for each in rule.peers:
         if isinstance(each, Block):

@@ -106,7 +106,8 @@ def _lack_of_toleration(taint: Taint, node: str, path: str) -> Lack:
     if key == "node.kubernetes.io/unschedulable":
         return Lack("is cordoned (unschedulable)", f"Run {kubectl('', 'uncordon', node)}.")
     written = "=".join(filter(None, (key, taint.get("value")))) + f":{taint['effect']}"
-    fix = f"Add {{key: {key}, operator: Exists}} to {path}.tolerations, or run {kubectl('', 'taint', 'node', node, f'{key}-')}."
+    untaint = kubectl("", "taint", "node", node, f"{key}-")
+    fix = f"Add {{key: {key}, operator: Exists}} to {path}.tolerations, or run {untaint}."
     if key.startswith("node.kubernetes.io/"):  # the cluster sets these, and would put them back
         fix = f"Mend what `kubeling why node/{node}` finds."
     return Lack(f"has the untolerated taint {written}", fix)

@@ -66,7 +66,7 @@ def _references_of(spec: PodSpec) -> Iterator[_Reference]:
 
 
 def _of_environment(container: Container, place: str) -> Iterator[_Reference]:
-    source: AnyObject
+    source: Any
     for number, variable in enumerate(container.get("env", ())):
         source = variable.get("valueFrom", {})
         for key, resource in ("configMapKeyRef", CONFIG_MAPS), ("secretKeyRef", SECRETS):

@@ -88,9 +88,10 @@ async def why_policy(reader: Reader, policy: NetworkPolicy) -> Finding:
     for direction, rules in read.rules.items():
         if not rules:
             way = "to" if direction == "Ingress" else "from"
+            blocked = f"a connection {way} its pods is blocked, unless another policy allows it"
             causes.append(
                 note(
-                    f"It denies all {direction.lower()}: every connection {way} its pods that no other policy allows is blocked."
+                    f"It denies all {direction.lower()}: {blocked}."
                 )
             )
     for field, direction in ("ingress", "Ingress"), ("egress", "Egress"):

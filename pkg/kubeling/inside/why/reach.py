@@ -114,7 +114,7 @@ async def _lookup(reader: Reader, client: Pod, service: Service) -> list[Finding
         return [note(f"DNS: the name {name} stands for {answer}.")]
     return [
         note(
-            f"DNS: the name {name}.{namespace_of(service)} stands for {answer}. From another namespace, {name} alone does not."
+            f"DNS: the name {name}.{namespace_of(service)} stands for {answer}. The short name does not work from here."
         )
     ]
 

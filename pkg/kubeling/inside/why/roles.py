@@ -1,8 +1,10 @@
 """Why a role or a binding grants nothing: it names something that is not there."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from kubekit.api.rbac_v1 import PolicyRule, Role, RoleBinding
+from kubekit.api.resource import Resource
 from kubekit.api.resources import CLUSTER_ROLES, ROLES, SERVICE_ACCOUNTS
 from kubekit.client.discovery import Discovery
 from kubeling.inside.reader import Reader, namespace_of, title_of
@@ -22,6 +24,8 @@ async def why_binding(reader: Reader, binding: RoleBinding) -> Finding:
     """For a RoleBinding or a ClusterRoleBinding."""
     namespace = namespace_of(binding)
     named = binding["roleRef"]
+    roles: Resource[Any]
+    others: Resource[Any]
     roles, others = (ROLES, CLUSTER_ROLES) if named["kind"] == "Role" else (CLUSTER_ROLES, ROLES)
     causes = await missing(reader, roles, namespace, named["name"], "roleRef.name")
     if causes:
@@ -57,7 +61,7 @@ async def why_role(reader: Reader, role: Role) -> Finding:
     """For a Role or a ClusterRole."""
     rules = role.get("rules") or []
     discovery = await reader.discovery()
-    causes = []
+    causes: list[Finding] = []
     # The default roles also name kinds of the past, on purpose.
     if _BUILT_IN not in role["metadata"].get("labels", {}):
         for number, rule in enumerate(rules):

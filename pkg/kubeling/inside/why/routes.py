@@ -226,7 +226,7 @@ async def why_gateway(reader: Reader, gateway: Object) -> Finding:
 
 # By the reason in a condition of the Gateway API.
 _FIXES = {
-    "NoMatchingListenerHostname": "Change spec.hostnames, or the hostname of the Gateway's listener, so that they agree.",
+    "NoMatchingListenerHostname": "Change spec.hostnames, or the hostname of the Gateway's listener.",
     "NoMatchingParent": "Change the sectionName or the port in spec.parentRefs to a listener's.",
     "NotAllowedByListeners": "Set allowedRoutes.namespaces.from to All in the Gateway's listener, or move the route.",
     "Pending": "Start the controller that the GatewayClass names, or change spec.gatewayClassName.",

@@ -48,6 +48,28 @@ export function reconcile(parent, entries, create, update = () => {}) {
   if ("arrows" in parent.dataset) keepOneTabStop(parent);
 }
 
+// Runs a drawing. If that takes the focused element away, the focus goes to its twin, or else stays nearby.
+export function keepingFocus(draw) {
+  const focused = document.activeElement;
+  const around = [];
+  for (let parent = focused.parentElement; parent; parent = parent.parentElement) around.push(parent);
+  draw();
+  if (document.activeElement !== document.body || focused === document.body) return;
+  const standing = around.filter((parent) => parent.isConnected);
+  const section = standing.find((parent) => parent.id);
+  const { kind, namespace, name } = focused.dataset;
+  const twin = [...(section?.querySelectorAll("button[data-kind]") ?? [])].find(
+    ({ dataset }) => dataset.kind === kind && dataset.namespace === namespace && dataset.name === name,
+  );
+  const nearby = standing.map((parent) => parent.querySelector("button")).find(Boolean);
+  (focused.isConnected ? focused : (twin ?? nearby))?.focus({ preventScroll: true });
+}
+
+export const counted = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
+
+export const diffOf = (lines) =>
+  element("pre", "", ...lines.map((line) => element({ "+": "ins", "-": "del" }[line[0]] ?? "span", "", `${line}\n`)));
+
 // A long list is one stop for the Tab key, and the arrow keys move within it.
 function keepOneTabStop(list) {
   for (const button of list.querySelectorAll("button:not([tabindex])")) button.tabIndex = -1;

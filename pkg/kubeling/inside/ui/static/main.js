@@ -1,47 +1,42 @@
 // Holds the state that the server streams, and draws it at most once a frame.
+import { recall, remember } from "./address.js";
 import { closeDetail, openDetail } from "./detail.js";
-import { byId, clockTime, element, objectButton, reconcile, setText } from "./dom.js";
+import { byId, clockTime, element, keepingFocus, objectButton, reconcile, setText } from "./dom.js";
+import { matcherOf } from "./filter.js";
 import { clearMap, drawMap, sortIn } from "./map.js";
 
 const TIMELINE_LENGTH = 200;
-const RETRY_MILLISECONDS = 2000;
 const items = new Map();
+const stream = new SharedWorker("stream.js").port;
 let timeline = [];
 let lost = "Connecting";
+let matches = matcherOf((byId("filter").value = recall("filter")));
 let frame = 0;
 
-function connect() {
-  const source = new EventSource("updates");
-  source.onopen = () => {
+stream.onmessage = ({ data: update }) => {
+  if (update.fresh) {
     items.clear();
     clearMap();
     timeline = [];
-  };
-  source.onmessage = ({ data }) => {
-    const update = JSON.parse(data);
-    for (const [key, item] of Object.entries(update.items)) {
-      if (item) items.set(key, item);
-      else items.delete(key);
-      sortIn(key, item);
-    }
-    timeline = [...timeline, ...update.timeline].sort((a, b) => a.time - b.time).slice(-TIMELINE_LENGTH);
-    lost = "";
-    drawSoon();
-  };
-  source.onerror = () => {
-    const refused = source.readyState === EventSource.CLOSED;
-    lost = refused ? "Disconnected: if kubeling ui was restarted, open its new link" : "Reconnecting";
-    if (refused) setTimeout(connect, RETRY_MILLISECONDS); // the browser retries only lost connections
-    drawSoon();
-  };
-}
+  }
+  for (const [key, item] of Object.entries(update.items)) {
+    if (item) items.set(key, item);
+    else items.delete(key);
+    sortIn(key, item);
+  }
+  timeline = [...timeline, ...update.timeline].sort((a, b) => a.time - b.time).slice(-TIMELINE_LENGTH);
+  lost = update.lost;
+  drawSoon();
+};
 
 function drawSoon() {
   frame ||= requestAnimationFrame(() => {
     frame = 0;
-    drawStatus(items.get("status") ?? { forbidden: [] });
-    drawMap(items, byId("filter").value.trim());
-    reconcile(byId("timeline"), timeline.toReversed().map((entry) => [entry, entry]), timelineRow);
+    drawStatus(items.get("status") ?? { trouble: "It has not answered yet.", forbidden: [] });
+    keepingFocus(() => {
+      drawMap(items, matches);
+      reconcile(byId("timeline"), timeline.toReversed().map((entry) => [entry, entry]), timelineRow);
+    });
   });
 }
 
@@ -72,6 +67,11 @@ document.addEventListener("keydown", (event) => {
     byId("filter").focus();
   }
 });
-byId("filter").addEventListener("input", drawSoon);
+byId("filter").addEventListener("input", ({ target }) => {
+  matches = matcherOf(target.value);
+  remember({ filter: target.value });
+  drawSoon();
+});
 byId("timeline").addEventListener("scroll", ({ target }) => target.classList.toggle("scrolled", target.scrollTop > 0));
-connect();
+addEventListener("pageshow", () => stream.postMessage(true));
+addEventListener("pagehide", () => stream.postMessage(false));

@@ -1,0 +1,1 @@
+"""Exercises that check themselves. Each is a folder in `library/`."""
