@@ -6,10 +6,11 @@ import pytest
 from selenium import webdriver
 
 from kubeling.testing import Cluster
+from tests.e2e.inside.page import Page
 from tests.e2e.lab.command import KUBELING
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def cluster():
     """These tests break nodes."""
     with Cluster.start(nodes=2, fast=True) as started:
@@ -31,7 +32,7 @@ def start_ui():
         process.communicate()
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
     chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
     assert chromium and driver, "these tests need Chromium and its driver: run hack/setup.sh --tests"
@@ -48,3 +49,14 @@ def browser():
         options.add_argument(flag)
     with webdriver.Chrome(options, webdriver.ChromeService(driver)) as started:
         yield started
+
+
+@pytest.fixture
+def here(cluster):
+    with cluster.temporary_namespace() as objects:
+        yield objects
+
+
+@pytest.fixture
+def page(cluster, here, browser, start_ui):
+    return Page(browser, start_ui("--dir", cluster.directory, "-n", here.namespace))

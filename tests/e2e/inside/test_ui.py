@@ -4,65 +4,14 @@ import json
 from pathlib import Path
 
 import httpx
-import pytest
 from selenium.webdriver import ActionChains, Keys
-from selenium.webdriver.support.wait import WebDriverWait
 
+from tests.e2e.inside.page import Page
 from tests.e2e.lab.command import kubeling
 from tests.manifests import IDLE, core, deployment, pod, pod_spec
 from tests.polling import eventually
 
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
-
-
-class Page:
-    def __init__(self, browser, url):
-        self.browser = browser
-        browser.get(url)
-        self.wait_for_text("#connection", "Live")
-
-    def all(self, selector):
-        return self.browser.find_elements("css selector", selector)
-
-    def wait(self, selector, count=None):
-        def found(_):
-            return bool(self.all(selector)) if count is None else len(self.all(selector)) == count
-
-        WebDriverWait(self.browser, 90, 0.1).until(found, f"{count} of {selector}")
-        return self.all(selector)
-
-    def text(self, selector):
-        return self.browser.execute_script("return document.querySelector(arguments[0]).innerText", selector)
-
-    def wait_for_text(self, selector, text):
-        WebDriverWait(self.browser, 90, 0.1).until(
-            lambda _: text in self.text(selector), f"{text} in {selector}"
-        )
-
-    def click(self, selector):
-        self.wait(selector)[0].click()
-
-    def press(self, *keys):
-        ActionChains(self.browser).send_keys(*keys).perform()
-        return self.browser.switch_to.active_element
-
-    def photograph(self, folder, scheme):
-        """Returns the page's colour."""
-        features = [{"name": "prefers-color-scheme", "value": scheme}]
-        self.browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
-        self.browser.save_screenshot(folder / f"{scheme}.png")
-        return self.all("body")[0].value_of_css_property("background-color")
-
-
-@pytest.fixture
-def here(cluster):
-    with cluster.temporary_namespace() as objects:
-        yield objects
-
-
-@pytest.fixture
-def page(cluster, here, browser, start_ui):
-    return Page(browser, start_ui("--dir", cluster.directory, "-n", here.namespace))
 
 
 def test_a_link_works_once_and_only_the_page_may_act(cluster, start_ui):
@@ -117,7 +66,7 @@ def test_a_class_watches_a_node_fail_and_return(cluster, here, page, tmp_path):
     page.wait_for_text("#detail-body", "reported it Ready")
     assert page.photograph(tmp_path, "dark") != page.photograph(tmp_path, "light")
 
-    page.click('[aria-label="Heal node2"]')
+    page.click('[aria-label="Heal node2"]:not([aria-busy])')
     page.wait("#nodes .chip", 4)
     page.click('[aria-label="Stop node2"]')
     page.click('[aria-label="Start node2"]:not([aria-busy])')

@@ -5,7 +5,8 @@ import pytest
 
 from kubekit.apimachinery.errors import NotFound
 from tests.e2e.lab.command import failure_of, kubeling
-from tests.manifests import core
+from tests.integration.inside.asking import ask
+from tests.manifests import core, pod
 
 
 def test_each_change_has_its_diff_and_its_user_also_after_deletion(cluster, here, flags):
@@ -61,3 +62,11 @@ def test_a_new_namespace_does_not_inherit_the_history_of_its_namesake(cluster):
     cluster.create(core("Namespace", first.namespace))
     with pytest.raises(NotFound):
         cluster.request("GET", path)
+
+
+def test_status_updates_are_one_line_until_they_are_asked_for(here, flags):
+    here.create(pod("web"))
+    here.wait("pods", "web", "Ready")
+    folded = ask("history", "pod/web", *flags)
+    assert "(--status shows them)" in folded and "phase: Running" not in folded
+    assert "+  phase: Running" in ask("history", "pod/web", "--status", *flags)

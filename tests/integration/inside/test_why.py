@@ -70,6 +70,7 @@ def test_a_service_is_told_the_label_that_does_not_match(here, flags):
         "service/web has no ready endpoints.",
         f"  No pod in {here.namespace} matches its selector app=web,tier=fornt.",
         "    near: has tier=front, not tier=fornt",
+        "    Fix: Change spec.selector to app=web,tier=front, or change the pods' labels.",
     ]
 
 
@@ -91,7 +92,7 @@ def test_a_failed_job_is_traced_to_its_exit_code(here, flags):
     here.create(core("Job", "once", apiVersion="batch/v1", spec={"backoffLimit": 0, "template": template}))
     here.wait("jobs", "once", "Failed")
     answer = json.loads(why("job/once", [*flags, "-o", "json"]))
-    assert not answer["healthy"] and "exit code was 7" in answer["causes"][-1]["causes"][0]["text"]
+    assert not answer["healthy"] and "exit code was 7" in answer["causes"][0]["causes"][0]["text"]
 
 
 def test_a_job_that_runs_too_few_pods_is_traced_to_its_quota(here, flags):
@@ -136,10 +137,24 @@ def test_a_service_is_told_that_its_pods_have_completed(here, flags):
     assert "All the pods that it selects have completed: done." in why("svc/web", flags)
 
 
+def test_each_form_of_the_command(here, flags):
+    here.create(pod("web", labels={"app": "web"}))
+    here.create(core("Service", "web", spec={"selector": {"app": "wep"}, "ports": [{"port": 80}]}))
+    here.wait("pods", "web", "Ready")
+    assert ask("why", "pod", "web", *flags).startswith("pod/web is Running and Ready")
+    assert json.loads(ask("why", *flags, "-o", "json"))["unhealthy"] == ["service/web"]
+    assert ask("why", "pods", *flags) == f"Of 1 pod in {here.namespace}, none are unhealthy.\n"
+    assert "cannot reach service/web on port 80" in ask("why", "pod/web", "--to", "svc/web:80", *flags)
+    assert "ann may not get pods" in ask("why", "--can-i", "get", "pods", "--as", "ann", *flags)
+
+
 def test_mistakes_are_named(flags):
     assert "KIND/NAME" in failure_of("why", "web", *flags)
     assert "no kind named 'pud'" in failure_of("why", "pud/web", *flags)
     assert 'pods "web" not found in the namespace' in failure_of("why", "pod/web", *flags)
+    assert "name both ends" in failure_of("why", "--to", "svc/web", *flags)
+    assert "from 1 to 65535" in failure_of("why", "pod/a", "--to", "svc/web:70000", *flags)
+    assert "--as goes with --can-i" in failure_of("why", "--as", "ann", *flags)
     assert "is not UTF-8" in failure_of("history", os.fsdecode(b"pod/\xff"), *flags)
     assert "/nowhere/kubeconfig" in failure_of("history", "pod/web", "--dir", "/nowhere")
 

@@ -63,7 +63,10 @@ def test_text_cannot_steer_the_terminal():
 def test_the_likeliest_slip_comes_first_among_many_pods(labels, difference):
     others = [{"metadata": {"name": name, "labels": {"app": name}}} for name in "acdfghij"]
     bare, meant = {"metadata": {"name": "bare"}}, {"metadata": {"name": "meant", "labels": labels}}
-    assert near_misses(Selector.from_labels({"app": "web"}), [*others, bare, meant])[0].text == f"meant: {difference}"
+    assert (
+        near_misses(Selector.from_labels({"app": "web"}), [*others, bare, meant])[0].text
+        == f"meant: {difference}"
+    )
 
 
 def test_only_listening_sockets_count_and_the_loopback_is_told_apart():
@@ -74,4 +77,9 @@ def test_only_listening_sockets_count_and_the_loopback_is_told_apart():
    1: 00000000000000000000000001000000:0051 00000000000000000000000000000000:0000 0A 00000000:00000000
   12: 00000000:0035 00000000:0000 07 00000000:00000000
 """
-    assert parse_sockets(tables) == [Socket(53, "UDP", False), Socket(80, "TCP", False), Socket(81, "TCP", True), Socket(8080, "TCP", True)]
+    assert parse_sockets(tables) == [
+        Socket(53, "UDP", False),
+        Socket(80, "TCP", False),
+        Socket(81, "TCP", True),
+        Socket(8080, "TCP", True),
+    ]

@@ -17,7 +17,13 @@ def test_a_change_is_shown_under_its_own_parents_though_its_neighbours_look_the_
     same = {"args": ["x"], "image": "one"}
     old = with_containers({**same, "name": "a"}, {**same, "name": "b"})
     new = with_containers({**same, "name": "a"}, {**same, "name": "b", "image": "two"})
-    assert diff(old, new) == [" spec:", "   containers:", "   - name: b", "-    image: one", "+    image: two"]
+    assert diff(old, new) == [
+        " spec:",
+        "   containers:",
+        "   - name: b",
+        "-    image: one",
+        "+    image: two",
+    ]
 
 
 def test_a_value_that_moves_to_another_parent_is_shown_under_both():

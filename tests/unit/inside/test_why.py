@@ -14,7 +14,10 @@ from kubeling.inside.why.overview import overview
 from kubeling.inside.why.reach import Destination, why_reach
 from kubeling.testing.in_process import InProcessCluster
 
-CASES = {f"{case['kind'].lower()}/{case['name']}": case for case in yaml_codec.load_file(Path(__file__).with_name("mistakes.yaml"))}
+CASES = {
+    f"{case['kind'].lower()}/{case['name']}": case
+    for case in yaml_codec.load_file(Path(__file__).with_name("mistakes.yaml"))
+}
 ROBOT = "system:serviceaccount:default:robot"
 # By source, destination and port: whether it gets through, and what is said.
 WAYS = {
@@ -73,10 +76,14 @@ async def ask_everything():
             answers[title] = await why(reader, resources[title], "default", case["name"])
         for source, goal, port in WAYS:
             kind, name = goal.split("/")
-            finding = await why_reach(reader, await client.get(PODS, "default", source), Destination(kind, "default", name, port))
+            finding = await why_reach(
+                reader, await client.get(PODS, "default", source), Destination(kind, "default", name, port)
+            )
             answers[source, goal, port] = answer_of(reader, "", finding)
         for verb, what, user, namespace in RIGHTS:
-            answers[verb, what, user, namespace] = answer_of(reader, "", await why_can(reader, verb, what, namespace, user))
+            answers[verb, what, user, namespace] = answer_of(
+                reader, "", await why_can(reader, verb, what, namespace, user)
+            )
         return answers
 
 
@@ -110,5 +117,9 @@ def test_a_connection_or_a_request_is_told_what_decides_it(answers, question):
 
 
 def test_the_overview_lists_each_mistake_once_and_nothing_else(answers):
-    expected = [title for title, case in CASES.items() if "says" in case and case["kind"] != "ValidatingWebhookConfiguration"]
+    expected = [
+        title
+        for title, case in CASES.items()
+        if "says" in case and case["kind"] != "ValidatingWebhookConfiguration"
+    ]
     assert sorted(answers["all"]["unhealthy"]) == sorted(expected)

@@ -46,7 +46,7 @@ within() {
 
 # fetch POD URL [WGET-OPTION...]: prints the page as that pod gets it, or "no answer".
 fetch() {
-    kubectl exec "$1" -- sh -c 'timeout 2 wget -qO- "$@" 2>/dev/null || echo no answer' wget "${@:3}" "$2" 2>&1 | sed '/^Terminated$/d'
+    kubectl exec "$1" --quiet -- sh -c 'timeout 2 wget -qO- "$@" 2>/dev/null || echo no answer' wget "${@:3}" "$2" 2>&1 | sed '/^Terminated$/d'
 }
 
 # answers POD URL TEXT [WGET-OPTION...]

@@ -158,7 +158,7 @@ def _last_exit(ended: ContainerStateTerminated | None) -> str:
 async def _why_ended(case: _Case, state: str) -> Finding:
     ended = _last_end(case.status)
     log = await _log_of(case, previous="terminated" not in case.status["state"])
-    finding = Finding(f"{case.subject} {state}; {_last_exit(ended)}.", log)
+    finding = Finding(f"{case.subject} {state}; {_last_exit(ended)}.", [*log])
     lines = "\n".join(line.text for each in log for line in each.causes)
     if ended:
         finding.causes += await _usual_cause(case, ended, lines)

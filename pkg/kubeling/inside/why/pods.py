@@ -77,7 +77,7 @@ async def _why_pod(reader: Reader, pod: Pod, path: str) -> Finding:
     of_node = await _trouble_of_node(reader, node)
     if has_condition(pod, "Ready"):
         causes = of_node or await why_containers(reader, pod, path)
-        causes += [Finding("It would not start again.", broken)] if broken else []
+        causes += [Finding("It names something that is not there.", broken)] if broken else []
         if all(cause.healthy for cause in causes):
             return Finding(f"{title} is Running and Ready on {node}.", causes, healthy=True)
         return Finding(f"{title} is Ready on {node} at this moment, but it is in trouble.", causes)
@@ -130,7 +130,7 @@ async def _where_to_change(reader: Reader, pod: Pod) -> tuple[str, str]:
     namespace = namespace_of(pod)
     owner = controller_of(pod)
     if not owner or owner["kind"] == "Node":
-        return "spec", "Make the change in its manifest, and run `kubectl replace --force -f FILE`."
+        return "spec", "To change a pod, edit its manifest and run `kubectl replace --force -f FILE`."
     between: AnyObject | None = None
     if owner["kind"] == "ReplicaSet":
         between = await reader.find(REPLICA_SETS, namespace, owner["name"])

@@ -89,11 +89,7 @@ async def why_policy(reader: Reader, policy: NetworkPolicy) -> Finding:
         if not rules:
             way = "to" if direction == "Ingress" else "from"
             blocked = f"a connection {way} its pods is blocked, unless another policy allows it"
-            causes.append(
-                note(
-                    f"It denies all {direction.lower()}: {blocked}."
-                )
-            )
+            causes.append(note(f"It denies all {direction.lower()}: {blocked}."))
     for field, direction in ("ingress", "Ingress"), ("egress", "Egress"):
         if policy["spec"].get(field) and direction not in read.rules:
             causes.append(

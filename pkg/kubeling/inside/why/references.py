@@ -51,11 +51,11 @@ async def missing(
         return []
     names = [each for _, each in await reader.names(resource, namespace)]
     text = f"There is no {resource.kind} named {name}{f' in {namespace}' if namespace else ''}."
-    if names:
-        text += f" {instead(name, names)}"
     if elsewhere := await namespaces_with(reader, resource, name):
         text += f" There is one in {some(elsewhere)}, but this name does not reach into another namespace."
-    meant = closest(name, names)
+    elif names:
+        text += f" {instead(name, names)}"
+    meant = None if elsewhere else closest(name, names)
     change = f"Change {field} to {meant or 'one that exists'}"
     if resource.kind in _CREATE:
         words = [name if word == "NAME" else word for word in _CREATE[resource.kind].split()]

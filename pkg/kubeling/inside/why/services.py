@@ -68,10 +68,6 @@ async def target_port_trouble(
     field = f"spec.ports[{number}].targetPort"
     if isinstance(target, str):  # then only the pods that have the name are endpoints
         pods = [pod for pod in pods if number_of(target, port["protocol"], pod)] or pods
-    elif (
-        service["spec"].get("clusterIP") == "None"
-    ):  # its clients talk to the pods, on ports of their own choice
-        return []
     # A selector that is too wide also catches the pods of something else, so each owner's are looked into.
     by_owner: dict[str, list[Pod]] = {}
     for pod in list(filter(is_ready, pods)) or pods:

@@ -16,7 +16,7 @@ from kubekit.component_helpers.volumes import (
     wanted_size,
 )
 from kubeling.inside.reader import Reader, namespace_of, title_of
-from kubeling.inside.why.findings import MOST_NAMED, Finding, kubectl, some, told
+from kubeling.inside.why.findings import MOST_NAMED, Finding, closest, kubectl, some, told
 from kubeling.inside.why.references import missing
 
 _WAITS_FOR_POD = "It binds only once the scheduler has chosen a node for a pod that uses it."
@@ -67,7 +67,9 @@ async def why_claim(reader: Reader, claim: PersistentVolumeClaim) -> Finding:
         for pair in ranked
         if named or class_name_of(pair[0]) == class_name or "claimRef" not in pair[0]["spec"]
     ]
-    if finding.causes and not ranked:
+    classes = [name for _, name in await reader.names(STORAGE_CLASSES, "")]
+    if finding.causes and (not ranked or closest(class_name, classes)):
+        finding.fix = "To change a claim's class, delete the claim and create it again."
         return finding
     lack = Finding("No PersistentVolume suits it, and no StorageClass makes one for it.")
     for volume, misfits in ranked[:MOST_NAMED]:
