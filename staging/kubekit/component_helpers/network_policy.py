@@ -16,7 +16,9 @@ from typing import Literal
 
 from kubekit.api.core_v1 import Namespace, Pod
 from kubekit.api.networking_v1 import IPBlock, NetworkPolicy, NetworkPolicyPeer, NetworkPolicyPort
+from kubekit.apimachinery.addresses import canonical_cidr, canonical_ip
 from kubekit.apimachinery.selectors import EVERYTHING, Selector
+from kubekit.component_helpers.pods import is_sidecar
 
 Direction = Literal["Ingress", "Egress"]
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
@@ -45,11 +47,11 @@ class Party:
 def party_of(pod: Pod, namespace: Namespace | None, address: str = "") -> Party:
     """A pod as policies see it. One on the host's network counts as its node."""
     spec = pod["spec"]
-    address = address or pod.get("status", {}).get("podIP", "")
+    address = address or canonical_ip(pod.get("status", {}).get("podIP", ""))
     node = spec.get("nodeName", "")
     if spec.get("hostNetwork"):
         return Party(address, node=node)
-    sidecars = [each for each in spec.get("initContainers", []) if each.get("restartPolicy") == "Always"]
+    sidecars = filter(is_sidecar, spec.get("initContainers", []))
     named_ports: dict[tuple[str, str], int] = {}
     for container in [*spec["containers"], *sidecars]:
         for port in container.get("ports", []):
@@ -183,15 +185,7 @@ def _read_block(block: IPBlock) -> Block:
 
 
 def _read_network(cidr: str) -> Network:
-    """The API also takes leading zeros, which are decimal, host bits, and IPv4 in IPv6's form."""
-    address, _, length = cidr.partition("/")
-    head, colon, tail = address.rpartition(":")
-    if "." in tail:
-        tail = ".".join(str(int(part)) for part in tail.split("."))
-    network = ipaddress.ip_network(f"{head}{colon}{tail}/{int(length)}", strict=False)
-    if isinstance(network, ipaddress.IPv6Network) and (mapped := network.network_address.ipv4_mapped):
-        return ipaddress.IPv4Network((mapped, network.prefixlen - 96))
-    return network
+    return ipaddress.ip_network(canonical_cidr(cidr))
 
 
 def _read_ports(ports: NetworkPolicyPort) -> Ports:
