@@ -86,7 +86,7 @@ services:
       --authentication-kubeconfig=/pki/kube-controller-manager.conf
       --authorization-kubeconfig=/pki/kube-controller-manager.conf --cluster-cidr=10.244.0.0/16
       --controllers=*,bootstrapsigner,tokencleaner --service-account-private-key-file=/pki/sa.key
-      --root-ca-file=/pki/ca.crt --node-monitor-grace-period=20s
+      --root-ca-file=/pki/ca.crt --node-monitor-grace-period=20s --nodes-share-volumes=true
     healthcheck:
       <<: *check
       test: curl -fsS --cacert /pki/ca.crt https://127.0.0.1:10257/healthz
@@ -109,6 +109,18 @@ services:
       <<: *check
       test: curl -fsS http://127.0.0.1:8081/healthz
 
+  kube-ingress:
+    <<: *program
+    # It needs routes to the pods.
+    entrypoint: [sh, -c, 'kubeling compose routes & exec "$$@"', sh]
+    cap_add: [NET_ADMIN]
+    ports: ["127.0.0.1:${KUBELING_HTTP_PORT:-}:80", "127.0.0.1:${KUBELING_HTTPS_PORT:-}:443"]
+    command: >-
+      kube-ingress --v=2 --kubeconfig=/pki/kube-ingress.conf
+    healthcheck:
+      <<: *check
+      test: curl -fsS http://127.0.0.1:10254/healthz
+
   # The end of what it writes.
 
   # The administrator's part: the join token and roles, the DNS Service, and approving nodes' serving certificates.
@@ -119,7 +131,8 @@ services:
       <<: *check
       test: test -e /dev/shm/ready
 
-  # containerd, kubelet and kube-proxy. A node gets only the join token, and kube-proxy's credentials.
+  # containerd, kubelet, kube-proxy and kube-network-policy. A node gets only the join token, and the last two's
+  # credentials.
   node:
     <<: *program
     command: kubeling compose node
@@ -137,7 +150,7 @@ services:
       administrator: {condition: service_healthy}
     healthcheck:
       <<: *check
-      test: test -e /dev/shm/ready && curl -fsS http://127.0.0.1:10248/healthz http://127.0.0.1:10256/healthz
+      test: test -e /dev/shm/ready && curl -fsS --fail-early 'http://127.0.0.1:{10248,10256,10266}/healthz'
 
 networks:
   storage: {internal: true}

@@ -77,6 +77,11 @@ unpack() {
     rm -rf "$scratch"
 }
 
+# Those that apt would install with a package. Their names differ between releases.
+missing_libraries_of() {
+    apt-get install --simulate --no-install-recommends "$1" | sed -n 's/^Inst \(lib[^ ]*\) (.*/\1/p'
+}
+
 from_conda_forge() { # PROGRAM PACKAGE
     say "Installing $1 into $TOOLS"
     micromamba create -yq -p "$TOOLS/conda/$1" -c conda-forge "$2" >/dev/null
@@ -116,6 +121,11 @@ install_programs() {
     have etcdctl || unpacked+=(etcd-client)
     { at_least 1.6.0 containerd --version && have ctr && have containerd-shim-runc-v2; } || unpacked+=(containerd)
     have runc || { unpacked+=(runc); ldconfig -p | grep libseccomp >/dev/null || installed+=(libseccomp2); }
+    if ! at_least 2.6.0 haproxy -v; then
+        unpacked+=(haproxy)
+        apt_update
+        mapfile -t -O "${#installed[@]}" installed < <(missing_libraries_of haproxy)
+    fi
     have_cni_plugins || unpacked+=(containernetworking-plugins)
     have_static_busybox || unpacked+=(busybox-static)
     find_python >/dev/null || installed+=(python3)

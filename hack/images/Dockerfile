@@ -5,7 +5,7 @@ FROM ${BASE_IMAGE}
 RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
         busybox-static ca-certificates conntrack containerd containernetworking-plugins curl etcd-server \
-        iproute2 iptables nftables python3-venv runc \
+        haproxy iproute2 iptables nftables python3-venv runc \
     && rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb
 
 # etcd 3.4 starts on other architectures than amd64 only when it is told theirs.

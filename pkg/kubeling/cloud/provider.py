@@ -1,5 +1,6 @@
 """What the controllers need from a cloud. Every call is idempotent, and one that fails raises CloudError."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -34,6 +35,8 @@ class LoadBalancer:
     required_address: str = ""
     # To be kept if it can be.
     last_address: str = ""
+    # If there are any, it leads these TCP ports to those of the control planes' hosts, and not to `machines`.
+    control_plane_ports: Sequence[tuple[int, int]] = ()
 
 
 class Provider(Protocol):

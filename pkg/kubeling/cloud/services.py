@@ -1,12 +1,15 @@
 """A load balancer for each Service that asks for one. A finalizer keeps the Service until it is released."""
 
 import contextlib
+import re
+from dataclasses import replace
 
 from kubekit.api.core_v1 import Node, Service
 from kubekit.api.resources import SERVICES
 from kubekit.apimachinery.addresses import canonical_ip
 from kubekit.apimachinery.errors import NotFound
-from kubekit.apimachinery.objects import Object, is_terminating, key_of, labels_of, split_key
+from kubekit.apimachinery.objects import Object, annotations_of, is_terminating, key_of, labels_of, split_key
+from kubekit.component_helpers.services import TO_CONTROL_PLANES
 from kubekit.controller import Loop
 from kubeling.cloud.context import Context
 from kubeling.cloud.provider import CloudError, LoadBalancer, own_provider_id
@@ -81,7 +84,10 @@ class ServiceController(Loop):
             required_address=canonical_ip(spec.get("loadBalancerIP", "")),
             last_address=shown[0].get("ip", "") if shown else "",
         )
-        ingress = [{"ip": await self._provider.ensure_load_balancer(balancer), "ipMode": "VIP"}]
+        balancer = _to_control_planes(service, balancer) or balancer
+        # "Proxy" tells kube-proxy to leave the address to the balancer.
+        mode = "Proxy" if balancer.control_plane_ports else "VIP"
+        ingress = [{"ip": await self._provider.ensure_load_balancer(balancer), "ipMode": mode}]
         if shown != ingress:
             await self._patch(service, {}, ingress=ingress)
             self._events.normal(service, "EnsuredLoadBalancer", "Ensured load balancer")
@@ -103,6 +109,21 @@ class ServiceController(Loop):
         return await self._context.client.patch(
             SERVICES, *split_key(key_of(service)), patch, subresource="status"
         )
+
+
+def _to_control_planes(service: Service, balancer: LoadBalancer) -> LoadBalancer | None:
+    """kube-ingress asks for this. In another namespace it would let a user open the control planes' ports."""
+    health_port = annotations_of(service).get(TO_CONTROL_PLANES, "")
+    if service["metadata"]["namespace"] != "kube-system" or not re.fullmatch(r"[0-9]{1,5}", health_port):
+        return None
+    if not 0 < int(health_port) < 65536:
+        return None
+    ports = [
+        (each["port"], target)
+        for each in service["spec"]["ports"]
+        if isinstance(target := each["targetPort"], int) and each["protocol"] == "TCP"
+    ]
+    return replace(balancer, health_check_port=int(health_port), control_plane_ports=ports)
 
 
 def _wants_balancer(service: Service) -> bool:

@@ -9,6 +9,7 @@ from kubekit.apimachinery.config_files import Duration
 from kubekit.component_base.feature_gates import FeatureGateOptions
 from kubekit.component_base.options import Options, Period, ReadableFile, flag, group
 from kubekit.component_base.program import ProgramOptions
+from kubekit.component_helpers.volumes import SHARED_FOLDER
 from kubeling.controller.trust.options import TrustOptions
 
 NotNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -109,6 +110,9 @@ class ControllerOptions(ProgramOptions):
     volume_helper_image: str = flag(
         "localhost/busybox:lab",
         "The image, with a shell, of the pods that make and remove the folders of volumes.",
+    )
+    nodes_share_volumes: bool = flag(
+        False, f"Says that {SHARED_FOLDER} is one folder on all nodes, so that claims can be ReadWriteMany."
     )
 
     features: Features = group()

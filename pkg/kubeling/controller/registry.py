@@ -20,6 +20,7 @@ from kubeling.controller.services.endpoints import EndpointsController
 from kubeling.controller.services.mirroring import MirroringController
 from kubeling.controller.storage.claims import ClaimBinder
 from kubeling.controller.storage.ephemeral import EphemeralVolumeController
+from kubeling.controller.storage.expansion import FolderExpander
 from kubeling.controller.storage.local_path import LocalPathProvisioner
 from kubeling.controller.storage.protection import ClaimProtectionController, VolumeProtectionController
 from kubeling.controller.storage.reclaim import Reclaimer
@@ -155,7 +156,7 @@ CONTROLLERS = [
     Entry(
         "local-path-provisioner-controller",
         "local-path-provisioner",
-        [LocalPathProvisioner],
+        [LocalPathProvisioner, FolderExpander],
         account="persistent-volume-binder",
         source="local-path-provisioner",
     ),

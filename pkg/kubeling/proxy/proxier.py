@@ -24,12 +24,12 @@ from kubekit.apimachinery.tasks import unwrapped_group
 from kubekit.client.informer import Informer
 from kubekit.client.workqueue import WorkQueue
 from kubekit.component_helpers.services import service_of
+from kubekit.iptables.ruleset_watch import RulesetWatch
 from kubeling.proxy.backend import Backend
 from kubeling.proxy.conntrack import FlowCleaner
 from kubeling.proxy.health import HealthCheckPorts, ProxyHealth
 from kubeling.proxy.metrics import SyncMetrics
 from kubeling.proxy.model import Place, ServicePort, ports_of
-from kubeling.proxy.ruleset_watch import RulesetWatch
 from kubeling.proxy.table import PortTable
 
 log = get_logger(__name__)

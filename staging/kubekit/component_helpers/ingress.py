@@ -24,10 +24,15 @@ class Problem(NamedTuple):
 
 
 def class_of(ingress: Ingress, classes: Iterable[IngressClass]) -> IngressClass | None:
-    """One that names none is of the default class; of several, the newest."""
+    """One that names none is of the default class."""
     name = ingress["spec"].get("ingressClassName") or annotations_of(ingress).get(OLD_CLASS_ANNOTATION)
     if name:
         return next((each for each in classes if each["metadata"]["name"] == name), None)
+    return default_class(classes)
+
+
+def default_class(classes: Iterable[IngressClass]) -> IngressClass | None:
+    """Of several, the newest."""
     defaults = [
         each for each in sorted(classes, key=key_of) if annotations_of(each).get(DEFAULT_MARK) == "true"
     ]

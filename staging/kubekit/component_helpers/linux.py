@@ -1,4 +1,4 @@
-"""The system calls for mounts and namespaces, which Python 3.11 lacks. Each raises OSError."""
+"""The system calls for mounts, namespaces and watching files, which Python 3.11 lacks. Each raises OSError."""
 
 import ctypes
 import os
@@ -41,6 +41,8 @@ _TO_LINK_TARGET = 0x10
 _FSCONFIG_CREATE = 6
 _CLOSE_ON_EXEC = 1
 _MS_PRIVATE = 1 << 18
+# IN_CLOSE_WRITE, IN_MOVED_FROM, IN_MOVED_TO and IN_DELETE
+_FILE_CHANGES = 0x8 | 0x40 | 0x80 | 0x200
 
 _libc = ctypes.CDLL(None, use_errno=True)
 AnyPath = str | os.PathLike[str]
@@ -133,6 +135,18 @@ def set_namespace(descriptor: int) -> None:
 
 def signal_on_parent_death(number: int) -> None:
     _check(_libc.prctl(_PR_SET_PDEATHSIG, number, 0, 0, 0), "prctl")
+
+
+def watch_folder(folder: AnyPath) -> int:
+    """A descriptor that becomes readable when a file in the folder has been written, moved or removed."""
+    descriptor: int = _libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)
+    _check(descriptor, "inotify_init1")
+    try:
+        _check(_libc.inotify_add_watch(descriptor, os.fsencode(folder), _FILE_CHANGES), f"watch {folder}")
+    except OSError:
+        os.close(descriptor)
+        raise
+    return descriptor
 
 
 def _system_call(action: str, *arguments: int | bytes) -> int:

@@ -1,1 +1,1 @@
-"""Driving the iptables programs."""
+"""Driving the iptables programs, and noticing what others do to the rules."""

@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 from kubekit.api.core_v1 import PersistentVolume
 from kubekit.api.resources import NODES, PERSISTENT_VOLUMES
 from kubekit.apimachinery.objects import annotations_of, is_terminating, key_of
+from kubekit.component_helpers import hollow
 from kubekit.component_helpers.node_affinity import node_selector_matches
 from kubekit.controller import Controller
 from kubekit.controller.rules import RECORD_EVENTS
@@ -12,7 +13,7 @@ from kubeling.controller.context import ManagerContext
 from kubeling.controller.metadata import delete, name_of
 from kubeling.controller.nodes.conditions import readiness, taints_of
 from kubeling.controller.storage.helper_pods import FolderTask, HelperPods
-from kubeling.controller.storage.local_path import HAS_FOLDER, LOCAL_PATH, ROOT
+from kubeling.controller.storage.local_path import HAS_FOLDER, LOCAL_PATH, ROOT, SHARED_ROOT
 from kubeling.controller.storage.protection import set_finalizer
 from kubeling.controller.storage.volumes import PROVISIONED_BY, phase_of, reclaim_policy_of, unbound
 
@@ -22,7 +23,7 @@ _SCRATCH = PurePosixPath("/tmp")
 def removable_folder(volume: PersistentVolume) -> PurePosixPath | None:
     """The folder that we made for it, or one below /tmp. Anything else on a node may be someone's only copy."""
     folder = PurePosixPath(volume.get("spec", {}).get("hostPath", {}).get("path", ""))
-    ours = folder == ROOT / name_of(volume)
+    ours = folder in (ROOT / name_of(volume), SHARED_ROOT / name_of(volume))
     return folder if ours or (_SCRATCH in folder.parents and ".." not in folder.parts) else None
 
 
@@ -56,9 +57,7 @@ class Reclaimer(Controller[PersistentVolume]):
                 await set_finalizer(self.client, self.resource, volume, HAS_FOLDER, present=False)
         elif (folder := removable_folder(volume)) is None:
             await self._give_up(volume)
-        elif await self._helpers.are_done(
-            volume, [FolderTask(policy.lower(), node, folder) for node in self._homes(volume)]
-        ):
+        elif await self._is_cleared(volume, policy.lower(), folder):
             if policy == "Recycle":
                 await self.client.update(self.resource, unbound(volume))
                 self.events.normal(volume, "VolumeRecycled", "Volume recycled")
@@ -66,6 +65,19 @@ class Reclaimer(Controller[PersistentVolume]):
                 await delete(self.client, self.resource, volume)
             else:
                 await set_finalizer(self.client, self.resource, volume, HAS_FOLDER, present=False)
+
+    async def _is_cleared(self, volume: PersistentVolume, verb: str, folder: PurePosixPath) -> bool:
+        if folder.parent != SHARED_ROOT:
+            homes = self._homes(volume)
+        elif not (homes := self._any_node()):
+            return False
+        return await self._helpers.are_done(volume, [FolderTask(verb, node, folder) for node in homes])
+
+    def _any_node(self) -> list[str]:
+        """One that can clear a shared folder. A hollow node would only pretend to, so it must be all there is."""
+        real = [node for node in self._nodes.all() if not hollow.is_hollow(node)]
+        ready = [name_of(node) for node in real or self._nodes.all() if readiness(node) == "True"]
+        return sorted(ready)[:1]
 
     def _homes(self, volume: PersistentVolume) -> list[str]:
         """Without an affinity the folder may be on any node that takes pods. A deleted node took its own along."""

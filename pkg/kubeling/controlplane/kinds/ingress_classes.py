@@ -1,16 +1,15 @@
-"""IngressClasses. They are only stored."""
+"""IngressClasses."""
 
 from kubekit.api.networking_v1 import IngressClassSpec
 from kubekit.api.resources import INGRESS_CLASSES
 from kubekit.apimachinery import names
 from kubekit.apimachinery.field_errors import Errors, forbidden
-from kubekit.apiserver.endpoints.tables import NONE, text_column
+from kubekit.apiserver.endpoints.tables import AGE, NAME, NONE, text_column
 from kubekit.apiserver.registry.checks import taking_over
-from kubekit.apiserver.registry.strategy import immutable_paths
+from kubekit.apiserver.registry.strategy import Strategy, immutable_paths, spec_of
 from kubekit.component_helpers.pod_defaults import constants
 from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
 from kubeling.controlplane.kinds.common.networking import check_object_reference
-from kubeling.controlplane.kinds.common.stored import only_stored
 from kubeling.validation.common import at_most_bytes, domain_and_path, holds, one_of
 
 
@@ -30,10 +29,14 @@ def _check_spec(spec: IngressClassSpec, path: str) -> Errors:
 
 def _strategies(_: ControlPlane) -> Strategies:
     return {
-        INGRESS_CLASSES: only_stored(
-            text_column("Controller", "spec.controller"),
-            text_column("Parameters", "spec.parameters.name", NONE),
-            generations=True,
+        INGRESS_CLASSES: Strategy(
+            columns=[
+                NAME,
+                text_column("Controller", "spec.controller"),
+                text_column("Parameters", "spec.parameters.name", NONE),
+                AGE,
+            ],
+            generation_of=spec_of,
             validate_update=immutable_paths("spec.controller"),
         )
     }

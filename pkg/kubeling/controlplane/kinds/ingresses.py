@@ -1,4 +1,4 @@
-"""Ingresses. They are only stored."""
+"""Ingresses. kube-ingress serves them."""
 
 import re
 from collections.abc import Iterator
@@ -10,9 +10,9 @@ from kubekit.apimachinery.addresses import parse_ip
 from kubekit.apimachinery.field_errors import Errors, invalid
 from kubekit.apimachinery.objects import annotations_of
 from kubekit.apiserver.admission import Write
-from kubekit.apiserver.endpoints.tables import NONE, joined, text_column
+from kubekit.apiserver.endpoints.tables import AGE, NAME, NONE, joined, text_column
 from kubekit.apiserver.registry.checks import TakingOver, taking_over
-from kubekit.apiserver.registry.strategy import Column, status_checked_by
+from kubekit.apiserver.registry.strategy import Column, Strategy, spec_of, status_checked_by
 from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
 from kubeling.controlplane.kinds.common.networking import (
     balancer_addresses,
@@ -21,7 +21,6 @@ from kubeling.controlplane.kinds.common.networking import (
     check_object_reference,
     host_name,
 )
-from kubeling.controlplane.kinds.common.stored import only_stored
 from kubeling.validation.common import fields, holds, if_present, items_of, port_name, port_number
 
 _CLASS_ANNOTATION = "kubernetes.io/ingress.class"
@@ -90,12 +89,16 @@ def _hosts(ingress: Ingress) -> str:
 
 def _strategies(_: ControlPlane) -> Strategies:
     return {
-        INGRESSES: only_stored(
-            text_column("Class", "spec.ingressClassName", NONE),
-            Column("Hosts", _hosts),
-            Column("Address", lambda ingress: joined(balancer_addresses(ingress), "")),
-            Column("Ports", lambda ingress: "80, 443" if "tls" in ingress["spec"] else "80"),
-            generations=True,
+        INGRESSES: Strategy(
+            columns=[
+                NAME,
+                text_column("Class", "spec.ingressClassName", NONE),
+                Column("Hosts", _hosts),
+                Column("Address", lambda ingress: joined(balancer_addresses(ingress), "")),
+                Column("Ports", lambda ingress: "80, 443" if "tls" in ingress["spec"] else "80"),
+                AGE,
+            ],
+            generation_of=spec_of,
             validate_creation=_validate_creation,
             warn=_warn,
             parts=status_checked_by(check_balancer),

@@ -1,4 +1,4 @@
-"""NetworkPolicies. They are only stored."""
+"""NetworkPolicies. kube-network-policy makes them hold."""
 
 from collections.abc import Iterator
 
@@ -7,12 +7,11 @@ from kubekit.api.resources import NETWORK_POLICIES
 from kubekit.apimachinery.addresses import parse_cidr
 from kubekit.apimachinery.field_errors import Errors, forbidden, invalid, required
 from kubekit.apiserver.admission import Write
-from kubekit.apiserver.endpoints.tables import NONE
+from kubekit.apiserver.endpoints.tables import AGE, NAME, NONE
 from kubekit.apiserver.registry.checks import taking_over
-from kubekit.apiserver.registry.strategy import Column
+from kubekit.apiserver.registry.strategy import Column, Strategy, spec_of
 from kubekit.component_helpers.pod_defaults import constants
 from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
-from kubeling.controlplane.kinds.common.stored import only_stored
 from kubeling.controlplane.kinds.common.workloads import selector_text
 from kubeling.validation.addresses import cidr, cidr_warnings
 from kubeling.validation.common import between, fields, holds, items_of, one_of, port_or_name
@@ -76,9 +75,15 @@ def _warn(write: Write) -> Iterator[str]:
 
 def _strategies(_: ControlPlane) -> Strategies:
     return {
-        NETWORK_POLICIES: only_stored(
-            Column("Pod-Selector", lambda policy: selector_text(policy["spec"].get("podSelector")) or NONE),
-            generations=True,
+        NETWORK_POLICIES: Strategy(
+            columns=[
+                NAME,
+                Column(
+                    "Pod-Selector", lambda policy: selector_text(policy["spec"].get("podSelector")) or NONE
+                ),
+                AGE,
+            ],
+            generation_of=spec_of,
             warn=_warn,
         )
     }

@@ -13,7 +13,7 @@ from kubeling.lab.network import addresses
 from kubeling.lab.network.cluster_dns import dns_objects
 from kubeling.lab.programs.credentials import Credentials
 
-_FOR_NODES = ("ca.crt", "bootstrap-kubelet.conf", "kube-proxy.conf")
+_FOR_NODES = ("ca.crt", "bootstrap-kubelet.conf", "kube-proxy.conf", "kube-network-policy.conf")
 # Docker does not say when a container's address changes.
 _DNS_CHECK_SECONDS = 1
 

@@ -3,6 +3,7 @@
 import asyncio
 import socket
 from functools import partial
+from ipaddress import IPv4Network
 from pathlib import Path
 
 from kubekit.apimachinery import clock
@@ -10,6 +11,8 @@ from kubekit.apimachinery.commands import run_command
 from kubekit.apimachinery.tasks import background
 from kubekit.client.config import load_kubeconfig
 from kubekit.component_helpers import linux
+from kubekit.component_helpers.policy_table import closed_table
+from kubekit.component_helpers.volumes import SHARED_FOLDER
 from kubeling.lab.compose import places
 from kubeling.lab.compose.routes import keep_routes
 from kubeling.lab.control.cluster_view import ClusterView
@@ -46,6 +49,8 @@ async def run_node() -> None:
     await run_command(
         "iptables", "-t", "nat", "-A", "POSTROUTING", "-s", pods, "!", "-d", pods, "-j", "MASQUERADE"
     )
+
+    await run_command("nft", "-f", "-", stdin=closed_table(IPv4Network(pods)))
 
     processes = [Process(c.program, Host(), c, _OUTPUT) for c in _commands(home, address)]
     for process in processes:
@@ -92,6 +97,9 @@ def _prepare_container(name: str, home: Path) -> None:
         for place, folder in PERSISTENT.items():
             (home / folder).mkdir(parents=True, exist_ok=True)
             linux.bind(home / folder, place)
+        for end in places.SHARED, Path(SHARED_FOLDER):
+            end.mkdir(mode=0o700, exist_ok=True)
+        linux.bind(places.SHARED, SHARED_FOLDER)
         linux.mount("", "/", flags=linux.MS_SHARED | linux.MS_REC)  # for volumes with mount propagation
     except OSError as error:
         raise LabError(
@@ -102,7 +110,7 @@ def _prepare_container(name: str, home: Path) -> None:
 
 
 def _commands(home: Path, address: str) -> list[Command]:
-    [proxy] = [program for program in TABLE if program.name == "kube-proxy"]
+    rows = {program.name: program for program in TABLE}
     flags = {
         "containerd": [f"--config={home}/containerd.toml", "--log-level=warn"],
         "kubelet": [
@@ -113,8 +121,9 @@ def _commands(home: Path, address: str) -> list[Command]:
             "--v=2",
         ],
         "kube-proxy": [
-            *as_arguments(flags_anywhere(proxy, places.JOIN)),
+            *as_arguments(flags_anywhere(rows["kube-proxy"], places.JOIN)),
             *as_arguments(GUEST_PROXY_FLAGS),
         ],
+        "kube-network-policy": as_arguments(flags_anywhere(rows["kube-network-policy"], places.JOIN)),
     }
     return [Command(program, [program, *given]) for program, given in flags.items()]

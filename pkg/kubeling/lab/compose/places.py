@@ -8,6 +8,7 @@ from pathlib import Path
 PKI = Path("/pki")
 JOIN = Path("/join")
 NODES = Path("/nodes")
+SHARED = NODES / "shared"
 OUTPUT = Path("/output")
 PROJECT_FILE = Path("/project-file")
 # For a container's health check. /dev/shm is emptied when the container starts.

@@ -7,7 +7,7 @@ from typing import Any
 
 from kubekit.api.core_v1 import Node
 from kubekit.api.resource import Resource
-from kubekit.api.resources import NODES, SERVICE_ACCOUNTS
+from kubekit.api.resources import INGRESS_CLASSES, NODES, SERVICE_ACCOUNTS
 from kubekit.apimachinery.errors import ApiError, ServiceUnavailable, Timeout, Unreachable
 from kubekit.apimachinery.objects import Object, condition_of
 from kubekit.apimachinery.tasks import run_all
@@ -16,6 +16,7 @@ from kubekit.client.config import ClientConfig
 from kubekit.client.informer import Informer
 from kubekit.client.rest import APPLY_PATCH, Client
 from kubekit.component_base.version import user_agent
+from kubekit.component_helpers.ingress import CLASS_NAME
 from kubekit.component_helpers.taints import CLOUD_SHUTDOWN, CLOUD_UNINITIALIZED, NOT_READY, UNREACHABLE
 from kubeling.lab.control.serving_certificates import AddressOf, approve_serving_certificates
 from kubeling.lab.control.storage import ensure_default_storage_class
@@ -61,6 +62,10 @@ class ClusterView:
         """Until then no pod can be created."""
         await _until(lambda: self.client.get(SERVICE_ACCOUNTS, "default", "default"))
         await _until(partial(ensure_default_storage_class, self.client), despite=_PASSING)
+
+    async def wait_for_ingress_class(self) -> None:
+        """Until then a new Ingress would get no class."""
+        await _until(lambda: self.client.get(INGRESS_CLASSES, "", CLASS_NAME))
 
     async def wait_for_node(self, name: str, since: float) -> None:
         """`since` keeps us from believing what the node said before it was restarted."""

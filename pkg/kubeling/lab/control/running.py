@@ -205,7 +205,8 @@ class RunningLab:
     async def _start_network(self) -> None:
         network = self._network = Network(self._cgroups)
         await network.start()
-        self._cloud = LabCloud(network.gateway, lambda: self.spec.nodes, self._is_running)
+        control_planes = [member.address for member in members_of(self.spec)]
+        self._cloud = LabCloud(network.gateway, lambda: self.spec.nodes, self._is_running, control_planes)
         self._tasks.create_task(self._cloud.serve(self._cloud.open(self.folder)))
         if self.spec.settings.isolated:
             return
@@ -271,6 +272,8 @@ class RunningLab:
                     report(process.name)
         if self._runs("kube-controller-manager"):
             await self.view.wait_for_controllers()
+        if self._network and self._runs("kube-ingress"):
+            await self.view.wait_for_ingress_class()
 
     async def _publish_dns(self, network: Network) -> None:
         async def publish(live: Sequence[str]) -> None:

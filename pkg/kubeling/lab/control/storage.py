@@ -13,11 +13,19 @@ _STANDARD: StorageClass = {
     "provisioner": "kubeling.io/local-path",
     "volumeBindingMode": "WaitForFirstConsumer",
     "reclaimPolicy": "Delete",
+    "allowVolumeExpansion": True,
 }
 
 
 async def ensure_default_storage_class(client: Client) -> None:
     """A lab that is resumed keeps what its user has made of the classes."""
-    if not default_class_name((await client.list(STORAGE_CLASSES)).items):
+    classes = (await client.list(STORAGE_CLASSES)).items
+    for each in classes:
+        is_standard = (
+            each["metadata"]["name"] == "standard" and each["provisioner"] == _STANDARD["provisioner"]
+        )
+        if is_standard and "allowVolumeExpansion" not in each:  # as a lab of format 1 has it
+            await client.patch(STORAGE_CLASSES, "", "standard", {"allowVolumeExpansion": True})
+    if not default_class_name(classes):
         with contextlib.suppress(AlreadyExists):
             await client.create(STORAGE_CLASSES, _STANDARD)

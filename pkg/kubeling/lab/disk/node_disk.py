@@ -14,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from kubekit.component_helpers import linux
+from kubekit.component_helpers.volumes import SHARED_FOLDER
 from kubeling.lab.disk import contents, etc, kernel_files
 from kubeling.lab.disk.contents import Link
 from kubeling.lab.disk.layers import Layers
@@ -60,6 +61,7 @@ class NodeDisk:
         resolver = (self._home / "resolv.conf").read_text()
         etc.write_own_etc(self._home / "etc", self._lab.id, self._node.name, self._node.address, resolver)
         self._folder.user_images.mkdir(exist_ok=True)
+        self._folder.shared_volumes.mkdir(mode=0o700, exist_ok=True)
         await self.layers.open()
 
         of_the_lab = [self._home, self._folder.pki / "ca.crt", self._folder.images, self._folder.user_images]
@@ -69,6 +71,8 @@ class NodeDisk:
         self._want_unless_copied(
             Mount(host=path, node=path, read_only=True) for path in contents.program_paths()
         )
+        shared = Path(SHARED_FOLDER)
+        self._mounts[shared] = Mount(host=self._folder.shared_volumes, node=shared, read_only=False)
         for mount in *self._lab.settings.mounts, *self._node.mounts:
             mount.require_source()
             self._require_nothing_covered(mount)

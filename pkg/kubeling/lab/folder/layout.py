@@ -49,6 +49,7 @@ class LabFolder:
         self.cgroup_list = self.run / "cgroups"
         self.images = self.run / "images.tar"
         self.user_images = self.hosts / "images"
+        self.shared_volumes = self.hosts / "shared"
         self.common_etc = self.hosts / "common-etc"
 
     @property

@@ -1,4 +1,4 @@
-"""One node of a lab: a host with its own containerd, kubelet and kube-proxy."""
+"""One node of a lab: a host with its own containerd, kubelet, kube-proxy and kube-network-policy."""
 
 import asyncio
 import os
@@ -6,12 +6,14 @@ import re
 import tempfile
 from collections.abc import Mapping, Sequence
 from functools import partial
+from ipaddress import IPv4Network
 from pathlib import Path
 
 from kubekit.apimachinery.commands import CommandError
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.quantity import Quantity
 from kubekit.apimachinery.tasks import every
+from kubekit.component_helpers.policy_table import closed_table
 from kubeling.lab.disk.layers import WRITE_BACK_SECONDS
 from kubeling.lab.disk.node_disk import NodeDisk
 from kubeling.lab.errors import LabError
@@ -70,6 +72,8 @@ class LabNode:
         host = self.host = NamespaceHost(self.spec.name, FORWARDING, self._cgroups, disk.enter)
         self._writing_back = tasks.create_task(every(WRITE_BACK_SECONDS, disk.layers.write_back))
         await self._network.attach(host, self.spec.address)
+        if "kube-network-policy" not in settings.without:
+            await host.run_on_network("nft", "-f", "-", stdin=closed_table(IPv4Network(addresses.POD_RANGE)))
         self.processes = []
         for command in self._components.node(self.spec, proxy_environment):
             name = f"{self.spec.name}/{command.program}"

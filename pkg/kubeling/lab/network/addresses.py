@@ -2,6 +2,7 @@
 
 LAB_RANGE = "10.200.0.0/16"
 HOST_PREFIX_LENGTH = 24
+HOST_RANGE = f"10.200.0.0/{HOST_PREFIX_LENGTH}"
 GATEWAY = "10.200.0.1"
 CONTROL_PLANE = "10.200.0.2"
 # Between the gateway and slirp4netns, which answers DNS at its third address.

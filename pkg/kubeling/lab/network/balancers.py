@@ -2,6 +2,8 @@
 
 The gateway marks each new connection to a balancer's address with the number of a healthy node, and routes
 by that mark. It rewrites nothing, so a connection stays with its node, and the node sees the real client.
+kube-ingress's balancers differ. No kube-proxy runs on the control planes, so there the gateway itself rewrites
+the destination.
 """
 
 import asyncio
@@ -15,32 +17,62 @@ from kubekit.apimachinery.commands import CommandError
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.tasks import gather_all
 from kubeling.lab.errors import LabError
-from kubeling.lab.folder.spec import NodeSpec
 from kubeling.lab.hosts.namespaces import NamespaceHost
+from kubeling.lab.network import addresses
 from kubeling.lab.network.machine_link import MachineLink
 from kubeling.lab.network.relay import connect_from
 
 log = get_logger(__name__)
 
 _CHECK_SECONDS = 1
-# A node's mark, which is also its routing table, is its number plus this.
+# A node's mark, which is also its routing table, is the last byte of its address plus this.
 _FIRST_MARK = 1000
+# A client on the hosts' own network is hidden, or the answer would go to it directly, past the gateway.
+_REWRITES = f"""
+add table ip balancers
+flush table ip balancers
+table ip balancers {{
+    chain prerouting {{
+        type nat hook prerouting priority dstnat
+        %s
+    }}
+    chain postrouting {{
+        type nat hook postrouting priority srcnat
+        ct status dnat ip saddr {addresses.HOST_RANGE} masquerade
+    }}
+}}
+"""
+
+
+def _mark_of(host: str) -> int:
+    return _FIRST_MARK + IPv4Address(host).packed[-1]
 
 
 @dataclass
 class Balancer:
-    nodes: list[NodeSpec]
+    hosts: list[str]  # by address
     health_check_port: int
     sticky: bool
+    # For one that leads to the control planes: by its own port, theirs.
+    ports: dict[int, int] = field(default_factory=dict)
     address: str = ""
-    healthy: list[NodeSpec] = field(default_factory=list)
+    healthy: list[str] = field(default_factory=list)
+
+    @property
+    def targets(self) -> list[str]:
+        """With no healthy host any will do: it may at least refuse the connection."""
+        return (self.healthy or self.hosts)[: 1 if self.sticky else None]
 
     @property
     def marks(self) -> list[int]:
-        """With no healthy node any will do: it may at least refuse the connection."""
-        return [_FIRST_MARK + node.number for node in self.healthy or self.nodes][
-            : 1 if self.sticky else None
-        ]
+        return [] if self.ports else list(map(_mark_of, self.targets))
+
+    def rewrites(self) -> Iterator[str]:
+        """For nft."""
+        for port, target_port in self.ports.items():
+            for index, host in enumerate(self.targets):
+                its_turn = f"numgen random mod {len(self.targets) - index} 0"
+                yield f"ip daddr {self.address} tcp dport {port} {its_turn} dnat to {host}:{target_port}"
 
     def rules(self) -> Iterator[str]:
         unmarked = f"-A PREROUTING -d {self.address} -m connmark --mark 0"
@@ -58,6 +90,7 @@ class Balancers:
         # What the gateway has now: the marks for each address, and the marks that have a routing table.
         self._written: dict[str, list[int]] = {}
         self._routed: set[int] = set()
+        self._rewrites: list[str] = []
         self._lock = asyncio.Lock()
         self._wake = asyncio.Event()
 
@@ -101,10 +134,10 @@ class Balancers:
         return next(address for address in (required, own, last, free[0]) if address in free)
 
     async def _check(self, balancers: list[Balancer]) -> None:
-        targets = list({(node.address, each.health_check_port) for each in balancers for node in each.nodes})
+        targets = list({(host, each.health_check_port) for each in balancers for host in each.hosts})
         verdicts = dict(zip(targets, await gather_all(map(self._is_healthy, targets)), strict=True))
         for each in balancers:
-            each.healthy = [node for node in each.nodes if verdicts[node.address, each.health_check_port]]
+            each.healthy = [host for host in each.hosts if verdicts[host, each.health_check_port]]
 
     async def _is_healthy(self, target: tuple[str, int]) -> bool:
         loop = asyncio.get_running_loop()
@@ -115,14 +148,20 @@ class Balancers:
         return False
 
     async def _write(self) -> None:
-        balancers = self._balancers.values()
+        await self._write_marks([each for each in self._balancers.values() if not each.ports])
+        rewrites = [rule for each in self._balancers.values() for rule in each.rewrites()]
+        if rewrites != self._rewrites:
+            await self._gateway.run_on_network("nft", "-f", "-", stdin=_REWRITES % "\n".join(rewrites))
+            self._rewrites = rewrites
+
+    async def _write_marks(self, balancers: list[Balancer]) -> None:
         wanted = {balancer.address: balancer.marks for balancer in balancers}
         if wanted == self._written:
             return
-        for node in (node for balancer in balancers for node in balancer.nodes):
-            if (mark := _FIRST_MARK + node.number) not in self._routed:
+        for host in (host for balancer in balancers for host in balancer.hosts):
+            if (mark := _mark_of(host)) not in self._routed:
                 await self._gateway.ip(
-                    f"route replace default via {node.address} table {mark}",
+                    f"route replace default via {host} table {mark}",
                     f"rule add fwmark {mark} table {mark}",
                 )
                 self._routed.add(mark)

@@ -24,12 +24,17 @@ _DEFAULT_ZONE = "zone-a"
 
 class LabCloud:
     def __init__(
-        self, gateway: NamespaceHost, nodes: Callable[[], list[NodeSpec]], is_running: Callable[[str], bool]
+        self,
+        gateway: NamespaceHost,
+        nodes: Callable[[], list[NodeSpec]],
+        is_running: Callable[[str], bool],
+        control_planes: list[str],
     ) -> None:
         self.balancers = Balancers(gateway)
         self._gateway = gateway
         self._nodes = nodes
         self._is_running = is_running
+        self._control_planes = control_planes
         self._routes: dict[str, str] = {}
 
     def is_routed(self, pod_range: str) -> bool:
@@ -83,10 +88,18 @@ class LabCloud:
         return self.balancers.names()
 
     async def ensure_load_balancer(
-        self, name: str, machines: list[str], health_check_port: int, sticky: bool, **wishes: str
+        self,
+        name: str,
+        machines: list[str],
+        health_check_port: int,
+        sticky: bool,
+        control_plane_ports: list[list[int]],
+        **wishes: str,
     ) -> str:
-        nodes = [node for node in self._nodes() if node.provider_id in machines]
-        return await self.balancers.ensure(name, Balancer(nodes, health_check_port, sticky), **wishes)
+        ports = {int(port): int(target) for port, target in control_plane_ports}
+        nodes = [node.address for node in self._nodes() if node.provider_id in machines]
+        balancer = Balancer(self._control_planes if ports else nodes, health_check_port, sticky, ports)
+        return await self.balancers.ensure(name, balancer, **wishes)
 
     async def delete_load_balancer(self, name: str) -> None:
         await self.balancers.delete(name)

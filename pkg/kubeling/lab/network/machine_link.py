@@ -64,6 +64,7 @@ class MachineLink:
         rules = [
             f"-A FORWARD -o {_INNER_END} -m conntrack ! --ctstate ESTABLISHED,RELATED -j REJECT",
             f"-A FORWARD -i {_INNER_END} ! -s {machine} -j DROP",
+            f"-A FORWARD -i {_INNER_END} -m conntrack --ctstate DNAT -j ACCEPT",
             f"-A FORWARD -i {_INNER_END} ! -d {network} -j DROP",
         ]
         await self._gateway.run_on_network(

@@ -141,6 +141,7 @@ class Components:
             proxy_mode=settings.proxy_mode,
             cloud_config=self.folder.cloud_config,
             controller_files=settings.controller_files,
+            control_planes=[each.address for each in members_of(self.spec)],
             etcd_servers=[each.etcd_url() for each in own_first],
             etcd_member={
                 "data-dir": self.folder.etcd_data(member.name),

@@ -17,6 +17,7 @@ Flags = Mapping[str, object]
 
 FRONT_PROXY = "front-proxy-client"
 FAST_LEASE_SECONDS = 4
+_GATEWAY_API = "gateway.networking.k8s.io"
 # For a kube-proxy whose node shares a kernel with others. These two would be felt by the whole machine.
 GUEST_PROXY_FLAGS: Flags = {"conntrack-max-per-core": 0, "oom-score-adj": 0}
 
@@ -36,6 +37,7 @@ class Site:
     proxy_mode: str
     cloud_config: Path
     controller_files: Sequence[Path]
+    control_planes: Sequence[str]  # their addresses
     etcd_servers: Sequence[str]
     etcd_member: Flags
 
@@ -63,6 +65,10 @@ class Installation:
     health_url: str = ""
     # For the top of its file in /etc/default.
     hint: str = ""
+    # More lines for its compose service, and for two sections of its unit.
+    compose_lines: Sequence[str] = ()
+    unit_lines: Sequence[str] = ()
+    service_lines: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -190,6 +196,7 @@ def _controller_manager_in_lab(site: Site) -> Flags:
         "controller-file": list(site.controller_files),
         "service-account-private-key-file": site.pki / "sa.key",
         "root-ca-file": site.pki / "ca.crt",
+        **({"nodes-share-volumes": True} if site.is_ours else {}),
         # Or upstream's would make a folder on the machine.
         **({} if site.is_ours else {"flex-volume-plugin-dir": site.hosts / "control" / "volume-plugins"}),
     }
@@ -202,6 +209,7 @@ def _controller_manager_in_compose(pki: Path) -> Flags:
         "service-account-private-key-file": pki / "sa.key",
         "root-ca-file": pki / "ca.crt",
         "node-monitor-grace-period": "20s",
+        "nodes-share-volumes": True,
     }
 
 
@@ -220,6 +228,14 @@ def _dns(site: Site) -> Flags:
         "nameservers": "" if site.isolated else addresses.UPLINK_DNS,
         "resolv-conf": "",
         "healthz-bind-address": "127.0.0.1:0",
+    }
+
+
+def _ingress(site: Site) -> Flags:
+    return {
+        "load-balancers": True,
+        "proxy-addresses": ",".join(site.control_planes),
+        "work-dir": site.home / "ingress",
     }
 
 
@@ -316,6 +332,39 @@ TABLE = [
         ),
     ),
     Program(
+        "kube-ingress",
+        "network",
+        10254,
+        Identity(
+            "system:kube-ingress",
+            rules=[
+                "list watch on namespaces secrets",
+                "list watch create patch delete on services",
+                "list watch create patch on endpointslices in discovery.k8s.io",
+                "create patch on events",
+                "list watch on customresourcedefinitions in apiextensions.k8s.io",
+                "list watch on ingresses in networking.k8s.io",
+                "list watch create on ingressclasses in networking.k8s.io",
+                "update on ingresses/status in networking.k8s.io",
+                f"list watch on gateways httproutes referencegrants in {_GATEWAY_API}",
+                f"list watch create on gatewayclasses in {_GATEWAY_API}",
+                f"update on gatewayclasses/status gateways/status httproutes/status in {_GATEWAY_API}",
+            ],
+        ),
+        lab_flags=_ingress,
+        installation=Installation(
+            "Ingress and Gateway controller",
+            health_url="http://127.0.0.1:10254/healthz",
+            hint="Where ports 80 and 443 are taken, add --http-port and --https-port.",
+            compose_lines=[
+                "# It needs routes to the pods.",
+                """entrypoint: [sh, -c, 'kubeling compose routes & exec "$$@"', sh]""",
+                "cap_add: [NET_ADMIN]",
+                'ports: ["127.0.0.1:${KUBELING_HTTP_PORT:-}:80", "127.0.0.1:${KUBELING_HTTPS_PORT:-}:443"]',
+            ],
+        ),
+    ),
+    Program(
         "containerd", "node", is_ours=False, lab_flags=lambda site: {"config": site.home / "containerd.toml"}
     ),
     Program("kubelet", "node", 10248, has_twin=True, lab_flags=_kubelet),
@@ -328,6 +377,28 @@ TABLE = [
         flags=lambda _: {"cluster-cidr": addresses.POD_RANGE},
         lab_flags=_proxy,
         installation=Installation("Service proxy"),
+    ),
+    Program(
+        "kube-network-policy",
+        "node",
+        10266,
+        Identity(
+            "system:kube-network-policy",
+            rules=[
+                "list watch on pods namespaces",
+                "list watch on networkpolicies in networking.k8s.io",
+                "list watch on endpointslices in discovery.k8s.io",
+            ],
+        ),
+        flags=lambda _: {"cluster-cidr": addresses.POD_RANGE},
+        installation=Installation(
+            "NetworkPolicy agent",
+            unit_lines=["Before=kubelet.service"],
+            service_lines=[
+                "# No pod may start before the node has rules.",
+                "ExecStartPre=/usr/bin/env kube-network-policy --close $KUBE_NETWORK_POLICY_ARGS",
+            ],
+        ),
     ),
     Program(
         "hollow-nodes",

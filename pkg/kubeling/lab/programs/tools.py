@@ -24,6 +24,7 @@ _FOR_NODES = {
     "ctr": "containerd",
     "runc": "runc",
     "iptables-restore": "iptables",
+    "nft": "nftables",
     "conntrack": "conntrack",
     "ip": "iproute2",
     "nsenter": "util-linux",
@@ -43,7 +44,7 @@ def find(program: str) -> str | None:
 
 def node_programs() -> list[Path]:
     """Those that the machine has, of the programs that run inside a node."""
-    names = [*_FOR_NODES, "iptables", "iptables-save", "nft", "mount", "umount"]
+    names = [*_FOR_NODES, "iptables", "iptables-save", "mount", "umount"]
     return [Path(found).absolute() for found in map(find, names) if found]
 
 
@@ -74,7 +75,7 @@ def missing_for(spec: LabSpec) -> Iterator[tuple[str, str]]:
     programs = {"etcd": "etcd-server"}
     if spec.namespaced:
         programs |= _FOR_NODES | ({} if spec.settings.isolated else {"slirp4netns": "slirp4netns"})
-        programs |= {"nft": "nftables"} if spec.settings.proxy_mode == "nftables" else {}
+        programs |= {} if "kube-ingress" in spec.settings.without else {"haproxy": "haproxy"}
         if not cni_folder():
             yield "the CNI plugins", "containernetworking-plugins"
         if not static_busybox():

@@ -4,6 +4,7 @@ import asyncio
 
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.tasks import Job, unwrapped_group
+from kubekit.component_helpers.policy_table import RELAYED
 from kubekit.iptables.restore import comment
 from kubeling.proxy.iptables.common import (
     Rules,
@@ -85,7 +86,12 @@ def _redirections(port: ServicePort, number: int) -> Rules:
     note = comment(port.name)
     # The portal listens on every address, and is only for those who were redirected to it.
     direct = f"-p {port.protocol} --dport {number} -m conntrack ! --ctstate DNAT"
-    rules: Rules = {("filter", "KUBE-PORTALS-GUARD"): [f"{direct} {note} {reject(port.protocol)}"]}
+    guard = [
+        f"{direct} {note} {reject(port.protocol)}",
+        # NetworkPolicies then judge the way on to the endpoint, and not this way to the node.
+        f"-p {port.protocol} --dport {number} {note} -j MARK --or-mark {RELAYED:#x}",
+    ]
+    rules: Rules = {("filter", "KUBE-PORTALS-GUARD"): guard}
     for frontend in port.frontends:
         chain = "KUBE-PORTALS" if frontend.address else "KUBE-PORTALS-NODEPORTS"
         sources = (

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from kubekit.apimachinery.keepalive import SERVER_SECONDS, notice_lost_peer
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.tasks import Job
+from kubekit.component_helpers.policy_table import speak_for
 from kubekit.streaming.tcp import join_sockets
 from kubeling.proxy.model import Endpoint
 from kubeling.proxy.userspace.balancer import RoundRobin
@@ -59,16 +60,17 @@ class TcpPortal:
     async def _carry(self, client: socket.socket, address: str) -> None:
         with client, contextlib.suppress(OSError):
             for endpoint in self.balancer.choices(address):
-                if server := await self._connect(endpoint):
+                if server := await self._connect(endpoint, address):
                     with server:
                         await join_sockets(client, server)
                     return
             client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
 
-    async def _connect(self, endpoint: Endpoint) -> socket.socket | None:
+    async def _connect(self, endpoint: Endpoint, client: str) -> socket.socket | None:
         with contextlib.ExitStack() as unless_connected:
             server = unless_connected.enter_context(socket.socket())
             server.setblocking(False)
+            speak_for(server, client)
             try:
                 async with asyncio.timeout(_CONNECT_SECONDS):
                     await self._loop.sock_connect(server, tuple(endpoint))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from kubekit.apimachinery import clock
 from kubekit.component_helpers.datagrams import LARGEST, DatagramServer, Sender
+from kubekit.component_helpers.policy_table import speak_for
 from kubeling.proxy.model import Endpoint
 from kubeling.proxy.userspace.balancer import RoundRobin
 
@@ -67,6 +68,7 @@ class UdpPortal:
         with contextlib.ExitStack() as unless_connected:
             own = unless_connected.enter_context(socket.socket(type=socket.SOCK_DGRAM))
             own.setblocking(False)
+            speak_for(own, client.address)
             own.connect(tuple(endpoint))
             unless_connected.pop_all()
         timer = clock.call_later(self._idle_seconds, lambda: self._expire(client))

@@ -1,0 +1,1 @@
+"""The kube-network-policy program."""

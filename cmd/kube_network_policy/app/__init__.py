@@ -1,0 +1,1 @@
+"""Its flags (options.py) and its wiring (server.py)."""

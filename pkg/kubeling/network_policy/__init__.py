@@ -1,0 +1,1 @@
+"""kube-network-policy: NetworkPolicies as nftables rules, on each node. Start at `agent.py`."""
