@@ -1,1 +1,1 @@
-"""Seeing inside a cluster: why, history and the live map. They are clients, with the caller's rights."""
+"""Seeing inside a cluster: why, history, the live map and exercises. They are clients, with the caller's rights."""

@@ -5,9 +5,10 @@ import re
 import subprocess
 from pathlib import Path
 
-from kubeling.lab.programs.tools import search_path
 from tests.e2e.lab.command import KUBELING, kubeling
 from tests.pages import blocks_of
+
+from kubeling.lab.programs.tools import search_path
 
 
 def test_the_tour_shows_what_it_says(tmp_path):

@@ -130,7 +130,8 @@ def test_every_figure_is_the_clusters_own_whatever_the_filter(cluster, here, pag
 
 @pytest.mark.long
 def test_logs_are_followed_and_the_reader_keeps_their_place(here, page, tmp_path):
-    script = "test -e /v/ran || { touch /v/ran; echo first run; exit 1; }; seq 300; while sleep 0.2; do date +tick%N; done"
+    script = "test -e /v/ran || { touch /v/ran; echo first run; exit 1; }; seq 300;"
+    script += "while sleep 0.2; do echo tick; done"
     mounts = {"volumeMounts": [{"name": "v", "mountPath": "/v"}]}
     here.create(
         pod(

@@ -160,3 +160,10 @@
 - kind: NetworkPolicy
   name: web
   spec: {podSelector: {matchLabels: {app: web}}, ingress: [{from: [{podSelector: {matchLabels: {app: db}}}]}]}
+- {kind: IngressClass, name: ours, spec: {controller: kubeling.io/ingress}}
+- {kind: Secret, name: garbled, stringData: {tls.crt: a, tls.key: b}}
+- kind: Ingress
+  name: shut-out
+  annotations: {nginx.ingress.kubernetes.io/rewrite-target: /}
+  spec: {ingressClassName: ours, tls: [{secretName: garbled}], defaultBackend: {service: {name: good, port: {number: 8080}}}}
+  says: ["It has no address", "The proxy may not connect", "does not hold a certificate", "IgnoredAnnotation"]

@@ -8,7 +8,7 @@ from kubekit.api.resource import Resource
 from kubekit.apimachinery.errors import NotFound
 from kubekit.apimachinery.objects import Object, is_terminating
 from kubeling.inside.reader import Reader, namespace_of, title_of
-from kubeling.inside.why import drains, roles, routes, storage, workloads
+from kubeling.inside.why import drains, ingresses, roles, routes, storage, workloads
 from kubeling.inside.why.autoscalers import why_autoscaler
 from kubeling.inside.why.deletion import finalizers_of, why_namespace
 from kubeling.inside.why.findings import Finding, closest, kubectl, some
@@ -37,7 +37,7 @@ _EXPLAINERS: dict[str, Callable[[Reader, Any], Awaitable[Finding]]] = {
     "horizontalpodautoscalers.autoscaling": why_autoscaler,
     "poddisruptionbudgets.policy": drains.why_budget,
     "networkpolicies.networking.k8s.io": why_policy,
-    "ingresses.networking.k8s.io": routes.why_ingress,
+    "ingresses.networking.k8s.io": ingresses.why_ingress,
     "gateways.gateway.networking.k8s.io": routes.why_gateway,
     "httproutes.gateway.networking.k8s.io": routes.why_route,
     "grpcroutes.gateway.networking.k8s.io": routes.why_route,

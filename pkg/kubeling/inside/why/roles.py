@@ -24,9 +24,8 @@ async def why_binding(reader: Reader, binding: RoleBinding) -> Finding:
     """For a RoleBinding or a ClusterRoleBinding."""
     namespace = namespace_of(binding)
     named = binding["roleRef"]
-    roles: Resource[Any]
-    others: Resource[Any]
-    roles, others = (ROLES, CLUSTER_ROLES) if named["kind"] == "Role" else (CLUSTER_ROLES, ROLES)
+    roles: Resource[Any] = ROLES if named["kind"] == "Role" else CLUSTER_ROLES
+    others: Resource[Any] = CLUSTER_ROLES if named["kind"] == "Role" else ROLES
     causes = await missing(reader, roles, namespace, named["name"], "roleRef.name")
     if causes:
         if namespace and await reader.find(others, namespace, named["name"]):
