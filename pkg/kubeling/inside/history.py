@@ -12,6 +12,8 @@ from kubeling.inside.diff import diff
 from kubeling.inside.why.findings import counted, some
 
 _VERBS = {"ADDED": "created", "MODIFIED": "changed", "DELETED": "deleted"}
+# The Deployment controller writes this with the status, as part of its report.
+_REVISION = "deployment.kubernetes.io/revision"
 _NOISE = ("managedFields", "resourceVersion")
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
@@ -106,16 +108,21 @@ def _steps(answer: Object) -> Iterator[tuple[Object, Object, Object]]:
 
 
 def _described(change: Object, old: Object, new: Object) -> Change:
-    blank = {"status": None}
     return {
         "time": change["time"],
         "user": change["user"],
         "action": _VERBS[change["type"]],
         "resourceVersion": change["resourceVersion"],
         "diff": diff(old, new),
-        "statusOnly": old != new and old | blank == new | blank,
+        "statusOnly": old != new and _without_status(old) == _without_status(new),
         "afterGap": "previous" in change,
     }
+
+
+def _without_status(obj: Object) -> Object:
+    metadata = obj.get("metadata", {})
+    annotations = metadata.get("annotations", {}) | {_REVISION: None}
+    return obj | {"status": None, "metadata": metadata | {"annotations": annotations}}
 
 
 def _without_noise(obj: Object | None) -> Object:

@@ -167,3 +167,13 @@
   annotations: {nginx.ingress.kubernetes.io/rewrite-target: /}
   spec: {ingressClassName: ours, tls: [{secretName: garbled}], defaultBackend: {service: {name: good, port: {number: 8080}}}}
   says: ["It has no address", "The proxy may not connect", "does not hold a certificate", "IgnoredAnnotation"]
+- {kind: ServiceAccount, name: puller, imagePullSecrets: [{name: logon}], says: ["Did you mean login?"]}
+- kind: PersistentVolume
+  name: astray
+  spec:
+    storageClassName: far
+    capacity: {storage: 1Gi}
+    accessModes: [ReadOnlyMany]
+    local: {path: /astray}
+    nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: disk, operator: In, values: [tape]}]}]}}
+  says: ["matches none of the nodes"]

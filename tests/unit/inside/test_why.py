@@ -117,9 +117,6 @@ def test_a_connection_or_a_request_is_told_what_decides_it(answers, question):
 
 
 def test_the_overview_lists_each_mistake_once_and_nothing_else(answers):
-    expected = [
-        title
-        for title, case in CASES.items()
-        if "says" in case and case["kind"] != "ValidatingWebhookConfiguration"
-    ]
+    not_in_a_namespace = "ValidatingWebhookConfiguration", "PersistentVolume"
+    expected = [title for title, case in CASES.items() if "says" in case and case["kind"] not in not_in_a_namespace]
     assert sorted(answers["all"]["unhealthy"]) == sorted(expected)

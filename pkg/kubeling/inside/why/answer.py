@@ -91,7 +91,7 @@ def answer_of(reader: Reader, subject: str, finding: Finding) -> Object:
         "causes": [asdict(cause) for cause in finding.causes],
         "fix": finding.fix,
         "timeline": [],
-        "unseen": reader.unseen,
+        "unseen": sorted(reader.unseen),
     }
 
 

@@ -5,7 +5,7 @@ from typing import cast
 
 from kubekit.api.core_v1 import Pod, Service
 from kubekit.api.discovery_v1 import EndpointSlice
-from kubekit.api.resources import PODS, SERVICES
+from kubekit.api.resources import ENDPOINT_SLICES, NAMESPACES, NETWORK_POLICIES, PODS, SERVICES
 from kubekit.apimachinery.errors import BadRequest
 from kubekit.apimachinery.objects import AnyObject
 from kubekit.apimachinery.selectors import Selector
@@ -53,7 +53,8 @@ async def why_reach(reader: Reader, source: AnyObject, to: Destination) -> Findi
     else:
         server = await _pod_of(reader, await reader.client.get(resource, to.namespace, to.name))
         steps += await _to_pod(reader, client, server, to)
-    if reader.unseen and all(step.healthy for step in steps):
+    blind = not all(map(reader.may_see, (NETWORK_POLICIES, NAMESPACES, ENDPOINT_SLICES, PODS)))
+    if blind and all(step.healthy for step in steps):
         return Finding(f"Nothing that you may see keeps {title_of(source)} from {title}.", steps)
     goal = title + (f" on port {to.port}" if to.port else "")
     return verdict(title_of(source), steps, f"can reach {goal}", f"cannot reach {goal}")

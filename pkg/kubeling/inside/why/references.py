@@ -32,6 +32,7 @@ _CONVENTIONS: dict[str, Resource[Any]] = {
     "configMapKeyRef": CONFIG_MAPS,
     "configMapName": CONFIG_MAPS,
     "configMapRef": CONFIG_MAPS,
+    "imagePullSecrets": SECRETS,
     "secretKeyRef": SECRETS,
     "secretName": SECRETS,
     "secretRef": SECRETS,
@@ -139,7 +140,7 @@ def _references_in(value: Any, path: str, key: str = "") -> Iterator[tuple[str, 
             yield from _references_in(item, f"{path}[{number}]", key)
     elif isinstance(value, dict):
         # A `service` without a namespace is more often one to make than one to find.
-        by_key = key.endswith(("Ref", "Refs")) or (key == "service" and "namespace" in value)
+        by_key = key.endswith(("Ref", "Refs", "PullSecrets")) or (key == "service" and "namespace" in value)
         if by_key and isinstance(value.get("name"), str) and not value.get("optional"):
             yield path, key, value
         elif not key.endswith("Schema"):

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from kubekit.api.core_v1 import PersistentVolume, PersistentVolumeClaim, Pod
-from kubekit.api.resources import PERSISTENT_VOLUMES, PODS, STORAGE_CLASSES
+from kubekit.api.resources import NODES, PERSISTENT_VOLUMES, PODS, STORAGE_CLASSES
 from kubekit.api.storage_v1 import StorageClass
 from kubekit.apimachinery.objects import is_terminating, labels_of
 from kubekit.apimachinery.selectors import Selector
+from kubekit.component_helpers.node_affinity import node_selector_matches
 from kubekit.component_helpers.volumes import (
     NO_PROVISIONER,
     SELECTED_NODE,
@@ -143,10 +144,16 @@ async def _why_waiting(reader: Reader, claim: PersistentVolumeClaim, finding: Fi
     return finding.add([Finding(text, fix=fix)])
 
 
-async def why_volume(_: Reader, volume: PersistentVolume) -> Finding:
+async def why_volume(reader: Reader, volume: PersistentVolume) -> Finding:
     status = volume.get("status", {})
     phase = status.get("phase", "Pending")
     finding = Finding(f"{title_of(volume)} is {phase}.", healthy=phase in ("Available", "Bound"))
+    required = volume["spec"].get("nodeAffinity", {}).get("required")
+    nodes = await reader.select(NODES) if required else None
+    if required and nodes and not any(node_selector_matches(required, node) for node in nodes):
+        names = some(node["metadata"]["name"] for node in nodes)
+        text = f"Its node affinity matches none of the nodes, which are {names}."
+        finding.add([Finding(text, fix="Create it again with another spec.nodeAffinity, or label a node.")])
     if phase in ("Released", "Failed"):
         patch = '{"spec":{"claimRef":null}}'
         command = kubectl("", "patch", "pv", volume["metadata"]["name"], "-p", patch)

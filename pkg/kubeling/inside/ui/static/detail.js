@@ -9,7 +9,8 @@ const [panel, body, previous] = [byId("detail"), byId("detail-body"), byId("prev
 const tabButtons = byId("tabs").querySelectorAll("button");
 let opener, subject, tab, timer, shown, request;
 
-const fixOf = (fix) => (fix ? element("p", "fix", `Fix: ${fix}`) : "");
+const withCode = (text) => text.split("`").map((part, place) => (place % 2 ? element("code", "", part) : part));
+const fixOf = (fix) => (fix ? element("p", "fix", "Fix: ", ...withCode(fix)) : "");
 const causesOf = (causes) =>
   element("ul", "", ...causes.map(({ text, causes, fix }) =>
     element("li", text.startsWith("| ") ? "log-line" : "", text, causesOf(causes), fixOf(fix))));

@@ -60,7 +60,9 @@ function revisionRow({ revision }) {
 function updateRevision(row, { revision, pods, shown }) {
   if (!differs(row, [revision, shown.length, ...shown.map(([, pod]) => pod), ...pods.map(([, pod]) => pod)])) return;
   const ready = pods.filter(([, pod]) => pod.state === "Ready").length;
-  const count = pods.length ? `${ready} of ${counted(pods.length, "pod")} ready` : "no pods";
+  const going = pods.filter(([, pod]) => pod.state === "Terminating").length;
+  const staying = pods.length > going ? `${ready} of ${counted(pods.length - going, "pod")} ready` : "no pods";
+  const count = going ? `${staying}, ${going} terminating` : staying;
   if (revision) setText(row.link, `Revision ${revision.number}`);
   setText(row.facts, revision ? ["", ...revision.images, count].join(" · ") : counted(pods.length, "pod"));
   showChips(row, shown, MOST_NAMED_PODS / 2, podChip, (chip, pod) => describePod(chip, pod, `, on ${pod.node || "no node"}`));

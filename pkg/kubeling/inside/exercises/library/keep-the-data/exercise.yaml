@@ -4,7 +4,8 @@ order: 510
 task: |
   The Deployment notes keeps its files in /data, and loses them whenever its pod is replaced.
 
-  Make them outlive the pod. The check writes a file, deletes the pod, and looks for the file in the next one.
+  Ask the cluster for storage that outlives the pod, and keep them there. The check writes a file, deletes the pod,
+  and looks for the file in the next one.
 hints:
   - An `emptyDir` lives as long as its pod. A PersistentVolumeClaim asks for storage that lives by itself.
   - Make a claim with an access mode and a size, and put a `persistentVolumeClaim` volume in the place of the `emptyDir`.

@@ -13,7 +13,8 @@ checks:
     run: rolled_out deployment/paint
   - that: It has its colour, and is not root.
     run: |
-      expect COLOUR "$(within paint sh -c 'echo "$COLOUR"')" "$(field configmap/settings .data.colour)"
+      expect COLOUR "$(within paint sh -c 'echo "$COLOUR"')" red
+      [[ $(field deployment/paint .spec.template.spec.containers) == *'"name":"settings"'* ]] || fail "The colour is written into the Deployment itself."
       [[ $(within paint id -u) != 0 ]] || fail "It runs as root."
 solution: |
   kubectl patch deployment paint -p '
