@@ -30,6 +30,8 @@ WAYS = {
     ("web", "pod/db", None): (False, "Ingress: the NetworkPolicy default/deny-all blocks it"),
     ("optional-key", "service/good", None): (False, "is for pods with app=db in default"),
     ("mute", "service/good", None): (False, "DNS: the NetworkPolicy default/no-dns keeps"),
+    ("web", "pod/mute", None): (True, "80 is assumed"),
+    ("mute", "service/kubernetes", 443): (False, '"ipBlock": {"cidr": "192.0.2.1/32"}'),
     ("selector", "pod/web", 80): (False, "pod/selector is Pending"),
 }
 RIGHTS = {
@@ -118,5 +120,7 @@ def test_a_connection_or_a_request_is_told_what_decides_it(answers, question):
 
 def test_the_overview_lists_each_mistake_once_and_nothing_else(answers):
     not_in_a_namespace = "ValidatingWebhookConfiguration", "PersistentVolume"
-    expected = [title for title, case in CASES.items() if "says" in case and case["kind"] not in not_in_a_namespace]
+    expected = [
+        title for title, case in CASES.items() if "says" in case and case["kind"] not in not_in_a_namespace
+    ]
     assert sorted(answers["all"]["unhealthy"]) == sorted(expected)

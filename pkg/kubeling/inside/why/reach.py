@@ -1,11 +1,12 @@
 """`why pod/A --to service/B`: the way of one connection, step by step, and what blocks it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import cast
+from typing import NamedTuple, cast
 
-from kubekit.api.core_v1 import Pod, Service
+from kubekit.api.core_v1 import Pod, Service, ServicePort
 from kubekit.api.discovery_v1 import EndpointSlice
-from kubekit.api.resources import ENDPOINT_SLICES, NAMESPACES, NETWORK_POLICIES, PODS, SERVICES
+from kubekit.api.resources import PODS, SERVICES
 from kubekit.apimachinery.errors import BadRequest
 from kubekit.apimachinery.objects import AnyObject
 from kubekit.apimachinery.selectors import Selector
@@ -53,7 +54,7 @@ async def why_reach(reader: Reader, source: AnyObject, to: Destination) -> Findi
     else:
         server = await _pod_of(reader, await reader.client.get(resource, to.namespace, to.name))
         steps += await _to_pod(reader, client, server, to)
-    blind = not all(map(reader.may_see, (NETWORK_POLICIES, NAMESPACES, ENDPOINT_SLICES, PODS)))
+    blind = {"networkpolicies.networking.k8s.io", "namespaces", "pods"} & set(reader.unseen)
     if blind and all(step.healthy for step in steps):
         return Finding(f"Nothing that you may see keeps {title_of(source)} from {title}.", steps)
     goal = title + (f" on port {to.port}" if to.port else "")
@@ -108,16 +109,13 @@ async def _lookup(reader: Reader, client: Pod, service: Service) -> list[Finding
         ]
     name = service["metadata"]["name"]
     spec = service["spec"]
-    answer = spec.get("externalName") or spec.get("clusterIP", "").replace(
-        "None", "the addresses of its ready pods"
-    )
+    answer = spec.get("externalName") or spec.get("clusterIP")
+    if answer == "None":
+        answer = "the addresses of its ready pods"
     if namespace_of(service) == namespace_of(client):
         return [note(f"DNS: the name {name} stands for {answer}.")]
-    return [
-        note(
-            f"DNS: the name {name}.{namespace_of(service)} stands for {answer}. The short name does not work from here."
-        )
-    ]
+    long_name = f"{name}.{namespace_of(service)}"
+    return [note(f"DNS: the name {long_name} stands for {answer}. The short name does not work from here.")]
 
 
 async def _to_service(reader: Reader, client: Pod, service: Service, to: Destination) -> list[Finding]:
@@ -146,35 +144,52 @@ async def _to_service(reader: Reader, client: Pod, service: Service, to: Destina
         offered = some(f"{port['port']}/{port['protocol']}" for port in ports) or "none"
         text = f"Port: {title} has no port {to.port or to.protocol}. It has {offered}."
         return [*steps, Finding(text, fix="Connect to one of those, or add the port to its spec.ports.")]
-    if spec.get("internalTrafficPolicy") == "Local" and all(
-        each.get("nodeName") != client["spec"].get("nodeName") for each in ready.values()
-    ):
+    nodes = [endpoint.get("nodeName") for endpoint in ready.values()]
+    if spec.get("internalTrafficPolicy") == "Local" and client["spec"].get("nodeName") not in nodes:
         text = f"Its internalTrafficPolicy is Local, and no endpoint is on the node of {title_of(client)}."
         steps.append(Finding(text, fix="Set spec.internalTrafficPolicy to Cluster."))
-    source = await party_for(reader, client)
     for port in chosen:
-        target = port.get("targetPort", port["port"])
         trouble = await target_port_trouble(reader, service, ports.index(port), pods)
-        steps += trouble or [note(f"Port: {port['port']} leads to port {target} of its endpoints.")]
-        ends = [(pod["metadata"]["name"], await party_for(reader, pod)) for pod in pods]
-        ends = ends or [(name, Party(each["addresses"][0])) for name, each in ready.items()]
-        numbers = [number_of(target, port["protocol"], pod) for pod in pods] or [
-            _published(slices, port.get("name", ""))
-        ] * len(ends)
-        passages: dict[tuple[str, ...], tuple[str, list[Finding]]] = {}
-        for (name, party), number in zip(ends, numbers, strict=True):
-            # Endpoints with the same labels mostly fare the same, and are told of once.
-            found = await passage(reader, source, party, number, port["protocol"]) if number else []
-            passages.setdefault(tuple(step.text for step in found), (name, found))
-        for name, found in list(passages.values())[:MOST_NAMED]:
-            allowed = all(step.healthy for step in found)
-            steps += found if len(passages) == 1 else [Finding(f"To {name} and its like:", found, allowed)]
+        steps += trouble or [
+            note(f"Port: {port['port']} leads to port {port['targetPort']} of its endpoints.")
+        ]
+        ends = await _ends_in_pods(reader, pods, port) if pods else list(_ends_in_slices(slices, port))
+        steps += await _passages(reader, await party_for(reader, client), ends, port["protocol"])
     return steps
 
 
-def _published(slices: list[EndpointSlice], name: str) -> int | None:
-    ports = (port for each in slices for port in each.get("ports") or ())
-    return next((port.get("port") for port in ports if port.get("name", "") == name), None)
+class _End(NamedTuple):
+    name: str
+    party: Party
+    port: int
+
+
+async def _ends_in_pods(reader: Reader, pods: list[Pod], port: ServicePort) -> list[_End]:
+    ends = []
+    for pod in pods:
+        if number := number_of(port["targetPort"], port["protocol"], pod):
+            ends.append(_End(pod["metadata"]["name"], await party_for(reader, pod), number))
+    return ends
+
+
+def _ends_in_slices(slices: list[EndpointSlice], port: ServicePort) -> Iterator[_End]:
+    """Those of a Service without a selector, which are only addresses."""
+    for each in slices:
+        numbers = {published.get("name", ""): published.get("port") for published in each.get("ports") or ()}
+        if each["addressType"] != "FQDN" and (number := numbers.get(port.get("name", ""))):
+            for endpoint in filter(is_serving, endpoints_of([each])):
+                yield _End(identity_of(endpoint), Party(endpoint["addresses"][0]), number)
+
+
+async def _passages(reader: Reader, source: Party, ends: list[_End], protocol: str) -> list[Finding]:
+    """Endpoints that fare the same are told of once."""
+    by_outcome: dict[tuple[str, ...], Finding] = {}
+    for end in ends:
+        steps = await passage(reader, source, end.party, end.port, protocol)
+        group = Finding(f"To {end.name} and its like:", healthy=True).add(steps)
+        by_outcome.setdefault(tuple(step.text for step in steps), group)
+    groups = sorted(by_outcome.values(), key=lambda group: group.healthy)
+    return groups[0].causes if len(groups) == 1 else groups[:MOST_NAMED]
 
 
 async def _to_pod(reader: Reader, client: Pod, server: Pod, to: Destination) -> list[Finding]:
@@ -186,13 +201,16 @@ async def _to_pod(reader: Reader, client: Pod, server: Pod, to: Destination) -> 
     ]
     ports: list[tuple[int | str, str]] = [(to.port, to.protocol or "TCP")] if to.port else [*declared]
     ports = ports or [(each.port, each.protocol) for each in await reader.sockets(server) or ()]
-    if not ports:
-        raise BadRequest(f"{title_of(server)} declares no port: name one, as in --to {title_of(server)}:80")
     steps = [
         note(
             f"Address: {title_of(server)} has {server['status'].get('podIP')}. A pod's own name is not in DNS."
         )
     ]
+    if not ports:
+        steps.append(
+            note(f"It declares no port, so 80 is assumed. Name another as in --to {title_of(server)}:8080.")
+        )
+        ports = [(80, to.protocol or "TCP")]
     if not (of_server := await why_pod(reader, server)).healthy and not is_ready(server):
         # Readiness decides only whether a Service uses it. A lost node is another matter.
         of_server.healthy = not any(cause.text.startswith("node/") for cause in of_server.causes)
