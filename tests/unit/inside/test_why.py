@@ -7,6 +7,7 @@ import pytest
 
 from kubekit.api.resources import NODES, PODS
 from kubekit.apimachinery import virtual_time, yaml_codec
+from kubekit.apimachinery.errors import NotFound
 from kubeling.inside.reader import Reader
 from kubeling.inside.why.access import why_can
 from kubeling.inside.why.answer import answer_of, lines_of, why
@@ -86,6 +87,11 @@ async def ask_everything():
             answers[verb, what, user, namespace] = answer_of(
                 reader, "", await why_can(reader, verb, what, namespace, user)
             )
+        answers["system"] = await overview(reader, "kube-system")
+        await client.create(PODS, manifest_of({"kind": "Pod", "name": "astray", "spec": {"nodeName": "cordonned"}}))
+        await asyncio.sleep(120)
+        with pytest.raises(NotFound) as answers["gone"]:
+            await why(Reader(client), PODS, "default", "astray")
         return answers
 
 
@@ -124,3 +130,11 @@ def test_the_overview_lists_each_mistake_once_and_nothing_else(answers):
         title for title, case in CASES.items() if "says" in case and case["kind"] not in not_in_a_namespace
     ]
     assert sorted(answers["all"]["unhealthy"]) == sorted(expected)
+
+
+def test_the_clusters_own_objects_are_not_blamed(answers):
+    assert answers["system"]["unhealthy"] == ["node/cordoned"]
+
+
+def test_a_pod_that_was_deleted_for_its_missing_node_is_still_explained(answers):
+    assert "pod-garbage-collector. There is no Node named cordonned. Did you mean cordoned?" in str(answers["gone"].value)

@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from kubekit.api.resource import Resource
+from kubekit.api.resources import NODES
 from kubekit.apimachinery.errors import NotFound
 from kubekit.apimachinery.objects import Object, is_terminating
 from kubeling.inside.reader import Reader, namespace_of, title_of
@@ -15,7 +16,7 @@ from kubeling.inside.why.findings import Finding, closest, kubectl, some
 from kubeling.inside.why.other_kinds import why_any, why_quota
 from kubeling.inside.why.pods import why_pod
 from kubeling.inside.why.policies import why_policy
-from kubeling.inside.why.references import namespaces_with
+from kubeling.inside.why.references import missing, namespaces_with
 from kubeling.inside.why.services import why_service
 from kubeling.inside.why.timeline import timeline_of
 
@@ -63,12 +64,27 @@ async def fetch(reader: Reader, resource: Resource[Any], namespace: str, name: s
         return await reader.client.get(resource, namespace, name)
     except NotFound as error:
         message = error.message + (f" in the namespace {namespace}" if resource.namespaced else "")
+    if deletion := await _deletion_of(reader, resource, namespace, name):
+        raise NotFound(f"{message}; {deletion}")
     names = [each for _, each in await reader.names(resource, namespace)]
     if elsewhere := await namespaces_with(reader, resource, name):
         raise NotFound(f"{message}; there is one in {some(elsewhere)}, which -n chooses")
     if meant := some(each for each in names if each.startswith(f"{name}-")) or closest(name, names):
         raise NotFound(f"{message}; did you mean {meant}?")
-    raise NotFound(f"{message}; if it was deleted, its history may say by whom")
+    raise NotFound(message)
+
+
+async def _deletion_of(reader: Reader, resource: Resource[Any], namespace: str, name: str) -> str:
+    history = await reader.view(resource, {"metadata": {"namespace": namespace, "name": name}}, "history")
+    if not history or not history["changes"]:
+        return ""
+    *earlier, last = history["changes"]
+    text = f"it was deleted at {last['time'][:19]}Z by {last['user'] or 'an unknown user'}"
+    if resource.qualified_name == "pods" and earlier and (pod := earlier[-1]["object"]):
+        # The cluster deletes a pod whose node does not exist, so that mistake removes its own trace.
+        for absent in await missing(reader, NODES, "", pod["spec"].get("nodeName", ""), "spec.nodeName"):
+            text += f". {absent.text} {absent.fix}"
+    return text
 
 
 async def explain(reader: Reader, resource: Resource[Any], obj: Object) -> Finding:

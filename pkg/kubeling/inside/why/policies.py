@@ -110,12 +110,15 @@ async def why_policy(reader: Reader, policy: NetworkPolicy) -> Finding:
 async def _closed_ports(reader: Reader, namespace: str, pods: list[Pod]) -> list[Finding]:
     """Those that a Service leads to. Of a pod without a Service, those that it declares, if all are closed."""
     findings: dict[str, Finding] = {}
-    served = set()
+    served: set[str] = set()
     for service in await reader.select(SERVICES, namespace) or ():
         behind = selected_by(service, pods)
-        served |= set(map(title_of, behind))
         for port in service["spec"].get("ports", ()) if behind else ():
-            if target := number_of(port.get("targetPort", port["port"]), port["protocol"], behind[0]):
+            target = number_of(port.get("targetPort", port["port"]), port["protocol"], behind[0])
+            declared = [each["containerPort"] for each in declared_ports(containers_of(behind[0]["spec"]))]
+            # Opening a port that the Service has wrong would help nobody.
+            if target and (target in declared or not declared):
+                served |= set(map(title_of, behind))
                 for closed in await closed_to_all(reader, behind[0], target, port["protocol"]):
                     findings[closed.text] = Finding(f"Nobody can use {title_of(service)}.", [closed])
     for pod in pods:

@@ -61,6 +61,8 @@ async def missing(
     if resource.kind in _CREATE:
         words = [name if word == "NAME" else word for word in _CREATE[resource.kind].split()]
         return [Finding(text, fix=f"{change}, or run {kubectl(namespace, 'create', *words)}.")]
+    if resource.kind == "Node":
+        return [Finding(text, fix=f"{change}.")]
     return [Finding(text, fix=f"{change}, or create the {resource.kind} {name}.")]
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from kubekit.api.rbac_v1 import PolicyRule, Role, RoleBinding
 from kubekit.api.resource import Resource
 from kubekit.api.resources import CLUSTER_ROLES, ROLES, SERVICE_ACCOUNTS
+from kubekit.apimachinery.objects import labels_of
 from kubekit.client.discovery import Discovery
 from kubeling.inside.reader import Reader, namespace_of, title_of
 from kubeling.inside.why.findings import Finding, closest, counted, some, verdict
@@ -43,7 +44,8 @@ async def why_binding(reader: Reader, binding: RoleBinding) -> Finding:
         causes.append(
             Finding("It has no subjects.", fix="Add a user, a group or a service account to subjects.")
         )
-    for number, subject in enumerate(subjects):
+    # The default bindings also name accounts that only some clusters have.
+    for number, subject in enumerate([] if _BUILT_IN in labels_of(binding) else subjects):
         field = f"subjects[{number}]"
         if subject["kind"] == "ServiceAccount":
             home = subject.get("namespace") or namespace
@@ -62,7 +64,7 @@ async def why_role(reader: Reader, role: Role) -> Finding:
     discovery = await reader.discovery()
     causes: list[Finding] = []
     # The default roles also name kinds of the past, on purpose.
-    if _BUILT_IN not in role["metadata"].get("labels", {}):
+    if _BUILT_IN not in labels_of(role):
         for number, rule in enumerate(rules):
             causes += _slips_in(rule, f"rules[{number}]", discovery, bool(namespace_of(role)))
     return verdict(

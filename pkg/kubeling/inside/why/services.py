@@ -52,7 +52,9 @@ async def _trouble_of_pods(reader: Reader, service: Service, selected: list[Pod]
     active = list(filter(is_active, selected))
     findings = []
     for number, port in enumerate(service["spec"].get("ports", ())):
-        findings += await target_port_trouble(reader, service, number, active)
+        if wrong_port := await target_port_trouble(reader, service, number, active):
+            findings += wrong_port
+            continue
         for pod in active[:1]:
             if target := number_of(port.get("targetPort", port["port"]), port["protocol"], pod):
                 findings += await closed_to_all(reader, pod, target, port["protocol"])
