@@ -11,16 +11,19 @@ from kubeling.lab.errors import LabError
 
 # By name, as MODULE:FUNCTION.
 _SUBCOMMANDS = {
+    "advance": "lifecycle:advance",
     "certs": "certs:certs",
     "completion": "inside:completion",
     "compose": "compose:compose",
     "doctor": "inspection:doctor",
     "down": "lifecycle:down",
+    "explore": "harness:explore",
     "history": "inside:history_command",
     "image": "images:image",
     "logs": "inspection:logs",
     "node": "nodes:node",
     "restart": "lifecycle:restart",
+    "run": "harness:run",
     "snapshot": "snapshots:snapshot",
     "status": "lifecycle:status",
     "stop": "lifecycle:stop",

@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from kubekit.apimachinery.times import format_duration, parse_duration
 from kubeling.lab.control.lab import DEFAULT_NODES, Lab
 from kubeling.lab.folder.layout import default_directory
 from kubeling.lab.folder.mounts import parse_mounts
@@ -155,6 +156,22 @@ def restart(lab: Lab, component: str) -> None:
     """Restart a component, such as kube-apiserver, kubelet or node1/kubelet."""
     lab.supervisor.restart(component)
     click.echo(f"Restarted {component}.")
+
+
+@click.command()
+@lab_option
+@click.argument("duration")
+def advance(lab: Lab, duration: str) -> None:
+    """Move the cluster's clock forward by a duration, such as 90s or 24h. Not with real nodes."""
+    try:
+        seconds = parse_duration(duration)
+    except ValueError:
+        raise click.UsageError(
+            f"{duration!r} is not a duration: write 90s, 15m or 24h, and days as hours"
+        ) from None
+    lab.supervisor.advance(seconds)
+    ahead = format_duration(round(lab.folder.load().skipped_seconds))
+    click.echo(f"The cluster's clock is now {ahead} ahead of this machine's.")
 
 
 @click.command()

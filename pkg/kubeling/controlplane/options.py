@@ -120,7 +120,9 @@ class ControlPlaneOptions(ProgramOptions):
         "30000-32767", "The range from which Services get their node ports."
     )
     event_ttl: Period = flag("1h", "How long an event is kept after its last change.")
-    enable_fault_injection: bool = flag(False, "Serve /debug/faults, by which tests make requests fail.")
+    enable_fault_injection: bool = flag(
+        False, "For tests: serve /debug, to fail and record requests and to remove objects."
+    )
     enable_metrics_api: bool = flag(True, "Serve metrics.k8s.io from the kubelets, as metrics-server does.")
     allow_privileged: bool = flag(False, "Accept pods with privileged containers.")
 

@@ -21,7 +21,8 @@ from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.tasks import Job, background
 from kubekit.apiserver.authentication import Authentication
 from kubekit.apiserver.endpoints.app import create_app
-from kubekit.apiserver.faults import Faults
+from kubekit.apiserver.fault_injection.changes import ObservedStore
+from kubekit.apiserver.fault_injection.injector import Injector
 from kubekit.apiserver.limits import Limits
 from kubekit.apiserver.registry.api import Api
 from kubekit.apiserver.storage.backend import Backend, StorageFull
@@ -51,7 +52,8 @@ log = get_logger(__name__)
 async def build_api_server(options: ControlPlaneOptions, backend: Backend) -> "ApiServer":
     """Loads all that the backend holds. Raises ConfigError, or a StatusError if the backend fails."""
     encryption = Encryption(options.storage.encryption_provider_config)
-    store = Store(backend, options.storage.etcd_prefix, encryption)
+    store_type = ObservedStore if options.enable_fault_injection else Store
+    store = store_type(backend, options.storage.etcd_prefix, encryption)
     await store.open()
     cache = Cache(store)
     await cache.load()
@@ -67,7 +69,7 @@ class ApiServer:
         self._backend = backend
         self._cache = plane.api.cache
         self._audited = options.audit.middleware()
-        self._faults = Faults() if options.enable_fault_injection else None
+        self._injector = Injector(plane.api) if options.enable_fault_injection else None
         self._limits = Limits(
             options.max_requests_inflight, options.max_mutating_requests_inflight, options.request_timeout
         )
@@ -80,7 +82,7 @@ class ApiServer:
         """The same server, with another way of telling who the user is."""
         ready = {"etcd": partial(storage_problem, self._backend, self._cache)}
         authorizer = self.plane.access.authorize
-        app = create_app(self.plane.api, authentication, authorizer, ready, self._limits, self._faults)
+        app = create_app(self.plane.api, authentication, authorizer, ready, self._limits, self._injector)
         return self._audited(app)
 
     def end_watches(self) -> None:
@@ -124,6 +126,7 @@ def _build_control_plane(options: ControlPlaneOptions, api: Api) -> ControlPlane
         api.routers.append(access.account_tokens.discovery_routes(own_url))
 
     plane = ControlPlane(api, settings, KubeletClient(api, options.kubelets.access()), access)
+    plane.webhook_clients.follows_redirects = options.enable_fault_injection
     plane.preparations.append(access.prepare)
     install_kinds(plane)
     if options.enable_metrics_api:

@@ -9,7 +9,7 @@ from urllib.parse import quote
 import httpx
 import orjson
 
-from kubekit.api.resources import SERVICES
+from kubekit.api.resources import CONFIG_MAPS, SERVICES
 from kubekit.apimachinery import chance, names
 from kubekit.apimachinery.errors import ApiError, Unreachable
 from kubekit.apimachinery.field_errors import Errors, invalid, required
@@ -17,6 +17,7 @@ from kubekit.apimachinery.objects import Object, dig
 from kubekit.apimachinery.request_uri import parse_url
 from kubekit.apiserver.registry.api import Api
 from kubekit.client.http import HttpClient
+from kubekit.component_helpers.service_redirects import REDIRECTS_NAMESPACE, redirect_name
 from kubekit.pki.tls import client_context
 from kubeling.controlplane.service_endpoints import ServiceEndpoints
 from kubeling.controlplane.simulated import Simulated
@@ -33,6 +34,8 @@ class WebhookClients:
     def __init__(self, api: Api, endpoints: ServiceEndpoints) -> None:
         self._api = api
         self._endpoints = endpoints
+        # Whether a test may send a Service's calls to a process of its own.
+        self.follows_redirects = False
         self._pools: dict[tuple[object, ...], HttpClient] = {}
 
     async def locate(
@@ -42,6 +45,9 @@ class WebhookClients:
         try:
             service = config.get("service")
             name = "{name}.{namespace}.svc".format(**service) if service else ""
+            if service and (redirect := self._redirect_of(service)):
+                url = httpx.URL(redirect["url"], path=quote(service.get("path") or "/"))
+                return await self._pool(redirect["caBundle"], name, True, identity), url
             url = await self._url_of(service) if service else httpx.URL(config["url"])
             if self._endpoints.hollow.has_address(url.host):
                 raise Simulated(f"the pod at {url.host}")
@@ -68,6 +74,14 @@ class WebhookClients:
             if response.get("uid") != uid:
                 raise Unreachable(f"expected response.uid={uid!r}, got {str(response.get('uid'))[:64]!r}")
         return response
+
+    def _redirect_of(self, service: Mapping[str, Any]) -> dict[str, str] | None:
+        if not self.follows_redirects:
+            return None
+        config_maps = self._api.cache.collection(self._api.kind_of(CONFIG_MAPS).collection)
+        entry = config_maps.get(REDIRECTS_NAMESPACE, redirect_name(service["namespace"], service["name"]))
+        data: dict[str, str] = entry.decode().get("data", {}) if entry else {}
+        return data if {"url", "caBundle"} <= data.keys() else None
 
     async def _url_of(self, reference: Mapping[str, Any]) -> httpx.URL:
         service = await self._api.get(SERVICES, reference["namespace"], reference["name"])

@@ -15,13 +15,13 @@ from functools import partial
 
 import uvloop
 
+from kubekit.apimachinery.files import short_path
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.tasks import unwrapped_group
 from kubekit.component_base.logs import LogOptions, init_logs
 from kubekit.component_base.open_files import raise_open_file_limit
 from kubekit.streaming.tcp import serve_connections
 from kubeling.lab.control.actions import ACTIONS
-from kubeling.lab.control.client import short_path
 from kubeling.lab.control.lab import release_cgroups
 from kubeling.lab.control.running import RunningLab
 from kubeling.lab.errors import LabError

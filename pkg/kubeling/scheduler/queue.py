@@ -19,7 +19,7 @@ import itertools
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
-from kubekit.apimachinery import clock
+from kubekit.apimachinery import alarms, clock
 from kubekit.apimachinery.backoff import Backoff
 from kubeling.scheduler.framework import BuiltInPlugin, Change
 from kubeling.scheduler.pod_info import PodInfo
@@ -47,7 +47,7 @@ class QueuedPod:
     refused_by: Collection[BuiltInPlugin | None] = ()  # None: there was no node to refuse
     # Its position in line. A heap entry with another ticket is out of date.
     ticket: int = 0
-    timer: asyncio.TimerHandle | None = None
+    timer: alarms.Alarm | None = None
 
 
 _Entry = tuple[float, int, QueuedPod]
@@ -100,7 +100,7 @@ class SchedulingQueue:
     def park(self, queued: QueuedPod, refused_by: Collection[BuiltInPlugin]) -> None:
         if queued.info.uid not in self.pods:
             return
-        queued.backoff_until = clock.monotonic() + self._backoff.delay_after(queued.attempts)
+        queued.backoff_until = alarms.elapsed() + self._backoff.delay_after(queued.attempts)
         if self._missed:
             self.retry_later(queued)
             return
@@ -124,7 +124,7 @@ class SchedulingQueue:
                         self._wake(queued)
 
     def _wake(self, queued: QueuedPod) -> None:
-        left = queued.backoff_until - clock.monotonic()
+        left = queued.backoff_until - alarms.elapsed()
         if left <= 0:
             self._activate(queued)
         else:
@@ -150,4 +150,4 @@ class SchedulingQueue:
                 del self._parked_by[plugin][queued]
         queued.place = place
         queued.ticket = next(self._tickets)
-        queued.timer = clock.call_later(delay, then) if then else None
+        queued.timer = alarms.call_later(delay, then) if then else None

@@ -6,16 +6,25 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from kubekit.apimachinery.errors import ApiError, StatusError
     from kubeling.lab.errors import LabError
+    from kubeling.testing.calls import Call
     from kubeling.testing.cluster import Cluster
-    from kubeling.testing.faults import Fault, User
-    from kubeling.testing.objects import Objects, WaitTimeout
+    from kubeling.testing.exploration.findings import ExplorationError, Finding
+    from kubeling.testing.faults import Fault, FaultNeverStruck, User
+    from kubeling.testing.leftovers import LeftBehind
+    from kubeling.testing.objects import Objects
+    from kubeling.testing.waiting import WaitTimeout
     from kubeling.testing.webhooks import WebhookAddress
 
 __all__ = [
     "ApiError",
+    "Call",
     "Cluster",
+    "ExplorationError",
     "Fault",
+    "FaultNeverStruck",
+    "Finding",
     "LabError",
+    "LeftBehind",
     "Objects",
     "StatusError",
     "User",
@@ -26,13 +35,18 @@ __all__ = [
 # Imported on first use, since pytest loads this package in projects that never ask for a cluster.
 _HOMES = {
     "ApiError": "kubekit.apimachinery.errors",
+    "Call": "kubeling.testing.calls",
     "Cluster": "kubeling.testing.cluster",
+    "ExplorationError": "kubeling.testing.exploration.findings",
     "Fault": "kubeling.testing.faults",
+    "FaultNeverStruck": "kubeling.testing.faults",
+    "Finding": "kubeling.testing.exploration.findings",
     "LabError": "kubeling.lab.errors",
+    "LeftBehind": "kubeling.testing.leftovers",
     "Objects": "kubeling.testing.objects",
     "StatusError": "kubekit.apimachinery.errors",
     "User": "kubeling.testing.faults",
-    "WaitTimeout": "kubeling.testing.objects",
+    "WaitTimeout": "kubeling.testing.waiting",
     "WebhookAddress": "kubeling.testing.webhooks",
 }
 

@@ -1,13 +1,16 @@
 """The asynchronous client, on a thread of its own, for tests that are plain functions."""
 
 import asyncio
+import concurrent.futures
+import difflib
 import threading
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
 from kubekit.api.resource import Resource
 from kubekit.apimachinery.errors import NotFound
+from kubekit.apimachinery.objects import Object
 from kubekit.client.config import load_kubeconfig
 from kubekit.client.rest import Client
 
@@ -20,16 +23,21 @@ class Connection:
         self.kubeconfig = kubeconfig
         self.client = Client(load_kubeconfig(kubeconfig), "kubeling-testing")
         self._resources: dict[str, Resource[Any]] = {}
+        self._subresources: dict[str, set[str]] = {}
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="kubeling-testing", daemon=True)
         self._thread.start()
 
     def run(self, job: Coroutine[Any, Any, T]) -> T:
-        future = asyncio.run_coroutine_threadsafe(job, self._loop)
+        future = self.start(job)
         try:
             return future.result()
         finally:
             future.cancel()
+
+    def start(self, job: Coroutine[Any, Any, T]) -> concurrent.futures.Future[T]:
+        """Runs it in the background, until it ends or the future is cancelled."""
+        return asyncio.run_coroutine_threadsafe(job, self._loop)
 
     def close(self) -> None:
         self.run(self.client.close())
@@ -38,29 +46,61 @@ class Connection:
         self._loop.close()
 
     def resource(self, name: str) -> Resource[Any]:
-        """By plural, kind or short name, optionally with `.group`, or as `apiVersion/Kind`."""
+        """By any name that kubectl takes, or as `apiVersion/Kind`. Raises NotFound."""
         if name.lower() not in self._resources:
-            self._resources = self.run(self._discover())
+            self.run(self._discover())
         if name.lower() not in self._resources:
-            raise NotFound(f"the server has no resource named {name!r}")
+            raise NotFound(f"the server has no resource named {name!r}{_hint(name.lower(), self._resources)}")
         return self._resources[name.lower()]
 
-    async def _discover(self) -> dict[str, Resource[Any]]:
-        found: dict[str, Resource[Any]] = {}
+    def qualified_name(self, name: str) -> str:
+        """Turns "deploy/scale" into "deployments.apps/scale". Raises NotFound."""
+        kind, slash, subresource = name.partition("/")
+        resource = self.resource(kind)
+        if not slash:
+            return resource.qualified_name
+        if subresource not in self._subresources[resource.qualified_name]:
+            self.run(self._discover())
+        served = self._subresources.get(resource.qualified_name, set())
+        if subresource not in served:
+            listed = ", ".join(sorted(served)) or "none"
+            raise NotFound(f"{resource.qualified_name} has no subresource {subresource!r}; it has {listed}")
+        return f"{resource.qualified_name}/{subresource}"
+
+    def forget_resources(self) -> None:
+        """After a definition has come or gone."""
+        self._resources = {}
+
+    async def _discover(self) -> None:
+        resources: dict[str, Resource[Any]] = {}
+        subresources: dict[str, set[str]] = {}
         for path in "/api", "/apis":
             for group in (await self.client.request("GET", path, accept=_AGGREGATED))["items"]:
-                group_name = group["metadata"].get("name", "")
-                for version in group["versions"]:
-                    for row in version.get("resources", ()):
-                        kind = row.get("responseKind", {}).get("kind", "")
-                        namespaced = row["scope"] == "Namespaced"
-                        resource = Resource[Any](
-                            group_name, version["version"], kind, row["resource"], namespaced
-                        )
-                        names = [row["resource"], kind, *row.get("shortNames", ())]
-                        names += [f"{name}.{group_name}" for name in names] + [
-                            f"{resource.api_version}/{kind}"
-                        ]
-                        for name in names:
-                            found.setdefault(name.lower(), resource)
-        return found
+                for version in group["versions"]:  # the preferred one first
+                    for row in version.get("resources") or ():
+                        resource = _resource_in(row, group["metadata"].get("name", ""), version["version"])
+                        for name in _names_of(resource, row):
+                            resources.setdefault(name.lower(), resource)
+                        served = subresources.setdefault(resource.qualified_name, set())
+                        served.update(part["subresource"] for part in row.get("subresources") or ())
+        self._subresources = subresources
+        self._resources = resources
+
+
+def _resource_in(row: Object, group: str, version: str) -> Resource[Any]:
+    kind = (row.get("responseKind") or {}).get("kind", "")
+    return Resource(group, version, kind, row["resource"], row["scope"] == "Namespaced")
+
+
+def _names_of(resource: Resource[Any], row: Object) -> Iterator[str]:
+    yield f"{resource.api_version}/{resource.kind}"
+    for name in resource.plural, resource.kind, row.get("singularResource"), *(row.get("shortNames") or ()):
+        if name:
+            yield name
+            yield f"{name}.{resource.group}"
+            yield f"{name}.{resource.version}.{resource.group}"
+
+
+def _hint(name: str, known: Iterable[str]) -> str:
+    near = difflib.get_close_matches(name, list(known), n=1, cutoff=0.8)
+    return f"; did you mean {near[0]!r}?" if near else ""

@@ -1,35 +1,55 @@
-"""Reading, writing and waiting for objects, from synchronous test code."""
+"""Reading, writing and waiting for objects, from a test."""
 
 from __future__ import annotations
 
-import asyncio
 import builtins
-import contextlib
+import json
+import math
+import operator
 import os
-import queue
 import shutil
 import subprocess
 import time
-from collections.abc import Callable, Mapping
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from kubekit.api.resource import Resource
-from kubekit.apimachinery import yaml_codec
-from kubekit.apimachinery.objects import Object, clone, has_condition
-from kubekit.apimachinery.tasks import background
+from kubekit.api.resources import NAMESPACES, PODS
+from kubekit.apimachinery.objects import Object, clone, controller_reference
+from kubekit.apimachinery.selectors import parse_label_selector
 from kubekit.client.informer import Informer
 from kubekit.client.rest import APPLY_PATCH, MERGE_PATCH
-from kubekit.component_helpers.hollow import EXIT_AFTER, EXIT_CODE
+from kubekit.component_helpers.hollow import (
+    EXIT_AFTER,
+    EXIT_CODE,
+    FAILING_PROBE,
+    POD_SCRIPT,
+    POD_SCRIPTS_NAMESPACE,
+    PodScript,
+)
 from kubeling.lab.programs import tools
 from kubeling.testing.connection import Connection
 from kubeling.testing.diagnosis import describe_namespace
+from kubeling.testing.manifests import read_manifests
+from kubeling.testing.waiting import (
+    Wait,
+    condition_test,
+    describe_last_seen,
+    follow_log,
+    follow_objects,
+    has_log,
+)
 
 DEFAULT_TIMEOUT = 60
 
 
-class WaitTimeout(AssertionError):
-    """What was waited for did not happen. The message has what was last seen."""
+_DEFINITIONS = "customresourcedefinitions.apiextensions.k8s.io"
+# Other objects need these to be there, so `apply_yaml` takes them first.
+_FOUNDATIONS = ("Namespace", "CustomResourceDefinition")
+_PROBES = ("", "startup", "liveness", "readiness")
+
+Until = Callable[[Object], object] | str | None
 
 
 class Objects:
@@ -47,25 +67,38 @@ class Objects:
         """The same cluster, seen from another namespace. With "", `list` and `wait_all` see them all."""
         return Objects(self._connection, namespace)
 
-    def create(self, manifest: Mapping[str, Any]) -> Object:
+    def create(self, manifest: Mapping[str, Any], *, strict: bool = True) -> Object:
+        """An unknown field is refused. Without `strict` it is dropped."""
         resource, obj = self._placed(manifest)
-        return dict(self._connection.run(self._client.create(resource, obj)))
+        path = resource.path(obj["metadata"].get("namespace", ""))
+        return dict(self._connection.run(self._client.request("POST", path, obj, query=_validation(strict))))
 
-    def apply(self, manifest: Mapping[str, Any]) -> Object:
+    def apply(self, manifest: Mapping[str, Any], *, strict: bool = True) -> Object:
         """Server-side apply, taking over any field that another manager owns."""
         resource, obj = self._placed(manifest)
         namespace = obj["metadata"].get("namespace", "")
         name = obj["metadata"]["name"]
-        query = {"fieldManager": "kubeling-testing", "force": "true"}
+        query = {"fieldManager": "kubeling-testing", "force": "true", **_validation(strict)}
         job = self._client.patch(resource, namespace, name, obj, content_type=APPLY_PATCH, query=query)
         return dict(self._connection.run(job))
 
     def apply_yaml(self, source: str | os.PathLike[str]) -> builtins.list[Object]:
-        """Applies each document of a YAML text, or of the file that a Path names."""
-        documents = yaml_codec.load_all(source if isinstance(source, str) else Path(source).read_bytes())
-        return [
-            self.apply(item) for d in documents for item in (d["items"] if d.get("kind") == "List" else [d])
-        ]
+        """Applies each object of a YAML text, a file or a folder, and returns them in their order.
+
+        Namespaces and definitions go first, and each definition is waited for.
+        """
+        manifests = read_manifests(source)
+        applied: dict[int, Object] = {}
+        for index, manifest in enumerate(manifests):
+            if manifest["kind"] in _FOUNDATIONS:
+                applied[index] = self.apply(manifest)
+        for obj in applied.values():
+            if obj["kind"] == "CustomResourceDefinition":
+                self._wait_until_served(obj["metadata"]["name"])
+        for index, manifest in enumerate(manifests):
+            if index not in applied:
+                applied[index] = self.apply(manifest)
+        return [applied[index] for index in range(len(manifests))]
 
     def get(self, kind: str, name: str) -> Object:
         return dict(
@@ -77,11 +110,24 @@ class Objects:
         return self._connection.run(job).items
 
     def patch(
-        self, kind: str, name: str, patch: object, *, subresource: str = "", content_type: str = MERGE_PATCH
+        self,
+        kind: str,
+        name: str,
+        patch: object,
+        *,
+        subresource: str = "",
+        content_type: str = MERGE_PATCH,
+        strict: bool = True,
     ) -> Object:
         resource = self._connection.resource(kind)
         job = self._client.patch(
-            resource, self.namespace, name, patch, subresource=subresource, content_type=content_type
+            resource,
+            self.namespace,
+            name,
+            patch,
+            subresource=subresource,
+            content_type=content_type,
+            query=_validation(strict),
         )
         return dict(self._connection.run(job))
 
@@ -99,21 +145,12 @@ class Objects:
         """Any other call that answers in JSON."""
         return self._connection.run(self._client.request(method, path, body))
 
-    def wait(
-        self,
-        kind: str,
-        name: str,
-        until: Callable[[Object], object] | str | None = None,
-        *,
-        timeout: float = DEFAULT_TIMEOUT,
-    ) -> Object:
+    def wait(self, kind: str, name: str, until: Until = None, *, timeout: float = DEFAULT_TIMEOUT) -> Object:
         """Watches until the object exists and `until` holds: a function of it, or a condition such as "Ready"."""
-        holds = _has_condition(until) if isinstance(until, str) else until or bool
-        fields = f"metadata.name={name}"
-        return self.wait_all(kind, lambda found: found and holds(found[0]), fields=fields, timeout=timeout)[0]
+        return self.wait_all(kind, _one_for_which(until), fields=_named(name), timeout=timeout)[0]
 
     def wait_gone(self, kind: str, name: str, *, timeout: float = DEFAULT_TIMEOUT) -> None:
-        self.wait_all(kind, lambda found: not found, fields=f"metadata.name={name}", timeout=timeout)
+        self.wait_all(kind, operator.not_, fields=_named(name), timeout=timeout)
 
     def wait_all(
         self,
@@ -125,41 +162,7 @@ class Objects:
         timeout: float = DEFAULT_TIMEOUT,
     ) -> builtins.list[Object]:
         """Watches until `until` holds for the list of matching objects. A missing key or index means "not yet"."""
-        resource = self._connection.resource(kind)
-        deadline = time.monotonic() + timeout
-        informer = Informer(self._client, resource, self.namespace, labels=labels, fields=fields)
-        states: queue.SimpleQueue[builtins.list[Object]] = queue.SimpleQueue()
-        watching = self._connection.run(_report_states(informer, states))
-        state: builtins.list[Object] = []
-        try:
-            while True:
-                state = states.get(timeout=max(0, deadline - time.monotonic()))
-                try:
-                    if until(state):
-                        return state
-                except LookupError:
-                    pass
-        except queue.Empty:
-            what = " ".join(filter(None, [resource.plural, labels, fields]))
-            raise WaitTimeout(
-                f"waited {timeout:g} s for {what}; last seen:\n{yaml_codec.dump(state)[:8000]}"
-            ) from None
-        finally:
-            watching.get_loop().call_soon_threadsafe(watching.cancel)
-
-    def finish_pod(self, name: str, exit_code: int = 0) -> None:
-        """Makes the containers of a pod on a hollow node exit. Its restart policy says what follows."""
-        self.patch("pods", name, {"metadata": {"annotations": {EXIT_CODE: str(exit_code), EXIT_AFTER: None}}})
-
-    def diagnosis(self) -> builtins.list[tuple[str, str]]:
-        """What a failed test prints about this namespace, as titles and texts."""
-        return builtins.list(describe_namespace(self))
-
-    def logs(self, pod: str, container: str = "", *, previous: bool = False, tail: int | None = None) -> str:
-        query = {"container": container, "previous": "true" * previous}
-        return self._connection.run(
-            self._read_log(pod, query | ({} if tail is None else {"tailLines": str(tail)}))
-        )
+        return self._objects_wait(kind, until, labels, fields, timeout).run(timeout)
 
     def wait_for_log(
         self,
@@ -170,49 +173,188 @@ class Objects:
         timeout: float = DEFAULT_TIMEOUT,
     ) -> str:
         """Follows a log until it contains a text, or a function of it holds. Returns the log so far."""
-        holds = (lambda text: until in text) if isinstance(until, str) else until
         deadline = time.monotonic() + timeout
-        seen = [""]
+        self.wait("pods", pod, partial(has_log, container=container), timeout=timeout)
+        return self._log_wait(pod, until, container).run(deadline - time.monotonic())
 
-        def watch_log(text: str) -> object:
-            seen[0] = text
-            return holds(text)
+    # The same four, for a test whose event loop must go on meanwhile, as when the operator runs in it.
 
-        self.wait("pods", pod, lambda obj: _has_log(obj, container), timeout=timeout)
-        follow = self._read_log(pod, {"container": container, "follow": "true"}, watch_log)
-        with contextlib.suppress(TimeoutError):
-            self._connection.run(asyncio.wait_for(follow, deadline - time.monotonic()))
-        if not holds(seen[0]):
-            raise WaitTimeout(
-                f"the log of {pod} did not come to the expected text; it ends:\n{seen[0][-4000:]}"
-            )
-        return seen[0]
+    async def wait_async(
+        self,
+        kind: str,
+        name: str,
+        until: Until = None,
+        *,
+        timeout: float = DEFAULT_TIMEOUT,
+    ) -> Object:
+        found = await self.wait_all_async(kind, _one_for_which(until), fields=_named(name), timeout=timeout)
+        return found[0]
+
+    async def wait_gone_async(self, kind: str, name: str, *, timeout: float = DEFAULT_TIMEOUT) -> None:
+        await self.wait_all_async(kind, operator.not_, fields=_named(name), timeout=timeout)
+
+    async def wait_all_async(
+        self,
+        kind: str,
+        until: Callable[[builtins.list[Object]], object],
+        *,
+        labels: str = "",
+        fields: str = "",
+        timeout: float = DEFAULT_TIMEOUT,
+    ) -> builtins.list[Object]:
+        return await self._objects_wait(kind, until, labels, fields, timeout).run_async(timeout)
+
+    async def wait_for_log_async(
+        self,
+        pod: str,
+        until: Callable[[str], object] | str,
+        container: str = "",
+        *,
+        timeout: float = DEFAULT_TIMEOUT,
+    ) -> str:
+        deadline = time.monotonic() + timeout
+        await self.wait_async("pods", pod, partial(has_log, container=container), timeout=timeout)
+        return await self._log_wait(pod, until, container).run_async(deadline - time.monotonic())
+
+    def finish_pod(self, name: str, exit_code: int = 0) -> None:
+        """Makes the containers of a pod on a hollow node exit. Its restart policy says what follows."""
+        self.patch("pods", name, {"metadata": {"annotations": {EXIT_CODE: str(exit_code), EXIT_AFTER: None}}})
+
+    def script_pods(
+        self,
+        *,
+        labels: str = "",
+        image: str = "",
+        exit_code: int | None = None,
+        exit_after: float | None = None,
+        failing_probe: str = "",
+    ) -> None:
+        """Says what this namespace's containers do on hollow nodes, from now on. The newest script counts.
+
+        `labels` is a selector. `image` may have `*`, and may leave out the registry and the tag.
+        With nothing to do, the containers run until they are stopped.
+        """
+        parse_label_selector(labels)  # to refuse a wrong one now
+        if failing_probe not in _PROBES:
+            raise ValueError(f"failing_probe must be startup, liveness or readiness, not {failing_probe!r}")
+        if exit_code not in (None, *range(256)) or not 0 <= (exit_after or 0) < math.inf:
+            raise ValueError("exit_code must be from 0 to 255, and exit_after must be a number of seconds")
+        annotations = {FAILING_PROBE: failing_probe} if failing_probe else {}
+        if exit_code is not None:
+            annotations[EXIT_CODE] = str(int(exit_code))
+        if exit_after is not None:
+            annotations[EXIT_AFTER] = f"{exit_after:f}s"
+        script = PodScript(namespace=self.namespace, labels=labels, image=image, annotations=annotations)
+        metadata = {
+            "generateName": "pod-script-",
+            "namespace": POD_SCRIPTS_NAMESPACE,
+            "labels": {POD_SCRIPT: "true"},
+        }
+        owners = []
+        if self.namespace:  # so that it goes when the namespace does
+            owners.append(controller_reference(NAMESPACES, self.get("namespaces", self.namespace)))
+        data = {"script": json.dumps(script)}
+        self.create(
+            {
+                "apiVersion": "v1",
+                "kind": "ConfigMap",
+                "metadata": {**metadata, "ownerReferences": owners},
+                "data": data,
+            }
+        )
+
+    def diagnosis(self) -> builtins.list[tuple[str, str]]:
+        """What a failed test prints about this namespace, as titles and texts."""
+        return builtins.list(describe_namespace(self))
+
+    def logs(self, pod: str, container: str = "", *, previous: bool = False, tail: int | None = None) -> str:
+        query = {"container": container, "previous": "true" * previous}
+        if tail is not None:
+            query["tailLines"] = str(tail)
+
+        async def read() -> bytes:
+            async with self._client.stream("GET", self._log_path(pod), query=query, accept="*/*") as response:
+                return await response.aread()
+
+        return self._connection.run(read()).decode(errors="replace")
 
     def kubectl(
         self, *arguments: str, stdin: str = "", check: bool = True, timeout: float = 2 * DEFAULT_TIMEOUT
     ) -> subprocess.CompletedProcess[str]:
         """Runs the real kubectl in this namespace. With `check`, a failure is an AssertionError."""
-        kubeconfig = self._connection.kubeconfig
-        program = shutil.which("kubectl", path=tools.search_path()) or "kubectl"
-        options = [f"--kubeconfig={kubeconfig}", f"--namespace={self.namespace}", "--cache-dir="]
+        return self._run_tool("kubectl", ["--cache-dir="], arguments, stdin, check, timeout)
+
+    def helm(
+        self, *arguments: str, stdin: str = "", check: bool = True, timeout: float = 6 * DEFAULT_TIMEOUT
+    ) -> subprocess.CompletedProcess[str]:
+        """Runs the real helm in this namespace. With `check`, a failure is an AssertionError."""
+        return self._run_tool("helm", [], arguments, stdin, check, timeout)
+
+    def _run_tool(
+        self,
+        name: str,
+        options: Sequence[str],
+        arguments: Sequence[str],
+        stdin: str,
+        check: bool,
+        timeout: float,
+    ) -> subprocess.CompletedProcess[str]:
+        program = shutil.which(name, path=tools.search_path())
+        if program is None:
+            raise FileNotFoundError(f"{name} is not installed, or is not on the PATH")
+        where = [f"--kubeconfig={self._connection.kubeconfig}", f"--namespace={self.namespace}"]
+        # These would send helm to another cluster than the kubeconfig's.
+        environment = {key: value for key, value in os.environ.items() if not key.startswith("HELM_KUBE")}
         done = subprocess.run(
-            [program, *options, *arguments], input=stdin, text=True, capture_output=True, timeout=timeout
+            [program, *where, *options, *arguments],
+            input=stdin,
+            text=True,
+            capture_output=True,
+            timeout=timeout,
+            env=environment,
         )
         if check and done.returncode:
-            raise AssertionError(f"kubectl {' '.join(arguments)}: {done.stderr}")
+            raise AssertionError(f"{name} {' '.join(map(str, arguments))}: {done.stderr}")
         return done
 
-    async def _read_log(
-        self, pod: str, query: Mapping[str, str], enough: Callable[[str], object] | None = None
-    ) -> str:
-        path = f"/api/v1/namespaces/{self.namespace}/pods/{pod}/log"
-        content = b""
-        async with self._client.stream("GET", path, query=query, accept="*/*", timeout=None) as response:
-            async for chunk in response.aiter_raw():
-                content += chunk
-                if enough and enough(content.decode(errors="replace")):
-                    break
-        return content.decode(errors="replace")
+    def _objects_wait(
+        self,
+        kind: str,
+        until: Callable[[builtins.list[Object]], object],
+        labels: str,
+        fields: str,
+        timeout: float,
+    ) -> Wait[builtins.list[Object]]:
+        resource = self._connection.resource(kind)
+        informer = Informer(self._client, resource, self.namespace, labels=labels, fields=fields)
+        what = " ".join(filter(None, [resource.plural, labels, fields]))
+        complain = partial(describe_last_seen, what, timeout)
+        return Wait(self._connection, partial(follow_objects, informer), until, complain, [])
+
+    def _log_wait(self, pod: str, until: Callable[[str], object] | str, container: str) -> Wait[str]:
+        def holds(text: str) -> object:
+            return until in text if isinstance(until, str) else until(text)
+
+        def complain(text: str) -> str:
+            return f"the log of {pod} did not come to the expected text; it ends:\n{text[-4000:]}"
+
+        follow = partial(
+            follow_log, self._client, self._log_path(pod), {"container": container, "follow": "true"}
+        )
+        return Wait(self._connection, follow, holds, complain, "")
+
+    def _log_path(self, pod: str) -> str:
+        return PODS.path(self.namespace, pod, "log")
+
+    def _wait_until_served(self, name: str) -> None:
+        """A definition whose names clash with another's never will be, so that is not waited out."""
+        is_established = condition_test("Established")
+        clashes = condition_test("NamesAccepted=False")
+        definition = self.wait(_DEFINITIONS, name, lambda each: is_established(each) or clashes(each))
+        if not is_established(definition):
+            reasons = "; ".join(condition["message"] for condition in definition["status"]["conditions"])
+            raise AssertionError(f"the definition {name} is not served: {reasons}")
+        self._connection.forget_resources()
 
     def _placed(self, manifest: Mapping[str, Any]) -> tuple[Resource[Any], Object]:
         obj = clone(dict(manifest))
@@ -224,34 +366,14 @@ class Objects:
         return resource, obj
 
 
-async def _report_states(
-    informer: Informer[Any], states: queue.SimpleQueue[list[Object]]
-) -> asyncio.Task[None]:
-    """Puts the whole list on the queue once it is known, and again after each change."""
-
-    def report(*_: object) -> None:
-        if informer.synced.is_set():
-            states.put([informer.objects[key] for key in sorted(informer.objects)])
-
-    async def watch() -> None:
-        async with background(informer.run()):
-            await informer.synced.wait()
-            report()
-            await asyncio.Future()
-
-    informer.on_change(report)
-    return asyncio.create_task(watch())
+def _validation(strict: bool) -> dict[str, str]:
+    return {"fieldValidation": "Strict" if strict else "Ignore"}
 
 
-def _has_condition(condition_type: str) -> Callable[[Object], bool]:
-    return lambda obj: has_condition(obj, condition_type)
+def _named(name: str) -> str:
+    return f"metadata.name={name}"
 
 
-def _has_log(pod: Object, container: str) -> bool:
-    lists = (
-        ("containerStatuses", "initContainerStatuses", "ephemeralContainerStatuses")
-        if container
-        else ("containerStatuses",)
-    )
-    statuses = [status for name in lists for status in pod["status"].get(name, ())]
-    return any(container in ("", status["name"]) and status.get("containerID") for status in statuses)
+def _one_for_which(until: Until) -> Callable[[list[Object]], object]:
+    holds = condition_test(until) if isinstance(until, str) else until or bool
+    return lambda found: found and holds(found[0])

@@ -5,8 +5,9 @@ import contextlib
 import http.server
 import json
 import socket
+import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -35,18 +36,25 @@ class WebhookAddress:
         return {"url": self.url + path, "caBundle": self.ca_bundle}
 
 
-def new_address(folder: Path, expose: Callable[[int], tuple[str, int]], port: int = 0) -> WebhookAddress:
+def new_address(
+    folder: Path,
+    expose: Callable[[int], tuple[str, int]],
+    port: int = 0,
+    names: Sequence[str] = (),
+) -> WebhookAddress:
+    """The certificate is for `names` too. Its files are named as in a TLS Secret, in a folder of their own."""
     if not port:
         with socket.create_server((_LOOPBACK, 0)) as probe:
             port = probe.getsockname()[1]
     seen_host, seen_port = expose(port)
     authority = new_authority("kubeling-webhooks")
-    issue(authority, "webhook", hosts={_LOOPBACK, seen_host}).write(folder, f"webhook-{port}")
+    home = Path(tempfile.mkdtemp(prefix="webhook-", dir=folder))
+    issue(authority, "webhook", hosts={_LOOPBACK, seen_host, *names}).write(home, "tls")
     return WebhookAddress(
         _LOOPBACK,
         port,
-        folder / f"webhook-{port}.crt",
-        folder / f"webhook-{port}.key",
+        home / "tls.crt",
+        home / "tls.key",
         f"https://{seen_host}:{seen_port}",
         base64.b64encode(authority.certificate_pem).decode(),
     )

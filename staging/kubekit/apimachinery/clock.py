@@ -3,6 +3,8 @@
 Whatever waits or measures an interval goes by the loop: `asyncio.sleep`, `asyncio.timeout`, `monotonic`.
 Whatever writes down a time for others to read asks `now`. Nothing else reads a clock, and a lint rule sees
 to that. So on a loop whose time is virtual, with a wall clock to match, an hour passes in a moment.
+
+A test can also make real programs skip time. That moves `now` and the timers in `alarms`, and nothing else.
 """
 
 import asyncio
@@ -14,10 +16,17 @@ from contextvars import ContextVar
 from kubekit.apimachinery.times import format_time
 
 _wall_clock: ContextVar[Callable[[], float]] = ContextVar("wall_clock", default=time.time)
+# How many seconds the cluster has skipped. Only `alarms.skip_to` changes it.
+skipped = 0.0
 
 
 def now() -> float:
     """Seconds since the epoch. It can jump, and differs between machines."""
+    return _wall_clock.get()() + skipped
+
+
+def machine_now() -> float:
+    """`now` without any skipped time. Certificates and tokens go by it, since their holders do not skip."""
     return _wall_clock.get()()
 
 

@@ -85,10 +85,14 @@ def _report_beside(raised: BaseException, others: Iterable[BaseException]) -> No
             log.error("Another task failed too", failure, trace=not isinstance(failure, ApiError | OSError))
 
 
-async def every(period: float, action: Callable[[], Awaitable[object]]) -> None:
+async def every(
+    period: float,
+    action: Callable[[], Awaitable[object]],
+    sleep: Callable[[float], Awaitable[None]] = asyncio.sleep,
+) -> None:
     """Runs an action once a period, first one period from now. A failure is logged and ends nothing."""
     while True:
-        await asyncio.sleep(period)
+        await sleep(period)
         try:
             await action()
         except Exception as error:

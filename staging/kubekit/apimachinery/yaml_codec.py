@@ -11,14 +11,33 @@ import orjson
 import yaml
 
 from kubekit.apimachinery.costly import load_json
+from kubekit.apimachinery.yaml_scalars import LONGEST_NUMBER, TRUTH_VALUES, number_in
 
 MAX_DEPTH = 200
 MAX_ALIASED_SIZE = 3 * 2**20
-_LONGEST_NUMBER = 1000
-_NOT_IN_JSON = ("tag:yaml.org,2002:timestamp", "tag:yaml.org,2002:value")
+_TAG = "tag:yaml.org,2002:"
+_NOT_IN_JSON = ("timestamp", "value", "merge")
 
 
-class _Loader(yaml.CSafeLoader):
+class _Resolver(yaml.resolver.Resolver):
+    """Decides what an unquoted word is. For writing too, so that text is quoted wherever it must be."""
+
+    def resolve(self, kind: type[yaml.Node], value: str | None, implicit: Any) -> Any:
+        if value is not None and kind is yaml.ScalarNode and implicit[0]:
+            if len(value) > LONGEST_NUMBER:
+                return self.DEFAULT_SCALAR_TAG
+            if value in TRUTH_VALUES:
+                return _TAG + "bool"
+            if number_in(value) is not None:
+                return _TAG + ("float" if "." in value else "int")
+        return super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
+
+
+class _Dumper(yaml.CSafeDumper, _Resolver):
+    pass
+
+
+class _Loader(yaml.CSafeLoader, _Resolver):
     """Leaves dates, a bare `=` and `12:30` as strings."""
 
     on_duplicate: Callable[[int, str], None] | None = None
@@ -34,30 +53,28 @@ class _Loader(yaml.CSafeLoader):
                 seen.add(key.value)
         return mapping
 
-    def resolve(self, kind: type[yaml.Node], value: str | None, implicit: Any) -> Any:
-        # The patterns for numbers cannot be interrupted, and JSON has no number this long.
-        if value is not None and len(value) > _LONGEST_NUMBER:
-            return self.DEFAULT_SCALAR_TAG
-        return super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
-
     def construct_text(self, node: yaml.ScalarNode) -> object:
         return node.value
 
+    def construct_truth(self, node: yaml.ScalarNode) -> object:
+        return TRUTH_VALUES[node.value]
+
     def construct_number(self, node: yaml.ScalarNode) -> object:
-        if ":" in node.value:
-            return node.value
-        number = (
-            self.construct_yaml_int(node) if node.tag.endswith("int") else self.construct_yaml_float(node)
-        )
-        if isinstance(number, float) and not math.isfinite(number):
+        if node.value.lower().lstrip("+-") in (".inf", ".nan"):
             raise ValueError(f"line {node.start_mark.line + 1}: {node.value} has no JSON form")
-        return number
+        number = number_in(node.value)
+        return node.value if number is None else number
+
+    def construct_binary(self, node: yaml.ScalarNode) -> object:
+        return self.construct_yaml_binary(node).decode(errors="replace")
 
 
-for _tag in _NOT_IN_JSON:
-    _Loader.add_constructor(_tag, _Loader.construct_text)
-_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_number)
-_Loader.add_constructor("tag:yaml.org,2002:float", _Loader.construct_number)
+for _name in _NOT_IN_JSON:
+    _Loader.add_constructor(_TAG + _name, _Loader.construct_text)
+_Loader.add_constructor(_TAG + "bool", _Loader.construct_truth)
+_Loader.add_constructor(_TAG + "int", _Loader.construct_number)
+_Loader.add_constructor(_TAG + "float", _Loader.construct_number)
+_Loader.add_constructor(_TAG + "binary", _Loader.construct_binary)
 
 
 def load_all(
@@ -120,7 +137,7 @@ def line_of(text: bytes, path: Iterable[str | int]) -> int:
 
 
 def dump(value: Any) -> str:
-    return yaml.dump(load_json(orjson.dumps(value)), Dumper=yaml.CSafeDumper, allow_unicode=True)
+    return yaml.dump(load_json(orjson.dumps(value)), Dumper=_Dumper, allow_unicode=True)
 
 
 def _check_bounds(text: str | bytes, max_values: float) -> None:

@@ -37,7 +37,7 @@ async def client_certificate(request: Request) -> User | None:
     if certificate is None:
         return None
     user, expiry = _holder(certificate["subject"], certificate["notAfter"], certificate["sha256"])
-    if clock.now() > expiry:
+    if clock.machine_now() > expiry:
         raise Unauthorized("Unauthorized")
     return user if user.name else None
 

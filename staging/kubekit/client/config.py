@@ -290,7 +290,11 @@ def in_cluster_config(folder: Path = ACCOUNT_FOLDER) -> ClientConfig | None:
 
 
 def render_kubeconfig(
-    config: ClientConfig, user_name: str, cluster_name: str = "kubeling", pair_file: Path | None = None
+    config: ClientConfig,
+    user_name: str,
+    cluster_name: str = "kubeling",
+    pair_file: Path | None = None,
+    namespace: str = "",
 ) -> str:
     """A self-contained kubeconfig, unless `pair_file` holds the certificate and its key."""
     user = _present(
@@ -302,12 +306,15 @@ def render_kubeconfig(
     )
     if pair_file:
         user = {"client-certificate": str(pair_file), "client-key": str(pair_file)}
+    context = {"cluster": cluster_name, "user": user_name}
+    if namespace:
+        context["namespace"] = namespace
     return yaml_codec.dump(
         {
             "apiVersion": "v1",
             "kind": "Config",
             "current-context": cluster_name,
-            "contexts": [{"name": cluster_name, "context": {"cluster": cluster_name, "user": user_name}}],
+            "contexts": [{"name": cluster_name, "context": context}],
             "clusters": [{"name": cluster_name, "cluster": _cluster_entry(config)}],
             "users": [{"name": user_name, "user": user}],
         }

@@ -42,9 +42,9 @@ class CredentialCache:
         self._asking = asyncio.Lock()
 
     async def current(self) -> Credential:
-        if clock.now() >= self._kept.renew_at:
+        if clock.machine_now() >= self._kept.renew_at:
             async with self._asking:
-                if clock.now() >= self._kept.renew_at:
+                if clock.machine_now() >= self._kept.renew_at:
                     self._kept = await self._source()
         return self._kept
 
@@ -77,7 +77,7 @@ class TokenFileSource:
 
     async def __call__(self) -> Credential:
         try:
-            return Credential(read_token(self.path), renew_at=clock.now() + _FILE_SECONDS)
+            return Credential(read_token(self.path), renew_at=clock.machine_now() + _FILE_SECONDS)
         except ValueError as error:
             raise Unreachable(str(error)) from None
 

@@ -9,7 +9,7 @@ from typing import NamedTuple, cast
 
 from kubekit.api.core_v1 import Event, ObjectReference
 from kubekit.api.resources import EVENTS
-from kubekit.apimachinery import clock
+from kubekit.apimachinery import alarms, clock
 from kubekit.apimachinery.errors import ApiError, NotFound
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.objects import AnyObject
@@ -124,12 +124,12 @@ class EventRecorder:
         expired = clock.now() - _REMEMBERED_SECONDS
         while series and (len(series) > _MAX_REMEMBERED or next(iter(series.values())).last < expired):
             series.popitem(last=False)
-        now = clock.monotonic()
+        now = alarms.elapsed()
         while budgets and (len(budgets) > _MAX_REMEMBERED or next(iter(budgets.values())) <= now):
             budgets.popitem(last=False)
 
     def _within_budget(self, key: int) -> bool:
-        now = clock.monotonic()
+        now = alarms.elapsed()
         whole_at = max(now, self._budgets.pop(key, now))
         allowed = round(whole_at - now) <= (_BURST - 1) * _REFILL_SECONDS
         self._budgets[key] = whole_at + _REFILL_SECONDS if allowed else whole_at

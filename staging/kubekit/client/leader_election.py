@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 
 from kubekit.api.coordination_v1 import Lease, LeaseSpec
 from kubekit.api.resources import LEASES
-from kubekit.apimachinery import chance, clock
+from kubekit.apimachinery import alarms, chance, clock
 from kubekit.apimachinery.errors import ApiError
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.tasks import background
@@ -54,7 +54,7 @@ class LeaderElection:
 
     async def _keep_renewing(self) -> None:
         while True:
-            await asyncio.sleep(self.retry_period)
+            await alarms.sleep(self.retry_period)
             if not await self._try_to_hold() and self._holder() != self.identity:
                 raise LeadershipLost(f"the lease {self.name} is now held by {self._holder() or 'nobody'}")
 

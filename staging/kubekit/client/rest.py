@@ -37,6 +37,24 @@ _EAGER_ATTEMPTS = 100
 
 
 @dataclass
+class Traffic:
+    """Counts a process's requests, but for its watches. It shows whether the program is at rest."""
+
+    begun: int = 0
+    in_flight: int = 0
+
+    def __enter__(self) -> None:
+        self.begun += 1
+        self.in_flight += 1
+
+    def __exit__(self, *_: object) -> None:
+        self.in_flight -= 1
+
+
+TRAFFIC = Traffic()
+
+
+@dataclass
 class ObjectList(Generic[T]):
     items: list[T]
     resource_version: str
@@ -239,13 +257,12 @@ class Client:
         slot = self._lease_slots if path.startswith(_LEASES) else self._request_slots
         while True:
             try:
-                async with (
-                    slot,
-                    self.stream(
-                        method, path, body, query=query, content_type=content_type, accept=accept
-                    ) as r,
-                ):
-                    return _parse(await r.aread(), path)
+                opening = self.stream(
+                    method, path, body, query=query, content_type=content_type, accept=accept
+                )
+                with TRAFFIC:
+                    async with slot, opening as response:
+                        return _parse(await response.aread(), path)
             except TooManyRequests as refusal:
                 delay = refusal.details.get("retryAfterSeconds")
                 retries += 1

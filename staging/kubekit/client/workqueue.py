@@ -14,7 +14,7 @@ from typing import Generic, TypeVar
 
 from prometheus_client import Counter, Gauge
 
-from kubekit.apimachinery import clock
+from kubekit.apimachinery import alarms, clock
 from kubekit.apimachinery.backoff import Backoff
 from kubekit.apimachinery.errors import ApiError, Conflict
 from kubekit.apimachinery.klog import get_logger
@@ -35,7 +35,7 @@ class WorkQueue(Generic[K]):
         self._ready: asyncio.Queue[K] = asyncio.Queue()
         self._wanted: set[K] = set()
         self._in_progress: set[K] = set()
-        self._delayed: dict[K, tuple[float, asyncio.TimerHandle]] = {}
+        self._delayed: dict[K, tuple[float, alarms.Alarm]] = {}
         self._failures: dict[K, int] = {}
         self._held_until: dict[K, float] = {}
         _DEPTH.labels(name).set_function(self._ready.qsize)
@@ -46,14 +46,14 @@ class WorkQueue(Generic[K]):
             if key not in self._in_progress:
                 self._ready.put_nowait(key)
 
-    def add_after(self, key: K, delay: float) -> None:
-        """Of several delays for one key, the one that ends first counts."""
-        due = clock.monotonic() + delay
+    def add_after(self, key: K, delay: float, *, punctual: bool = False) -> None:
+        """Of several delays for one key, the one that ends first counts. `alarms` explains `punctual`."""
+        due = alarms.elapsed() + delay
         if earlier := self._delayed.get(key):
             if earlier[0] <= due:
                 return
             earlier[1].cancel()
-        self._delayed[key] = due, clock.call_later(delay, lambda: self._release(key))
+        self._delayed[key] = due, alarms.call_later(delay, lambda: self._release(key), punctual=punctual)
 
     def hold(self, key: K, seconds: float) -> None:
         """Called from a key's sync: the next one begins no sooner than this, however often the key is added."""

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Coroutine, Mapping
+from pathlib import Path
 from typing import Any, ClassVar, NoReturn, TypeVar
 
 import click
@@ -21,7 +22,8 @@ from kubekit.component_base.flags import parse_flags
 from kubekit.component_base.garbage import keep_collecting_garbage
 from kubekit.component_base.logs import LogOptions, flush_logs, init_logs
 from kubekit.component_base.open_files import raise_open_file_limit
-from kubekit.component_base.options import Options, group
+from kubekit.component_base.options import Options, flag, group
+from kubekit.component_base.time_source import connect_to_time_source
 from kubekit.component_base.version import git_version
 
 log = get_logger(__name__)
@@ -35,6 +37,7 @@ class ProgramOptions(Options):
     # Flags that once existed, with what to use in their place.
     retired: ClassVar[Mapping[str, str]] = {}
 
+    time_source: Path | None = flag(None, "For tests: the socket of a clock that can skip time.")
     logs: LogOptions = group()
     features: FeatureGateOptions = group()
 
@@ -81,9 +84,14 @@ async def _run_until_signal(run: Run[T], options: T) -> None:
     async def flush() -> None:
         flush_logs()
 
+    # First, so that nothing reads the clock before it is set.
+    chores = [await connect_to_time_source(options.time_source)] if options.time_source else []
+    chores.append(every(options.logs.log_flush_frequency, flush))
+    chores.append(keep_collecting_garbage())
+
     work = asyncio.create_task(run(options))
     work.add_done_callback(lambda _: stop.set())
-    async with background(every(options.logs.log_flush_frequency, flush), keep_collecting_garbage()):
+    async with background(*chores):
         await stop.wait()
     if not work.done():
         log.info("Shutting down")

@@ -1,5 +1,7 @@
 """The labels and annotations by which hollow nodes, and the pods on them, are told what to do."""
 
+from typing import TypedDict
+
 from kubekit.apimachinery.objects import AnyObject, labels_of
 
 # On a Node: `hollow-nodes` runs a kubelet for each one that has this label with the value "true".
@@ -16,6 +18,19 @@ EXIT_CODE = "kubeling.io/exit-code"
 EXIT_AFTER = "kubeling.io/exit-after"
 # On a pod: "startup", "liveness" or "readiness". All other probes pass.
 FAILING_PROBE = "kubeling.io/failing-probe"
+
+# On a ConfigMap in kube-system, with the value "true": it gives such annotations to pods that lack them. Its key
+# `script` is a `PodScript` in JSON.
+POD_SCRIPT = "kubeling.io/pod-script"
+POD_SCRIPTS_NAMESPACE = "kube-system"
+
+
+class PodScript(TypedDict):
+    # Which containers it is for. Empty means any. The image is a pattern with `*`, and may lack the tag.
+    namespace: str
+    labels: str
+    image: str
+    annotations: dict[str, str]
 
 
 def is_hollow(node: AnyObject) -> bool:

@@ -84,10 +84,13 @@ class Controller(Loop, Generic[T]):
         self.watch(informer, keys_of, only)
         return informer
 
-    def revisit(self, obj: T, delay: float | None) -> None:
-        """Syncs the object again after so many seconds, even if nothing changes. None asks for nothing."""
+    def revisit(self, obj: T, delay: float | None, *, punctual: bool = False) -> None:
+        """Syncs the object again after so many seconds, even if nothing changes. None asks for nothing.
+
+        When a test skips time, the skip stops at the very moment of a `punctual` visit.
+        """
         if delay is not None:
-            self.queue.add_after(key_of(obj), delay)
+            self.queue.add_after(key_of(obj), delay, punctual=punctual)
 
     def space_out(self, obj: T, objects_read: int) -> None:
         """Delays the next sync after one that read many objects. One for each change of each would be quadratic."""

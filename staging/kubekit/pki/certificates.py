@@ -109,7 +109,7 @@ def self_signed(hosts: list[str]) -> KeyPair:
 def _template(
     name: x509.Name, key: ec.EllipticCurvePrivateKey, lifetime: timedelta, *, authority: bool
 ) -> x509.CertificateBuilder:
-    now = datetime.fromtimestamp(clock.now(), UTC)
+    now = datetime.fromtimestamp(clock.machine_now(), UTC)
     usage = x509.KeyUsage(
         digital_signature=True,
         key_cert_sign=authority,

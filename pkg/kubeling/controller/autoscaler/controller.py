@@ -13,7 +13,7 @@ from kubekit.api.autoscaling_v2 import (
 from kubekit.api.core_v1 import Pod
 from kubekit.api.resource import Resource
 from kubekit.api.resources import HORIZONTAL_POD_AUTOSCALERS, PODS
-from kubekit.apimachinery import clock
+from kubekit.apimachinery import alarms, clock
 from kubekit.apimachinery.errors import ApiError
 from kubekit.apimachinery.objects import AnyObject, Object, clone, key_of, labels_of, with_condition
 from kubekit.apimachinery.selectors import Selector, parse_label_selector
@@ -104,7 +104,7 @@ class AutoscalerController(Controller[HorizontalPodAutoscaler]):
         this.set("AbleToScale", True, "SucceededGetScale", "the target's current scale was read")
         current = this.status["currentReplicas"] = scale.get("spec", {}).get("replicas", 0)
         # Starting from the present size keeps a restart of ours from scaling everything down at once.
-        memory = self._memories.setdefault(key_of(this.autoscaler), Memory([(clock.monotonic(), current)]))
+        memory = self._memories.setdefault(key_of(this.autoscaler), Memory([(alarms.elapsed(), current)]))
         desired, why = await self._decide(this, scale, current, memory)
         if desired != current:
             try:
@@ -113,7 +113,7 @@ class AutoscalerController(Controller[HorizontalPodAutoscaler]):
                 raise _Stuck(
                     "AbleToScale", "FailedUpdateScale", f"unable to scale to {desired}: {error}"
                 ) from None
-            memory.note_change(desired - current, clock.monotonic())
+            memory.note_change(desired - current, alarms.elapsed())
             this.set("AbleToScale", True, "SucceededRescale", f"the target was scaled to {desired}")
             this.status["lastScaleTime"] = clock.timestamp()
             self.events.normal(this.autoscaler, "SuccessfulRescale", f"New size: {desired}; reason: {why}")
@@ -133,7 +133,7 @@ class AutoscalerController(Controller[HorizontalPodAutoscaler]):
             return least, "Current number of replicas below Spec.MinReplicas"
         proposal, metric = self._propose(this, await self._load(this, scale, current))
         this.set("ScalingActive", True, "ValidMetricFound", f"a replica count was calculated from {metric}")
-        now = clock.monotonic()
+        now = alarms.elapsed()
         window = self._options.horizontal_pod_autoscaler_downscale_stabilization
         steady = memory.stabilized(this.spec, current, proposal, now, window)
         if steady == proposal:

@@ -26,7 +26,7 @@ class FinishedJobController(Controller[Job]):
         if ttl is None or not ending or not ending.get("lastTransitionTime") or is_terminating(job):
             return
         if (left := parse_time(ending["lastTransitionTime"]) + ttl - clock.now()) > 0:
-            self.revisit(job, left)
+            self.revisit(job, left, punctual=True)
         else:  # but not if someone has just extended it
             version = job["metadata"]["resourceVersion"]
             await delete(self.client, JOBS, job, propagation="Foreground", resource_version=version)

@@ -2,7 +2,7 @@
 
 from kubekit.api.core_v1 import Node, Pod, PodCondition
 from kubekit.api.resources import NODES, PODS
-from kubekit.apimachinery import clock
+from kubekit.apimachinery import alarms, clock
 from kubekit.apimachinery.objects import is_terminating, key_of
 from kubekit.component_helpers.pods import is_finished, node_name_of
 from kubekit.controller import Controller
@@ -53,7 +53,7 @@ class PodGarbageCollector(Controller[Pod]):
 
     async def reconcile(self, pod: Pod) -> None:
         node_name = pod["spec"].get("nodeName", "")
-        now = clock.monotonic()
+        now = alarms.elapsed()
         if self._is_homeless(pod):
             left = self._homeless_since.setdefault(key_of(pod), now) + _MISSING_NODE_SECONDS - now
             if left > 0:

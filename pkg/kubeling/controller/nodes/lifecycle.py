@@ -4,13 +4,12 @@ A heartbeat is a change to a node's Lease or to its Ready condition. Its age is 
 clock from when we saw it, so a node's clock may be wrong, and a new leader gives everyone full time.
 """
 
-import asyncio
 from dataclasses import dataclass
 
 from kubekit.api.coordination_v1 import Lease
 from kubekit.api.core_v1 import Node, Pod
 from kubekit.api.resources import LEASES, NODES, PODS
-from kubekit.apimachinery import clock
+from kubekit.apimachinery import alarms, clock
 from kubekit.apimachinery.errors import ApiError
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.objects import condition_of, controller_of, is_terminating, key_of, labels_of
@@ -76,24 +75,24 @@ class NodeLifecycleController(Controller[Node]):
             await self._delete_pods(node)
 
     async def side_work(self) -> None:
-        next_check = clock.monotonic()
+        next_check = alarms.elapsed()
         while True:
-            if clock.monotonic() >= next_check:
+            if alarms.elapsed() >= next_check:
                 await in_batches(self._mark_unknown, list(filter(self._is_silent, self.cache.all())))
                 await self.catch_up()
                 self._survey()
-                next_check = clock.monotonic() + self._options.node_monitor_period
-            for name in self._pacer.take_due(clock.monotonic()):
+                next_check = alarms.elapsed() + self._options.node_monitor_period
+            for name in self._pacer.take_due(alarms.elapsed()):
                 log.info("Emptying a failed node", node=name)
                 self._health[name].condemned = True
                 self.queue.add(name)
-            await asyncio.sleep(max(min(next_check, self._pacer.next_eviction()) - clock.monotonic(), 0))
+            await alarms.sleep(max(min(next_check, self._pacer.next_eviction()) - alarms.elapsed(), 0))
 
     def _failed_node_of(self, pod: Pod) -> list[str]:
         return [name for name in node_name_of(pod) if (node := self.cache.get("", name)) and has_failed(node)]
 
     def _node_changed(self, old: Node | None, new: Node | None) -> None:
-        now = clock.monotonic()
+        now = alarms.elapsed()
         if old and new:
             health = self._health[name_of(new)]
             if _last_heartbeat(old) != _last_heartbeat(new):
@@ -128,12 +127,12 @@ class NodeLifecycleController(Controller[Node]):
         if health and (old or {}).get("spec", {}).get("renewTime") != (new or {}).get("spec", {}).get(
             "renewTime"
         ):
-            health.heard_at = clock.monotonic()
+            health.heard_at = alarms.elapsed()
 
     def _is_silent(self, node: Node) -> bool:
         options = self._options
         grace = options.node_monitor_grace_period if readiness(node) else options.node_startup_grace_period
-        return clock.monotonic() - self._health[name_of(node)].heard_at > grace
+        return alarms.elapsed_before_jump() - self._health[name_of(node)].heard_at > grace
 
     async def _mark_unknown(self, node: Node) -> None:
         unknown = conditions.silenced_conditions(node, clock.timestamp())
@@ -152,7 +151,7 @@ class NodeLifecycleController(Controller[Node]):
         for name, health in self._health.items():
             health.condemned = False
             if was_all_down:
-                health.heard_at = health.readiness_since = clock.monotonic()
+                health.heard_at = health.readiness_since = alarms.elapsed()
             self.queue.add(name)
         if was_all_down:
             self._pacer.survey(self.cache.all(), lambda _: False)
@@ -164,7 +163,7 @@ class NodeLifecycleController(Controller[Node]):
         if self._evict_by_taint:
             return not conditions.is_being_emptied(node)
         since = health.heard_at if readiness(node) == "Unknown" else health.readiness_since
-        return clock.monotonic() - since > self._options.pod_eviction_timeout
+        return alarms.elapsed() - since > self._options.pod_eviction_timeout
 
     async def _update_taints(self, node: Node, health: _Health) -> None:
         due = health.condemned or conditions.is_being_emptied(node)

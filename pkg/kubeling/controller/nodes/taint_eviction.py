@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from kubekit.api.core_v1 import Node, Pod, Taint, Toleration
 from kubekit.api.resources import NODES, PODS
-from kubekit.apimachinery import clock
+from kubekit.apimachinery import alarms, clock
 from kubekit.apimachinery.objects import is_terminating, key_of
 from kubekit.component_helpers.pods import node_name_of
 from kubekit.component_helpers.taints import tolerates
@@ -57,7 +57,7 @@ class TaintEvictionController(Controller[Pod]):
     async def reconcile(self, pod: Pod) -> None:
         key = key_of(pod)
         limit = self._limit(pod)
-        now = clock.monotonic()
+        now = alarms.elapsed()
         uid, since = self._countdowns.pop(key, ("", now))
         if is_terminating(pod):
             return
@@ -68,7 +68,7 @@ class TaintEvictionController(Controller[Pod]):
         since = since if uid == uid_of(pod) else now
         self._countdowns[key] = uid_of(pod), since
         if now < since + limit:
-            self.revisit(pod, since + limit - now)
+            self.revisit(pod, since + limit - now, punctual=True)
             return
         condition = disruption("DeletionByTaintManager", "Taint manager: deleting due to NoExecute taint")
         await mark_pod(self.client, pod, clock.timestamp(), condition)

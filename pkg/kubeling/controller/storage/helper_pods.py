@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from kubekit.api.core_v1 import Pod
 from kubekit.api.resources import PODS
-from kubekit.apimachinery import clock
+from kubekit.apimachinery import alarms
 from kubekit.apimachinery.objects import AnyObject, annotations_of, dig, is_terminating, key_of
 from kubekit.component_helpers import hollow
 from kubekit.controller import Controller
@@ -77,7 +77,7 @@ class HelperPods:
         controller = self._controller
         wanted = self._pod_for(subject, task)
         pod = self._pods.objects.get(key_of(wanted))
-        now = clock.monotonic()
+        now = alarms.elapsed()
         if pod is None:
             if (wait := self._retry_at.get(key_of(subject), now) - now) > 0:
                 controller.revisit(subject, wait)

@@ -28,7 +28,7 @@ class AccountTokenSource:
                 metadata: Object = {"namespace": "kube-system", "name": self.account}
                 await self.root.request("POST", SERVICE_ACCOUNTS.path("kube-system"), {"metadata": metadata})
             status = await self._request()
-        return Credential(status["token"], renew_at=clock.now() + 0.8 * _LIFE_SECONDS)
+        return Credential(status["token"], renew_at=clock.machine_now() + 0.8 * _LIFE_SECONDS)
 
     async def _request(self) -> Object:
         path = SERVICE_ACCOUNTS.path("kube-system", self.account, "token")

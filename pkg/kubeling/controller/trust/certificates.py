@@ -102,7 +102,7 @@ class Signer(Controller[Csr]):
         try:
             if complaint := misfit(spec["signerName"], request, usages):
                 raise ValueError(complaint)
-            pem = authority.sign(request, usages, clock.now(), seconds)
+            pem = authority.sign(request, usages, clock.machine_now(), seconds)
         except ValueError as error:
             status = with_condition(csr, "Failed", "SignerValidationFailure", str(error))["status"]
         else:

@@ -77,7 +77,7 @@ class CronJobController(Controller[CronJob]):
             return
         last = parse_time(status.get("lastScheduleTime") or cron["metadata"]["creationTimestamp"])
         if upcoming := schedule.next_after(now, last):
-            self.revisit(cron, upcoming - now)
+            self.revisit(cron, upcoming - now, punctual=True)
         due = schedule.latest_between(last, now)  # of several that were missed, only the last is made up for
         if due is None or now // 1 > due + spec.get("startingDeadlineSeconds", now):
             return

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kubekit.apimachinery import clock
+from kubekit.apimachinery import alarms
 from kubekit.apimachinery.objects import AnyObject, key_of
 from kubekit.controller import Controller
 
@@ -21,7 +21,7 @@ class Pace:
 
     def allows(self, owner: AnyObject) -> bool:
         """If not, the owner is queued for when it will."""
-        now = clock.monotonic()
+        now = alarms.elapsed()
         paid_at = max(self._paid_at.get(key_of(owner), now), now) + _SECONDS_PER_ROUND
         if (wait := paid_at - now - _FREE_ROUNDS * _SECONDS_PER_ROUND) > 0:
             self._controller.revisit(owner, wait)

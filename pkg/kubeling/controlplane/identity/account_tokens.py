@@ -56,7 +56,7 @@ class AccountTokens:
         """The token, and by when its holder should have a new one."""
         assert self.signing_key
         meta = account["metadata"]
-        now = int(clock.now())
+        now = int(clock.machine_now())
         subject: Object = {
             "namespace": meta["namespace"],
             "serviceaccount": {"name": meta["name"], "uid": meta["uid"]},
@@ -85,7 +85,7 @@ class AccountTokens:
         if token.count(".") != 2:
             return None
         claims, user = self._verified(token)
-        now = clock.now()
+        now = clock.machine_now()
         subject = claims["kubernetes.io"]
         if not claims.get("nbf", 0) - _LEEWAY_SECONDS <= now <= claims.get("exp", now):
             raise Unauthorized("service account token has expired, or is not valid yet")

@@ -9,7 +9,7 @@ from kubekit.api import events_v1
 from kubekit.api.core_v1 import Event
 from kubekit.api.resource import Resource
 from kubekit.api.resources import EVENTS, EVENTS_V1_EVENTS
-from kubekit.apimachinery import clock, names
+from kubekit.apimachinery import alarms, clock, names
 from kubekit.apimachinery.field_errors import Errors, FieldError, invalid
 from kubekit.apimachinery.objects import MAX_INT32, Object
 from kubekit.apimachinery.tasks import every
@@ -178,7 +178,7 @@ def _column_of_new_api(column: Column) -> Column:
 def _strategies(plane: ControlPlane) -> Strategies:
     ttl = plane.settings.event_ttl
     expiry = _Expiry(plane.api.cache, ttl)
-    plane.jobs.append(lambda: every(min(ttl / 10, 60), expiry.sweep))
+    plane.jobs.append(lambda: every(min(ttl / 10, 60), expiry.sweep, alarms.sleep))
 
     def converter(resource: Resource[Any], new_names: Mapping[str, str]) -> Convert:
         async def convert(events: list[Object]) -> list[Object]:

@@ -2,9 +2,10 @@
 
 import asyncio
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from kubekit.api.core_v1 import Node
+from kubekit.api.core_v1 import Node, Pod
 from kubekit.api.resources import NODES
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.objects import annotations_of, key_of, labels_of
@@ -15,6 +16,7 @@ from kubekit.client.workqueue import WorkQueue
 from kubekit.component_base.version import architecture
 from kubekit.component_helpers.hollow import SIMULATED, STATE, WANTED_STATE
 from kubeling.kubelet.config import KubeletConfig
+from kubeling.kubelet.hollow.directions import Directions
 from kubeling.kubelet.hollow.kubelet import run_hollow_kubelet
 from kubeling.kubelet.hollow.runtime import HollowRuntime
 from kubeling.kubelet.hollow.throttle import Throttle
@@ -40,12 +42,17 @@ class Fleet:
         self._queue = WorkQueue[str]("hollow-nodes")
         self._machines: dict[str, _Machine] = {}
         self._throttle = Throttle()
+        self._directions = Directions(client, self._review_pods)
         self._nodes.on_change(lambda old, new: self._queue.add(key_of(new or old or {})))
 
     async def run(self) -> None:
         await self._client.wait_until_serving()
         async with unwrapped_group() as self._kubelets:
-            await run_all(self._nodes.run(), self._queue.run(self._sync, _WORKERS))
+            await run_all(self._nodes.run(), self._directions.run(), self._queue.run(self._sync, _WORKERS))
+
+    def _review_pods(self, is_concerned: Callable[[Pod], bool]) -> None:
+        for machine in self._machines.values():
+            machine.runtime.review(is_concerned)
 
     async def _sync(self, name: str) -> None:
         node = self._nodes.get("", name)
@@ -58,7 +65,9 @@ class Fleet:
         if not node:
             return
         if name not in self._machines:
-            self._machines[name] = _Machine(node["metadata"]["uid"], HollowRuntime(self._throttle))
+            self._machines[name] = _Machine(
+                node["metadata"]["uid"], HollowRuntime(self._throttle, self._directions)
+            )
         machine = self._machines[name]
         wanted = annotations_of(node).get(WANTED_STATE)
         state = wanted if wanted in ("stopped", "partitioned") else "running"

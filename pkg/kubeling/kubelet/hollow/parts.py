@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from kubekit.api.core_v1 import Pod, Volume
-from kubekit.apimachinery.objects import AnyObject, annotations_of
+from kubekit.apimachinery.objects import AnyObject
 from kubekit.component_helpers.hollow import FAILING_PROBE
 from kubeling.kubelet.hollow.runtime import HollowRuntime
 from kubeling.kubelet.probes.checks import CheckFailed, Subject
@@ -19,9 +19,11 @@ class HollowChecker:
         self, action: AnyObject, subject: Subject, seconds: int, *, is_hook: bool = False
     ) -> None:
         pod = self._runtime.pod_of(subject.instance_id)
-        failing = annotations_of(pod).get(FAILING_PROBE) if pod else None
+        if pod is None:
+            return
+        failing = self._runtime.directions.for_container(pod, subject.container).get(FAILING_PROBE)
         if action is subject.container.get(f"{failing}Probe"):
-            raise CheckFailed(f"the pod has the annotation {FAILING_PROBE}={failing}")
+            raise CheckFailed(f"the pod is scripted with {FAILING_PROBE}={failing}")
 
 
 class HollowMounter:

@@ -1,6 +1,5 @@
 """A CRI runtime that runs nothing. Every image exists, and every sandbox and container starts at once."""
 
-import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -10,8 +9,9 @@ from typing import Any
 from cri_api.v1 import api_pb2 as cri
 
 from kubekit.api.core_v1 import Pod
-from kubekit.apimachinery import chance, clock
+from kubekit.apimachinery import alarms, chance, clock
 from kubekit.rpc.errors import Status
+from kubeling.kubelet.hollow.directions import Directions
 from kubeling.kubelet.hollow.script import Ending, ending_of
 from kubeling.kubelet.hollow.throttle import Throttle
 from kubeling.kubelet.runtime.connection import RuntimeFailure
@@ -25,7 +25,7 @@ _POWER_CUT = Ending(255, message="the node lost its power")
 @dataclass
 class _Container:
     status: cri.ContainerStatus
-    timer: asyncio.TimerHandle | None = None
+    timer: alarms.Alarm | None = None
 
 
 @dataclass
@@ -41,7 +41,8 @@ class _Sandbox:
 class HollowRuntime:
     """A `Connection`. It outlasts its kubelet, as a real runtime does."""
 
-    def __init__(self, throttle: Throttle) -> None:
+    def __init__(self, throttle: Throttle, directions: Directions) -> None:
+        self.directions = directions
         self._throttle = throttle
         # Set by the kubelet of the moment: where pods are found, and who is told of an exit.
         self.find_pod: Callable[[str], Pod | None] = lambda _: None
@@ -62,6 +63,12 @@ class HollowRuntime:
 
     def pod_of(self, container_id: str) -> Pod | None:
         return self.find_pod(self._sandbox(container_id).pod_uid)
+
+    def review(self, is_concerned: Callable[[Pod], bool]) -> None:
+        """Has the kubelet look at these pods again, since their directions have changed."""
+        for uid in self._by_pod:
+            if (pod := self.find_pod(uid)) and is_concerned(pod):
+                self._tell(uid)
 
     def cut_power(self) -> None:
         for sandbox in self._sandboxes(""):
@@ -177,12 +184,12 @@ class HollowRuntime:
         pod = self.find_pod(sandbox.pod_uid)
         if status.state != cri.CONTAINER_RUNNING or not pod:
             return
-        if ending := ending_of(pod, status.metadata.name):
+        if ending := ending_of(pod, status.metadata.name, self.directions):
             left = status.started_at / 1e9 + ending.after - clock.now()
             if container.timer:
                 container.timer.cancel()
             if left > 0.001:
-                container.timer = clock.call_later(left, partial(self._tell, sandbox.pod_uid))
+                container.timer = alarms.call_later(left, partial(self._tell, sandbox.pod_uid), punctual=True)
             else:
                 self._end(container, ending)
                 self._tell(sandbox.pod_uid)

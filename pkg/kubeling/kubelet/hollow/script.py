@@ -1,12 +1,13 @@
-"""How a simulated container ends, as its pod's spec and annotations have it."""
+"""How a simulated container ends, as its pod's spec and its directions have it."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from kubekit.api.core_v1 import Pod
-from kubekit.apimachinery.objects import annotations_of
 from kubekit.apimachinery.times import parse_duration
 from kubekit.component_helpers.hollow import EXIT_AFTER, EXIT_CODE
 from kubekit.component_helpers.pods import is_sidecar
+from kubeling.kubelet.hollow.directions import Directions
 
 
 class Ending(NamedTuple):
@@ -15,12 +16,15 @@ class Ending(NamedTuple):
     message: str = ""
 
 
-def ending_of(pod: Pod, container_name: str) -> Ending | None:
+def ending_of(pod: Pod, container_name: str, directions: Directions) -> Ending | None:
     """None for a container that runs until it is stopped."""
+    annotations: Mapping[str, str] = {}
     for container in pod["spec"].get("initContainers", ()):
+        if container["name"] == container_name and not is_sidecar(container):
+            annotations = directions.for_init_container(pod, container)
+    for container in pod["spec"]["containers"]:
         if container["name"] == container_name:
-            return None if is_sidecar(container) else Ending(0)
-    annotations = annotations_of(pod)
+            annotations = directions.for_container(pod, container)
     if EXIT_CODE not in annotations and EXIT_AFTER not in annotations:
         return None
     code = annotations.get(EXIT_CODE, "0")

@@ -4,7 +4,7 @@ import asyncio
 
 from kubekit.api.coordination_v1 import Lease
 from kubekit.api.resources import LEASES
-from kubekit.apimachinery import clock
+from kubekit.apimachinery import alarms, clock
 from kubekit.apimachinery.backoff import Backoff
 from kubekit.apimachinery.errors import ApiError
 from kubekit.apimachinery.klog import get_logger
@@ -31,7 +31,7 @@ async def renew_lease_forever(client: Client, node: NodeIdentity, duration: int)
             await asyncio.sleep(backoff.next_delay())
         else:
             backoff.reset()
-            await asyncio.sleep(interval)
+            await alarms.sleep(interval)
 
 
 async def _renew(client: Client, node: NodeIdentity, duration: int, last: Lease | None, now: float) -> Lease:

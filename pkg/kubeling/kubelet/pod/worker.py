@@ -20,7 +20,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable
 
 from kubekit.api.core_v1 import Pod, PodStatus
-from kubekit.apimachinery import clock
+from kubekit.apimachinery import alarms, clock
 from kubekit.apimachinery.backoff import Backoff
 from kubekit.apimachinery.errors import ApiError
 from kubekit.apimachinery.klog import get_logger
@@ -188,9 +188,20 @@ class PodWorker:
                 )
                 pause = self._retry.next_delay()
             if pause > 0:
-                await clock.wait(
-                    self._wake, min(pause, self._seconds_left(), self._kubelet.config.sources.sync_frequency)
-                )
+                await self._rest(pause)
+
+    async def _rest(self, pause: float) -> None:
+        """Waits for a change, the end of the pause, the pod's deadline or the next periodic sync."""
+        deadline = self._seconds_left()
+        seconds = min(pause, deadline)
+        alarm = None
+        if seconds < math.inf:
+            alarm = alarms.call_later(seconds, self._wake.set, punctual=deadline <= pause)
+        try:
+            await clock.wait(self._wake, self._kubelet.config.sources.sync_frequency)
+        finally:
+            if alarm:
+                alarm.cancel()
 
     async def _sync(self) -> float:
         """One step toward the pod's spec. Returns how long the next may wait."""

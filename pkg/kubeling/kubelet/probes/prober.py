@@ -14,7 +14,7 @@ from collections.abc import AsyncIterator, Callable
 from typing import Literal
 
 from kubekit.api.core_v1 import Pod, Probe
-from kubekit.apimachinery import clock
+from kubekit.apimachinery import alarms, clock
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.tasks import run_all
 from kubekit.component_helpers.pods import containers_of
@@ -114,7 +114,7 @@ class Prober:
             if kind == "livenessProbe"
             else min(period, 1)
         )
-        await asyncio.sleep(max(0, started_at + first - clock.now()))
+        await alarms.sleep(max(0, started_at + first - clock.now()))
         eager = (
             list(_EAGER_DELAYS)
             if kind == "readinessProbe" and subject.instance_id not in self._health.ready
@@ -138,7 +138,7 @@ class Prober:
             if passed:
                 eager.clear()
             pause = min(eager.pop(0), period) if eager else period
-            await asyncio.sleep(max(0, began + pause - clock.monotonic()))
+            await alarms.sleep(max(0, began + pause - clock.monotonic()))
         await asyncio.Future()  # no verdict any more
 
     async def _ask(self, kind: str, probe: Probe, subject: Subject, quietly: bool) -> bool | None:

@@ -18,6 +18,7 @@ from kubeling.lab.hosts.control_planes import LabControlPlane
 from kubeling.lab.hosts.nodes import LabNode
 
 _MOST_NAMES = 20
+_LONGEST_SKIP = 3650 * 24 * 3600
 
 
 def _node(lab: RunningLab, name: str) -> LabNode:
@@ -163,6 +164,28 @@ async def expose_port(lab: RunningLab, port: int) -> tuple[str, int]:
     return lab.expose_port(port)
 
 
+async def advance(lab: RunningLab, seconds: float) -> None:
+    if lab.spec.namespaced:
+        raise LabError(
+            "advance cannot skip time in a lab with real nodes, whose containers keep the machine's time:"
+            " use one with hollow nodes alone (--nodes 0 --hollow-nodes 2)"
+        )
+    if not lab.spec.can_skip_time:
+        raise LabError(
+            "advance cannot skip time in a lab with --swap: upstream's programs keep the machine's time"
+        )
+    if not 0 <= seconds <= _LONGEST_SKIP:
+        raise LabError(f"advance moves the clock forward, by at most ten years, and not by {seconds:g} s")
+    # Saved first, so that the clock cannot go back if the lab is killed on the way.
+    lab.spec.skipped_seconds = lab.clock.skipped + seconds
+    lab.folder.save(lab.spec)
+    try:
+        await lab.clock.advance(seconds)
+    finally:
+        lab.spec.skipped_seconds = lab.clock.skipped
+        lab.folder.save(lab.spec)
+
+
 async def save_snapshot(lab: RunningLab, file: str) -> None:
     await snapshots.save(lab.control_planes, file)
 
@@ -178,6 +201,7 @@ _ALL: list[Callable[..., Awaitable[object]]] = [
     heal_node,
     load_images,
     expose_port,
+    advance,
     save_snapshot,
 ]
 ACTIONS = {action.__name__: action for action in _ALL}

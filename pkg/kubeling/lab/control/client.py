@@ -3,14 +3,13 @@
 A request is one line of JSON, and so is its answer. Every failure is a LabError.
 """
 
-import contextlib
 import json
-import os
 import socket
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypedDict
 
+from kubekit.apimachinery.files import short_path
 from kubeling.lab.errors import LabError
 from kubeling.lab.folder.layout import LabFolder
 from kubeling.lab.folder.spec import NodeSpec
@@ -81,6 +80,9 @@ class SupervisorClient:
         address, exposed = self._ask("expose_port", port=port)
         return address, exposed
 
+    def advance(self, seconds: float) -> None:
+        self._ask("advance", seconds=seconds)
+
     def save_snapshot(self, file: Path) -> None:
         self._ask("save_snapshot", file=str(file))
 
@@ -101,16 +103,3 @@ class SupervisorClient:
         if "error" in answer:
             raise LabError(answer["error"])
         return answer["result"]
-
-
-@contextlib.contextmanager
-def short_path(path: Path) -> Iterator[str]:
-    """A name for a Unix socket that fits in the hundred bytes that its address has."""
-    if len(os.fsencode(path)) < 100:
-        yield str(path)
-        return
-    directory = os.open(path.parent, os.O_RDONLY)
-    try:
-        yield f"/proc/self/fd/{directory}/{path.name}"
-    finally:
-        os.close(directory)

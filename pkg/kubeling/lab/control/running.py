@@ -10,6 +10,7 @@ from kubekit.apimachinery import clock
 from kubekit.apimachinery.tasks import gather_all, run_all
 from kubekit.client.config import ClientConfig
 from kubeling.lab.control import snapshots
+from kubeling.lab.control.cluster_clock import ClusterClock
 from kubeling.lab.control.cluster_view import ClusterView
 from kubeling.lab.control.scheduler_service import scheduler_objects
 from kubeling.lab.disk.etc import write_common_etc
@@ -48,6 +49,7 @@ class RunningLab:
         self.nodes: dict[str, LabNode] = {}
         self.components = Components(self.spec, folder)
         self.limits = LabLimits.of(self.spec.settings)
+        self.clock = ClusterClock(self.spec.skipped_seconds)
         self._cgroups = confine(folder, self.spec, self.limits)
         self._machine = Host(self._cgroups, self.limits.memory_bytes)
         self._tasks = tasks
@@ -84,6 +86,8 @@ class RunningLab:
         if self.spec.namespaced:
             await self._start_network()
             report("network")
+        if self.spec.can_skip_time:
+            self._tasks.create_task(self.clock.serve(self.folder.clock_socket))
         for plane in self.control_planes:
             await plane.power_on(self._network, self._machine)
         self._open_api(listener, admin)

@@ -45,6 +45,7 @@ class LabFolder:
         self.run = self.path / "run"
         self.lock_file = self.run / "lock"
         self.socket = self.run / "control.sock"
+        self.clock_socket = self.run / "clock.sock"
         self.cloud_config = self.run / "cloud.yaml"
         self.cgroup_list = self.run / "cgroups"
         self.images = self.run / "images.tar"

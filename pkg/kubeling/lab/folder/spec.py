@@ -130,6 +130,8 @@ class LabSpec(BaseModel):
 
     # How many of the settings' hollow nodes have been created. One that was removed does not come back.
     hollow_nodes_made: int = 0
+    # How far `kubeling advance` has moved its clock ahead of the machine's.
+    skipped_seconds: float = 0
     images: list[ImageArchive] = []
     # The two steps of a restore: the snapshot that is to be unpacked, and then that the lab has yet to start on it.
     restore_from: str = ""
@@ -141,8 +143,17 @@ class LabSpec(BaseModel):
     def pod_range(self) -> str:
         return addresses.POD_RANGE if self.namespaced else addresses.SIMULATED_POD_RANGE
 
+    @property
+    def can_skip_time(self) -> bool:
+        """Real containers and upstream's programs keep the machine's time."""
+        return not self.namespaced and not any(self.settings.swaps.values())
+
     def check(self) -> None:
         self.settings.check()
+        if self.skipped_seconds and not self.can_skip_time:
+            raise LabError(
+                "--swap: this lab's clock has been advanced, which upstream's programs cannot follow"
+            )
         if self.settings.mounts and not self.namespaced:
             raise LabError("--mount needs real nodes: a lab made with --nodes 0 has no disks")
         for mount in self.settings.mounts:

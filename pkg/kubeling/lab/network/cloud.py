@@ -8,9 +8,9 @@ from collections.abc import Awaitable, Callable
 from ipaddress import IPv4Network
 from typing import Any
 
+from kubekit.apimachinery.files import short_path
 from kubekit.apimachinery.tasks import run_all
 from kubekit.streaming.tcp import serve_connections
-from kubeling.lab.control.client import short_path
 from kubeling.lab.errors import LabError
 from kubeling.lab.folder.layout import LabFolder
 from kubeling.lab.folder.spec import NodeSpec

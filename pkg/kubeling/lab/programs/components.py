@@ -101,6 +101,8 @@ class Components:
             **program.lab_flags(site),
             **(program.fast_flags if settings.fast else {}),
         }
+        if program.is_ours and self.spec.can_skip_time:
+            flags["time-source"] = self.folder.clock_socket
         added = settings.flags.get(program.name, [])
         replaced = {flag.lstrip("-").partition("=")[0].replace("_", "-") for flag in added}
         replaced -= {"enable-admission-plugins", "controller-file"}  # these add up: ours must not get lost

@@ -55,13 +55,13 @@ class Credentials:
         return self.write_kubeconfig(path, server, "kubernetes-admin", ["system:masters"])
 
     def write_kubeconfig(
-        self, path: Path, server: str, user: str, groups: Sequence[str] = ()
+        self, path: Path, server: str, user: str, groups: Sequence[str] = (), namespace: str = ""
     ) -> ClientConfig:
         pair = issue(self.authority, user, groups, client=True)
         config = ClientConfig(
             server, self.authority.certificate_pem, certificate_pem=pair.certificate_pem, key_pem=pair.key_pem
         )
-        write_atomically(path, render_kubeconfig(config, user), 0o600)
+        write_atomically(path, render_kubeconfig(config, user, namespace=namespace), 0o600)
         return config
 
     def _write(self, name: str, common_name: str, *, hosts: Iterable[str] = (), client: bool = False) -> None:

@@ -333,7 +333,7 @@ TABLE = [
         "hollow-nodes",
         "hollow",
         10250,
-        Identity("kubeling:hollow-nodes", roles=["system:node"]),
+        Identity("kubeling:hollow-nodes", roles=["system:node"], rules=["list watch on jobs in batch"]),
         certificate="hollow-nodes",
         lab_flags=lambda site: {"root-dir": site.home, "node-ip": site.address, "v": 0},
         fast_flags={"node-lease-duration-seconds": FAST_LEASE_SECONDS},

@@ -13,7 +13,8 @@ from kubekit.apiserver.authorization import Authorizer
 from kubekit.apiserver.endpoints.discovery import discovery_routes
 from kubekit.apiserver.endpoints.openapi.routes import openapi_routes
 from kubekit.apiserver.endpoints.verbs import NO_SUCH_METHOD, NO_SUCH_PATH, handle_resource
-from kubekit.apiserver.faults import Faults
+from kubekit.apiserver.fault_injection.injector import Injector
+from kubekit.apiserver.fault_injection.routes import debug_routes
 from kubekit.apiserver.guard import Guard
 from kubekit.apiserver.limits import Limits
 from kubekit.apiserver.paths import read_api_path
@@ -56,7 +57,7 @@ def create_app(
     authorizer: Authorizer,
     ready: Mapping[str, Check],
     limits: Limits,
-    faults: Faults | None = None,
+    injector: Injector | None = None,
 ) -> ASGIApp:
     api.authorizer = authorizer
     app = application(
@@ -81,9 +82,9 @@ def create_app(
         raise error
 
     routed: ASGIApp = _ResourcePaths(app, api, limits)
-    if faults:
-        app.include_router(faults.routes())
-        routed = faults.middleware(routed)
+    if injector:
+        app.include_router(debug_routes(injector))
+        routed = injector.striking(routed)
 
     async def authenticate(request: Request) -> User:
         # Tokens, roles and admission are all read from the cache. It must hold what we have acknowledged.
@@ -91,4 +92,5 @@ def create_app(
             await api.cache.catch_up_with_own_writes()
         return await authentication(request)
 
-    return Guard(routed, authenticate, authorizer, read_api_path)
+    guarded = Guard(routed, authenticate, authorizer, read_api_path)
+    return injector.recording(guarded) if injector else guarded

@@ -14,6 +14,7 @@ import contextlib
 import heapq
 import itertools
 from collections import defaultdict
+from collections.abc import KeysView
 
 from kubekit.apimachinery import clock
 from kubekit.apimachinery.backoff import Backoff
@@ -56,6 +57,9 @@ class Cache:
         if name not in self._collections:
             self._collections[name] = Collection(self._loaded_version)
         return self._collections[name]
+
+    def collection_names(self) -> KeysView[str]:
+        return self._collections.keys()
 
     async def load(self) -> None:
         """Fills the cache with all that is stored at one version."""

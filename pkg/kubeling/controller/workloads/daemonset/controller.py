@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from kubekit.api.apps_v1 import DaemonSet
 from kubekit.api.core_v1 import Pod
 from kubekit.api.resources import DAEMON_SETS, NODES
-from kubekit.apimachinery import clock
+from kubekit.apimachinery import alarms, clock
 from kubekit.apimachinery.backoff import Backoff
 from kubekit.apimachinery.objects import is_terminating, key_of, labels_of
 from kubekit.controller import Context, Controller
@@ -79,7 +79,7 @@ class DaemonSetController(Controller[DaemonSet]):
 
     def _may_replace(self, owner: DaemonSet, pod: Pod) -> bool:
         node = target_node(pod)
-        now = clock.monotonic()
+        now = alarms.elapsed()
         by_node = self._failures.setdefault(key_of(owner), {})
         for forgiven in [
             name for name, each in by_node.items() if now > each.wait_until + _REPLACEMENT.longest

@@ -56,7 +56,8 @@ class JobController(Controller[Job]):
         for oldest in list(failure_times)[:-_FAILURES_REMEMBERED]:
             del failure_times[oldest]
         plan = plan_for(job, pods, now, failure_times)
-        self.revisit(job, min((alarm - now for alarm in plan.alarms if alarm > now), default=None))
+        next_alarm = min((alarm - now for alarm in plan.alarms if alarm > now), default=None)
+        self.revisit(job, next_alarm, punctual=True)
         # The status first: a pod must be on record there before it may disappear.
         self._announce(job, await self.write_status(job, plan.status))
         await in_batches(lambda pod: _release(self.client, pod), list(filter(is_tracked, plan.release)))
