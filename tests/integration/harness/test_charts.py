@@ -34,7 +34,7 @@ def test_hooks_succeed_and_other_jobs_go_on(ns, chart):
 
 def test_a_script_makes_a_hook_fail(ns, chart):
     ns.script_pods(labels="job-name=migrate", exit_code=1)
-    with pytest.raises(AssertionError, match=r"helm install.*migrate"):
+    with pytest.raises(AssertionError, match=r"(?s)helm install.*migrate"):
         ns.helm("install", "shop", chart)
 
 
