@@ -105,6 +105,6 @@ def test_two_gateways_have_port_80_each_and_leave_nothing_behind(pods):
         assert from_machine(address, "any.test") == name
         assert pods.sh("friend", f"wget -qO- http://{address}") == f"{name}\n"
     pods.remove_extras()
-    pods.cluster.in_namespace("kube-system").wait_all(
+    pods.cluster.within("kube-system").wait_all(
         "services", lambda found: not found, labels="k8s-app=kube-ingress"
     )

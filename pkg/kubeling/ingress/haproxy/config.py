@@ -26,6 +26,7 @@ global
   maxconn 4000
   nbthread 2
   no strict-limits
+  unix-bind mode 600
   {user}
 defaults
   mode http
@@ -40,7 +41,6 @@ defaults
   timeout server 60s
   timeout tunnel 1h
 """
-_NOBODY = 65534
 _LONGEST_TIMEOUT_MS = 2**31 - 1
 _REASONS = {404: "no route matches", 500: "the route has no valid backend", 503: "the backend does not exist"}
 _USUAL_PORTS = {"http": 80, "https": 443}
@@ -58,8 +58,10 @@ class Config:
     def differs_only_in_servers(self, other: "Config") -> bool:
         return (self.frontends, self.backends) == (other.frontends, other.backends)
 
-    def text(self, *, as_root: bool) -> str:
-        lines = [_HEAD.format(user=f"uid {_NOBODY}\n  gid {_NOBODY}" if as_root else ""), *self.frontends]
+    def text(self, user: int | None) -> str:
+        """The workers run as `user`, if there is one."""
+        as_user = f"uid {user}\n  gid {user}\n  unix-bind uid {user}" if user else ""
+        lines = [_HEAD.format(user=as_user), *self.frontends]
         for name, own in self.backends.items():
             servers = [f"server {server} {settings}" for server, settings in self.servers[name].items()]
             lines += [f"backend {name}", *(f"  {line}" for line in own + servers)]
@@ -88,8 +90,17 @@ def build_config(
         tls = (
             f" ssl alpn h2,http/1.1 crt-list {_certificate_list(listener, config)}" if listener.is_tls else ""
         )
-        lines = [f"bind {address}:{port}{tls}", *_forwarded_headers(listener), *_choices(listener, name_of)]
+        lines = [
+            f"bind {address}:{port}{tls}",
+            # A former worker has the former routes, so it hands new requests to the present one.
+            f"bind unix@port-{port}.sock accept-proxy",
+            f"use_backend successor-{port} if {{ stopping }}",
+            *_forwarded_headers(listener),
+            *_choices(listener, name_of),
+        ]
         config.frontends += [f"frontend port-{port}", *(f"  {line}" for line in lines)]
+        config.backends[f"successor-{port}"] = [f"timeout server {_LONGEST_TIMEOUT_MS}ms"]
+        config.servers[f"successor-{port}"] = {"worker": f"unix@port-{port}.sock send-proxy"}
     return config
 
 
@@ -158,7 +169,7 @@ def _tests_of(match: Match) -> Iterator[tuple[str, ...]]:
     for name, value in match.headers:
         yield (f"{fetch_of('req.fhdr', name)} -m str -- {word(value)}",)
     for name, value in match.query:
-        yield (f"{fetch_of('url_param', name, ',&),url_dec(1)')} -m str -- {word(value)}",)
+        yield (f"{fetch_of('url_param', name, '),url_dec(1)')} -m str -- {word(value)}",)
 
 
 def _backend_lines(backend: Backend) -> Iterator[str]:

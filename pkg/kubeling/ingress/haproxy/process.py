@@ -2,7 +2,7 @@
 
 Its *master* process holds the ports. At a reload it starts a new *worker* for new connections, and the former
 workers stay until theirs have ended. Endpoints change far more often than routes, so those are changed in the
-running workers, with no reload.
+running worker, with no reload.
 """
 
 import asyncio
@@ -10,6 +10,7 @@ import contextlib
 import os
 import re
 import signal
+import stat
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -23,8 +24,11 @@ log = get_logger(__name__)
 
 _CONFIG = "haproxy.cfg"
 _SOCKET = "master.sock"
+_NOBODY = 65534
 _PATIENCE_SECONDS = 30
 _POLL_SECONDS = 0.01
+# A line must fit in 16 KiB.
+_COMMANDS_A_LINE = 40
 
 
 class ProxyError(OSError):
@@ -79,18 +83,20 @@ class Haproxy:
         self._write(config)
         try:
             async with asyncio.timeout(_PATIENCE_SECONDS):
-                if before:
-                    await self._change_servers(before, config)
                 if not self.is_running:
                     await self._start()
-                elif not before or not before.differs_only_in_servers(config):
+                elif before and before.differs_only_in_servers(config):
+                    await self._change_servers(before, config)
+                else:
                     await self._reload()
         except TimeoutError:
             raise ProxyError(f"HAProxy did not answer within {_PATIENCE_SECONDS} s") from None
         self._applied = config
 
     def _write(self, config: Config) -> None:
-        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._folder.mkdir(parents=True, exist_ok=True)
+        # Workers are not root, and must get to their sockets. Every file is for its owner alone.
+        self._folder.chmod(self._folder.stat().st_mode | stat.S_IXOTH)
         present = {path.name for pattern in ("*.pem", "*.list") for path in self._folder.glob(pattern)}
         for name in config.files.keys() - present:
             write_atomically(self._folder / name, config.files[name], 0o600)
@@ -98,14 +104,14 @@ class Haproxy:
             if re.fullmatch(r"[0-9a-f]{20}\.\w+", name):  # the folder may hold a user's files too
                 (self._folder / name).unlink()
         # HAProxy refuses to run without a port, so with none to serve it has this socket.
-        idle = "" if config.frontends else "frontend idle\n  bind unix@idle.sock\n"
-        write_atomically(self._folder / _CONFIG, config.text(as_root=os.geteuid() == 0) + idle, 0o600)
+        idle = "" if config.frontends else "frontend idle\n  bind unix@idle.sock mode 600\n"
+        write_atomically(self._folder / _CONFIG, config.text(user=_NOBODY if os.geteuid() == 0 else None) + idle, 0o600)
 
     async def _start(self) -> None:
         (self._folder / _SOCKET).unlink(missing_ok=True)
         try:
             self._process = await asyncio.create_subprocess_exec(
-                *(self._program, "-W", "-db", "-S", f"unix@{_SOCKET}", "-f", _CONFIG),
+                *(self._program, "-W", "-db", "-S", f"unix@{_SOCKET},mode,600", "-f", _CONFIG),
                 cwd=self._folder,
                 stdin=asyncio.subprocess.DEVNULL,
                 stdout=asyncio.subprocess.PIPE,
@@ -132,11 +138,11 @@ class Haproxy:
         log.v(2).info("Reloaded HAProxy")
 
     async def _change_servers(self, before: Config, after: Config) -> None:
-        """Former workers are told too, since their open connections bring new requests."""
-        if commands := list(_server_commands(before, after)):
-            for pid in re.findall(r"^(\d+)\s+worker", await self._processes(), re.MULTILINE):
-                await self._ask("".join(f"@!{pid} {command}; " for command in commands).removesuffix("; "))
-            log.v(2).info("Changed HAProxy's servers", commands=len(commands))
+        commands = list(_server_commands(before, after))
+        for first in range(0, len(commands), _COMMANDS_A_LINE):
+            # "@1" is the newest worker.
+            await self._ask("; ".join(f"@1 {each}" for each in commands[first : first + _COMMANDS_A_LINE]))
+        log.v(2).info("Changed HAProxy's servers", commands=len(commands))
 
     async def _processes(self) -> str:
         """Waits for the master, which does not answer while it starts or reloads."""
@@ -166,7 +172,7 @@ def _reloads_in(listing: str) -> str:
 
 def _server_commands(before: Config, after: Config) -> Iterator[str]:
     for backend, old in before.servers.items():
-        new = after.servers.get(backend, old)
+        new = after.servers[backend]
         for name in sorted(new.keys() - old.keys()):
             yield f"add server {backend}/{name} {new[name]}"
             yield f"set server {backend}/{name} state ready"
