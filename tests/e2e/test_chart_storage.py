@@ -1,6 +1,6 @@
 """The storage that charts expect of a default class."""
 
-from tests.manifests import IDLE, core, pod
+from tests.manifests import IDLE, pod
 
 
 def claim_spec(mode):

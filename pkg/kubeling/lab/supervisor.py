@@ -26,7 +26,7 @@ from kubeling.lab.control.lab import release_cgroups
 from kubeling.lab.control.running import RunningLab
 from kubeling.lab.errors import LabError
 from kubeling.lab.folder.layout import LabFolder, hand_to_user
-from kubeling.lab.hosts.fork_server import ForkServer
+from kubeling.lab.hosts.fork_server import ForkServer, SupervisorsForkServer
 from kubeling.lab.hosts.namespaces import wait_for_end
 
 log = get_logger(__name__)
@@ -130,7 +130,7 @@ class Supervisor:
 def main() -> None:
     directory, lock, starter, owner = sys.argv[1:]
     os.write(int(lock), str(os.getpid()).encode())
-    forks = ForkServer() if hasattr(os, "pidfd_open") else None
+    forks = SupervisorsForkServer() if hasattr(os, "pidfd_open") else None
     init_logs("kubeling", LogOptions())
     raise_open_file_limit()
     supervisor = Supervisor(LabFolder(directory), socket.socket(fileno=int(starter)), int(owner), forks)

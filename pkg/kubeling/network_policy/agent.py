@@ -10,7 +10,6 @@ Upstream leaves this to the network plugin. The nearest twin is kube-network-pol
 
 import asyncio
 import contextlib
-from collections.abc import Iterable
 from dataclasses import dataclass
 from ipaddress import IPv4Network
 from pathlib import Path
@@ -66,12 +65,13 @@ class Agent:
         async with background(self._policies.run()):
             await self._policies.synced.wait()
             while True:
-                if not self._policies.objects:
+                was_open = not self._policies.objects
+                if was_open:
                     await KernelTable().write(Content())
                     log.info("There are no policies")
                     await self._wait_until(has_policies=True)
                 self._enforcer = Enforcer(self._client, self._settings, self._policies)
-                async with background(self._enforcer.run()):
+                async with background(self._enforcer.run(was_open=was_open)):
                     await self._wait_until(has_policies=False)
                 self._enforcer = None
 
@@ -103,12 +103,13 @@ class Enforcer:
         self._compiled: dict[str, rules.Compiled] = {}
         # The links and addresses that the kernel lets through the door.
         self._admitted: set[tuple[str, str]] = set()
-        self._has_written = False
         self._table = KernelTable()
         self._ruleset = RulesetWatch()
         self._queue = WorkQueue[str]("network-policy", Backoff(0.1, 5))
 
-    async def run(self) -> None:
+    async def run(self, *, was_open: bool) -> None:
+        if was_open:
+            await self._close_door()
         self._pods.on_change(self._on_pod)
         self._namespaces.on_change(self._on_namespace)
         self._slices.on_change(lambda *_: self._queue.add("write"))
@@ -124,6 +125,13 @@ class Enforcer:
                 await informer.synced.wait()
             self._queue.add("write")
             await self._queue.run(self._sync)
+
+    async def _close_door(self) -> None:
+        """To new pods, while we list the others. Those that run go on as they were."""
+        running = self._sandboxes.current()
+        sets = rules.sets_of([], lambda _: frozenset(), [], running)
+        content = Content(rules.chains_of([], self._pod_range), sets)
+        await self._ruleset.own_change(lambda: self._table.write(content))
 
     def on_policy(self, key: str) -> None:
         self._compiled.pop(key, None)
@@ -158,7 +166,7 @@ class Enforcer:
         await _end_flows(reused)
         await self._ruleset.own_change(lambda: self._table.write(content))
         self._admitted = admitted
-        self._has_written = self.in_step = True
+        self.in_step = True
         seconds = round(clock.monotonic() - began, 3)
         log.v(2).info(
             "The rules are up to date", policies=len(self._compiled), pods=len(admitted), seconds=seconds
@@ -173,8 +181,6 @@ class Enforcer:
     async def _with_unheard_policies(self, sandboxes: list[Sandbox]) -> list[Sandbox]:
         """One watch can be behind another. A new pod waits until we have the policies that were there before it."""
         new = [each for each in sandboxes if (each.link, each.address) not in self._admitted]
-        if not self._has_written:  # these were running, and all our lists are fresh
-            return []
         held_back = [each for each in new if not self._is_known(each)]
         waiting = [each for each in new if self._is_known(each)]
         for namespace in sorted({split_key(each.pod)[0] for each in waiting}):
@@ -187,7 +193,8 @@ class Enforcer:
         with contextlib.suppress(ApiError, TimeoutError):
             async with asyncio.timeout(_ASK_SECONDS):
                 listed = await self._client.list(NETWORK_POLICIES, namespace)
-            return _versions(listed.items) == _versions(self._policies.in_namespace(namespace))
+            known = self._policies.objects
+            return all(_version_of(known.get(key_of(each))) >= _version_of(each) for each in listed.items)
         return False
 
     def _content(self, sandboxes: list[Sandbox]) -> Content:
@@ -213,8 +220,8 @@ def _what_matters(pod: Pod | None) -> object:
     return labels_of(pod), is_terminating(pod), pod.get("status", {}).get("podIP"), is_finished(pod)
 
 
-def _versions(policies: Iterable[NetworkPolicy]) -> set[str]:
-    return {policy["metadata"]["resourceVersion"] for policy in policies}
+def _version_of(policy: NetworkPolicy | None) -> int:
+    return int(policy["metadata"]["resourceVersion"]) if policy else 0
 
 
 async def _end_flows(addresses: set[str]) -> None:

@@ -15,7 +15,7 @@ which takes a reused address for its former owner, is covered by the other.
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from ipaddress import IPv4Network
+from ipaddress import IPv4Network, collapse_addresses
 
 from kubekit.component_helpers.network_policy import Block, Direction, Party, PodGroup, Policy, Ports, Rule
 from kubekit.component_helpers.policy_table import POD_LINKS, RELAYED, as_priority
@@ -84,7 +84,8 @@ def _stand_ins_in(group: PodGroup, direction: Direction, stand_ins: StandIns) ->
 
 
 def _block_condition(block: Block, end: str) -> str:
-    left_out = [str(each) for each in block.exceptions if each.version == 4]
+    exceptions = [each for each in block.exceptions if isinstance(each, IPv4Network)]
+    left_out = list(map(str, collapse_addresses(exceptions)))
     is_everyone = block.network.prefixlen == 0 and not left_out
     if is_everyone:
         return ""

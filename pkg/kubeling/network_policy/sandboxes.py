@@ -45,6 +45,7 @@ def parse_result(content: bytes) -> Sandbox | None:
 
 class Sandboxes:
     def __init__(self, folder: Path) -> None:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._folder = folder
         # By file name. A result never changes.
         self._known: dict[str, Sandbox] = {}
@@ -61,7 +62,6 @@ class Sandboxes:
         return [sandbox for sandbox in found.values() if sandbox.link in links]
 
     async def watch(self, changed: Callable[[], object]) -> None:
-        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         loop = asyncio.get_running_loop()
         descriptor = linux.watch_folder(self._folder)
 

@@ -39,9 +39,9 @@ def test_the_page_builds_a_cluster_of_two_machines(tmp_path, mounts):
     first.mkdir()
     with Cluster.start(nodes=2, without=PROGRAMS, mounts=mounts) as hosts:
         output = run_on(hosts, "node1", first, "".join(code for kind, code in BLOCKS if kind != "routes"))
-        assert re.search(r"^web-\w+-\w+\n\Z", output, re.MULTILINE)
+        assert re.search(r"^(web-\w+-\w+)\ningress.* created\n\1\n\Z", output, re.MULTILINE)
 
-        for name in "ca.crt", "bootstrap-kubelet.conf", "kube-proxy.conf":
+        for name in "ca.crt", "bootstrap-kubelet.conf", "kube-proxy.conf", "kube-network-policy.conf":
             shutil.copy(first / "pki" / name, second / "pki")
         run_on(
             hosts, "node2", second, BLOCKS[0][1] + "".join(code for kind, code in BLOCKS if kind == "node")
@@ -55,6 +55,12 @@ def test_the_page_builds_a_cluster_of_two_machines(tmp_path, mounts):
         ask = f"kubectl run far {far} -- wget -qO- http://web\n"
         wait = "kubectl wait --for=jsonpath={.status.phase}=Succeeded --timeout=100s pod/far"
         assert "condition met" in run_on(hosts, "node1", first, as_admin + ask + wait)
+
+        deny = """{"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": {"name": "deny"}, "spec": {}}"""
+        run_on(hosts, "node1", first, f"{as_admin}echo '{deny}' | kubectl apply -f -")
+        web = run_on(hosts, "node1", first, as_admin + "kubectl get pod -l app=web -o jsonpath={..podIP}")
+        blocked = f"blocked() {{ ! timeout 2 busybox wget -Y off -qO- http://{web}; }}; retry blocked"
+        run_on(hosts, "node2", second, BLOCKS[0][1] + blocked)
 
 
 def test_certs_keeps_its_authorities_and_refuses_what_is_no_address(tmp_path):

@@ -59,7 +59,7 @@ def test_a_pod_is_isolated_from_its_first_packet(pods):
     script = f"timeout 2 wget -qO- http://{pods.targets['web1']} || echo blocked"
     for name in "new", "free":
         pods.add(pod(name, script, labels={"role": name}, nodeName="node1", restartPolicy="Never"))
-    assert pods.objects.wait_for_log("new", "\n").endswith("blocked\n")
+    assert "web1" not in pods.objects.wait_for_log("new", "blocked")
     assert pods.objects.wait_for_log("free", "\n") == "web1\n"
 
 

@@ -148,7 +148,8 @@ def test_a_pods_row_sums_up_its_state(api, status, cells):
 
 
 def test_a_kind_that_nothing_acts_on_says_so(api):
-    assert "nothing acts on them" in api.post("networkpolicies", named(spec={})).headers["warning"]
+    assert "nothing acts on them" in api.post("csidrivers", named(spec={})).headers["warning"]
+    assert "warning" not in api.post("networkpolicies", named(spec={})).headers
     assert "warning" not in api.post("secrets", named()).headers
 
 

@@ -85,10 +85,10 @@ def test_a_claim_whose_volume_is_forced_away_is_lost(ns):
 
 
 def test_the_provisioner_says_what_it_cannot_do(ns):
-    ns.create(claim(ns, "data", storageClassName="standard", accessModes=["ReadWriteMany"]))
+    ns.create(claim(ns, "data", storageClassName="standard", volumeMode="Block"))
     wait_for_event(ns, "WaitForFirstConsumer")
     ns.create(pod("user", volumes=[{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]))
-    assert "ReadWriteOnce" in wait_for_event(ns, "ProvisioningFailed")["message"]
+    assert "block devices" in wait_for_event(ns, "ProvisioningFailed")["message"]
 
 
 def test_an_ephemeral_volume_lives_as_long_as_its_pod(ns):

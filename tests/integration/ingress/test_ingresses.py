@@ -35,15 +35,17 @@ async def test_paths_match_by_whole_elements_and_the_longest_wins(proxy):
     rules = ("h", "/aaa", "a"), ("h", "/aaa/bbb/", "b"), ("h", "=/aaa", "c"), ("h", "=/foo/", "d")
     await proxy.serve_ingresses(ingress("one", *rules))
     expected = {
-        **{
-            "/aaa": "c",
-            "/aaa?x=1": "c",
-            "/aaa/": "a",
-            "/aaa/bbbx": "a",
-            "/aaa/bbb": "b",
-            "/aaa/bbb/ccc": "b",
-        },
-        **{"/aaax": 404, "/AAA": 404, "/foo/": "d", "/foo": 404, "/": 404},
+        "/aaa": "c",
+        "/aaa?x=1": "c",
+        "/aaa/": "a",
+        "/aaa/bbbx": "a",
+        "/aaa/bbb": "b",
+        "/aaa/bbb/ccc": "b",
+        "/aaax": 404,
+        "/AAA": 404,
+        "/foo/": "d",
+        "/foo": 404,
+        "/": 404,
     }
     assert {path: await proxy.who("h", path) for path in expected} == expected
 

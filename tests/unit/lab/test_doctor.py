@@ -25,3 +25,9 @@ def test_etcd_can_be_had_without_root_in_an_empty_home(tmp_path, monkeypatch):
     (lack,) = doctor.examine()["kubeling up --nodes 0 --hollow-nodes 2"]
     subprocess.run(["sh", "-c", lack.remedy.split("`")[1]], cwd=home, check=True, timeout=60)
     assert (home / tools.PERSONAL / "usr/bin/etcd").read_text() == "unpacked"
+
+
+def test_a_lab_with_nodes_is_told_that_it_lacks_haproxy(monkeypatch):
+    find = tools.find
+    monkeypatch.setattr(tools, "find", lambda program: None if program == "haproxy" else find(program))
+    assert any("haproxy" in lack.what for lack in doctor.examine()["sudo kubeling up"])

@@ -105,7 +105,9 @@ class Haproxy:
                 (self._folder / name).unlink()
         # HAProxy refuses to run without a port, so with none to serve it has this socket.
         idle = "" if config.frontends else "frontend idle\n  bind unix@idle.sock mode 600\n"
-        write_atomically(self._folder / _CONFIG, config.text(user=_NOBODY if os.geteuid() == 0 else None) + idle, 0o600)
+        write_atomically(
+            self._folder / _CONFIG, config.text(user=_NOBODY if os.geteuid() == 0 else None) + idle, 0o600
+        )
 
     async def _start(self) -> None:
         (self._folder / _SOCKET).unlink(missing_ok=True)

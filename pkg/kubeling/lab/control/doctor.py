@@ -68,6 +68,8 @@ def _for_real_nodes(*, isolated: bool) -> Iterator[Lack]:
         yield Lack("etcd for root", _WITH_ROOT.format(package="etcd-server"))
     for what, package in tools.missing_for(LabSpec(settings=Settings(isolated=isolated))):
         yield Lack(what, _WITH_ROOT.format(package=package))
+    if not tools.find("haproxy"):  # a lab starts without it. Installing its package would start a service.
+        yield Lack("haproxy, for Ingresses and Gateways", "run `sudo hack/setup.sh` in a Kubeling checkout")
 
 
 def _for_compose() -> Iterator[Lack]:

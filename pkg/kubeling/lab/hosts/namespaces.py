@@ -118,6 +118,8 @@ class NamespaceHost(Host):
     ) -> None:
         super().__init__(own_cgroups)
         self.name = name
+        # Processes in it for which nobody else waits.
+        self.helpers: list[Child] = []
         complaints, complain = os.pipe()
 
         def become_host() -> None:
@@ -172,7 +174,8 @@ class NamespaceHost(Host):
 
     async def wait_until_gone(self) -> None:
         """Ends only after the programs that `spawn` started have been waited for."""
-        await exit_code_of(self._init)
+        for child in *self.helpers, self._init:
+            await exit_code_of(child)
         if self._init.stdin:
             self._init.stdin.close()
 

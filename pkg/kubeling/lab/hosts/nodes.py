@@ -19,9 +19,11 @@ from kubeling.lab.disk.node_disk import NodeDisk
 from kubeling.lab.errors import LabError
 from kubeling.lab.folder.spec import ImageArchive, NodeSpec
 from kubeling.lab.hosts import cgroups, images
+from kubeling.lab.hosts.fork_server import ForkServer
 from kubeling.lab.hosts.limits import LabLimits
 from kubeling.lab.hosts.namespaces import NamespaceHost, exit_code_of
 from kubeling.lab.hosts.node_files import write_node_files
+from kubeling.lab.hosts.node_forks import start_fork_server
 from kubeling.lab.network import addresses
 from kubeling.lab.network.bridge import FORWARDING, Network
 from kubeling.lab.programs import tools
@@ -75,6 +77,7 @@ class LabNode:
         if "kube-network-policy" not in settings.without:
             await host.run_on_network("nft", "-f", "-", stdin=closed_table(IPv4Network(addresses.POD_RANGE)))
         self.processes = []
+        forks: asyncio.Task[ForkServer | None] | None = None
         for command in self._components.node(self.spec, proxy_environment):
             name = f"{self.spec.name}/{command.program}"
             left_out = command.program in settings.without
@@ -82,8 +85,13 @@ class LabNode:
                 name, host, command, self._folder.log_of(name), left_out, partial(disk.show, host.pid)
             )
             self.processes.append(process)
-            process.start()
-            tasks.create_task(process.supervise())
+            if command.module and not left_out:
+                process.prepare(command.argv)  # the server too needs Python's files
+                forks = forks or tasks.create_task(start_fork_server(host))
+                tasks.create_task(process.start_and_supervise(forks))
+            else:
+                process.start()
+                tasks.create_task(process.supervise())
 
     def _make_cgroups(self) -> None:
         cpu = Quantity.parse(self.spec.cpu or "0").millis

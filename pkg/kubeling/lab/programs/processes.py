@@ -5,7 +5,7 @@ import contextlib
 import os
 import shlex
 import subprocess
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, TypedDict
@@ -95,12 +95,26 @@ class Process:
         with _opened(self.log) as output:
             if forks and command.module:
                 environment = environment_with(command.environment)
-                order = Order(
-                    command.module, [command.program, *command.flags], environment, self.host.entrance
-                )
+                entrance = None if forks.is_inside else self.host.entrance
+                order = Order(command.module, [command.program, *command.flags], environment, entrance)
                 self._child = forks.start(order, output)
             else:
                 self._child = self.host.spawn(argv, output, command.environment)
+
+    async def start_and_supervise(self, forks: Awaitable[ForkServer | None]) -> None:
+        """For a fork server that is not ready yet."""
+        server = await forks
+        if self._wanted:
+            try:
+                self.start(server)
+            except (OSError, subprocess.SubprocessError, LabError) as error:
+                self._note_failed_start(error)
+                self._failed = True
+        await self.supervise()
+
+    def _note_failed_start(self, error: Exception) -> None:
+        with contextlib.suppress(OSError), _opened(self.log) as output:
+            output.write(f"Could not start {self.name}: {error}\n".encode(errors="replace"))
 
     async def supervise(self) -> None:
         """After `start`. Starts the program again whenever it ends, until `stop`."""
@@ -119,8 +133,7 @@ class Process:
                     self.start()
                 except (OSError, subprocess.SubprocessError, LabError) as error:
                     # The machine may be short of memory or processes. The next round tries again.
-                    with contextlib.suppress(OSError), _opened(self.log) as output:
-                        output.write(f"Could not start {self.name}: {error}\n".encode(errors="replace"))
+                    self._note_failed_start(error)
 
     def require_no_exit(self) -> None:
         """While the lab starts, an exit is a failure and not something to ride out."""
