@@ -17,9 +17,10 @@ async def run(options: NetworkPolicyOptions) -> None:
         await _nft(f"add table {TABLE}\ndelete table {TABLE}\n")
         return
     assert options.cluster_cidr
-    if f"table {TABLE}\n" not in await _nft("list tables\n"):
-        await _nft(closed_table(options.cluster_cidr))
+    tables = await _nft("list tables\n")
     if options.close:
+        if f"table {TABLE}\n" not in tables:
+            await _nft(closed_table(options.cluster_cidr))
         return
     settings = Settings(options.node_name, options.cluster_cidr, options.cni_cache_dir / "results")
     async with options.client.connect("kube-network-policy") as client:

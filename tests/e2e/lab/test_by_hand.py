@@ -1,5 +1,6 @@
 """docs/by-hand.md, run on two empty hosts, and the units that it offers."""
 
+import json
 import os
 import re
 import shlex
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from tests.e2e.lab.command import failure_of, kubeling
+from tests.e2e.traffic.pods import policy
 from tests.pages import blocks_of
 
 from kubeling.lab.programs.table import PROGRAMS
@@ -56,7 +58,7 @@ def test_the_page_builds_a_cluster_of_two_machines(tmp_path, mounts):
         wait = "kubectl wait --for=jsonpath={.status.phase}=Succeeded --timeout=100s pod/far"
         assert "condition met" in run_on(hosts, "node1", first, as_admin + ask + wait)
 
-        deny = """{"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": {"name": "deny"}, "spec": {}}"""
+        deny = json.dumps(policy("deny", {}, ingress=[]))
         run_on(hosts, "node1", first, f"{as_admin}echo '{deny}' | kubectl apply -f -")
         web = run_on(hosts, "node1", first, as_admin + "kubectl get pod -l app=web -o jsonpath={..podIP}")
         blocked = f"blocked() {{ ! timeout 2 busybox wget -Y off -qO- http://{web}; }}; retry blocked"

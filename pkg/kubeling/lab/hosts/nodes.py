@@ -74,7 +74,8 @@ class LabNode:
         host = self.host = NamespaceHost(self.spec.name, FORWARDING, self._cgroups, disk.enter)
         self._writing_back = tasks.create_task(every(WRITE_BACK_SECONDS, disk.layers.write_back))
         await self._network.attach(host, self.spec.address)
-        if "kube-network-policy" not in settings.without:
+        # Its pods are cut off until the agent knows the policies, unless it may never learn them.
+        if not {"kube-network-policy", "kube-apiserver", "etcd"} & set(settings.without):
             await host.run_on_network("nft", "-f", "-", stdin=closed_table(IPv4Network(addresses.POD_RANGE)))
         self.processes = []
         forks: asyncio.Task[ForkServer | None] | None = None
