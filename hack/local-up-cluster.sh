@@ -4,6 +4,7 @@
 #   sudo hack/local-up-cluster.sh [--dir DIR] [OPTIONS OF kubeling up]
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
+. "$root/hack/proxy-settings.sh"
 "$root/hack/setup.sh"
 
 kubeling=$root/.venv/bin/kubeling

@@ -5,9 +5,11 @@
 #   sudo hack/setup.sh [--tests]     --tests adds what only the tests need
 set -euo pipefail
 cd "$(dirname "$0")/.."
+. hack/proxy-settings.sh
 
 TOOLS=${KUBELING_TOOLS:-/opt/kubeling}
 KUBECTL_VERSION=1.34.3
+apt_options=()
 export PATH=$TOOLS/bin:$PATH:/usr/sbin:/sbin DEBIAN_FRONTEND=noninteractive
 
 die() { echo "error: $*" >&2; exit 1; }
@@ -25,6 +27,29 @@ have_static_busybox() {
     local program
     for program in $(type -ap busybox); do ldd "$program" &>/dev/null || return 0; done
     return 1
+}
+
+# Debian 12's crashes on `wget -T`, which many courses use. Given no URL, a sound one only complains.
+has_sound_wget() {
+    local code=0
+    (busybox wget -T 1 || exit) &>/dev/null || code=$?
+    ((code < 128))
+}
+
+# Debian 13's, from the mirror that this machine uses already. It is static, so it runs on any release.
+unpack_newer_busybox() {
+    local mirror scratch
+    apt_update
+    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sed -n 1p)
+    [[ -n $mirror ]] || return 1
+    scratch=$(mktemp -d) && chmod 777 "$scratch" && mkdir -p "$scratch"/{lists/partial,cache}
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror trixie main" >"$scratch/sources.list"
+    local apt_options=(-o "Dir::Etc::sourcelist=$scratch/sources.list" -o Dir::Etc::sourceparts=-
+        -o "Dir::State::lists=$scratch/lists" -o "Dir::Cache=$scratch/cache" -o Acquire::Languages=none)
+    apt-get "${apt_options[@]}" update -qq && unpack busybox-static || true
+    rm -rf "$scratch"
+    hash -r
+    has_sound_wget
 }
 
 have_cni_plugins() {
@@ -67,7 +92,7 @@ unpack() {
     say "Unpacking $* into $TOOLS"
     local scratch package
     scratch=$(mktemp -d) && chmod 777 "$scratch"
-    (cd "$scratch" && apt-get download -qq "$@")
+    (cd "$scratch" && apt-get "${apt_options[@]}" download -qq "$@")
     for package in "$scratch"/*.deb; do dpkg-deb --extract "$package" "$scratch/root"; done
     mkdir -p "$TOOLS/bin"
     find "$scratch"/root/{,usr/}{,s}bin -maxdepth 1 -type f -exec install -t "$TOOLS/bin" {} + 2>/dev/null || true
@@ -127,10 +152,10 @@ install_programs() {
         mapfile -t -O "${#installed[@]}" installed < <(missing_libraries_of haproxy)
     fi
     have_cni_plugins || unpacked+=(containernetworking-plugins)
+    have docker-registry || unpacked+=(docker-registry)
     have_static_busybox || unpacked+=(busybox-static)
     find_python >/dev/null || installed+=(python3)
     if $for_tests; then
-        have docker-registry || unpacked+=(docker-registry)
         have systemd-analyze || installed+=(systemd)
         { have chromium && have chromedriver; } || installed+=(chromium chromium-driver)
         have dbus-daemon || installed+=(dbus-daemon)
@@ -138,6 +163,8 @@ install_programs() {
     ((${#installed[@]} + ${#unpacked[@]} == 0)) || say "Missing: ${installed[*]} ${unpacked[*]}"
     apt_install "${installed[@]}"
     unpack "${unpacked[@]}"
+    hash -r
+    has_sound_wget || unpack_newer_busybox || say "This busybox crashes on wget -T, and no other could be had"
     # The tests expect the behaviour of this very kubectl. A lab does with any.
     if ! have kubectl || { $for_tests && ! at_least 1.34.0 kubectl version --client; }; then install_kubectl; fi
     if $for_tests; then install_real_tools; fi

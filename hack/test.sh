@@ -4,7 +4,7 @@
 #   sudo hack/test.sh [PYTEST ARGUMENTS]     with arguments, only pytest runs
 set -euo pipefail
 cd "$(dirname "$0")/.."
-hack/setup.sh --tests
+(. hack/proxy-settings.sh && hack/setup.sh --tests)
 export PATH=$PWD/.venv/bin:${KUBELING_TOOLS:-/opt/kubeling}/bin:$PATH:/usr/sbin:/sbin
 
 # In a network namespace with only a loopback, so that nothing a test sends can leave the machine.

@@ -8,6 +8,7 @@ import click
 
 from kubekit.component_base.version import git_version
 from kubeling.lab.errors import LabError
+from kubeling.lab.folder.user import recover_variables_from_sudo
 
 # By name, as MODULE:FUNCTION.
 _SUBCOMMANDS = {
@@ -20,11 +21,14 @@ _SUBCOMMANDS = {
     "explore": "harness:explore",
     "history": "inside:history_command",
     "image": "images:image",
+    "kubeconfig": "labs:kubeconfig",
+    "list": "labs:list_labs",
     "logs": "inspection:logs",
     "node": "nodes:node",
     "restart": "lifecycle:restart",
     "run": "harness:run",
     "snapshot": "snapshots:snapshot",
+    "start": "lifecycle:start",
     "status": "lifecycle:status",
     "stop": "lifecycle:stop",
     "ui": "ui:ui",
@@ -56,6 +60,7 @@ def kubeling() -> None:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as for Ctrl-C
+    recover_variables_from_sudo()
     try:
         sys.exit(kubeling.main(prog_name="kubeling", standalone_mode=False))
     except click.exceptions.NoArgsIsHelpError as usage:

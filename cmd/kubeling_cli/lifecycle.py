@@ -3,22 +3,21 @@
 import json
 import shlex
 import time
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, get_args
 
 import click
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from kubekit.apimachinery.times import format_duration, parse_duration
 from kubeling.lab.control.lab import DEFAULT_NODES, Lab
 from kubeling.lab.folder.layout import default_directory
 from kubeling.lab.folder.mounts import parse_mounts
+from kubeling.lab.folder.published import parse_published
 from kubeling.lab.folder.spec import ProxyMode, Settings, flags_by_program
 from kubeling.lab.programs.swaps import swaps_by_program
-from kubeling_cli.shared import lab_option
+from kubeling_cli.shared import lab_option, print_table
 
 
 @click.command()
@@ -78,6 +77,15 @@ from kubeling_cli.shared import lab_option
     metavar="HOST:NODE[:ro]",
     help="Share a folder of this machine with every node. Repeatable; '' shares none.",
 )
+@click.option(
+    "--publish",
+    multiple=True,
+    metavar="[ADDRESS:]HOSTPORT:NODEPORT",
+    help="Reach a TCP node port from this machine, on 127.0.0.1 by default. Repeatable; '' publishes none.",
+)
+@click.option(
+    "--registry/--no-registry", default=None, help="Run a registry that you push to and the nodes pull from."
+)
 @click.option("--max-memory", metavar="SIZE", help="For the whole lab. [default: 3/4 of the machine's]")
 @click.option(
     "--max-processes",
@@ -88,6 +96,8 @@ def up(lab: Lab, nodes: int | None, restore: Path | None, mounts: tuple[str, ...
     """Start a lab, or resume a stopped one, and wait until it is usable."""
     if mounts:
         options["mounts"] = parse_mounts(mounts)
+    if published := options["publish"]:
+        options["publish"] = parse_published(published)
     if files := options["controller_files"]:
         options["controller_files"] = [Path(file).expanduser().absolute() for file in files if file]
     settings = Settings(**{name: value for name, value in options.items() if value not in (None, (), {})})
@@ -107,6 +117,8 @@ def up(lab: Lab, nodes: int | None, restore: Path | None, mounts: tuple[str, ...
     click.echo(f"  export KUBECONFIG={shlex.quote(state['kubeconfig'])}\n")
     if namespaced:
         click.echo("That file is as good as root on this machine: whoever has it can run privileged pods.")
+    if state["registry"]:
+        click.echo(f"Push images to {state['registry']}/NAME, and give pods that same name.")
     for process in state["processes"]:
         if process["state"] == "left out":
             click.echo(f"{process['name']} is left out. To run it:\n\n  {process['command']}\n")
@@ -124,6 +136,8 @@ def status(lab: Lab, output: str) -> None:
         click.echo(json.dumps(state, indent=2))
         return
     click.echo(f"The lab in {state['directory']} serves {state['server']}\n")
+    if state["registry"]:
+        click.echo(f"Its registry is {state['registry']}\n")
     process_columns = {
         "PROCESS": "name",
         "STATE": "state",
@@ -131,22 +145,15 @@ def status(lab: Lab, output: str) -> None:
         "RESTARTS": "restarts",
         "LAST EXIT": "lastExit",
     }
-    _print_table(process_columns, state["processes"])
+    print_table(process_columns, state["processes"])
     if len(state["controlPlanes"]) > 1:
         click.echo()
-        _print_table({"CONTROL PLANE": "name", "HOST": "state", "ADDRESS": "address"}, state["controlPlanes"])
+        print_table({"CONTROL PLANE": "name", "HOST": "state", "ADDRESS": "address"}, state["controlPlanes"])
     if state["nodes"]:
         click.echo()
-        _print_table(
+        print_table(
             {"NODE": "name", "STATUS": "readiness", "HOST": "state", "ADDRESS": "address"}, state["nodes"]
         )
-
-
-def _print_table(columns: dict[str, str], rows: Sequence[Mapping[str, object]]) -> None:
-    table = Table(*columns, box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*(Text("-" if row[key] is None else str(row[key])) for key in columns.values()))
-    Console().print(table)
 
 
 @click.command()
@@ -176,16 +183,31 @@ def advance(lab: Lab, duration: str) -> None:
 
 @click.command()
 @lab_option
-def stop(lab: Lab) -> None:
-    """End the lab's processes and keep its data, for `up` to resume."""
-    lab.stop()
-    click.echo(f"Stopped the lab in {lab.folder.path}.")
+@click.argument("component", required=False)
+def stop(lab: Lab, component: str | None) -> None:
+    """End the lab's processes and keep its data, for `up` to resume. Or stop one component, such as kube-scheduler."""
+    if component is None:
+        lab.stop()
+        click.echo(f"Stopped the lab in {lab.folder.path}.")
+    else:
+        lab.supervisor.stop_component(component)
+        click.echo(f"Stopped {component}. To bring it back: kubeling start {component}")
+
+
+@click.command()
+@lab_option
+@click.argument("component")
+def start(lab: Lab, component: str) -> None:
+    """Start a component that `stop` has stopped."""
+    lab.supervisor.start_component(component)
+    click.echo(f"{component} is running.")
 
 
 @click.command()
 @lab_option
 def down(lab: Lab) -> None:
     """End the lab's processes and delete its data."""
-    click.echo(
-        f"Removed the lab in {lab.folder.path}." if lab.down() else f"There is no lab in {lab.folder.path}."
-    )
+    if lab.down(click.echo):
+        click.echo(f"Removed the lab in {lab.folder.path}.")
+    else:
+        click.echo(f"There is no lab in {lab.folder.path}.")

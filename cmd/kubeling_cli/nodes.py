@@ -1,17 +1,21 @@
 """`kubeling node`: doing to a node what happens to machines."""
 
+import os
+import signal
 from collections.abc import Callable
 
 import click
 
 from kubeling.lab.control.client import SupervisorClient
 from kubeling.lab.control.lab import Lab
+from kubeling.lab.control.shell import command_in
+from kubeling.lab.errors import LabError
 from kubeling_cli.shared import lab_option
 
 
 @click.group()
 def node() -> None:
-    """Add, remove, stop, start, cut off or reconnect a node.
+    """Add, remove, enter, stop, start, cut off or reconnect a node.
 
     One of several control planes, such as control2, can be stopped and cut off too.
     """
@@ -34,6 +38,23 @@ def add(lab: Lab, cpu: str, memory: str, zone: str, hollow: bool, mounts: tuple[
     """Add a node, and wait until it is ready."""
     name = lab.add_node(cpu=cpu, memory=memory, zone=zone, hollow=hollow, mounts=mounts)
     click.echo(f"{name} is ready.")
+
+
+@node.command("exec")
+@lab_option
+@click.argument("name")
+@click.argument("command", nargs=-1, type=click.UNPROCESSED)
+def exec_command(lab: Lab, name: str, command: tuple[str, ...]) -> None:
+    """Open a shell on a node or a control plane, or run the COMMAND after `--` there.
+
+    On a node, ctr shows the pods' containers. On a control plane, etcdctl reaches its etcd.
+    """
+    argv, environment = command_in(lab, name, command)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the command would too
+    try:
+        os.execvpe(argv[0], argv, environment)
+    except OSError as error:
+        raise LabError(f"cannot run {argv[0]}: {error.strerror}") from None
 
 
 def _add_command(

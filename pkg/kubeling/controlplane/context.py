@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from ipaddress import IPv4Network
+from pathlib import Path
 from typing import Any
 
 from kubekit.api.resource import Resource
@@ -45,6 +46,9 @@ class Settings:
     event_ttl: float
     not_ready_toleration_seconds: int
     unreachable_toleration_seconds: int
+    process_log_dir: Path | None
+    # On the loopback, by the name of a ComponentStatus.
+    health_ports: Mapping[str, int]
 
 
 @dataclass

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from ipaddress import IPv4Network
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import AfterValidator, IPvAnyAddress, NonNegativeInt
@@ -10,7 +11,7 @@ from pydantic import AfterValidator, IPvAnyAddress, NonNegativeInt
 from kubekit.apimachinery.config_files import ConfigError, Duration
 from kubekit.apiserver.audit.options import AuditOptions
 from kubekit.apiserver.storage.encryption import Encryption
-from kubekit.component_base.options import Options, Period, ReadableFile, content_of, flag, group
+from kubekit.component_base.options import Options, Period, Port, ReadableFile, content_of, flag, group
 from kubekit.component_base.program import ProgramOptions
 from kubekit.component_base.serving_options import SecureServingOptions
 from kubeling.controlplane.access import AccessOptions
@@ -123,6 +124,9 @@ class ControlPlaneOptions(ProgramOptions):
     enable_fault_injection: bool = flag(
         False, "For tests: serve /debug, to fail and record requests and to remove objects."
     )
+    process_log_dir: Path | None = flag(None, "The logs of the mirror pods that stand for a lab's programs.")
+    controller_manager_port: Port = flag(0, "On the loopback, for its ComponentStatus; 0 goes by its lease.")
+    scheduler_port: Port = flag(0, "On the loopback, for its ComponentStatus; 0 goes by its lease.")
     enable_metrics_api: bool = flag(True, "Serve metrics.k8s.io from the kubelets, as metrics-server does.")
     allow_privileged: bool = flag(False, "Accept pods with privileged containers.")
 

@@ -155,4 +155,9 @@ def _settings(options: ControlPlaneOptions) -> Settings:
         event_ttl=options.event_ttl,
         not_ready_toleration_seconds=options.admission.default_not_ready_toleration_seconds,
         unreachable_toleration_seconds=options.admission.default_unreachable_toleration_seconds,
+        process_log_dir=options.process_log_dir,
+        health_ports={
+            "controller-manager": options.controller_manager_port,
+            "scheduler": options.scheduler_port,
+        },
     )

@@ -179,6 +179,11 @@ class ResourceSettings(Options):
     enforce_node_allocatable: list[Literal["pods", "none"]] = setting(
         ["pods"], "enforceNodeAllocatable", "With pods, all pods together are limited to what is allocatable."
     )
+    single_process_oom_kill: bool = setting(
+        False,
+        "singleProcessOOMKill",
+        "On cgroup v2, kill one process of a container that is out of memory, not all.",
+    )
     cpu_cfs_quota: bool = setting(True, "cpuCFSQuota", "Enforce CPU limits.")
     cpu_manager_policy: Literal["none", "static"] = setting(
         "none",

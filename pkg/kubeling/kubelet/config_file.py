@@ -16,7 +16,7 @@ KIND = "KubeletConfiguration"
 _WITHOUT_EFFECT = """
     readOnlyPort tlsCipherSuites tlsMinVersion registryPullQPS registryBurst imagePullCredentialsVerificationPolicy
     preloadedImagesVerificationAllowlist eventRecordQPS eventBurst enableContentionProfiling imageMaximumGCAge
-    streamingConnectionIdleTimeout volumeStatsAggPeriod kubeletCgroups systemCgroups singleProcessOOMKill
+    streamingConnectionIdleTimeout volumeStatsAggPeriod kubeletCgroups systemCgroups
     cpuManagerPolicyOptions cpuManagerReconcilePeriod memoryManagerPolicy topologyManagerPolicy topologyManagerScope
     topologyManagerPolicyOptions qosReserved hairpinMode cpuCFSQuotaPeriod maxOpenFiles contentType kubeAPIQPS
     kubeAPIBurst maxParallelImagePulls evictionMinimumReclaim mergeDefaultEvictionSettings podsPerCore

@@ -25,7 +25,8 @@ from kubeling.lab.control.actions import ACTIONS
 from kubeling.lab.control.lab import release_cgroups
 from kubeling.lab.control.running import RunningLab
 from kubeling.lab.errors import LabError
-from kubeling.lab.folder.layout import LabFolder, hand_to_user
+from kubeling.lab.folder.layout import LabFolder
+from kubeling.lab.folder.user import hand_to_user
 from kubeling.lab.hosts.fork_server import ForkServer, SupervisorsForkServer
 from kubeling.lab.hosts.namespaces import wait_for_end
 
@@ -58,7 +59,7 @@ class Supervisor:
         failure = "the lab was stopped while it was starting"
         try:
             async with unwrapped_group() as tasks:
-                lab = RunningLab(self._folder, tasks)
+                lab = RunningLab(self._folder, tasks, is_for_tests=bool(self._owner))
                 tasks.create_task(self._start_and_serve(lab))
                 if self._owner:
                     tasks.create_task(self._follow_owner())

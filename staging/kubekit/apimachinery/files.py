@@ -27,8 +27,6 @@ def short_path(path: Path) -> Iterator[str]:
     if len(os.fsencode(path)) < 100:
         yield str(path)
         return
-    directory = os.open(path.parent, os.O_RDONLY)
-    try:
-        yield f"/proc/self/fd/{directory}/{path.name}"
-    finally:
-        os.close(directory)
+    with tempfile.TemporaryDirectory(dir="/tmp") as short:
+        os.symlink(path.parent.absolute(), f"{short}/link")
+        yield f"{short}/link/{path.name}"

@@ -1,9 +1,11 @@
 """TLS contexts from PEM in memory. Each function raises ValueError, which says what is wrong."""
 
 import codecs
+import contextlib
 import os
 import ssl
 import tempfile
+from collections.abc import Iterator
 
 
 def client_context(
@@ -51,14 +53,25 @@ def _trust(context: ssl.SSLContext, ca_pem: bytes) -> None:
 
 def present(context: ssl.SSLContext, certificate_pem: bytes, key_pem: bytes) -> None:
     """On a context that is in use, this takes effect with the next connection."""
-    # The ssl module reads keys from files only. This one has no name, so it cannot be left behind.
-    in_memory = hasattr(os, "memfd_create")
-    with open(os.memfd_create("tls"), "wb") if in_memory else tempfile.TemporaryFile() as file:
-        file.write(b"\n".join(pem.removeprefix(codecs.BOM_UTF8) for pem in (certificate_pem, key_pem)))
-        file.seek(0)
+    both = b"\n".join(pem.removeprefix(codecs.BOM_UTF8) for pem in (certificate_pem, key_pem))
+    with _as_file(both) as path:  # the ssl module reads keys from files only
         try:
-            context.load_cert_chain(f"/dev/fd/{file.fileno()}", password="")
+            context.load_cert_chain(path, password="")
         except ssl.SSLError as error:
             mismatch = error.reason == "KEY_VALUES_MISMATCH"
             problem = "do not belong together" if mismatch else "must both be given, as unencrypted PEM"
             raise ValueError(f"the certificate and its key {problem}") from None
+
+
+@contextlib.contextmanager
+def _as_file(content: bytes) -> Iterator[str]:
+    """A path that only we can read. On Linux the file is in memory, and cannot be left behind."""
+    if hasattr(os, "memfd_create"):
+        with open(os.memfd_create("tls"), "wb", buffering=0) as in_memory:
+            in_memory.write(content)
+            yield f"/dev/fd/{in_memory.fileno()}"
+    else:
+        # On macOS every opening of /dev/fd/N shares one position, and the key is read by a second opening.
+        with tempfile.NamedTemporaryFile(buffering=0) as on_disk:
+            on_disk.write(content)
+            yield on_disk.name

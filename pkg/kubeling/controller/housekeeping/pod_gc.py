@@ -5,6 +5,7 @@ from kubekit.api.resources import NODES, PODS
 from kubekit.apimachinery import alarms, clock
 from kubekit.apimachinery.objects import is_terminating, key_of
 from kubekit.component_helpers.pods import is_finished, node_name_of
+from kubekit.component_helpers.process_pods import is_process_pod
 from kubekit.controller import Controller
 from kubeling.controller.batches import in_batches
 from kubeling.controller.context import ManagerContext
@@ -68,7 +69,7 @@ class PodGarbageCollector(Controller[Pod]):
 
     def _is_homeless(self, pod: Pod) -> bool:
         node_name = pod["spec"].get("nodeName")
-        return bool(node_name) and node_name not in self._nodes.objects
+        return bool(node_name) and node_name not in self._nodes.objects and not is_process_pod(pod)
 
     async def _remove(self, pod: Pod, condition: PodCondition | None = None) -> None:
         if not is_finished(pod):  # so that whoever holds a finalizer on it knows that it is over

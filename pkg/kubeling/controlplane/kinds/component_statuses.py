@@ -7,7 +7,7 @@ from starlette.types import ASGIApp
 
 from kubekit.api.resources import COMPONENT_STATUSES, LEASES
 from kubekit.apimachinery import clock
-from kubekit.apimachinery.errors import NotFound
+from kubekit.apimachinery.errors import NotFound, Unreachable
 from kubekit.apimachinery.times import parse_time
 from kubekit.apiserver.endpoints.rendering import respond_with_entry, respond_with_page
 from kubekit.apiserver.endpoints.tables import NAME
@@ -19,6 +19,7 @@ from kubekit.apiserver.storage.entry import Entry
 from kubeling.controlplane.context import ControlPlane, KindRules, Strategies
 
 _HEALTHY = {"status": "True", "message": "ok"}
+_PATIENCE_SECONDS = 5
 _WORDS = {"True": "Healthy", "False": "Unhealthy", "Unknown": "Unknown"}
 
 
@@ -33,12 +34,25 @@ async def _health_of_leader(api: Api, lease_name: str) -> dict[str, str]:
     return {"status": "False", "message": f"nobody holds the lease kube-system/{lease_name}"}
 
 
-async def _serve(api: Api, request: Request) -> ASGIApp:
+async def _health_at(plane: ControlPlane, port: int) -> dict[str, str]:
+    url = f"https://127.0.0.1:{port}/healthz"
+    try:
+        async with plane.kubelets.transport.stream("GET", url, timeout=_PATIENCE_SECONDS) as answer:
+            if answer.is_success:
+                return _HEALTHY
+            return {"status": "False", "message": f"{url} answered {answer.status_code}"}
+    except Unreachable as error:
+        return {"status": "False", "message": str(error)}
+
+
+async def _serve(plane: ControlPlane, request: Request) -> ASGIApp:
+    api = plane.api
     kind = api.kind_of(COMPONENT_STATUSES)
-    verdicts = {
-        name: await _health_of_leader(api, f"kube-{name}") for name in ("controller-manager", "scheduler")
-    }
-    verdicts["etcd-0"] = _HEALTHY  # or the leases could not have been read
+    verdicts = {}
+    for name, port in plane.settings.health_ports.items():
+        verdicts[name] = await (_health_at(plane, port) if port else _health_of_leader(api, f"kube-{name}"))
+    await api.cache.latest_version()
+    verdicts["etcd-0"] = _HEALTHY  # or that would have failed
     entries = {}
     for name, verdict in verdicts.items():
         head = {"kind": "ComponentStatus", "apiVersion": "v1", "metadata": {"name": name}}
@@ -61,7 +75,7 @@ def _strategies(plane: ControlPlane) -> Strategies:
     ]
     strategy = Strategy(
         columns=columns,
-        handlers={"": partial(_serve, plane.api)},
+        handlers={"": partial(_serve, plane)},
         deprecation="v1 ComponentStatus is deprecated in v1.19+",
     )
     return {COMPONENT_STATUSES: strategy}

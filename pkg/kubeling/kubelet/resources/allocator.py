@@ -13,7 +13,7 @@ from kubeling.kubelet.node.readiness import NodeReadiness
 from kubeling.kubelet.problems import Problem
 from kubeling.kubelet.resources import admission
 from kubeling.kubelet.resources.assignments import Shortage
-from kubeling.kubelet.resources.cgroup_files import Limits
+from kubeling.kubelet.resources.cgroup_files import Limits, is_version_2
 from kubeling.kubelet.resources.cpus import CpuManager
 from kubeling.kubelet.resources.devices import DeviceManager
 from kubeling.kubelet.resources.limits import container_limits, pod_cgroup_limits
@@ -125,6 +125,8 @@ class Allocator:
             container,
             node_memory=self._node.machine.memory_bytes,
             cpu_list=self._cpus.cpu_list_of(pod, container),
+            # Or a container would live on without the process that the kernel chose.
+            dies_whole=is_version_2() and not self._config.resources.single_process_oom_kill,
             enforce_cpu=self._config.resources.cpu_cfs_quota and not self._cpus.has_own_cpus(pod, container),
         )
 

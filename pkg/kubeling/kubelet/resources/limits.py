@@ -40,7 +40,13 @@ def pod_cgroup_limits(pod: Pod, settings: ResourceSettings, has_own_cpus: bool) 
 
 
 def container_limits(
-    pod: Pod, container: Container, *, node_memory: int, cpu_list: str, enforce_cpu: bool
+    pod: Pod,
+    container: Container,
+    *,
+    node_memory: int,
+    cpu_list: str,
+    enforce_cpu: bool,
+    dies_whole: bool = False,
 ) -> cri.LinuxContainerResources:
     resources = container.get("resources", {})
     requests = amounts_of(resources.get("requests"))
@@ -54,6 +60,7 @@ def container_limits(
         cpuset_cpus=cpu_list,
         memory_limit_in_bytes=memory,
         memory_swap_limit_in_bytes=memory,  # of memory and swap together: no swap
+        unified={"memory.oom.group": "1"} if dies_whole else {},
         oom_score_adj=_oom_score(pod, requests.get("memory", _ZERO).value, node_memory),
     )
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from kubekit.apimachinery.objects import key_of
+from kubekit.apimachinery.tasks import gather_all
 from kubekit.component_helpers.hollow import is_hollow
 from kubeling.lab.control import membership, snapshots
 from kubeling.lab.control.client import LabStatus, NodeStatus
@@ -16,6 +17,7 @@ from kubeling.lab.folder.spec import ImageArchive, NodeSpec
 from kubeling.lab.hosts import hollow
 from kubeling.lab.hosts.control_planes import LabControlPlane
 from kubeling.lab.hosts.nodes import LabNode
+from kubeling.lab.programs.processes import Process
 
 _MOST_NAMES = 20
 _LONGEST_SKIP = 3650 * 24 * 3600
@@ -72,20 +74,35 @@ async def status(lab: RunningLab) -> LabStatus:
         "directory": str(lab.folder.path),
         "kubeconfig": str(lab.folder.kubeconfig),
         "server": lab.server,
+        "registry": lab.components.registry_name,
         "processes": [process.describe() for process in lab.processes],
         "controlPlanes": [plane.describe() for plane in lab.control_planes],
         "nodes": nodes,
     }
 
 
-async def restart(lab: RunningLab, component: str, flags: list[str] | None = None) -> None:
-    """`kubelet` means every node's, and `node1/kubelet` only one. `flags` last until others are given."""
+def _processes(lab: RunningLab, component: str) -> list[Process]:
+    """`kubelet` means every node's, and `node1/kubelet` only one. Those of stopped hosts are passed over."""
     chosen = [process for process in lab.processes if component in (process.name, process.command.program)]
     if not chosen:
         names = ", ".join(process.name for process in lab.processes)
         raise LabError(f"the lab has no component named {component}; it has {names}")
-    for process in [process for process in chosen if process.pid] or chosen:
+    return [process for process in chosen if process.is_supervised] or chosen
+
+
+async def restart(lab: RunningLab, component: str, flags: list[str] | None = None) -> None:
+    """`flags` last until others are given."""
+    for process in _processes(lab, component):
         await process.restart(flags)
+
+
+async def stop_component(lab: RunningLab, component: str) -> None:
+    for process in _processes(lab, component):
+        await process.hold()
+
+
+async def start_component(lab: RunningLab, component: str) -> None:
+    await gather_all(process.release() for process in _processes(lab, component))
 
 
 async def add_node(lab: RunningLab, node: dict[str, Any], hollow: bool) -> str:
@@ -193,6 +210,8 @@ async def save_snapshot(lab: RunningLab, file: str) -> None:
 _ALL: list[Callable[..., Awaitable[object]]] = [
     status,
     restart,
+    stop_component,
+    start_component,
     add_node,
     remove_node,
     stop_node,

@@ -36,6 +36,7 @@ class LabStatus(TypedDict):
     directory: str
     kubeconfig: str
     server: str
+    registry: str | None
     processes: list[ProcessStatus]
     controlPlanes: list[HostStatus]
     nodes: list[NodeStatus]
@@ -51,6 +52,12 @@ class SupervisorClient:
 
     def restart(self, component: str, flags: Sequence[str] | None = None) -> None:
         self._ask("restart", component=component, flags=None if flags is None else list(flags))
+
+    def stop_component(self, component: str) -> None:
+        self._ask("stop_component", component=component)
+
+    def start_component(self, component: str) -> None:
+        self._ask("start_component", component=component)
 
     def add_node(self, node: NodeSpec, hollow: bool) -> str:
         """The supervisor chooses its number. Returns its name."""

@@ -16,10 +16,12 @@ from typing import IO
 from kubeling.lab.control.client import NotRunning, SupervisorClient
 from kubeling.lab.control.snapshots import require_whole, take_back
 from kubeling.lab.errors import LabError
+from kubeling.lab.folder import known_labs, merged_contexts
 from kubeling.lab.folder.archives import copy_unpacked
-from kubeling.lab.folder.layout import LabFolder, hand_to_user
+from kubeling.lab.folder.layout import LabFolder
 from kubeling.lab.folder.mounts import parse_mounts
 from kubeling.lab.folder.spec import LabSpec, NodeSpec, Settings
+from kubeling.lab.folder.user import hand_to_user
 from kubeling.lab.hosts import cgroups
 from kubeling.lab.hosts.fork_server import ROOM_FOR_COMMAND_LINES
 from kubeling.lab.network import addresses
@@ -66,6 +68,7 @@ class Lab:
             )
         if is_new:
             self.folder.create(spec)
+        known_labs.remember(self.folder.path)
         self.folder.make_directories()
         lock = self.folder.lock()
         if lock is None:
@@ -95,6 +98,7 @@ class Lab:
             if _stores_as_upstream(spec):
                 safe.swaps = spec.settings.swaps
             safe.mounts = [mount for mount in safe.mounts if mount in spec.settings.mounts]
+            safe.publish = [port for port in safe.publish if port in spec.settings.publish]
             safe.hollow_nodes = left.hollow_nodes_made
             if left.restoring:
                 take_back(self.folder, left)
@@ -104,6 +108,7 @@ class Lab:
             raise
         finally:
             progress.close()
+        merged_contexts.refresh(self.folder)
         return True
 
     def add_node(self, *, cpu: str, memory: str, zone: str, hollow: bool, mounts: Iterable[str]) -> str:
@@ -134,16 +139,22 @@ class Lab:
         """Ends every process, and keeps the data."""
         os.close(self._stop_and_lock())
 
-    def down(self) -> bool:
+    def down(self, report: Callable[[str], None] = lambda _: None) -> bool:
         """Also deletes the data. Returns whether there was a lab."""
         if not self.folder.exists():
             return False
         lock = self._stop_and_lock()
         try:
+            for news in merged_contexts.unmerge(self.folder):
+                report(news)
             self.folder.remove()
         finally:
             os.close(lock)
         return True
+
+    def has_supervisor(self) -> bool:
+        """Also while it starts or stops, when it does not answer."""
+        return self._supervisors_pid() is not None
 
     def _stop_and_lock(self) -> int:
         self.folder.load()
@@ -169,7 +180,8 @@ class Lab:
         with contextlib.suppress(OSError, ValueError):
             pid = int(self.folder.lock_file.read_text())
             if sys.platform != "linux":
-                return pid if pid > 1 else None
+                command = subprocess.run(["ps", "-o", "command=", "-p", str(pid)], capture_output=True).stdout
+                return pid if _SUPERVISOR.encode() in command.split() else None
             if _SUPERVISOR.encode() in Path(f"/proc/{pid}/cmdline").read_bytes().split(b"\0"):
                 return pid
         return None

@@ -5,19 +5,24 @@ from __future__ import annotations
 import asyncio
 import socket
 from collections.abc import Callable, Sequence
+from functools import partial
 
+from kubekit.api.resources import CONFIG_MAPS
 from kubekit.apimachinery import clock
 from kubekit.apimachinery.tasks import gather_all, run_all
 from kubekit.client.config import ClientConfig
 from kubeling.lab.control import snapshots
 from kubeling.lab.control.cluster_clock import ClusterClock
 from kubeling.lab.control.cluster_view import ClusterView
+from kubeling.lab.control.process_pods import ProcessPods
 from kubeling.lab.control.scheduler_service import scheduler_objects
 from kubeling.lab.disk.etc import write_common_etc
 from kubeling.lab.disk.inherited import paths_in_use
-from kubeling.lab.folder.layout import LabFolder, hand_to_user
+from kubeling.lab.folder.layout import LabFolder
 from kubeling.lab.folder.logs import keep_rotating
 from kubeling.lab.folder.spec import FORMAT, NodeSpec
+from kubeling.lab.folder.user import hand_to_user
+from kubeling.lab.hosts import registry
 from kubeling.lab.hosts.control_planes import LabControlPlane
 from kubeling.lab.hosts.fork_server import ForkServer
 from kubeling.lab.hosts.hollow import create_hollow_node, hollow_name
@@ -30,7 +35,7 @@ from kubeling.lab.network.bridge import Network, ProxySettings
 from kubeling.lab.network.cloud import LabCloud
 from kubeling.lab.network.cluster_dns import dns_objects
 from kubeling.lab.network.failover import ApiBalancer, list_live_name_servers
-from kubeling.lab.network.ports import take_ports
+from kubeling.lab.network.ports import listen_for, take_ports, take_registry_port
 from kubeling.lab.network.relay import Address, listen_on, relay
 from kubeling.lab.programs import tools
 from kubeling.lab.programs.components import Components
@@ -43,7 +48,8 @@ from kubeling.lab.programs.table import PROGRAMS
 class RunningLab:
     view: ClusterView
 
-    def __init__(self, folder: LabFolder, tasks: asyncio.TaskGroup) -> None:
+    def __init__(self, folder: LabFolder, tasks: asyncio.TaskGroup, *, is_for_tests: bool) -> None:
+        self._is_for_tests = is_for_tests
         self.folder = folder
         self.spec = folder.load()
         self.nodes: dict[str, LabNode] = {}
@@ -58,6 +64,7 @@ class RunningLab:
             LabControlPlane(Components(self.spec, folder, member.number)) for member in members_of(self.spec)
         ]
         self._hollow_nodes: list[Process] = []
+        self._registry: list[Process] = []
         self._network: Network | None = None
         self._cloud: LabCloud | None = None
         self._uplink: Child | None = None
@@ -69,7 +76,8 @@ class RunningLab:
 
     @property
     def _control_plane(self) -> list[Process]:
-        return [process for plane in self.control_planes for process in plane.processes] + self._hollow_nodes
+        of_planes = [process for plane in self.control_planes for process in plane.processes]
+        return of_planes + self._hollow_nodes + self._registry
 
     @property
     def server(self) -> str:
@@ -118,6 +126,7 @@ class RunningLab:
             if self.spec.settings.hollow_nodes and self._runs():
                 await self._make_hollow_nodes()
                 report("hollow nodes")
+            await self._show_processes()
         if self.spec.restoring:
             self.spec.restoring = False
             self.folder.save(self.spec)
@@ -210,6 +219,9 @@ class RunningLab:
         network = self._network = Network(self._cgroups)
         await network.start()
         control_planes = [member.address for member in members_of(self.spec)]
+        self._publish_ports(network)
+        if self.spec.settings.registry:
+            self._start_registry(network)
         self._cloud = LabCloud(network.gateway, lambda: self.spec.nodes, self._is_running, control_planes)
         self._tasks.create_task(self._cloud.serve(self._cloud.open(self.folder)))
         if self.spec.settings.isolated:
@@ -222,6 +234,31 @@ class RunningLab:
             self._tasks.create_task(
                 relay(listen_on(network.gateway, on_gateway), self._machine, [on_machine].copy)
             )
+
+    def _publish_ports(self, network: Network) -> None:
+        def on_each_node(port: int) -> list[Address]:
+            return [(node.spec.address, port) for node in self.nodes.values() if node.state == "running"]
+
+        for each in self.spec.settings.publish:
+            listener = listen_for("--publish", (str(each.address), each.port), "another port")
+            self._tasks.create_task(relay(listener, network.gateway, partial(on_each_node, each.node_port)))
+
+    def _start_registry(self, network: Network) -> None:
+        listener = take_registry_port(self.spec)
+        self.folder.save(self.spec)
+        self._tasks.create_task(relay(listener, network.gateway, [registry.ADDRESS].copy))
+        command = registry.registry_command(self.folder.registry)
+        process = Process(command.program, network.gateway, command, self.folder.log_of(command.program))
+        self._registry.append(process)
+        process.start()
+        self._tasks.create_task(process.supervise())
+
+    async def _show_processes(self) -> None:
+        """Not in a test's cluster, where every pod is the test's own. Upstream's programs would delete these."""
+        if self._runs() and not self._is_for_tests and not any(self.spec.settings.swaps.values()):
+            pods = ProcessPods(self.view.client, lambda: self.processes)
+            self._tasks.create_task(pods.run())
+            await pods.first_try_made.wait()
 
     async def _make_hollow_nodes(self) -> None:
         numbers = range(self.spec.hollow_nodes_made + 1, self.spec.settings.hollow_nodes + 1)
@@ -268,6 +305,10 @@ class RunningLab:
             if self._network:
                 await self._publish_dns(self._network)
             await self.view.apply(scheduler_objects(self.spec))
+            if name := self.components.registry_name:
+                await self.view.apply(registry.registry_objects(name))
+            elif "registry" in self.spec.ports:
+                await self.view.client.delete(CONFIG_MAPS, "kube-public", "local-registry-hosting")
         self._tasks.create_task(self.view.run(self._address_of))
         if self._runs():
             for process in self._control_plane:

@@ -24,6 +24,7 @@ def full_name(name: str) -> str:
     """`app` is `docker.io/library/app:latest`."""
     if len(name) > 255 or not _NAME.fullmatch(name):
         raise LabError(f"{name[:255]!r} is not an image name")
+    name = name.removeprefix("index.docker.io/").removeprefix("docker.io/")
     first, slash, _ = name.partition("/")
     if not (slash and ("." in first or ":" in first or first == "localhost")):
         name = f"docker.io/{name}" if slash else f"docker.io/library/{name}"

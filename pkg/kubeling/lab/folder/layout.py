@@ -4,34 +4,18 @@ import contextlib
 import fcntl
 import json
 import os
-import pwd
 from pathlib import Path
 
 from kubekit.apimachinery.files import write_atomically
 from kubekit.apimachinery.trees import remove_tree
 from kubeling.lab.errors import LabError
+from kubeling.lab.folder import known_labs
 from kubeling.lab.folder.spec import FORMAT, LabSpec
-
-
-def invoking_user() -> pwd.struct_passwd | None:
-    """The user who ran sudo, if that is how we became root."""
-    try:
-        return pwd.getpwuid(int(os.environ["SUDO_UID"])) if os.geteuid() == 0 else None
-    except (KeyError, ValueError):
-        return None
-
-
-def hand_to_user(path: Path) -> None:
-    if os.geteuid() == 0 and os.environ.get("SUDO_UID", "").isdigit():
-        group = os.environ.get("SUDO_GID", "")
-        os.chown(
-            path, int(os.environ["SUDO_UID"]), int(group) if group.isdigit() else -1, follow_symlinks=False
-        )
+from kubeling.lab.folder.user import hand_to_user, make_users_folder, state_directory
 
 
 def default_directory() -> Path:
-    user = invoking_user()
-    return (Path(user.pw_dir) if user else Path.home()) / ".local/state/kubeling/lab"
+    return state_directory() / "lab"
 
 
 class LabFolder:
@@ -46,6 +30,9 @@ class LabFolder:
         self.lock_file = self.run / "lock"
         self.socket = self.run / "control.sock"
         self.clock_socket = self.run / "clock.sock"
+        self.merged_files = self.run / "merged.json"
+        self.admin_pair = self.run / "admin.pem"
+        self.registry = self.hosts / "registry"
         self.cloud_config = self.run / "cloud.yaml"
         self.cgroup_list = self.run / "cgroups"
         self.images = self.run / "images.tar"
@@ -91,11 +78,7 @@ class LabFolder:
                 f"{self.path} is not a lab, but already holds {', '.join(taken)}; choose another --dir"
             )
         try:
-            missing = [path for path in (self.path, *self.path.parents) if not path.exists()]
-            for directory in reversed(missing):
-                directory.mkdir()
-                hand_to_user(directory)
-            spec.made_folder = bool(missing)
+            spec.made_folder = make_users_folder(self.path)
             self.save(spec)
         except OSError as error:
             raise LabError(
@@ -121,6 +104,7 @@ class LabFolder:
 
     def remove(self) -> None:
         made_folder = self.load().made_folder
+        known_labs.forget(self.path)
         for entry in self._entries:
             try:
                 remove_tree(entry)

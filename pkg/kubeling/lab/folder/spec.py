@@ -11,6 +11,7 @@ from kubekit.apimachinery import names
 from kubekit.apimachinery.quantity import Quantity
 from kubeling.lab.errors import LabError
 from kubeling.lab.folder.mounts import Mount
+from kubeling.lab.folder.published import PublishedPort
 from kubeling.lab.network import addresses
 from kubeling.lab.programs.swaps import check_swaps
 from kubeling.lab.programs.table import PROGRAMS, provider_id_of
@@ -92,6 +93,8 @@ class Settings(BaseModel):
     swaps: dict[str, str] = {}
     # What every real node sees of the machine, on purpose.
     mounts: list[Mount] = []
+    publish: list[PublishedPort] = []
+    registry: bool = False
     # For all its programs and pods together. Unset, they are three quarters of the machine's.
     max_memory: str = ""
     max_processes: int = 0
@@ -156,6 +159,12 @@ class LabSpec(BaseModel):
             )
         if self.settings.mounts and not self.namespaced:
             raise LabError("--mount needs real nodes: a lab made with --nodes 0 has no disks")
+        if self.settings.publish and not self.namespaced:
+            raise LabError(
+                "--publish needs real nodes: in a lab made with --nodes 0 nothing listens on a node port"
+            )
+        if self.settings.registry and not self.namespaced:
+            raise LabError("--registry needs real nodes: hollow ones pull nothing, and have every image")
         for mount in self.settings.mounts:
             mount.require_source()
         most = 2 ** (24 - int(self.pod_range.partition("/")[2])) - len(self.nodes)

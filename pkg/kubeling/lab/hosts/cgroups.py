@@ -1,6 +1,7 @@
 """A lab's cgroup, in version 1 or 2, and in it each node's, which its cgroup namespace shows as the root."""
 
 import contextlib
+import errno
 import os
 import time
 from collections.abc import Iterator, Sequence
@@ -26,11 +27,22 @@ def lab_cgroups(lab_id: str) -> list[Path]:
     return [own / f"kubeling-{lab_id}" for _, own in _version_1_hierarchies()]
 
 
+def make_room_in_container() -> None:
+    """In version 2, a cgroup with processes cannot share out its resources. Only the machine's own root can."""
+    is_containers_root = (ROOT / "cgroup.type").exists()
+    if is_containers_root and (ROOT / "cgroup.procs").read_text():
+        vacate_root()
+
+
 def create(cgroup: Path) -> None:
     if cgroup.exists():
         return
     create(cgroup.parent)
     if is_version_2():
+        if (cgroup.parent / "cgroup.type").exists() and (cgroup.parent / "cgroup.procs").read_text():
+            raise OSError(
+                errno.EBUSY, "it holds processes, so it can have no cgroups below it", str(cgroup.parent)
+            )
         _delegate_controllers(cgroup.parent)
     cgroup.mkdir()
     if not is_version_2() and (cgroup / "cpuset.cpus").exists():

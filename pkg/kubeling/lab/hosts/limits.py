@@ -65,6 +65,8 @@ def confine(folder: LabFolder, spec: LabSpec, limits: LabLimits) -> list[Path]:
     folder.cgroup_list.write_text("".join(f"{cgroup}\n" for cgroup in lab_cgroups))
     for_programs = []
     try:
+        if spec.namespaced:
+            cgroups.make_room_in_container()
         for cgroup in lab_cgroups:
             cgroups.create(cgroup)
             if cgroups.limit_lab(cgroup, limits.memory_bytes, limits.processes):

@@ -1,9 +1,12 @@
 """The configuration files of a node: containerd's, its CNI network's, the kubelet's and the resolver's."""
 
+import contextlib
 import json
 from pathlib import Path
+from typing import Any
 
 from kubekit.apimachinery import yaml_codec
+from kubekit.apimachinery.files import write_atomically
 from kubeling.lab.disk.layers import is_on_overlay
 from kubeling.lab.hosts import images
 from kubeling.lab.network import addresses
@@ -44,7 +47,25 @@ def write_node_files(
     (home / "containerd.toml").write_text(_containerd_config(home, cni_plugins))
     heartbeat = {"nodeLeaseDurationSeconds": FAST_LEASE_SECONDS} if fast else {}
     kubelet = _kubelet_config(home, ca_file) | heartbeat | {"podPidsLimit": processes_of_a_pod}
-    (home / "kubelet.yaml").write_text(yaml_codec.dump(kubelet))
+    _write_kubelet_config(home, kubelet)
+
+
+def _write_kubelet_config(home: Path, ours: dict[str, Any]) -> None:
+    """The user's edits are kept. We tell them from our own settings by a copy of what we wrote last."""
+    file = home / "kubelet.yaml"
+    copy = home / "kubelet.generated.yaml"
+    if not (file.exists() and copy.exists()):
+        write_atomically(file, yaml_codec.dump(ours))
+    elif (last := yaml_codec.load_file(copy)) != ours:
+        with contextlib.suppress(ValueError, TypeError, AttributeError):  # the kubelet will say what is wrong
+            write_atomically(file, yaml_codec.dump(_with_edits(ours, last, yaml_codec.load_file(file))))
+    write_atomically(copy, yaml_codec.dump(ours))
+
+
+def _with_edits(ours: dict[str, Any], last: dict[str, Any], edited: dict[str, Any]) -> dict[str, Any]:
+    removed = last.keys() - edited.keys()
+    changed = {key: value for key, value in edited.items() if last.get(key) != value}
+    return {key: value for key, value in ours.items() if key not in removed} | changed
 
 
 def _containerd_config(home: Path, cni_plugins: Path) -> str:

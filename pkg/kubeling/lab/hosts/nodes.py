@@ -24,6 +24,7 @@ from kubeling.lab.hosts.limits import LabLimits
 from kubeling.lab.hosts.namespaces import NamespaceHost, exit_code_of
 from kubeling.lab.hosts.node_files import write_node_files
 from kubeling.lab.hosts.node_forks import start_fork_server
+from kubeling.lab.hosts.registry import tell_containerd
 from kubeling.lab.network import addresses
 from kubeling.lab.network.bridge import FORWARDING, Network
 from kubeling.lab.programs import tools
@@ -68,6 +69,7 @@ class LabNode:
         write_node_files(
             self._home, cni_plugins, ca_file, nameserver, self._limits.processes_of_a_pod, settings.fast
         )
+        tell_containerd(self._home / "registries", self._components.registry_name)
         self._make_cgroups()
         disk = self._disk = NodeDisk(self._folder, self._components.spec, self.spec)
         await disk.prepare()

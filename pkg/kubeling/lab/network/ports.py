@@ -6,10 +6,12 @@ import socket
 from kubeling.lab.errors import LabError
 from kubeling.lab.folder.spec import LabSpec
 from kubeling.lab.hosts.namespaces import Host
-from kubeling.lab.network.relay import listen_on
+from kubeling.lab.network.relay import Address, listen_on
 from kubeling.lab.programs.members import STANDARD_PORTS, members_of
 
 _API = "kube-apiserver"
+# The one that guides to kind use, and so many a Makefile.
+_REGISTRY_PORT = 5001
 
 
 def take_ports(spec: LabSpec) -> socket.socket:
@@ -26,9 +28,30 @@ def take_ports(spec: LabSpec) -> socket.socket:
     names = {member.name_of(program) for member in on_machine for program in STANDARD_PORTS} - {_API}
     others = {name: _listen_near(last.get(name, 0)) for name in sorted(names)}
     spec.ports = {name: listener.getsockname()[1] for name, listener in ({_API: api} | others).items()}
+    if "registry" in last:
+        spec.ports["registry"] = last["registry"]
     for listener in others.values():
         listener.close()
     return api
+
+
+def take_registry_port(spec: LabSpec) -> socket.socket:
+    """Once chosen it never changes, since it is a part of every image's name."""
+    if "registry" not in spec.ports:
+        listener = _listen_near(_REGISTRY_PORT)
+        spec.ports["registry"] = listener.getsockname()[1]
+        return listener
+    return listen_for("the registry", ("127.0.0.1", spec.ports["registry"]), "--no-registry")
+
+
+def listen_for(purpose: str, address: Address, way_out: str) -> socket.socket:
+    try:
+        return listen_on(Host(), address)
+    except OSError as error:
+        where = f"{address[0]}:{address[1]}"
+        raise LabError(
+            f"cannot listen on {where} for {purpose}: {error.strerror}; free it, or use {way_out}"
+        ) from None
 
 
 def _listen_near(port: int) -> socket.socket:

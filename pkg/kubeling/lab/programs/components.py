@@ -64,6 +64,11 @@ class Components:
         ports = STANDARD_PORTS if self.spec.namespaced else self.spec.ports
         return f"https://{self.api_address}:{ports['kube-apiserver']}"
 
+    @property
+    def registry_name(self) -> str | None:
+        """As it stands in the names of images."""
+        return f"localhost:{self.spec.ports['registry']}" if self.spec.settings.registry else None
+
     def control_plane(self) -> list[Command]:
         programs = (
             programs_on("control-plane", "network") if self.spec.namespaced else programs_on("control-plane")
@@ -145,6 +150,8 @@ class Components:
             controller_files=settings.controller_files,
             control_planes=[each.address for each in members_of(self.spec)],
             etcd_servers=[each.etcd_url() for each in own_first],
+            logs=self.folder.logs,
+            ports={each.name: member.port(each.name) for each in programs_on("control-plane")},
             etcd_member={
                 "data-dir": self.folder.etcd_data(member.name),
                 "listen-client-urls": ",".join(sorted(client_urls)),

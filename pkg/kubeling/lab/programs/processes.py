@@ -66,6 +66,8 @@ class Process:
     _more_flags: list[str] = field(default_factory=list)
     _child: Child | None = None
     _wanted: bool = True
+    # Stopped by the user, until `release`.
+    _held: bool = False
     _failed: bool = False
     _wake: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -73,8 +75,12 @@ class Process:
     def pid(self) -> int | None:
         return self._child.pid if self._child and self._child.returncode is None else None
 
+    @property
+    def is_supervised(self) -> bool:
+        return self._wanted and not self.left_out
+
     def describe(self) -> ProcessStatus:
-        idle = "left out" if self.left_out else "restarting" if self._wanted else "stopped"
+        idle = "left out" if self.left_out else "restarting" if self._wanted and not self._held else "stopped"
         return {
             "name": self.name,
             "state": "running" if self.pid else idle,
@@ -127,6 +133,8 @@ class Process:
                 backoff.reset()
             if self._wanted:
                 await clock.wait(self._wake, backoff.next_delay())
+            while self._wanted and self._held:
+                await clock.wait(self._wake, None)
             if self._wanted:
                 self.restarts += 1
                 try:
@@ -152,9 +160,24 @@ class Process:
             else:
                 return
 
-    async def restart(self, more_flags: list[str] | None = None) -> None:
-        if self.left_out or not self._wanted:
+    async def hold(self) -> None:
+        """Ends it, and keeps it from being started again."""
+        self._require_ours()
+        self._held = True
+        await self._end_child()
+
+    async def release(self) -> None:
+        self._require_ours()
+        if self._held:
+            await self.restart()
+
+    def _require_ours(self) -> None:
+        if not self.is_supervised:
             raise LabError(f"{self.name} is not being run by the lab")
+
+    async def restart(self, more_flags: list[str] | None = None) -> None:
+        self._require_ours()
+        self._held = False
         before = self.restarts
         self._more_flags = self._more_flags if more_flags is None else more_flags
         await self._end_child()

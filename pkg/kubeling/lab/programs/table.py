@@ -40,6 +40,9 @@ class Site:
     control_planes: Sequence[str]  # their addresses
     etcd_servers: Sequence[str]
     etcd_member: Flags
+    logs: Path
+    # Of this host's control plane, by program.
+    ports: Mapping[str, int]
 
     @property
     def home(self) -> Path:
@@ -144,11 +147,19 @@ def _api_server_in_lab(site: Site) -> Flags:
     return {
         "advertise-address": site.address,
         "etcd-servers": ",".join(site.etcd_servers),
-        **({"etcd-reclaim-space": True} if site.is_ours else {}),
+        **(_beyond_upstream(site) if site.is_ours else {}),
         "allow-privileged": True,
         "enable-aggregator-routing": True,
         **_front_proxy(site.pki),
     }
+
+
+def _beyond_upstream(site: Site) -> Flags:
+    flags: dict[str, object] = {"etcd-reclaim-space": True, "process-log-dir": site.logs}
+    if site.is_alone:  # then they hold no lease
+        flags["controller-manager-port"] = site.ports["kube-controller-manager"]
+        flags["scheduler-port"] = site.ports["kube-scheduler"]
+    return flags
 
 
 def _front_proxy(pki: Path) -> Flags:

@@ -75,6 +75,7 @@ def missing_for(spec: LabSpec) -> Iterator[tuple[str, str]]:
     programs = {"etcd": "etcd-server"}
     if spec.namespaced:
         programs |= _FOR_NODES | ({} if spec.settings.isolated else {"slirp4netns": "slirp4netns"})
+        programs |= {"docker-registry": "docker-registry"} if spec.settings.registry else {}
         if not cni_folder():
             yield "the CNI plugins", "containernetworking-plugins"
         if not static_busybox():

@@ -1,5 +1,8 @@
 """A pod's `log` subresource, relayed from its kubelet."""
 
+from collections.abc import AsyncIterator
+from functools import partial
+
 from starlette.responses import StreamingResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -10,9 +13,11 @@ from kubekit.apiserver.request import Request
 from kubekit.apiserver.responses import Response
 from kubekit.client.rest import failure_of
 from kubekit.component_helpers.pods import containers_of
+from kubekit.component_helpers.process_pods import is_process_pod
 from kubekit.streaming.upgrades import upgrade_of
 from kubekit.streaming.websocket import send_over_websocket
 from kubeling.controlplane.context import ControlPlane
+from kubeling.controlplane.kinds.pods.process_logs import process_log
 
 _OPTIONS = ("follow", "previous", "sinceSeconds", "sinceTime", "timestamps", "tailLines", "limitBytes")
 
@@ -41,6 +46,8 @@ async def pod_log(plane: ControlPlane, request: Request) -> ASGIApp:
     container = container_name(pod, request.query.get("container", ""))
     if "nodeName" not in pod["spec"]:
         return Response(b"", 204, "text/plain")
+    if is_process_pod(pod):
+        return partial(_send_log, request, process_log(plane.settings.process_log_dir, pod, request))
     path = f"/containerLogs/{target.namespace}/{target.name}/{container}"
     query = {name: request.query.get(name) for name in _OPTIONS}
 
@@ -48,10 +55,15 @@ async def pod_log(plane: ControlPlane, request: Request) -> ASGIApp:
         async with plane.kubelets.get(pod["spec"]["nodeName"], path, query) as answer:
             if not answer.is_success:
                 raise failure_of(answer.status_code, await answer.aread(), answer.headers)
-            if upgrade_of(request.headers) == "websocket":
-                await send_over_websocket(scope, send, answer.aiter_raw())
-            else:
-                response = StreamingResponse(answer.aiter_raw(), headers={"content-type": "text/plain"})
-                await response(scope, receive, send)
+            await _send_log(request, answer.aiter_raw(), scope, receive, send)
 
     return relay
+
+
+async def _send_log(
+    request: Request, pieces: AsyncIterator[bytes], scope: Scope, receive: Receive, send: Send
+) -> None:
+    if upgrade_of(request.headers) == "websocket":
+        await send_over_websocket(scope, send, pieces)
+    else:
+        await StreamingResponse(pieces, headers={"content-type": "text/plain"})(scope, receive, send)

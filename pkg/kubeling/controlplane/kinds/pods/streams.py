@@ -10,6 +10,7 @@ from kubekit.api.resources import PODS
 from kubekit.apimachinery.errors import BadRequest, InternalError
 from kubekit.apiserver.request import Request
 from kubekit.component_helpers.pods import is_finished
+from kubekit.component_helpers.process_pods import is_process_pod
 from kubekit.streaming.backend import Backend
 from kubekit.streaming.sessions import PortForward, RemoteCommand, Wiring, parse_ports, require_upgrade
 from kubeling.controlplane.context import ControlPlane
@@ -49,6 +50,10 @@ async def _running_pod(plane: ControlPlane, request: Request) -> Pod:
     pod = await plane.api.get(PODS, request.target.namespace, request.target.name)
     if "nodeName" not in pod["spec"]:
         raise BadRequest(f"pod {request.target.name} does not have a host assigned")
+    if is_process_pod(pod):
+        raise BadRequest(
+            f"pod {request.target.name} is a process of the lab, not a container: use `kubeling node exec`"
+        )
     if is_finished(pod):
         raise BadRequest(f"pod {request.target.name} has completed; its phase is {pod['status']['phase']}")
     require_upgrade(request.headers)
