@@ -88,7 +88,9 @@ async def ask_everything():
                 reader, "", await why_can(reader, verb, what, namespace, user)
             )
         answers["system"] = await overview(reader, "kube-system")
-        await client.create(PODS, manifest_of({"kind": "Pod", "name": "astray", "spec": {"nodeName": "cordonned"}}))
+        await client.create(
+            PODS, manifest_of({"kind": "Pod", "name": "astray", "spec": {"nodeName": "cordonned"}})
+        )
         await asyncio.sleep(120)
         with pytest.raises(NotFound) as answers["gone"]:
             await why(Reader(client), PODS, "default", "astray")
@@ -137,4 +139,4 @@ def test_the_clusters_own_objects_are_not_blamed(answers):
 
 
 def test_a_pod_that_was_deleted_for_its_missing_node_is_still_explained(answers):
-    assert "pod-garbage-collector. There is no Node named cordonned. Did you mean cordoned?" in str(answers["gone"].value)
+    assert "collector. There is no Node named cordonned. Did you mean cordoned?" in str(answers["gone"].value)

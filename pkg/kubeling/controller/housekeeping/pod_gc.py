@@ -2,9 +2,10 @@
 
 from kubekit.api.core_v1 import Node, Pod, PodCondition
 from kubekit.api.resources import NODES, PODS
-from kubekit.apimachinery import clock
+from kubekit.apimachinery import alarms, clock
 from kubekit.apimachinery.objects import is_terminating, key_of
 from kubekit.component_helpers.pods import is_finished, node_name_of
+from kubekit.component_helpers.process_pods import is_process_pod
 from kubekit.controller import Controller
 from kubeling.controller.batches import in_batches
 from kubeling.controller.context import ManagerContext
@@ -53,7 +54,7 @@ class PodGarbageCollector(Controller[Pod]):
 
     async def reconcile(self, pod: Pod) -> None:
         node_name = pod["spec"].get("nodeName", "")
-        now = clock.monotonic()
+        now = alarms.elapsed()
         if self._is_homeless(pod):
             left = self._homeless_since.setdefault(key_of(pod), now) + _MISSING_NODE_SECONDS - now
             if left > 0:
@@ -68,7 +69,7 @@ class PodGarbageCollector(Controller[Pod]):
 
     def _is_homeless(self, pod: Pod) -> bool:
         node_name = pod["spec"].get("nodeName")
-        return bool(node_name) and node_name not in self._nodes.objects
+        return bool(node_name) and node_name not in self._nodes.objects and not is_process_pod(pod)
 
     async def _remove(self, pod: Pod, condition: PodCondition | None = None) -> None:
         if not is_finished(pod):  # so that whoever holds a finalizer on it knows that it is over

@@ -23,7 +23,7 @@ from kubeling.inside.exercises.catalog import Catalog, Check, Exercise
 from kubeling.inside.exercises.shell import Outcome, run_script
 from kubeling.inside.why.findings import counted
 from kubeling.lab.control.lab import Lab
-from kubeling.lab.folder.layout import hand_to_user
+from kubeling.lab.folder.user import hand_to_user
 
 _LABEL = "kubeling.io/exercise"
 # The node that it works on is chosen at the start, and must stay the same if nodes come and go.

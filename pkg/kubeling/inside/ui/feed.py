@@ -41,7 +41,6 @@ _STATUS_SECONDS = 1
 # An API server that takes longer to say that it is ready counts as frozen.
 _FROZEN_SECONDS = 3
 _WORKLOADS: tuple[Resource[Any], ...] = DEPLOYMENTS, STATEFUL_SETS, DAEMON_SETS, JOBS
-_DIFF_LINES = 6
 _PATIENCE_SECONDS = 10
 
 
@@ -122,12 +121,7 @@ class Feed:
                         self._client, resource, namespace_of(workload), workload["metadata"]["name"]
                     )
                 exists = self.model.has(f"workload/{key_of(workload)}/{resource.kind}")
-                changed = [line for line in edit["diff"] if line[0] != " "] if edit else []
-                shown = [line[0] + " " + line[1:].strip() for line in changed[:_DIFF_LINES]]
-                self.model.put(
-                    key,
-                    {**edit, "diff": shown, "more": len(changed) - len(shown)} if edit and exists else None,
-                )
+                self.model.put(key, summaries.of_edit(edit) if edit and exists else None)
 
     async def _follow_hosts(self) -> None:
         while True:

@@ -1,5 +1,6 @@
 """The little that the page needs of each object. A summary that stays the same costs the page nothing."""
 
+import textwrap
 from typing import Any
 
 from kubekit.api.core_v1 import Node, Pod, Service
@@ -17,9 +18,11 @@ from kubekit.component_helpers.hollow import is_hollow
 from kubekit.component_helpers.network_policy import Block, PodGroup, Rule, read_policy
 from kubekit.component_helpers.pod_resources import pod_requests
 from kubekit.component_helpers.pods import is_finished
+from kubeling.inside.history import Change
 from kubeling.inside.reader import namespace_of
 from kubeling.inside.why.pods import state_of
 
+_DIFF_LINES = 6
 _REVISION_LABEL = "controller-revision-hash"
 
 
@@ -102,6 +105,15 @@ def _progress_of_job(job: Object) -> Object:
     facts = [f"{status[count]} {count}" for count in ("active", "failed") if status.get(count)]
     progress = f"{status.get('succeeded', 0)} of {job['spec'].get('completions', 1)} done"
     return {"progress": progress, "state": state, "facts": [state.lower(), *facts]}
+
+
+def of_edit(edit: Change) -> Object:
+    """Only the first changed lines, moved to the left, since a card is narrow."""
+    changed = [line for line in edit["diff"] if line[0] != " "]
+    shown = changed[:_DIFF_LINES]
+    texts = textwrap.dedent("\n".join(line[1:] for line in shown)).split("\n")
+    lines = [f"{line[0]} {text}" for line, text in zip(shown, texts, strict=False)]
+    return {**edit, "diff": lines, "more": len(changed) - len(shown)}
 
 
 def of_replica_set(replica_set: Object) -> Object:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from kubekit.apimachinery.objects import key_of
+from kubekit.apimachinery.tasks import gather_all
 from kubekit.component_helpers.hollow import is_hollow
 from kubeling.lab.control import membership, snapshots
 from kubeling.lab.control.client import LabStatus, NodeStatus
@@ -16,8 +17,10 @@ from kubeling.lab.folder.spec import ImageArchive, NodeSpec
 from kubeling.lab.hosts import hollow
 from kubeling.lab.hosts.control_planes import LabControlPlane
 from kubeling.lab.hosts.nodes import LabNode
+from kubeling.lab.programs.processes import Process
 
 _MOST_NAMES = 20
+_LONGEST_SKIP = 3650 * 24 * 3600
 
 
 def _node(lab: RunningLab, name: str) -> LabNode:
@@ -71,20 +74,35 @@ async def status(lab: RunningLab) -> LabStatus:
         "directory": str(lab.folder.path),
         "kubeconfig": str(lab.folder.kubeconfig),
         "server": lab.server,
+        "registry": lab.components.registry_name,
         "processes": [process.describe() for process in lab.processes],
         "controlPlanes": [plane.describe() for plane in lab.control_planes],
         "nodes": nodes,
     }
 
 
-async def restart(lab: RunningLab, component: str, flags: list[str] | None = None) -> None:
-    """`kubelet` means every node's, and `node1/kubelet` only one. `flags` last until others are given."""
+def _processes(lab: RunningLab, component: str) -> list[Process]:
+    """`kubelet` means every node's, and `node1/kubelet` only one. Those of stopped hosts are passed over."""
     chosen = [process for process in lab.processes if component in (process.name, process.command.program)]
     if not chosen:
         names = ", ".join(process.name for process in lab.processes)
         raise LabError(f"the lab has no component named {component}; it has {names}")
-    for process in [process for process in chosen if process.pid] or chosen:
+    return [process for process in chosen if process.is_supervised] or chosen
+
+
+async def restart(lab: RunningLab, component: str, flags: list[str] | None = None) -> None:
+    """`flags` last until others are given."""
+    for process in _processes(lab, component):
         await process.restart(flags)
+
+
+async def stop_component(lab: RunningLab, component: str) -> None:
+    for process in _processes(lab, component):
+        await process.hold()
+
+
+async def start_component(lab: RunningLab, component: str) -> None:
+    await gather_all(process.release() for process in _processes(lab, component))
 
 
 async def add_node(lab: RunningLab, node: dict[str, Any], hollow: bool) -> str:
@@ -163,6 +181,28 @@ async def expose_port(lab: RunningLab, port: int) -> tuple[str, int]:
     return lab.expose_port(port)
 
 
+async def advance(lab: RunningLab, seconds: float) -> None:
+    if lab.spec.namespaced:
+        raise LabError(
+            "advance cannot skip time in a lab with real nodes, whose containers keep the machine's time:"
+            " use one with hollow nodes alone (--nodes 0 --hollow-nodes 2)"
+        )
+    if not lab.spec.can_skip_time:
+        raise LabError(
+            "advance cannot skip time in a lab with --swap: upstream's programs keep the machine's time"
+        )
+    if not 0 <= seconds <= _LONGEST_SKIP:
+        raise LabError(f"advance moves the clock forward, by at most ten years, and not by {seconds:g} s")
+    # Saved first, so that the clock cannot go back if the lab is killed on the way.
+    lab.spec.skipped_seconds = lab.clock.skipped + seconds
+    lab.folder.save(lab.spec)
+    try:
+        await lab.clock.advance(seconds)
+    finally:
+        lab.spec.skipped_seconds = lab.clock.skipped
+        lab.folder.save(lab.spec)
+
+
 async def save_snapshot(lab: RunningLab, file: str) -> None:
     await snapshots.save(lab.control_planes, file)
 
@@ -170,6 +210,8 @@ async def save_snapshot(lab: RunningLab, file: str) -> None:
 _ALL: list[Callable[..., Awaitable[object]]] = [
     status,
     restart,
+    stop_component,
+    start_component,
     add_node,
     remove_node,
     stop_node,
@@ -178,6 +220,7 @@ _ALL: list[Callable[..., Awaitable[object]]] = [
     heal_node,
     load_images,
     expose_port,
+    advance,
     save_snapshot,
 ]
 ACTIONS = {action.__name__: action for action in _ALL}

@@ -11,6 +11,7 @@ from kubekit.apimachinery import names
 from kubekit.apimachinery.quantity import Quantity
 from kubeling.lab.errors import LabError
 from kubeling.lab.folder.mounts import Mount
+from kubeling.lab.folder.published import PublishedPort
 from kubeling.lab.network import addresses
 from kubeling.lab.programs.swaps import check_swaps
 from kubeling.lab.programs.table import PROGRAMS, provider_id_of
@@ -92,6 +93,8 @@ class Settings(BaseModel):
     swaps: dict[str, str] = {}
     # What every real node sees of the machine, on purpose.
     mounts: list[Mount] = []
+    publish: list[PublishedPort] = []
+    registry: bool = False
     # For all its programs and pods together. Unset, they are three quarters of the machine's.
     max_memory: str = ""
     max_processes: int = 0
@@ -130,6 +133,8 @@ class LabSpec(BaseModel):
 
     # How many of the settings' hollow nodes have been created. One that was removed does not come back.
     hollow_nodes_made: int = 0
+    # How far `kubeling advance` has moved its clock ahead of the machine's.
+    skipped_seconds: float = 0
     images: list[ImageArchive] = []
     # The two steps of a restore: the snapshot that is to be unpacked, and then that the lab has yet to start on it.
     restore_from: str = ""
@@ -141,10 +146,25 @@ class LabSpec(BaseModel):
     def pod_range(self) -> str:
         return addresses.POD_RANGE if self.namespaced else addresses.SIMULATED_POD_RANGE
 
+    @property
+    def can_skip_time(self) -> bool:
+        """Real containers and upstream's programs keep the machine's time."""
+        return not self.namespaced and not any(self.settings.swaps.values())
+
     def check(self) -> None:
         self.settings.check()
+        if self.skipped_seconds and not self.can_skip_time:
+            raise LabError(
+                "--swap: this lab's clock has been advanced, which upstream's programs cannot follow"
+            )
         if self.settings.mounts and not self.namespaced:
             raise LabError("--mount needs real nodes: a lab made with --nodes 0 has no disks")
+        if self.settings.publish and not self.namespaced:
+            raise LabError(
+                "--publish needs real nodes: in a lab made with --nodes 0 nothing listens on a node port"
+            )
+        if self.settings.registry and not self.namespaced:
+            raise LabError("--registry needs real nodes: hollow ones pull nothing, and have every image")
         for mount in self.settings.mounts:
             mount.require_source()
         most = 2 ** (24 - int(self.pod_range.partition("/")[2])) - len(self.nodes)

@@ -19,9 +19,12 @@ from kubeling.lab.disk.node_disk import NodeDisk
 from kubeling.lab.errors import LabError
 from kubeling.lab.folder.spec import ImageArchive, NodeSpec
 from kubeling.lab.hosts import cgroups, images
+from kubeling.lab.hosts.fork_server import ForkServer
 from kubeling.lab.hosts.limits import LabLimits
 from kubeling.lab.hosts.namespaces import NamespaceHost, exit_code_of
 from kubeling.lab.hosts.node_files import write_node_files
+from kubeling.lab.hosts.node_forks import start_fork_server
+from kubeling.lab.hosts.registry import tell_containerd
 from kubeling.lab.network import addresses
 from kubeling.lab.network.bridge import FORWARDING, Network
 from kubeling.lab.programs import tools
@@ -66,15 +69,18 @@ class LabNode:
         write_node_files(
             self._home, cni_plugins, ca_file, nameserver, self._limits.processes_of_a_pod, settings.fast
         )
+        tell_containerd(self._home / "registries", self._components.registry_name)
         self._make_cgroups()
         disk = self._disk = NodeDisk(self._folder, self._components.spec, self.spec)
         await disk.prepare()
         host = self.host = NamespaceHost(self.spec.name, FORWARDING, self._cgroups, disk.enter)
         self._writing_back = tasks.create_task(every(WRITE_BACK_SECONDS, disk.layers.write_back))
         await self._network.attach(host, self.spec.address)
-        if "kube-network-policy" not in settings.without:
+        # Its pods are cut off until the agent knows the policies, unless it may never learn them.
+        if not {"kube-network-policy", "kube-apiserver", "etcd"} & set(settings.without):
             await host.run_on_network("nft", "-f", "-", stdin=closed_table(IPv4Network(addresses.POD_RANGE)))
         self.processes = []
+        forks: asyncio.Task[ForkServer | None] | None = None
         for command in self._components.node(self.spec, proxy_environment):
             name = f"{self.spec.name}/{command.program}"
             left_out = command.program in settings.without
@@ -82,8 +88,13 @@ class LabNode:
                 name, host, command, self._folder.log_of(name), left_out, partial(disk.show, host.pid)
             )
             self.processes.append(process)
-            process.start()
-            tasks.create_task(process.supervise())
+            if command.module and not left_out:
+                process.prepare(command.argv)  # the server too needs Python's files
+                forks = forks or tasks.create_task(start_fork_server(host))
+                tasks.create_task(process.start_and_supervise(forks))
+            else:
+                process.start()
+                tasks.create_task(process.supervise())
 
     def _make_cgroups(self) -> None:
         cpu = Quantity.parse(self.spec.cpu or "0").millis
