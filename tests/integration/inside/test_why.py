@@ -75,10 +75,10 @@ def test_a_service_is_told_the_label_that_does_not_match(here, flags):
 
 
 def test_a_namespace_is_told_what_holds_it(cluster):
-    with cluster.temporary_namespace() as doomed:
-        doomed.create(
-            core("ConfigMap", "held", metadata={"name": "held", "finalizers": ["example.com/hold"]})
-        )
+    cluster.create(core("Namespace", "doomed"))
+    doomed = cluster.within("doomed")
+    doomed.create(core("ConfigMap", "held", metadata={"name": "held", "finalizers": ["example.com/hold"]}))
+    cluster.delete("namespaces", "doomed")
     doomed.wait("configmaps", "held", lambda held: held["metadata"]["deletionTimestamp"])
     answer = why(f"ns/{doomed.namespace}", ["--dir", cluster.directory])
     assert "configmap/held is still in it.\n    It waits for the finalizer example.com/hold" in answer
