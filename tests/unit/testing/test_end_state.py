@@ -75,3 +75,9 @@ def test_what_is_missing_or_left_behind_is_named():
     assert differences(lambda objects: objects.update({("core/services", "old"): {}})) == [
         "Left behind: services/old"
     ]
+
+
+def test_an_absent_part_is_one_problem():
+    assert differences(lambda objects: status_of(objects).pop("conditions")) == [
+        "Differs: shops.example.com/web: status.conditions is absent"
+    ]

@@ -77,6 +77,15 @@ class Activity:
         # The first read may have been under way already, and by the third the second has been acted on.
         return any(count >= 3 for count in self._reads_since_active.values())
 
+    def seconds_of_writing(self, pause: float) -> float:
+        """For how long it has been making changes, with no pause as long as that."""
+        now = since = time.monotonic()
+        for when, _ in reversed(self._writes):
+            if since - when > pause:
+                break
+            since = when
+        return now - since
+
     def rewritten_again_and_again(self, seconds: float) -> str:
         """Describes the object that it has changed most often in the last seconds, if that is often."""
         recent = Counter(what for when, what in self._writes if when > time.monotonic() - seconds)

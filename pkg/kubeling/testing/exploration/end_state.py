@@ -4,6 +4,7 @@ Some of that we know: uids, times, generated names, and what the cluster's own c
 objects. The rest we learn: whatever differs between the runs that had no fault is left out of the comparison.
 """
 
+import os
 import json
 import re
 import time
@@ -97,6 +98,7 @@ class ExpectedEnd:
     def differences(self, end: Sequence[Item]) -> list[str]:
         found = self._grouped(end)
         problems: list[str] = []
+        changed: list[str] = []
         for group in sorted(found.keys() | self._ends[0].keys()):
             items = found.get(group, [])
             clean = [each.get(group, []) for each in self._ends]
@@ -105,8 +107,8 @@ class ExpectedEnd:
             if len(items) != len(clean[0]):
                 problems.append(_describe_count(group, items, len(clean[0])))
             else:
-                problems += _changed_values(items, clean)
-        return problems
+                changed += dict.fromkeys(_changed_values(items, clean))
+        return problems + changed
 
     def _grouped(self, end: Sequence[Item]) -> dict[Group, list[Item]]:
         """Objects whose names differ from run to run can only be compared all together."""
@@ -151,11 +153,23 @@ def _changed_values(items: list[Item], clean: list[list[Item]]) -> Iterator[str]
                 continue
         elif values == expected or (values and any(each[path] != expected for each in usual)):
             continue
-        where = f"{', '.join(map(str, items))}: {'.'.join(path)}"
-        if items[0].resource == "secrets" and path[0] == "data":
-            yield f"Differs: {where}"
+        names = ", ".join(map(str, items))
+        # Of a whole part that is absent, its top says enough.
+        top = _first_step_outside(path, always if values else found)
+        if top != path:
+            yield f"Differs: {names}: {'.'.join(top)} is {'there, and should not be' if values else 'absent'}"
+        elif items[0].resource == "secrets" and path[0] == "data":
+            yield f"Differs: {names}: {'.'.join(path)}"
         else:
-            yield f"Differs: {where} is {_shown(values)}, not {_shown(expected)}"
+            yield f"Differs: {names}: {'.'.join(path)} is {_contrast(values, expected)}"
+
+
+def _first_step_outside(path: Path, others: Collection[Path]) -> Path:
+    """The shortest beginning of the path that no other has. One of metadata's maps counts as always there."""
+    for length in range(3 if path[0] == "metadata" else 1, len(path)):
+        if not any(other[:length] == path[:length] for other in others):
+            return path[:length]
+    return path
 
 
 def _shared_length(path: Path, others: Collection[Path]) -> int:
@@ -174,9 +188,12 @@ def _pooled(items: list[Item]) -> dict[Path, list[str]]:
     return {path: sorted(values) for path, values in pooled.items()}
 
 
-def _shown(values: list[str] | None) -> str:
-    text = ", ".join(values) if values else "absent"
-    return text if len(text) <= _LONGEST_VALUE else text[:_LONGEST_VALUE] + "..."
+def _contrast(found: list[str] | None, expected: list[str] | None) -> str:
+    """Long values are shown from just before where they part."""
+    texts = [", ".join(values) if values else "absent" for values in (found, expected)]
+    start = max(0, len(os.path.commonprefix(texts)) - _LONGEST_VALUE // 2)
+    end = start + _LONGEST_VALUE
+    return ", not ".join("..." * (start > 0) + text[start:end] + "..." * (len(text) > end) for text in texts)
 
 
 class _PlainText:

@@ -333,7 +333,9 @@ class Run:
     def _endless_writes(self) -> str:
         patience = self._stage.patience
         allowed = patience + (self._usual.seconds if self._usual else patience / 2)
-        if time.monotonic() - self._progress.stepped_at < allowed:
+        # A late burst, as after a long back-off, is no loop.
+        writing_for = self._activity.seconds_of_writing(pause=patience / 2)
+        if min(writing_for, time.monotonic() - self._progress.stepped_at) < allowed:
             return ""
         return self._activity.rewritten_again_and_again(patience)
 
