@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs upstream Kubernetes' own programs from conda-forge, for `kubeling up --swap`, and prints their folder.
-# Needs micromamba. Safe to run again.
+# Run hack/setup.sh first. Safe to run again.
 #
 #   hack/install-upstream.sh [PREFIX]     the default is /opt/kubeling/upstream
 set -euo pipefail
@@ -17,9 +17,13 @@ complete() {
 }
 
 if ! complete; then
-    command -v micromamba >/dev/null || { echo "error: this needs micromamba on the PATH" >&2; exit 1; }
-    # `create` empties an environment that exists, and refuses any other folder.
-    if [[ -d $prefix/conda-meta ]]; then action=install; else action=create; fi
-    micromamba "$action" -yq -p "$prefix" -c conda-forge kubernetes-{server,node}=$VERSION >&2
+    root=$(dirname "$0")/..
+    [[ -x $root/.venv/bin/python ]] || { echo "error: run hack/setup.sh first" >&2; exit 1; }
+    # An install removes every other package of its folder.
+    if [[ -n $(ls -A "$prefix" 2>/dev/null) ]] && ! compgen -G "$prefix/conda-meta/kubernetes-*" >/dev/null; then
+        echo "error: $prefix holds other things; choose an empty folder" >&2
+        exit 1
+    fi
+    "$root/.venv/bin/python" "$root/hack/conda-install" "$prefix" kubernetes-{server,node}=$VERSION >&2
 fi
 echo "$prefix/bin"

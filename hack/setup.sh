@@ -63,7 +63,7 @@ have_cni_plugins() {
 # The distribution's own comes first: it is built with optimizations that pyenv's and others lack by default.
 find_python() {
     local python
-    for python in /usr/bin/python3 python3 python3.{13,12,11}; do
+    for python in /usr/bin/python3 python3 python3.{14,13,12,11}; do
         if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
             echo "$python"
             return
@@ -109,32 +109,19 @@ missing_libraries_of() {
 
 from_conda_forge() { # PROGRAM PACKAGE
     say "Installing $1 into $TOOLS"
-    micromamba create -yq -p "$TOOLS/conda/$1" -c conda-forge "$2" >/dev/null
+    .venv/bin/python hack/conda-install "$TOOLS/conda/$1" "$2"
     mkdir -p "$TOOLS/bin" && ln -sf "$TOOLS/conda/$1/bin/$1" "$TOOLS/bin/"
 }
 
-install_kubectl() {
-    if have micromamba; then
+# Software that others wrote: kubectl, and those that the tests take as their judges.
+install_clients() {
+    # The tests expect the behaviour of this very kubectl. A lab does with any.
+    if ! have kubectl || { $for_tests && ! at_least 1.34.0 kubectl version --client; }; then
         from_conda_forge kubectl "kubernetes-client=$KUBECTL_VERSION"
-        return
     fi
-    have curl || apt_install curl ca-certificates
-    say "Downloading kubectl $KUBECTL_VERSION into $TOOLS"
-    local url file=$TOOLS/bin/kubectl.part
-    url=https://dl.k8s.io/release/v$KUBECTL_VERSION/bin/linux/$(dpkg --print-architecture)/kubectl
-    mkdir -p "$TOOLS/bin"
-    curl -fsSL -o "$file" "$url" && echo "$(curl -fsSL "$url.sha256")  $file" | sha256sum --check --quiet ||
-        die "could not download kubectl; install it yourself and run this again"
-    chmod +x "$file" && mv "$file" "${file%.part}"
-}
-
-# Software that others wrote, for the tests that take it as their judge.
-install_real_tools() {
-    if ! at_least 4.0.0 helm version || ! have k9s; then
-        have micromamba || die "the tests need helm 4 and k9s: install them, or micromamba so that this script can"
-        at_least 4.0.0 helm version || from_conda_forge helm 'kubernetes-helm>=4,<5'
-        have k9s || from_conda_forge k9s k9s=0.50
-    fi
+    $for_tests || return 0
+    at_least 4.0.0 helm version || from_conda_forge helm 'kubernetes-helm>=4,<5'
+    have k9s || from_conda_forge k9s k9s=0.50
     hack/install-upstream.sh >/dev/null || say "Upstream's programs are not installed: the swap tests will be skipped"
 }
 
@@ -154,6 +141,7 @@ install_programs() {
     have_cni_plugins || unpacked+=(containernetworking-plugins)
     have docker-registry || unpacked+=(docker-registry)
     have_static_busybox || unpacked+=(busybox-static)
+    [[ -s /etc/ssl/certs/ca-certificates.crt ]] || installed+=(ca-certificates)
     find_python >/dev/null || installed+=(python3)
     if $for_tests; then
         have systemd-analyze || installed+=(systemd)
@@ -165,9 +153,6 @@ install_programs() {
     unpack "${unpacked[@]}"
     hash -r
     has_sound_wget || unpack_newer_busybox || say "This busybox crashes on wget -T, and no other could be had"
-    # The tests expect the behaviour of this very kubectl. A lab does with any.
-    if ! have kubectl || { $for_tests && ! at_least 1.34.0 kubectl version --client; }; then install_kubectl; fi
-    if $for_tests; then install_real_tools; fi
 }
 
 install_python_environment() {
@@ -193,3 +178,4 @@ esac
 ((EUID == 0)) || die "this needs root: run it with sudo"
 install_programs
 install_python_environment
+install_clients
