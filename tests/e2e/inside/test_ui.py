@@ -130,6 +130,6 @@ def test_a_simulated_nodes_meters_show_what_its_pods_request(cluster, here, page
         for name in "one", "two":
             here.create(pod(name, nodeName=node, main={"resources": {"requests": {"cpu": "250m"}}}))
         page.wait(".simulated .chip", 2)
-        page.wait_for_text(".simulated", "500m requested")
+        page.wait_for_text(".simulated:has(.chip)", "500m requested")
     finally:
         cluster.remove_node(node)
