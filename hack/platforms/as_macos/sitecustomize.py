@@ -14,7 +14,7 @@ for library in "asyncio", "ctypes.util", "subprocess", "uvloop", "setproctitle",
     __import__(library)
 
 LINUX_ONLY = {
-    os: "O_PATH O_TMPFILE eventfd memfd_create pidfd_open pipe2 sched_getaffinity setns splice unshare fdatasync"
+    os: "O_PATH eventfd memfd_create pidfd_open pipe2 sched_getaffinity setns splice unshare fdatasync"
     " getxattr listxattr setxattr posix_fadvise",
     select: "epoll",
     signal: "pidfd_send_signal",
@@ -27,6 +27,7 @@ for module, names in LINUX_ONLY.items():
 socket.TCP_KEEPALIVE = socket.TCP_KEEPIDLE  # type: ignore[attr-defined]
 del socket.TCP_KEEPIDLE
 sys.platform = "darwin"
+sys.modules["trio"] = None  # the browser tests bring it, and it would want a real kqueue
 
 
 def refuse_kernel_files(event: str, arguments: tuple[object, ...]) -> None:
