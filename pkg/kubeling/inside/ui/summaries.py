@@ -18,6 +18,7 @@ from kubekit.component_helpers.hollow import is_hollow
 from kubekit.component_helpers.network_policy import Block, PodGroup, Rule, read_policy
 from kubekit.component_helpers.pod_resources import pod_requests
 from kubekit.component_helpers.pods import is_finished
+from kubekit.component_helpers.process_pods import is_process_pod
 from kubeling.inside.history import Change
 from kubeling.inside.reader import namespace_of
 from kubeling.inside.why.pods import state_of
@@ -58,6 +59,7 @@ def of_pod(pod: Pod) -> Object:
     requests = {} if is_finished(pod) else pod_requests(pod["spec"])
     return _identity(pod) | {
         "node": pod["spec"].get("nodeName", ""),
+        "program": is_process_pod(pod),
         "state": state_of(pod),
         "phase": pod.get("status", {}).get("phase", ""),
         "requests": amounts({name: str(amount) for name, amount in requests.items()}),

@@ -8,6 +8,7 @@ from kubekit.api.resource import Resource
 from kubekit.api.resources import NODES
 from kubekit.apimachinery.errors import NotFound
 from kubekit.apimachinery.objects import Object, is_terminating
+from kubekit.component_helpers.process_pods import is_process_pod
 from kubeling.inside.reader import Reader, namespace_of, title_of
 from kubeling.inside.why import drains, ingresses, roles, routes, storage, workloads
 from kubeling.inside.why.autoscalers import why_autoscaler
@@ -53,7 +54,7 @@ async def why(reader: Reader, resource: Resource[Any], namespace: str, name: str
     """The answer of `kubeling why -o json`."""
     obj = await fetch(reader, resource, namespace, name)
     finding = await explain(reader, resource, obj)
-    timed = resource.qualified_name == "pods" and finding.healthy
+    timed = resource.qualified_name == "pods" and finding.healthy and not is_process_pod(obj)
     timeline = await timeline_of(reader, obj) if timed else []
     return answer_of(reader, title_of(obj), finding) | {"timeline": timeline}
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from kubekit.api.core_v1 import Pod
 from kubekit.api.resources import JOBS, NODES, PERSISTENT_VOLUME_CLAIMS, REPLICA_SETS
 from kubekit.apimachinery.objects import AnyObject, condition_of, controller_of, has_condition, is_terminating
+from kubekit.component_helpers.process_pods import is_process_pod
 from kubeling.inside.reader import Reader, namespace_of, title_of
 from kubeling.inside.why.containers import statuses_of, why_containers
 from kubeling.inside.why.findings import Finding, kubectl, some, told
@@ -63,6 +64,8 @@ async def _why_pod(reader: Reader, pod: Pod, path: str) -> Finding:
     status = pod.get("status", {})
     if is_terminating(pod):
         return await _why_terminating(reader, pod)
+    if is_process_pod(pod):
+        return _why_process(pod)
     if status.get("phase") == "Succeeded":
         return Finding(f"{title} has completed.", healthy=True)
     if status.get("phase") == "Failed":
@@ -85,6 +88,15 @@ async def _why_pod(reader: Reader, pod: Pod, path: str) -> Finding:
     if all(cause.healthy for cause in causes):
         causes += await _why_not_started(reader, pod, path)
     return Finding(f"{title} is not ready on {node}.", causes)
+
+
+def _why_process(pod: Pod) -> Finding:
+    """A lab shows its own programs as pods, which have no Node and no container."""
+    text = f"{title_of(pod)} stands for one of the lab's own programs"
+    if has_condition(pod, "Ready"):
+        return Finding(f"{text}, which is running.", healthy=True)
+    log = kubectl(namespace_of(pod), "logs", pod["metadata"]["name"])
+    return Finding(f"{text}, which is not running.", fix=f"Read {log}, and see `kubeling status`.")
 
 
 async def _why_terminating(reader: Reader, pod: Pod) -> Finding:

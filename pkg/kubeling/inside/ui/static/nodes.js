@@ -10,10 +10,15 @@ const AMOUNTS = { cpu: (millis) => `${millis}m`, memory: (bytes) => `${Math.roun
 export function drawNodes(all, items, matches) {
   const nodes = new Map(all.node.map(([, node]) => [node.name, { name: node.name, node, pods: [] }]));
   for (const entry of all.pod) {
+    if (entry[1].program) continue;
     const name = entry[1].node;
     if (!nodes.has(name)) nodes.set(name, { name, pods: [] });
     nodes.get(name).pods.push(entry);
   }
+  // A lab shows its own programs as pods, on hosts that are no nodes.
+  const programs = all.pod.filter(([, pod]) => pod.program && matches(pod));
+  reconcile(byId("programs"), programs.length ? [["all", programs]] : [], () => card("In kube-system"), (card, pods) =>
+    showChips(card, pods, 2 * MOST_NAMED_PODS, podChip, describePod));
   reconcile(byId("nodes"), [...nodes], nodeCard, (card, group) => updateNode(card, group, items, matches));
 }
 
