@@ -148,14 +148,6 @@ def test_each_form_of_the_command(here, flags):
     assert "ann may not get pods" in ask("why", "--can-i", "get", "pods", "--as", "ann", *flags)
 
 
-def test_the_labs_own_programs_and_objects_are_healthy(cluster):
-    cluster.within("kube-system").wait_all(
-        "pods", lambda pods: pods and all(has_condition(each, "Ready") for each in pods)
-    )
-    answer = ask("why", "--dir", cluster.directory, "-n", "kube-system")
-    assert answer.endswith("none are unhealthy.\n"), answer
-
-
 def test_mistakes_are_named(flags):
     assert "KIND/NAME" in failure_of("why", "web", *flags)
     assert "no kind named 'pud'" in failure_of("why", "pud/web", *flags)

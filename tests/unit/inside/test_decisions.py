@@ -8,6 +8,7 @@ from kubeling.inside.reader import first_seen
 from kubeling.inside.sockets import Socket, parse_sockets
 from kubeling.inside.ui.view_model import ViewModel
 from kubeling.inside.why.placement import lacks_by_node, lacks_of
+from kubeling.inside.why.pods import why_pod
 from kubeling.inside.why.selection import near_misses
 from kubeling_cli.cluster import printable
 
@@ -83,3 +84,16 @@ def test_only_listening_sockets_count_and_the_loopback_is_told_apart():
         Socket(81, "TCP", True),
         Socket(8080, "TCP", True),
     ]
+
+
+@pytest.mark.parametrize("ready", ["True", "False"])
+async def test_a_labs_own_program_is_not_blamed_for_having_no_node(ready):
+    marks = {"labels": {"kubeling.io/process": "true"}, "annotations": {"kubernetes.io/config.mirror": "x"}}
+    pod = {
+        "kind": "Pod",
+        "metadata": {"namespace": "kube-system", "name": "etcd-control", **marks},
+        "spec": {"nodeName": "control.lab"},
+        "status": {"conditions": [{"type": "Ready", "status": ready}]},
+    }
+    finding = await why_pod(None, pod)
+    assert finding.healthy == (ready == "True") and "the lab's own programs" in finding.text
