@@ -16,7 +16,11 @@ from kubeling.lab.programs.components import Command
 
 ADDRESS = addresses.GATEWAY, addresses.REGISTRY_PORT
 _ON_THE_NETWORK = f"{addresses.GATEWAY}:{addresses.REGISTRY_PORT}"
-_HOSTS_FILE = f'# Written by `kubeling up --registry`.\nserver = "http://{_ON_THE_NETWORK}"\n'
+_HOSTS_FILE = f"""\
+# Written by `kubeling up --registry`.
+server = "http://{_ON_THE_NETWORK}"
+[host."http://{_ON_THE_NETWORK}"]
+"""
 
 
 def registry_command(home: Path) -> Command:
