@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from kubekit.api.core_v1 import Namespace, Secret, Service, ServicePort
 from kubekit.api.discovery_v1 import EndpointSlice
-from kubekit.apimachinery.addresses import canonical_ip
+from kubekit.apimachinery.addresses import ipv4_or_none
 from kubekit.apimachinery.objects import join_key, labels_of
 from kubekit.component_helpers.ingress import Problem, secret_problem
 from kubeling.ingress.certificates import checked_pem
@@ -61,7 +61,11 @@ class Lookup:
             if part["addressType"] != "IPv4" or not 0 < number < 65536:
                 continue
             for entry in part.get("endpoints") or ():
-                endpoint = Endpoint(canonical_ip(entry["addresses"][0]), number)
+                # Further addresses are of the same endpoint.
+                address = ipv4_or_none(next(iter(entry.get("addresses") or ()), ""))
+                if not address:
+                    continue
+                endpoint = Endpoint(address, number)
                 conditions = entry.get("conditions", {})
                 if conditions.get("ready", True):
                     ready.add(endpoint)

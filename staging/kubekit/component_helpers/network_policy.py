@@ -9,6 +9,7 @@ only ever add, so their order means nothing. A connection needs two permissions:
 the two against each other with real packets.
 """
 
+import contextlib
 import ipaddress
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -149,35 +150,39 @@ class Policy:
 
 
 def read_policy(policy: NetworkPolicy) -> Policy:
-    """From one that the API server has defaulted and validated."""
+    """etcd may hold one that the API server would refuse today. What cannot be read in it allows nothing."""
     namespace = policy["metadata"]["namespace"]
-    spec = policy["spec"]
+    spec = policy.get("spec", {})
+    types = spec.get("policyTypes") or (["Ingress", "Egress"] if spec.get("egress") else ["Ingress"])
     rules: dict[Direction, tuple[Rule, ...]] = {}
-    if "Ingress" in spec["policyTypes"]:
-        rules["Ingress"] = tuple(
-            _read_rule(namespace, rule.get("from", []), rule.get("ports", []))
-            for rule in spec.get("ingress", [])
-        )
-    if "Egress" in spec["policyTypes"]:
-        rules["Egress"] = tuple(
-            _read_rule(namespace, rule.get("to", []), rule.get("ports", []))
-            for rule in spec.get("egress", [])
-        )
-    selected = PodGroup(Selector.from_api(spec.get("podSelector", {})), namespace)
-    return Policy(f"{namespace}/{policy['metadata']['name']}", selected, rules)
+    if "Ingress" in types:
+        written = [(rule.get("from", []), rule.get("ports", [])) for rule in spec.get("ingress", [])]
+        rules["Ingress"] = tuple(_read_rules(namespace, written))
+    if "Egress" in types:
+        written = [(rule.get("to", []), rule.get("ports", [])) for rule in spec.get("egress", [])]
+        rules["Egress"] = tuple(_read_rules(namespace, written))
+    try:
+        selected = Selector.from_api(spec.get("podSelector", {}))
+    except KeyError:
+        selected = EVERYTHING
+    return Policy(f"{namespace}/{policy['metadata']['name']}", PodGroup(selected, namespace), rules)
 
 
-def _read_rule(namespace: str, peers: list[NetworkPolicyPeer], ports: list[NetworkPolicyPort]) -> Rule:
-    return Rule(tuple(_read_peer(namespace, peer) for peer in peers), tuple(map(_read_ports, ports)))
+def _read_rules(
+    namespace: str, written: list[tuple[list[NetworkPolicyPeer], list[NetworkPolicyPort]]]
+) -> Iterator[Rule]:
+    for peers, ports in written:
+        with contextlib.suppress(KeyError, ValueError):
+            yield Rule(tuple(_read_peer(namespace, peer) for peer in peers), tuple(map(_read_ports, ports)))
 
 
 def _read_peer(namespace: str, peer: NetworkPolicyPeer) -> PodGroup | Block:
     if "ipBlock" in peer:
         return _read_block(peer["ipBlock"])
-    pods = Selector.from_api(peer["podSelector"]) if "podSelector" in peer else EVERYTHING
     if "namespaceSelector" in peer:
+        pods = Selector.from_api(peer.get("podSelector", {}))
         return PodGroup(pods, Selector.from_api(peer["namespaceSelector"]))
-    return PodGroup(pods, namespace)
+    return PodGroup(Selector.from_api(peer["podSelector"]), namespace)
 
 
 def _read_block(block: IPBlock) -> Block:
@@ -190,12 +195,18 @@ def _read_network(cidr: str) -> Network:
 
 def _read_ports(ports: NetworkPolicyPort) -> Ports:
     protocol = ports.get("protocol", "TCP")
+    if protocol not in ("TCP", "UDP", "SCTP"):
+        raise ValueError(f"{protocol!r} is no protocol")
     port = ports.get("port")
     if port is None:
         return Ports(protocol)
-    if isinstance(port, str):
+    if isinstance(port, str) and port:
         return Ports(protocol, name=port)
-    return Ports(protocol, port, ports.get("endPort", port))
+    first = int(port)
+    last = ports.get("endPort", first)
+    if not 0 < first <= last < 65536:
+        raise ValueError(f"{first} to {last} is no range of ports")
+    return Ports(protocol, first, last)
 
 
 @dataclass(frozen=True)
