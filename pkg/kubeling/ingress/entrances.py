@@ -5,6 +5,7 @@ port of the proxy's own, and the Service leads from the one to the other. That c
 where every copy of kube-ingress finds it.
 """
 
+import asyncio
 import contextlib
 import hashlib
 import socket
@@ -14,7 +15,6 @@ from dataclasses import dataclass
 from kubekit.api.core_v1 import Service, ServicePort
 from kubekit.api.discovery_v1 import EndpointSlice
 from kubekit.api.resources import ENDPOINT_SLICES, SERVICES
-from kubekit.apimachinery.errors import ApiError
 from kubekit.apimachinery.objects import annotations_of, controller_reference, is_terminating, split_key
 from kubekit.client.informer import Informer
 from kubekit.client.rest import Client
@@ -25,6 +25,7 @@ PROGRAM = "kube-ingress"
 # In the place of a Gateway's key.
 ALL_INGRESSES = ""
 _GATEWAY_PORTS = range(20000, 30000)
+_CATCH_UP_SECONDS = 5
 _GATEWAY_NOTE = "kubeling.io/gateway"
 
 
@@ -96,6 +97,9 @@ class Entrances:
             return  # we will hear when it has gone
         if service is None or _essence_of(service) != _essence_of(wanted):
             service = await self._client.apply(SERVICES, wanted, PROGRAM)
+            # Or the next sync would not find these ports, and would choose others.
+            async with asyncio.timeout(_CATCH_UP_SECONDS):
+                await self.services.reach(int(service["metadata"]["resourceVersion"]))
         part = self._slice_for(service, ports)
         present = self.slices.get(SYSTEM_NAMESPACE, service_name(owner))
         if present is None or _content_of(present) != _content_of(part):
@@ -112,8 +116,7 @@ class Entrances:
     async def remove(self, service: Service) -> None:
         """Its slice is its dependent, and goes with it."""
         metadata = service["metadata"]
-        with contextlib.suppress(ApiError):  # the next sync finds it again
-            await self._client.delete(SERVICES, SYSTEM_NAMESPACE, metadata["name"], uid=metadata["uid"])
+        await self._client.delete(SERVICES, SYSTEM_NAMESPACE, metadata["name"], uid=metadata["uid"])
 
     def _service_for(self, owner: str, ports: Mapping[int, int]) -> Service:
         annotations = {_GATEWAY_NOTE: owner} if owner else {}

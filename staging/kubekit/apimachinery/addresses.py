@@ -46,3 +46,9 @@ def canonical_cidr(text: str) -> str:
     """The range, without any bits after its prefix. Text that is no range stays as it is."""
     parsed = parse_cidr(text.strip())
     return str(parsed.network) if parsed else text
+
+
+def ipv4_or_none(text: str) -> str | None:
+    """The canonical spelling, if it is an IPv4 address."""
+    address = parse_ip(text)
+    return str(address) if isinstance(address, IPv4Address) else None

@@ -11,7 +11,7 @@ from tests.unit.in_memory import running_api
 from kubekit.api.resources import NETWORK_POLICIES, PODS
 from kubekit.apimachinery.tasks import background
 from kubekit.apimachinery.virtual_time import advance
-from kubekit.component_helpers.network_policy import Party, Permission, may_reach, stand_in
+from kubekit.component_helpers.network_policy import Party, Permission, may_reach, read_policy, stand_in
 from kubeling.network_policy import agent, table
 from kubeling.network_policy.table import KernelTable
 
@@ -95,3 +95,19 @@ def test_the_verdict_names_the_policies_of_each_end():
     assert may_reach(web, stand_in("kube-dns", "10.200.0.2", None), 53, "UDP", policies).allowed
     assert may_reach(Party("10.200.0.12", node="node2"), web, 1, "TCP", policies).allowed
     assert not may_reach(Party("10.200.0.11", node="node1"), web, 1, "TCP", policies).allowed
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        {"from": [{}]},
+        {"from": [{"ipBlock": {"cidr": "everyone"}}]},
+        {"from": [{"podSelector": {"matchExpressions": [{}]}}]},
+        {"ports": [{"port": 80, "protocol": "tcp accept; ip"}]},
+        {"ports": [{"port": 80, "endPort": 70000}]},
+        {"ports": [{"port": ""}]},
+    ],
+)
+def test_a_stored_rule_that_the_api_would_refuse_today_allows_nothing(rule):
+    stored = {"metadata": {"namespace": "ns", "name": "old"}, "spec": {"ingress": [rule]}}
+    assert read_policy(stored).rules == {"Ingress": ()}

@@ -109,7 +109,7 @@ def _digest(content: bytes) -> str:
 
 
 def _certificate_list(listener: Listener, config: Config) -> str:
-    """The first is shown to a client that names no host of the others. The API has checked the hosts' spelling."""
+    """The first is shown to a client that names no host of the others. The hosts' spelling has been checked."""
 
     def add_file(content: bytes, ending: str) -> str:
         name = f"{_digest(content)}.{ending}"
