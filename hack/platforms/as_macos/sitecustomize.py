@@ -31,7 +31,9 @@ sys.modules["trio"] = None  # the browser tests bring it, and it would want a re
 
 
 def refuse_kernel_files(event: str, arguments: tuple[object, ...]) -> None:
-    if event in ("open", "os.listdir", "os.scandir") and str(arguments[0]).startswith(("/proc", "/sys", "/dev/fd")):
+    if event in ("open", "os.listdir", "os.scandir") and str(arguments[0]).startswith(
+        ("/proc", "/sys", "/dev/fd")
+    ):
         raise FileNotFoundError(2, "macOS has no such file", arguments[0])
 
 
