@@ -5,7 +5,7 @@ objects. The rest we learn: whatever differs between the runs that had no fault 
 """
 
 import json
-import os
+import itertools
 import re
 import time
 from collections import defaultdict
@@ -191,7 +191,8 @@ def _pooled(items: list[Item]) -> dict[Path, list[str]]:
 def _contrast(found: list[str] | None, expected: list[str] | None) -> str:
     """Long values are shown from just before where they part."""
     texts = [", ".join(values) if values else "absent" for values in (found, expected)]
-    start = max(0, len(os.path.commonprefix(texts)) - _LONGEST_VALUE // 2)
+    shared = sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], zip(*texts, strict=False)))
+    start = max(0, shared - _LONGEST_VALUE // 2)
     end = start + _LONGEST_VALUE
     return ", not ".join("..." * (start > 0) + text[start:end] + "..." * (len(text) > end) for text in texts)
 
