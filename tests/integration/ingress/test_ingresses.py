@@ -178,3 +178,20 @@ async def test_a_port_that_is_taken_is_named_and_the_proxy_recovers(proxy):
     await proxy.serve_ingresses()
     await proxy.serve_ingresses(only)
     assert await proxy.who("h") == "a"
+
+
+async def test_a_stored_ingress_that_the_api_would_refuse_today_harms_no_other(proxy):
+    pair = issue(new_authority("test"), "server", hosts=["h"])
+    proxy.add_secret("fine", pair.certificate_pem, pair.key_pem)
+    odd_host = "[verify nonsense]\nhttps://a.test"
+    problems = await proxy.serve_ingresses(
+        ingress("empty"),
+        ingress("host", (odd_host, "/", "b"), tls=[{"hosts": [odd_host], "secretName": "fine"}]),
+        ingress("relative", ("h", "api", "b")),
+        ingress("no-port", ("p", "/", "b"), defaultBackend={"service": {"name": "b"}}),
+        ingress("no-backend", defaultBackend={"service": {}}),
+        ingress("good", ("h", "/", "a")),
+    )
+    reasons = ["InvalidHost"], ["InvalidPath"], ["BackendNotFound"], ["UnsupportedBackend"]
+    assert tuple(problems.values()) == reasons
+    assert await proxy.who("h") == "a"

@@ -71,3 +71,20 @@ def test_mistakes_are_named(course, flags):
     assert "needs 1 real node" in failure_of("exercise", "start", "first-pod", *flags)
     (course / "greet/exercise.yaml").write_text(GREETING.replace("hints", "hint"))
     assert "unknown field hint (did you mean hints?)" in failure_of("exercise", "list", *flags)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("name", "account", "verb", "resource"),
+    [
+        ("read-only-account", "viewer", "watch", "secrets"),
+        ("still-forbidden", "deployer", "create", "deployments"),
+    ],
+)
+def test_a_right_too_many_is_not_a_solution(cluster, flags, name, account, verb, resource):
+    assert kubeling("exercise", "solve", name, *flags).stdout.endswith("Solved.\n")
+    student = cluster.within(f"ex-{name}")
+    student.kubectl("create", "role", "more", f"--verb={verb}", f"--resource={resource}")
+    student.kubectl("create", "rolebinding", "more", "--role=more", f"--serviceaccount=ex-{name}:{account}")
+    checked = kubeling("exercise", "check", name, "--wait", "0", *flags, check=False)
+    assert checked.returncode == 1 and f"may {verb} {resource}" in checked.stdout

@@ -14,17 +14,22 @@ from kubeling.inside.why import drains, ingresses, roles, routes, storage, workl
 from kubeling.inside.why.autoscalers import why_autoscaler
 from kubeling.inside.why.deletion import finalizers_of, why_namespace
 from kubeling.inside.why.findings import Finding, closest, kubectl, some
-from kubeling.inside.why.other_kinds import why_any, why_quota
+from kubeling.inside.why.other_kinds import why_any, why_quota, why_signing_request, why_webhooks
 from kubeling.inside.why.pods import why_pod
 from kubeling.inside.why.policies import why_policy
 from kubeling.inside.why.references import missing, namespaces_with
-from kubeling.inside.why.services import why_service
+from kubeling.inside.why.services import why_endpoints, why_service
 from kubeling.inside.why.timeline import timeline_of
 
 _EXPLAINERS: dict[str, Callable[[Reader, Any], Awaitable[Finding]]] = {
     "pods": why_pod,
     "nodes": drains.why_node,
     "services": why_service,
+    "endpoints": why_endpoints,
+    "endpointslices.discovery.k8s.io": why_endpoints,
+    "mutatingwebhookconfigurations.admissionregistration.k8s.io": why_webhooks,
+    "validatingwebhookconfigurations.admissionregistration.k8s.io": why_webhooks,
+    "certificatesigningrequests.certificates.k8s.io": why_signing_request,
     "namespaces": why_namespace,
     "resourcequotas": why_quota,
     "persistentvolumeclaims": storage.why_claim,

@@ -1,6 +1,7 @@
 """Why an Ingress does not answer."""
 
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 
 from kubekit.api.networking_v1 import Ingress, IngressBackend, IngressClass
 from kubekit.api.resources import INGRESS_CLASSES, INGRESSES, SERVICES
@@ -45,6 +46,7 @@ async def why_ingress(reader: Reader, ingress: Ingress) -> Finding:
         name = tls.get("secretName", "")
         field = f"spec.tls[{number}].secretName"
         causes += await why_certificate(reader, namespace, name, field)
+        causes += _hosts_without_rule(ingress, tls.get("hosts", []), f"spec.tls[{number}].hosts")
     if ours:
         services = {each["metadata"]["name"]: each for each in await reader.select(SERVICES, namespace) or ()}
         for reason, message in problems_of(ingress, services.get, lambda _: None):
@@ -79,6 +81,17 @@ async def _class_of(reader: Reader, ingress: Ingress) -> tuple[IngressClass | No
         else "Install an ingress controller with its class."
     )
     return None, [Finding("It names no IngressClass, and none is the default.", fix=fix)]
+
+
+def _hosts_without_rule(ingress: Ingress, secured: list[str], field: str) -> list[Finding]:
+    """One finding if a certificate is meant for hosts, none of which the Ingress serves."""
+    ruled = [rule.get("host", "*") for rule in ingress["spec"].get("rules", ())]
+    if not secured or "defaultBackend" in ingress["spec"]:
+        return []
+    if any(fnmatchcase(host, other) or fnmatchcase(other, host) for host in secured for other in ruled):
+        return []
+    text = f"Its certificate is used for {some(secured)}, but its rules are for {some(ruled)}."
+    return [Finding(text, fix=f"Change {field} to the hosts of spec.rules.")]
 
 
 def _backends_of(ingress: Ingress) -> Iterator[tuple[str, IngressBackend]]:

@@ -1,11 +1,12 @@
-"""Kinds that have no explanation of their own, by the conventions that most of them keep."""
+"""Kinds that need only a short explanation, and all others by the conventions that most of them keep."""
 
 from kubekit.api.core_v1 import ResourceQuota
 from kubekit.api.resources import VALIDATING_ADMISSION_POLICIES
-from kubekit.apimachinery.objects import Object, dig
+from kubekit.apimachinery.objects import Object, dig, has_condition
 from kubekit.apimachinery.quantity import Quantity
 from kubeling.inside.reader import Reader, title_of
-from kubeling.inside.why.findings import Finding, note, told, verdict
+from kubeling.inside.why.backends import why_backend
+from kubeling.inside.why.findings import Finding, kubectl, note, told, verdict
 from kubeling.inside.why.references import missing, missing_by_convention
 
 _GOOD_WHEN_TRUE = (
@@ -37,6 +38,33 @@ async def why_any(reader: Reader, obj: Object) -> Finding:
     causes += [note(f"Its latest event: {each.text}") for each in told(latest)]
     state = "reports no trouble" if healthy else "is in trouble"
     return Finding(f"{title_of(obj)} {state}{f': it is {phase}' if phase else ''}.", causes, healthy)
+
+
+async def why_webhooks(reader: Reader, configuration: Object) -> Finding:
+    """A webhook that nothing serves makes the requests that it matches fail, or lets them pass unchecked."""
+    causes = []
+    for number, webhook in enumerate(configuration.get("webhooks", ())):
+        if service := webhook["clientConfig"].get("service"):
+            field = f"webhooks[{number}].clientConfig.service"
+            port = service.get("port", 443)
+            causes += await why_backend(reader, service["namespace"], service["name"], port, field, False)
+    return verdict(
+        title_of(configuration), causes, "reports no trouble", "has a webhook that cannot be called"
+    )
+
+
+async def why_signing_request(reader: Reader, request: Object) -> Finding:
+    finding = await why_any(reader, request)
+    if not finding.healthy or request.get("status", {}).get("certificate"):
+        return finding
+    if has_condition(request, "Approved"):
+        text = f"It is approved, but nothing has signed it for {request['spec']['signerName']}."
+        fix = "Start that signer, or file it again with a spec.signerName such as kubernetes.io/kube-apiserver-client."
+    else:
+        text = "Nobody has approved it."
+        approve = kubectl("", "certificate", "approve", request["metadata"]["name"])
+        fix = f"Check whom it names, and run {approve}."
+    return Finding(f"{title_of(request)} has no certificate.", [Finding(text, fix=fix)])
 
 
 async def why_quota(_: Reader, quota: ResourceQuota) -> Finding:

@@ -69,7 +69,9 @@ async def _why_pod(reader: Reader, pod: Pod, path: str) -> Finding:
     if status.get("phase") == "Succeeded":
         return Finding(f"{title} has completed.", healthy=True)
     if status.get("phase") == "Failed":
-        causes = told(status, f"Change the limit or the request in {path} that this is about.")
+        causes = told(status, _fix_of_failure(status.get("reason", ""), path))
+        if status.get("reason") == "DeadlineExceeded":  # the kubelet ended its containers, which did no wrong
+            return Finding(f"{title} has failed.", causes)
         return Finding(f"{title} has failed.", causes + await why_containers(reader, pod, path))
     broken = await broken_references(reader, namespace_of(pod), pod["spec"], path)
     if not node:
@@ -88,6 +90,16 @@ async def _why_pod(reader: Reader, pod: Pod, path: str) -> Finding:
     if all(cause.healthy for cause in causes):
         causes += await _why_not_started(reader, pod, path)
     return Finding(f"{title} is not ready on {node}.", causes)
+
+
+def _fix_of_failure(reason: str, path: str) -> str:
+    """By the reason for which a kubelet has refused or ended a pod."""
+    fixes = {
+        "DeadlineExceeded": f"Raise {path}.activeDeadlineSeconds, or remove it.",
+        "NodeAffinity": f"Change {path}.nodeSelector or {path}.affinity to suit its node, or remove {path}.nodeName.",
+        "NodePorts": f"Change {path}.containers[].ports[].hostPort, or remove {path}.nodeName.",
+    }
+    return fixes.get(reason, f"Change the limit or the request in {path} that this is about.")
 
 
 def _why_process(pod: Pod) -> Finding:

@@ -1,18 +1,21 @@
 """Why a Service does not answer: its selector, its pods, its ports, or a policy."""
 
 from kubekit.api.core_v1 import Pod, Service
+from kubekit.api.discovery_v1 import EndpointSlice
 from kubekit.api.resources import PODS, SERVICES
-from kubekit.apimachinery.objects import controller_of
+from kubekit.apimachinery.objects import Object, controller_of, labels_of
 from kubekit.apimachinery.selectors import Selector
 from kubekit.component_helpers.pods import is_active, is_ready
 from kubeling.inside.reader import Reader, namespace_of, title_of
 from kubeling.inside.why.endpoints import endpoints_of, identity_of, is_serving, selected_by, slices_of
-from kubeling.inside.why.findings import MOST_NAMED, Finding, counted, some, told
+from kubeling.inside.why.findings import MOST_NAMED, Finding, counted, some, told, verdict
 from kubeling.inside.why.pods import why_pods
 from kubeling.inside.why.policies import closed_to_all
 from kubeling.inside.why.ports import number_of, port_trouble
 from kubeling.inside.why.references import missing
 from kubeling.inside.why.selection import why_none_selected
+
+_SERVICE_LABEL = "kubernetes.io/service-name"
 
 
 async def why_service(reader: Reader, service: Service) -> Finding:
@@ -34,11 +37,44 @@ async def why_service(reader: Reader, service: Service) -> Finding:
         if not ready:
             fix = "Set spec.selector to the labels of its pods, or create an EndpointSlice for it."
             finding.add([Finding("It has no selector, so its EndpointSlices are yours to write.", fix=fix)])
+        elif spec.get("clusterIP") != "None":
+            finding.add(_unpaired_ports(service, usable))
     elif (pods := await reader.select(PODS, namespace_of(service))) is not None:
         finding.add(await _trouble_of_pods(reader, service, selected_by(service, pods)))
     if ready and not finding.healthy:
         finding.text = f"{title} has {count}, but it is in trouble."
     return finding
+
+
+async def why_endpoints(reader: Reader, endpoints: Object) -> Finding:
+    """For Endpoints or an EndpointSlice, which only list what stands behind a Service."""
+    title = title_of(endpoints)
+    name = endpoints["metadata"]["name"]
+    field = "metadata.name"
+    if endpoints["kind"] == "EndpointSlice":
+        name = labels_of(endpoints).get(_SERVICE_LABEL, "")
+        field = f"the label {_SERVICE_LABEL}"
+    if not name:
+        fix = f"Set {field} to the name of its Service."
+        return Finding(f"{title} is not used.", [Finding("It names no Service.", fix=fix)])
+    causes = await missing(reader, SERVICES, namespace_of(endpoints), name, field)
+    if service := await reader.find(SERVICES, namespace_of(endpoints), name):
+        causes.append(await why_service(reader, service))
+    return verdict(title, causes, f"belongs to the Service {name}", "leads nowhere that works")
+
+
+def _unpaired_ports(service: Service, slices: list[EndpointSlice]) -> list[Finding]:
+    """A Service's port finds its endpoints' port by name, and not by number."""
+    published = {port.get("name", "") for each in slices for port in each.get("ports") or ()}
+    written = some(f'"{name}"' for name in sorted(published))
+    return [
+        Finding(
+            f'Its port {port["port"]} has the name "{port.get("name", "")}", but its endpoints have {written}.',
+            fix=f"Give spec.ports[{number}] and the port of its EndpointSlice or Endpoints the same name.",
+        )
+        for number, port in enumerate(service["spec"].get("ports", ()))
+        if port.get("name", "") not in published
+    ]
 
 
 async def _trouble_of_pods(reader: Reader, service: Service, selected: list[Pod]) -> list[Finding]:
@@ -96,6 +132,10 @@ async def _why_alias(reader: Reader, service: Service) -> Finding:
     name = service["spec"]["externalName"]
     finding = Finding(f"{title_of(service)} is another name for {name}.", healthy=True)
     parts = name.split(".")
+    if len(parts) == 4 and all(part.isdigit() for part in parts):
+        text = "That is looked up as a name in DNS, although it reads like an address."
+        fix = "Set spec.externalName to a host name. For an address, use a Service with an EndpointSlice."
+        finding.add([Finding(text, fix=fix)])
     if parts[2:3] == ["svc"]:
         finding.add(await missing(reader, SERVICES, parts[1], parts[0], "spec.externalName"))
     return finding

@@ -27,8 +27,10 @@ checks:
     run: |
       rolled_out deployment/shop
       [[ $(pods_of shop)$'\n' != *" $NODE"$'\n'* ]] || fail "A pod of it is still there."
-  - that: The budget still protects it.
-    run: (($(field pdb/shop .status.desiredHealthy) >= 1)) || fail "It would let the last pod go."
+  - that: A budget still protects it.
+    run: |
+      protected=$(field pdb '.items[?(@.status.desiredHealthy>0)].status.expectedPods')
+      [[ $protected == *[1-9]* ]] || fail "Nothing would keep the last pod from going."
 solution: |
   kubectl cordon "$NODE"
   kubectl scale deployment/shop --replicas 2

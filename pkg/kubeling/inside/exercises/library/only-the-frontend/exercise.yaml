@@ -21,6 +21,11 @@ checks:
   - that: The stranger does not, not even by the pod's own address.
     run: |
       answers stranger "http://$(kubectl get pods -l app=db -o 'jsonpath={.items[0].status.podIP}'):8080" "no answer"
+  - that: Neither does a pod that comes later.
+    run: |
+      kubectl get pod newcomer >/dev/null 2>&1 || client newcomer role=other >/dev/null
+      settle pod/newcomer >/dev/null
+      answers newcomer "http://$(kubectl get pods -l app=db -o 'jsonpath={.items[0].status.podIP}'):8080" "no answer"
 solution: |
   kubectl apply -f - <<END
   apiVersion: networking.k8s.io/v1

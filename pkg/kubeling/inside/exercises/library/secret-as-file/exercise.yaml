@@ -21,6 +21,10 @@ checks:
   - that: It comes from the Secret.
     run: |
       [[ $(field deployment/app '.spec.template.spec.volumes[*]') == *secret*'"database"'* ]] || fail "No volume names the Secret."
+  - that: The file follows the Secret.
+    run: |
+      paths=$(field deployment/app '.spec.template.spec.containers[*].volumeMounts[?(@.mountPath=="/etc/database/password")].subPath')
+      [[ ! $paths ]] || fail "A file that is mounted with subPath is never updated. Mount the whole folder."
 solution: |
   kubectl patch deployment app -p '
   spec:

@@ -9,8 +9,12 @@ task: |
 hints:
   - Each container has a file system of its own, even within one pod.
   - Add an `emptyDir` volume to the pod, and mount it at /www in both containers.
-start: settle deployment/site
+start: |
+  keep_commands deployment/site
+  settle deployment/site
 checks:
+  - that: The commands are as they were.
+    run: same_commands deployment/site
   - that: The site's rollout is complete.
     run: rolled_out deployment/site
   - that: It serves the page that the init container wrote.

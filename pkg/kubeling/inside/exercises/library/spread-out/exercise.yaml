@@ -22,6 +22,7 @@ checks:
     run: |
       rules=$(kubectl get deployment/web -o 'jsonpath={..topologySpreadConstraints}{..podAntiAffinity}')
       [[ $rules ]] || fail "They are apart only because the scheduler happened to prefer it."
+      [[ $rules == *labelSelector* ]] || fail "The rule has no labelSelector, so it counts no pods."
 solution: |
   kubectl patch deployment web --type merge -p '
   spec:

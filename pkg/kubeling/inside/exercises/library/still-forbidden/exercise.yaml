@@ -13,7 +13,7 @@ checks:
     run: for verb in get patch; do may deployer $verb deployments.apps; done
   - that: It may do no more.
     run: |
-      may_not deployer delete deployments.apps
+      for verb in list create update delete; do may_not deployer $verb deployments.apps; done
       may_not deployer get secrets
       may_not deployer patch statefulsets.apps
       may_not deployer patch deployments.apps --namespace kube-system
