@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from kubekit.api.resources import NODES, PODS
+from kubekit.api.resources import NODES, PODS, SERVICES
 from kubekit.apimachinery import virtual_time, yaml_codec
 from kubekit.apimachinery.errors import NotFound
 from kubeling.inside.reader import Reader
@@ -87,7 +87,10 @@ async def ask_everything():
             answers[verb, what, user, namespace] = answer_of(
                 reader, "", await why_can(reader, verb, what, namespace, user)
             )
-        answers["system"] = await overview(reader, "kube-system")
+        alias = {"type": "ExternalName", "externalName": "127.0.0.1"}
+        metadata = {"namespace": "kube-system", "name": "kube-scheduler"}
+        await client.create(SERVICES, {"metadata": metadata, "spec": alias})
+        answers["system"] = await overview(Reader(client), "kube-system")
         await client.create(
             PODS, manifest_of({"kind": "Pod", "name": "astray", "spec": {"nodeName": "cordonned"}})
         )

@@ -3,7 +3,7 @@
 from kubekit.api.core_v1 import Pod, Service
 from kubekit.api.discovery_v1 import EndpointSlice
 from kubekit.api.resources import PODS, SERVICES
-from kubekit.apimachinery.objects import Object, controller_of, labels_of
+from kubekit.apimachinery.objects import Object, controller_of, key_of, labels_of
 from kubekit.apimachinery.selectors import Selector
 from kubekit.component_helpers.pods import is_active, is_ready
 from kubeling.inside.reader import Reader, namespace_of, title_of
@@ -132,7 +132,9 @@ async def _why_alias(reader: Reader, service: Service) -> Finding:
     name = service["spec"]["externalName"]
     finding = Finding(f"{title_of(service)} is another name for {name}.", healthy=True)
     parts = name.split(".")
-    if len(parts) == 4 and all(part.isdigit() for part in parts):
+    # Only the API server's proxy uses the lab's own Service for the scheduler, and that takes an address.
+    for_proxy = key_of(service) == "kube-system/kube-scheduler"
+    if len(parts) == 4 and all(part.isdigit() for part in parts) and not for_proxy:
         text = "That is looked up as a name in DNS, although it reads like an address."
         fix = "Set spec.externalName to a host name. For an address, use a Service with an EndpointSlice."
         finding.add([Finding(text, fix=fix)])
