@@ -1,4 +1,8 @@
-"""The promises, each as a function from a history to the ways in which it breaks them."""
+"""The promises, each as a function from a history to the ways in which it breaks them.
+
+What must hold of any one state is in `kubeling.testing.simulation.promises`. hack/simulate uses that too, and
+the checks of what clients saw, `OF_CLIENTS`.
+"""
 
 import bisect
 import itertools
@@ -6,8 +10,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
 from kubekit.apimachinery.objects import dig
-from kubekit.apimachinery.quantity import Quantity
 from kubekit.apimachinery.times import parse_time
+from kubeling.testing.simulation import promises
 
 from .history import History, Object, Value, Watch
 from .workloads import NODE_COUNT
@@ -100,7 +104,7 @@ def watches_are_whole(history: History) -> Iterator[str]:
             for obj in history.final.get(watch.resource, ()):
                 if _name(obj) not in state or _version(state[_name(obj)]) < _version(obj):
                     yield f"{watch.resource}: a watch never showed {_name(obj)} at {_version(obj)}"
-            for name in state.keys() - set(map(_name, history.final.get(watch.resource, ()))):
+            for name in sorted(state.keys() - set(map(_name, history.final.get(watch.resource, ())))):
                 yield f"{watch.resource}: a watch never showed the end of {name}"
 
 
@@ -116,49 +120,27 @@ def watches_agree(history: History) -> Iterator[str]:
 
 
 def nothing_is_given_twice(history: History) -> Iterator[str]:
-    holdings: list[tuple[str, str, Callable[[Object], list[object]]]] = [
-        ("services", "cluster IP", lambda spec: [spec.get("clusterIP")]),
-        ("services", "node port", lambda spec: [port.get("nodePort") for port in spec.get("ports", ())]),
-        ("nodes", "pod range", lambda spec: [spec.get("podCIDR")]),
-    ]
-    for resource, what, held_by in holdings:
+    for resource in promises.HOLDINGS:
         for objects in _every_state(history, resource):
-            holders = Counter(
-                held for obj in objects for held in held_by(obj["spec"]) if held not in (None, "None")
-            )
-            yield from (f"the {what} {held} was given twice" for held, times in holders.items() if times > 1)
+            yield from promises.given_twice(resource, objects)
 
 
 def no_quota_is_exceeded(history: History) -> Iterator[str]:
+    quota = {"metadata": {"name": "quota"}, "spec": {"hard": {"secrets": str(history.secret_quota)}}}
     for objects in _every_state(history, "secrets"):
-        if (count := len(list(objects))) > history.secret_quota:
-            yield f"{count} Secrets existed under a quota of {history.secret_quota}"
+        yield from promises.over_quota(quota, "secrets", objects, now=0)
 
 
 def no_node_is_overcommitted(history: History) -> Iterator[str]:
-    def millis(obj: Object, *path: str) -> int:
-        return Quantity.parse(dig(obj, *path, "cpu", default="0")).millis
-
-    room = {_name(node): millis(node, "status", "allocatable") for node in _every_object(history, "nodes")}
+    nodes = {_name(node): node for node in _every_object(history, "nodes")}
     for pods in _every_state(history, "pods"):
-        asked: Counter[str] = Counter()
-        for pod in pods:
-            if "nodeName" in pod["spec"] and dig(pod, "status", "phase") not in ("Succeeded", "Failed"):
-                asked[pod["spec"]["nodeName"]] += sum(
-                    millis(container, "resources", "requests") for container in pod["spec"]["containers"]
-                )
-        yield from (
-            f"{node} had pods for {n}m of {room[node]}m" for node, n in asked.items() if n > room[node]
-        )
+        active = [pod for pod in pods if not promises.has_ended(pod)]
+        for name, node in nodes.items():
+            yield from promises.overfull(node, (pod for pod in active if pod["spec"].get("nodeName") == name))
 
 
 def no_stateful_pod_runs_twice(history: History) -> Iterator[str]:
-    incarnations: dict[str, list[str]] = defaultdict(list)
-    for pod, uid in history.signs_of_life:
-        if uid not in incarnations[pod]:
-            incarnations[pod].append(uid)
-        elif uid != incarnations[pod][-1]:
-            yield f"{pod} still ran as {uid} when it had started as {incarnations[pod][-1]}"
+    return promises.running_twice(history.signs_of_life)
 
 
 def _lost_its_exit_code(pod: Object, history: History) -> bool:
@@ -182,12 +164,11 @@ def jobs_count_exactly(history: History) -> Iterator[str]:
     failures = Counter(dig(pod, "metadata", "labels", "job-name") for pod in failed)
     for job in history.final.get("jobs", ()):
         name = _name(job)
-        counted = job["status"].get("succeeded", 0)
-        wanted = job["spec"]["completions"]
-        if not counted == wanted == runs[name]:
-            yield f"{name} wanted {wanted} successes, had {runs[name]} and counted {counted}"
-        if (counted := job["status"].get("failed", 0)) != failures[name]:
-            yield f"{name} had {failures[name]} failures and counted {counted}"
+        if runs[name] != (wanted := job["spec"]["completions"]):
+            yield f"{name} wanted {wanted} successes, and had {runs[name]}"
+        yield from promises.miscounted(
+            job, range(runs[name], runs[name] + 1), range(failures[name], failures[name] + 1)
+        )
 
 
 def no_container_restarts(history: History) -> Iterator[str]:
@@ -226,12 +207,15 @@ def no_program_crashes(history: History) -> Iterator[str]:
     yield from history.crashes
 
 
-CHECKS = (
+OF_CLIENTS = (
     no_acknowledged_write_is_lost,
     no_swap_is_won_twice,
     no_read_is_stale,
     watches_are_whole,
     watches_agree,
+)
+CHECKS = (
+    *OF_CLIENTS,
     nothing_is_given_twice,
     no_quota_is_exceeded,
     no_node_is_overcommitted,

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import random
-import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
@@ -19,6 +18,7 @@ from kubekit.api.resources import (
     SERVICES,
     STATEFUL_SETS,
 )
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import ApiError, Conflict, Expired
 from kubekit.apimachinery.objects import has_condition, random_suffix
 from kubekit.client.rest import Client, ObjectList
@@ -30,6 +30,8 @@ from .workloads import NAMESPACE, REGISTER_NAMES, manifest
 WATCHED = (CONFIG_MAPS, SECRETS, SERVICES, PODS, NODES, JOBS)
 _PATIENCE_SECONDS = 4
 SPARE_NODES = ("spare-1", "spare-2", "spare-3")
+# Each is a step, and the mean pause after it.
+Habits = list[tuple[Callable[[], Awaitable[None]], float]]
 
 
 def _scope(resource: Resource[Any]) -> dict[str, str]:
@@ -68,34 +70,37 @@ async def keep_watching(client: Client, resource: Resource[Any], history: Histor
 class Actor:
     """Has connections of its own, so that several actors reach several API servers."""
 
-    def __init__(self, client: Client, history: History, chance: random.Random, shared: Path) -> None:
+    def __init__(self, client: Client, history: History, chance: random.Random) -> None:
         self.client = client
         self._history = history
         self._chance = chance
-        self._shared = shared
+
+    def habits(self) -> Habits:
+        return [
+            (self._swap, 0.1),
+            (self._list, 0.4),
+            (self._use_quota, 0.6),
+            (self._claim_addresses, 2),
+            (self._change_nodes, 8),
+        ]
 
     async def run(self, stop: asyncio.Event) -> None:
         async def repeat(step: Callable[[], Awaitable[None]], mean_pause: float) -> None:
             while not stop.is_set():
                 with contextlib.suppress(ApiError, TimeoutError):
-                    await asyncio.wait_for(step(), _PATIENCE_SECONDS)
+                    async with asyncio.timeout(_PATIENCE_SECONDS):
+                        await step()
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(stop.wait(), self._chance.uniform(0, 2 * mean_pause))
+                    async with asyncio.timeout(self._chance.uniform(0, 2 * mean_pause)):
+                        await stop.wait()
 
-        await asyncio.gather(
-            repeat(self._swap, 0.1),
-            repeat(self._list, 0.4),
-            repeat(self._use_quota, 0.6),
-            repeat(self._claim_addresses, 2),
-            repeat(self._change_nodes, 8),
-            repeat(self._change_workloads, 4),
-        )
+        await asyncio.gather(*(repeat(step, mean_pause) for step, mean_pause in self.habits()))
 
     async def _swap(self) -> None:
-        began = time.monotonic()
+        began = clock.monotonic()
         register: Any = await self.client.get(CONFIG_MAPS, NAMESPACE, self._chance.choice(REGISTER_NAMES))
         old = Value.of(register)
-        self._history.reads.append(Read(old, began, time.monotonic()))
+        self._history.reads.append(Read(old, began, clock.monotonic()))
         write = Write(Value(old.register, old.count + 1, random_suffix(10)), "unknown", 0)
         self._history.writes.append(write)
         register["data"] = {"count": str(write.value.count), "token": write.value.token}
@@ -105,12 +110,12 @@ class Actor:
             write.outcome = "lost"
         else:
             write.outcome = "won"
-            write.ended = time.monotonic()
+            write.ended = clock.monotonic()
 
     async def _list(self) -> None:
-        began = time.monotonic()
+        began = clock.monotonic()
         registers = (await list_watched(self.client, CONFIG_MAPS)).items
-        self._history.reads += [Read(Value.of(each), began, time.monotonic()) for each in registers]
+        self._history.reads += [Read(Value.of(each), began, clock.monotonic()) for each in registers]
 
     async def _use_quota(self) -> None:
         await self._make_or_delete(SECRETS, manifest("v1", "Secret", f"secret-{self._chance.randrange(8)}"))
@@ -136,6 +141,17 @@ class Actor:
             await self.client.create(resource, obj)
         else:
             await self.client.delete(resource, obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
+
+
+class LabActor(Actor):
+    """Also changes the workloads, whose containers report to the folder `shared`."""
+
+    def __init__(self, client: Client, history: History, chance: random.Random, shared: Path) -> None:
+        super().__init__(client, history, chance)
+        self._shared = shared
+
+    def habits(self) -> Habits:
+        return [*super().habits(), (self._change_workloads, 4)]
 
     async def _change_workloads(self) -> None:
         client = self.client

@@ -20,7 +20,7 @@ from kubeling.lab.control.lab import Lab
 from kubeling.testing import Cluster
 
 from . import workloads
-from .clients import WATCHED, Actor, keep_watching, list_watched
+from .clients import WATCHED, LabActor, keep_watching, list_watched
 from .faults import Fault, Saboteur, plan
 from .history import History
 from .recovery import recover
@@ -79,7 +79,7 @@ async def _disturb(cluster: Cluster, shared: Path, history: History, seed: int, 
             await stack.enter_async_context(Client(load_kubeconfig(cluster.kubeconfig), "chaos"))
             for _ in range(1 + _ACTORS)
         ]
-        actors = [Actor(each, history, random.Random(f"{seed}/{n}"), shared) for n, each in enumerate(others)]
+        actors = [LabActor(each, history, random.Random(f"{seed}/{n}"), shared) for n, each in enumerate(others)]
         saboteur = Saboteur(Lab(cluster.directory), client)
         faults = itertools.islice(plan(seed), count)
         watchers = [keep_watching(each, resource, history) for each in others[:2] for resource in WATCHED]

@@ -241,5 +241,5 @@ class Kubelet:
             for s in await self.context.runtime.sandboxes()
             if s.state == cri.SANDBOX_READY
         }
-        homes = (home for home in (self._config.root_dir / "pods").iterdir() if home.name in running)
+        homes = sorted(home for home in (self._config.root_dir / "pods").iterdir() if home.name in running)
         return [pod for pod in map(api_source.load_checkpoint, homes) if pod and not is_static(pod)]

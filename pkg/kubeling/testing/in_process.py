@@ -17,12 +17,14 @@ import contextlib
 import tempfile
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import httpx
 
 from kubekit.api.core_v1 import Node
+from kubekit.api.resource import Resource
 from kubekit.api.resources import NODES
+from kubekit.apimachinery.objects import Object
 from kubekit.apimachinery.tasks import Job, background
 from kubekit.apiserver.storage.memory import Memory
 from kubekit.client.config import ClientConfig
@@ -57,6 +59,51 @@ hollow-nodes,kubeling:hollow-nodes,
 """
 
 
+class Blueprint:
+    """The programs' options: those that a lab would give them, and the caller's flags."""
+
+    def __init__(self, folder: Path, flags: Mapping[str, Sequence[str]]) -> None:
+        self._folder = folder
+        self._flags = flags
+        self.kubelet = shared_config(folder / "nodes", _ADDRESS, port=10250, lease_seconds=40)
+        (folder / "tokens.csv").write_text(_TOKENS)
+        (folder / "accounts.key").write_bytes(key_to_pem(new_key()))
+
+    def api_server(self, address: str = _ADDRESS) -> ControlPlaneOptions:
+        return self._options(
+            ControlPlaneOptions,
+            "kube-apiserver",
+            f"--advertise-address={address}",
+            "--allow-privileged",
+            f"--token-auth-file={self._folder}/tokens.csv",
+            "--service-account-issuer=https://kubernetes.default.svc",
+            f"--service-account-signing-key-file={self._folder}/accounts.key",
+        )
+
+    def controller_manager(self) -> ControllerOptions:
+        name = "kube-controller-manager"
+        own = ["--use-service-account-credentials", "--allocate-node-cidrs"]
+        # A list flag adds up, so ours must give way to the caller's.
+        if not any(flag.startswith("--cluster-cidr") for flag in self._flags.get(name, ())):
+            own.append("--cluster-cidr=10.128.0.0/9")
+        return self._options(ControllerOptions, name, *own)
+
+    def scheduler(self) -> SchedulingOptions:
+        return self._options(SchedulingOptions, "kube-scheduler")
+
+    @staticmethod
+    def roles(programs: Sequence[str]) -> Iterator[tuple[Resource[Any], Object]]:
+        return program_roles([row for row in TABLE if row.name in programs])
+
+    def _options(self, kind: type[T], program: str, *own_flags: str) -> T:
+        return parse_flags(kind, program, "", [*own_flags, *self._flags.get(program, ())])
+
+
+def connect(program: str, transport: httpx.AsyncBaseTransport) -> Client:
+    """A client with that program's identity, or `admin`'s."""
+    return Client(ClientConfig(f"https://{_ADDRESS}", verify=False, token=program), program, transport)
+
+
 class InProcessCluster:
     def __init__(
         self, programs: Sequence[str] = PROGRAMS, flags: Mapping[str, Sequence[str]] | None = None
@@ -71,54 +118,27 @@ class InProcessCluster:
     async def running(self) -> AsyncIterator[Self]:
         """Raises ConfigError for a bad flag. `client` is an administrator's."""
         with tempfile.TemporaryDirectory(prefix="kubeling-") as folder:
-            self.server = await build_api_server(self._api_server_options(Path(folder)), self.backend)
+            blueprint = Blueprint(Path(folder), self._flags)
+            self.server = await build_api_server(blueprint.api_server(), self.backend)
             async with self.server.running(), self.transport.serving(self.server):
                 self.client = self.connect("admin")
-                for resource, binding in program_roles([row for row in TABLE if row.name in self._programs]):
+                for resource, binding in blueprint.roles(self._programs):
                     await self.client.create(resource, binding)
-                async with background(*self._jobs(Path(folder))):
+                async with background(*self._jobs(blueprint)):
                     yield self
 
     def connect(self, program: str, transport: httpx.AsyncBaseTransport | None = None) -> Client:
         """A client with that program's identity, or `admin`'s. Give it a transport that wraps ours to disturb it."""
-        config = ClientConfig(f"https://{_ADDRESS}", verify=False, token=program)
-        return Client(config, program, transport or self.transport)
+        return connect(program, transport or self.transport)
 
     async def add_node(self, name: str, labels: Mapping[str, str] | None = None) -> None:
         node: Node = {"metadata": {"name": name, "labels": {SIMULATED: "true", **(labels or {})}}}
         await self.client.create(NODES, node)
 
-    def _api_server_options(self, folder: Path) -> ControlPlaneOptions:
-        (folder / "tokens.csv").write_text(_TOKENS)
-        (folder / "accounts.key").write_bytes(key_to_pem(new_key()))
-        return self._options(
-            ControlPlaneOptions,
-            "kube-apiserver",
-            f"--advertise-address={_ADDRESS}",
-            "--allow-privileged",
-            f"--token-auth-file={folder}/tokens.csv",
-            "--service-account-issuer=https://kubernetes.default.svc",
-            f"--service-account-signing-key-file={folder}/accounts.key",
-        )
-
-    def _jobs(self, folder: Path) -> Iterator[Job]:
+    def _jobs(self, blueprint: Blueprint) -> Iterator[Job]:
         if (name := "kube-controller-manager") in self._programs:
-            options = self._options(
-                ControllerOptions, name, "--use-service-account-credentials", *self._pod_ranges()
-            )
-            yield build_controller_manager(options, self.connect(name)).run()
+            yield build_controller_manager(blueprint.controller_manager(), self.connect(name)).run()
         if (name := "kube-scheduler") in self._programs:
-            yield build_scheduler(self._options(SchedulingOptions, name), self.connect(name)).run()
+            yield build_scheduler(blueprint.scheduler(), self.connect(name)).run()
         if (name := "hollow-nodes") in self._programs:
-            config = shared_config(folder / "nodes", _ADDRESS, port=10250, lease_seconds=40)
-            yield Fleet(self.connect(name), config).run()
-
-    def _pod_ranges(self) -> list[str]:
-        """A list flag adds up, so ours must give way to the caller's."""
-        given = self._flags.get("kube-controller-manager", ())
-        if any(flag.startswith("--cluster-cidr") for flag in given):
-            return ["--allocate-node-cidrs"]
-        return ["--allocate-node-cidrs", "--cluster-cidr=10.128.0.0/9"]
-
-    def _options(self, kind: type[T], program: str, *own_flags: str) -> T:
-        return parse_flags(kind, program, "", [*own_flags, *self._flags.get(program, ())])
+            yield Fleet(self.connect(name), blueprint.kubelet).run()

@@ -81,7 +81,7 @@ def simulating(seed: int = 0) -> Iterator[None]:
         yield
 
 
-def run(main: Coroutine[Any, Any, T], seed: int = 0) -> T:
+def run(main: Coroutine[Any, Any, T], seed: int = 0, loop: type[VirtualLoop] = VirtualLoop) -> T:
     """`asyncio.run`, on virtual time. The same seed gives the same run."""
-    with simulating(seed), asyncio.Runner(loop_factory=VirtualLoop) as runner:
+    with simulating(seed), asyncio.Runner(loop_factory=loop) as runner:
         return runner.run(main)

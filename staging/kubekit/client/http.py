@@ -89,7 +89,11 @@ class HttpClient:
         pool = self._current_pool()
         self._open[pool] = self._open.get(pool, 0) + 1
         try:
-            response = await pool.send(request, stream=True)
+            if self._transport:  # the pool would add only cookies and redirects, and we want neither
+                response = await self._transport.handle_async_request(request)
+                response.request = request
+            else:
+                response = await pool.send(request, stream=True)
             response.headers = response.extensions.pop(_AS_SENT, response.headers)
             try:
                 yield response

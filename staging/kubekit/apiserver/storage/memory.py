@@ -6,7 +6,7 @@ takes each key's last entry up to then, and a watch reads the log from a revisio
 
 import asyncio
 import bisect
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from dataclasses import dataclass
 
 from kubekit.apimachinery.errors import Expired, RequestEntityTooLarge, ServiceUnavailable
@@ -29,7 +29,8 @@ class Write:
 
 
 class Memory:
-    def __init__(self) -> None:
+    def __init__(self, on_write: Callable[[Write], object] = lambda _: None) -> None:
+        self._on_write = on_write
         # Every write since the last compaction, oldest first.
         self.log: list[Write] = []
         self._revision = 1
@@ -131,6 +132,7 @@ class Memory:
         self._histories[key].append(write)
         self.log.append(write)
         self._written.set()
+        self._on_write(write)
 
 
 def _count_up_to(writes: list[Write], revision: int) -> int:

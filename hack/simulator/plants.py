@@ -1,0 +1,2 @@
+PLANTS={}
+def plant(name): pass

@@ -1,0 +1,266 @@
+"""What can go wrong in a simulated cluster. Each fault waits for its moment, strikes, and heals."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import dataclass
+from random import Random
+
+from kubekit.apimachinery import clock
+from kubekit.apimachinery.errors import Expired
+from kubeling.testing.simulation.network import Server
+from kubeling.testing.simulation.processes import Program
+from kubeling.testing.simulation.traps import EVENT, REQUEST, STORE, STORED, Message, Trap
+from kubeling.testing.simulation.world import API_SERVER, KUBELET, MANAGER, SCHEDULER, World
+
+# For so long a fault waits for a message that matters. Then it takes a heartbeat too.
+_PATIENCE_SECONDS = 20
+_MOST_STEPS = 40
+_LEASE_SECONDS = 15
+
+
+@dataclass(frozen=True)
+class SimulatedFault:
+    """`target` is the beginning of a program's name. Of several that fit, the leader or the seed's choice is hit."""
+
+    at: float
+    kind: str
+    target: str = ""
+    seconds: float = 5
+
+
+class Saboteur:
+    def __init__(self, world: World, seed: int) -> None:
+        self._world = world
+        self._seed = seed
+        # The faults that have struck, each with what it hit.
+        self.struck: list[tuple[float, SimulatedFault, str]] = []
+
+    async def inflict(self, fault: SimulatedFault) -> None:
+        """Returns once the fault has struck and healed. Its time counts from now."""
+        await asyncio.sleep(fault.at)
+        # Chance of its own, so that it does the same when other faults are left out.
+        await KINDS[fault.kind](_Strike(self._world, fault, Random(f"{self._seed}/{fault}"), self.struck))
+
+
+@dataclass
+class _Strike:
+    world: World
+    fault: SimulatedFault
+    chance: Random
+    struck: list[tuple[float, SimulatedFault, str]]
+
+    def report(self, victim: object) -> None:
+        self.struck.append((clock.monotonic(), self.fault, str(victim)))
+
+    def victim(self, kind: str = "") -> Program:
+        target = self.fault.target or kind
+        if target in (MANAGER, SCHEDULER) and (leader := self.world.leader_of(target)):
+            return leader
+        return self.chance.choice(programs_named(self.world, target))
+
+    def server_of(self, program: Program) -> Server | None:
+        return next((each for each in self.world.network.servers if each.program is program), None)
+
+    def troubling(self, program: Program) -> contextlib.AbstractContextManager[None]:
+        server = self.server_of(program)
+        return server.troubled() if server else contextlib.nullcontext()
+
+    async def after_a_write_of(self, program: Program, then: Callable[[], object]) -> None:
+        """The moments after a write are those at which work is half done. An idle program is hit all the same."""
+        trap = Trap("", 0, lambda it: it.sender.program is program and not it.is_heartbeat, then=then)
+        try:
+            async with asyncio.timeout(_PATIENCE_SECONDS / 4):
+                await self.world.network.traps.catch(STORED, trap)
+        except TimeoutError:
+            if trap.sprung.cancelled():
+                then()
+
+
+def programs_named(world: World, target: str) -> list[Program]:
+    """`kubelet-a` names that one program, and `kubelet` all the kubelets."""
+    if target in world.programs:
+        return [world.programs[target]]
+    return [program for name, program in world.programs.items() if not target or name.startswith(f"{target}-")]
+
+
+def _at_a_message(way: str) -> Callable[[_Strike], Awaitable[None]]:
+    async def strike_a_message(strike: _Strike) -> None:
+        fault = strike.fault
+        choosy_until = clock.monotonic() + _PATIENCE_SECONDS
+        reads_too = way != REQUEST or strike.chance.random() < 0.15
+
+        def wants(message: Message) -> bool:
+            sender = message.sender.program.name
+            if sender == "admin" or not (sender + "-").startswith(fault.target + "-" if fault.target else ""):
+                return False
+            if clock.monotonic() > choosy_until:
+                return True
+            return not message.is_heartbeat and (reads_too or message.method != "GET")
+
+        strike.report(await strike.world.network.traps.catch(way, Trap(fault.kind, fault.seconds, wants)))
+        await asyncio.sleep(fault.seconds)
+
+    return strike_a_message
+
+
+async def _crash(strike: _Strike) -> None:
+    program = strike.victim()
+    process = await program.living()
+    steps = strike.chance.randrange(_MOST_STEPS)
+    await strike.after_a_write_of(program, lambda: process.kill_after(steps))
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(1):
+            await process.ended.wait()
+    process.kill()
+    program.down_until = max(program.down_until, clock.monotonic() + strike.fault.seconds)
+    strike.report(program.name)
+    await asyncio.sleep(strike.fault.seconds)
+
+
+async def _pause(strike: _Strike, program: Program | None = None, longer_by: float = 0) -> None:
+    program = program or strike.victim()
+    process = await program.living()
+    await strike.after_a_write_of(program, process.pause)
+    strike.report(program.name)
+    with strike.troubling(program):
+        await asyncio.sleep(strike.fault.seconds + longer_by)
+    process.resume()
+
+
+async def _partition(strike: _Strike, program: Program | None = None, longer_by: float = 0) -> None:
+    program = program or strike.victim()
+    strike.report(program.name)
+    with strike.world.network.partitioned(program), strike.troubling(program):
+        await asyncio.sleep(strike.fault.seconds + longer_by)
+
+
+async def _lose_leader(strike: _Strike) -> None:
+    """It is silent for longer than its lease lasts, and then comes back."""
+    silence = strike.chance.choice([_pause, _partition])
+    await silence(strike, strike.victim(MANAGER), _LEASE_SECONDS + 5)
+
+
+async def _compact(strike: _Strike) -> None:
+    store = strike.world.ledger.store
+    revision = await store.revision()
+    with contextlib.suppress(Expired):
+        await store.compact(revision)
+    strike.report(f"the store, up to revision {revision}")
+
+
+def _lag(strike: _Strike, server: Server) -> None:
+    server.lags_until = max(server.lags_until, clock.monotonic() + strike.fault.seconds)
+
+
+async def _lag_cache(strike: _Strike) -> None:
+    server = strike.server_of(strike.victim(API_SERVER))
+    assert server
+    _lag(strike, server)
+    strike.report(server.program.name)
+    await asyncio.sleep(strike.fault.seconds)
+
+
+async def _restart_stale(strike: _Strike) -> None:
+    """A program that has seen the present starts again, and finds only a server that lives in the past."""
+    network = strike.world.network
+    server = strike.chance.choice(network.servers)
+    _lag(strike, server)
+    await asyncio.sleep(strike.fault.seconds / 3)
+    program = strike.victim(KUBELET)
+    # For an elected program, whichever copy takes over.
+    kind = program.name.rpartition("-")[0]
+    copies = programs_named(strike.world, kind) if kind in (MANAGER, SCHEDULER) else [program]
+    process = await program.living()
+    network.pinned.update(dict.fromkeys(copies, server))
+    process.kill()
+    strike.report(f"{program.name}, against {server.program.name}")
+    await asyncio.sleep(strike.fault.seconds * 2 / 3)
+    for copy in copies:
+        network.pinned.pop(copy, None)
+
+
+async def _skew_clock(strike: _Strike) -> None:
+    program = strike.victim()
+    skew = strike.chance.choice([-1, 1]) * strike.chance.choice([1, 10, 90])
+    program.skew += skew
+    strike.report(f"{program.name}, by {skew:+} s")
+    await asyncio.sleep(strike.fault.seconds)
+    program.skew -= skew
+
+
+async def _lose_node(strike: _Strike) -> None:
+    name = strike.victim(KUBELET).name.removeprefix(f"{KUBELET}-")
+    strike.world.cut_power(name, strike.fault.seconds)
+    strike.report(name)
+    await asyncio.sleep(strike.fault.seconds)
+
+
+async def _replace_node(strike: _Strike) -> None:
+    name = strike.victim(KUBELET).name.removeprefix(f"{KUBELET}-")
+    strike.report(name)
+    await strike.world.replace_node(name, strike.fault.seconds)
+
+
+KINDS: dict[str, Callable[[_Strike], Awaitable[None]]] = {
+    "lose-request": _at_a_message(REQUEST),
+    "delay-request": _at_a_message(REQUEST),
+    "repeat-request": _at_a_message(REQUEST),
+    "lose-answer": _at_a_message(REQUEST),
+    "cut-watch": _at_a_message(EVENT),
+    "delay-watch": _at_a_message(EVENT),
+    "lose-store-answer": _at_a_message(STORE),
+    "delay-store-write": _at_a_message(STORE),
+    "crash": _crash,
+    "pause": _pause,
+    "partition": _partition,
+    "lose-leader": _lose_leader,
+    "compact": _compact,
+    "lag-cache": _lag_cache,
+    "restart-stale": _restart_stale,
+    "skew-clock": _skew_clock,
+    "lose-node": _lose_node,
+    "replace-node": _replace_node,
+}
+
+# What `draw` chooses from: (weight, kind, target, most seconds). The faults that make a program start again
+# and list everything are the rarest, or the cluster would hardly ever be up.
+_MIX = [
+    *(
+        (weight, kind, target, most)
+        for kind, most in [("lose-request", 2), ("delay-request", 10), ("repeat-request", 10), ("lose-answer", 2)]
+        for weight, target in [(50, ""), (45, MANAGER), (8, SCHEDULER), (20, KUBELET)]
+    ),
+    (80, "cut-watch", "", 2),
+    (120, "delay-watch", "", 8),
+    (60, "lose-store-answer", "", 2),
+    (50, "delay-store-write", "", 5),
+    (4, "crash", API_SERVER, 5),
+    (3, "crash", MANAGER, 5),
+    (4, "crash", SCHEDULER, 5),
+    (16, "crash", KUBELET, 10),
+    (30, "pause", "", 8),
+    (20, "partition", "", 8),
+    (5, "partition", KUBELET, 70),
+    (2, "lose-leader", MANAGER, 10),
+    (2, "lose-leader", SCHEDULER, 10),
+    (20, "compact", "", 0),
+    (12, "lag-cache", "", 6),
+    (6, "restart-stale", KUBELET, 15),
+    (1, "restart-stale", MANAGER, 40),
+    (25, "skew-clock", "", 30),
+    (5, "lose-node", "", 70),
+    (3, "replace-node", "", 60),
+]
+
+
+def draw(seed: int, count: int, seconds: float, kinds: Sequence[str] = tuple(KINDS)) -> Iterator[SimulatedFault]:
+    """So many faults within that time. Each seed favours other kinds, since an even mix hides some bugs."""
+    chance = Random(f"faults/{seed}")
+    favour = {kind: chance.choice([0.2, 1, 1, 3]) for kind in kinds}
+    mix = [row for row in _MIX if row[1] in favour]
+    weights = [weight * favour[kind] for weight, kind, _, _ in mix]
+    for at in sorted(chance.uniform(0, seconds) for _ in range(count)):
+        _, kind, target, most = chance.choices(mix, weights)[0]
+        # Most are short.
+        yield SimulatedFault(round(at, 3), kind, target, round(most * chance.random() ** 2, 3))
