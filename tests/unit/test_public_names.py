@@ -57,6 +57,16 @@ PUBLIC = {
         "Fault": {"strikes": ""},
         "LabError": {},
         "Objects": OBJECTS,
+        "Simulation": {
+            "add_fault": "kind at target seconds",
+            "add_node": "name cpu memory pods labels at",
+            "add_pod": "name at runs_for cpu memory priority labels spec",
+            "add_random_faults": "count until",
+            "apply": "manifest at",
+            "delete": "manifest at",
+            "run": "seconds sample_every",
+        },
+        "SimulationResult": {},
         "StatusError": {},
         "User": {
             "delayed": "seconds verbs resources times",

@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from kubeling.testing.cluster import Cluster
     from kubeling.testing.faults import Fault, User
     from kubeling.testing.objects import Objects, WaitTimeout
+    from kubeling.testing.simulation.records import SimulationResult
+    from kubeling.testing.simulation.simulation import Simulation
     from kubeling.testing.webhooks import WebhookAddress
 
 __all__ = [
@@ -17,6 +19,8 @@ __all__ = [
     "Fault",
     "LabError",
     "Objects",
+    "Simulation",
+    "SimulationResult",
     "StatusError",
     "User",
     "WaitTimeout",
@@ -30,6 +34,8 @@ _HOMES = {
     "Fault": "kubeling.testing.faults",
     "LabError": "kubeling.lab.errors",
     "Objects": "kubeling.testing.objects",
+    "Simulation": "kubeling.testing.simulation.simulation",
+    "SimulationResult": "kubeling.testing.simulation.records",
     "StatusError": "kubekit.apimachinery.errors",
     "User": "kubeling.testing.faults",
     "WaitTimeout": "kubeling.testing.objects",

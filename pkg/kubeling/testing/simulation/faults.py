@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterator
 from dataclasses import dataclass
 from random import Random
 
@@ -17,6 +17,14 @@ from kubeling.testing.simulation.world import API_SERVER, KUBELET, MANAGER, SCHE
 _PATIENCE_SECONDS = 20
 _MOST_STEPS = 40
 _LEASE_SECONDS = 15
+_ONLY_STRIKES = {
+    "lag-cache": API_SERVER,
+    "lose-store-answer": API_SERVER,
+    "delay-store-write": API_SERVER,
+    "lose-node": KUBELET,
+    "replace-node": KUBELET,
+}
+_STRIKES_BY_DEFAULT = {"lose-leader": MANAGER, "restart-stale": KUBELET}
 
 
 @dataclass(frozen=True)
@@ -53,11 +61,12 @@ class _Strike:
     def report(self, victim: object) -> None:
         self.struck.append((clock.monotonic(), self.fault, str(victim)))
 
-    def victim(self, kind: str = "") -> Program:
-        target = self.fault.target or kind
+    def victim(self) -> Program:
+        kind = self.fault.kind
+        target = self.fault.target or _ONLY_STRIKES.get(kind) or _STRIKES_BY_DEFAULT.get(kind, "")
         if target in (MANAGER, SCHEDULER) and (leader := self.world.leader_of(target)):
             return leader
-        return self.chance.choice(programs_named(self.world, target))
+        return self.world.programs[self.chance.choice(_named(self.world.programs, target))]
 
     def server_of(self, program: Program) -> Server | None:
         return next((each for each in self.world.network.servers if each.program is program), None)
@@ -77,11 +86,23 @@ class _Strike:
                 then()
 
 
-def programs_named(world: World, target: str) -> list[Program]:
+def objection_to(fault: SimulatedFault, programs: Collection[str]) -> str | None:
+    """Why the fault could not strike in a cluster of these programs."""
+    only = _ONLY_STRIKES.get(fault.kind, "")
+    target = fault.target or only or _STRIKES_BY_DEFAULT.get(fault.kind, "")
+    victims = _named(programs, target)
+    if fault.kind == "compact" and fault.target:
+        return "takes no target"
+    if not victims:
+        return f"finds no {target!r} among {', '.join(programs)}"
+    return None if set(victims) <= set(_named(programs, only)) else f"can strike only a {only}"
+
+
+def _named(programs: Collection[str], target: str) -> list[str]:
     """`kubelet-a` names that one program, and `kubelet` all the kubelets."""
-    if target in world.programs:
-        return [world.programs[target]]
-    return [program for name, program in world.programs.items() if not target or name.startswith(f"{target}-")]
+    if target in programs:
+        return [target]
+    return [name for name in programs if not target or name.startswith(f"{target}-")]
 
 
 def _at_a_message(way: str) -> Callable[[_Strike], Awaitable[None]]:
@@ -92,7 +113,7 @@ def _at_a_message(way: str) -> Callable[[_Strike], Awaitable[None]]:
 
         def wants(message: Message) -> bool:
             sender = message.sender.program.name
-            if sender == "admin" or not (sender + "-").startswith(fault.target + "-" if fault.target else ""):
+            if sender == "admin" or (fault.target and sender not in _named(strike.world.programs, fault.target)):
                 return False
             if clock.monotonic() > choosy_until:
                 return True
@@ -138,7 +159,7 @@ async def _partition(strike: _Strike, program: Program | None = None, longer_by:
 async def _lose_leader(strike: _Strike) -> None:
     """It is silent for longer than its lease lasts, and then comes back."""
     silence = strike.chance.choice([_pause, _partition])
-    await silence(strike, strike.victim(MANAGER), _LEASE_SECONDS + 5)
+    await silence(strike, strike.victim(), _LEASE_SECONDS + 5)
 
 
 async def _compact(strike: _Strike) -> None:
@@ -154,7 +175,7 @@ def _lag(strike: _Strike, server: Server) -> None:
 
 
 async def _lag_cache(strike: _Strike) -> None:
-    server = strike.server_of(strike.victim(API_SERVER))
+    server = strike.server_of(strike.victim())
     assert server
     _lag(strike, server)
     strike.report(server.program.name)
@@ -167,10 +188,11 @@ async def _restart_stale(strike: _Strike) -> None:
     server = strike.chance.choice(network.servers)
     _lag(strike, server)
     await asyncio.sleep(strike.fault.seconds / 3)
-    program = strike.victim(KUBELET)
+    program = strike.victim()
     # For an elected program, whichever copy takes over.
     kind = program.name.rpartition("-")[0]
-    copies = programs_named(strike.world, kind) if kind in (MANAGER, SCHEDULER) else [program]
+    copies = [strike.world.programs[name] for name in _named(strike.world.programs, kind)]
+    copies = copies if kind in (MANAGER, SCHEDULER) else [program]
     process = await program.living()
     network.pinned.update(dict.fromkeys(copies, server))
     process.kill()
@@ -190,14 +212,14 @@ async def _skew_clock(strike: _Strike) -> None:
 
 
 async def _lose_node(strike: _Strike) -> None:
-    name = strike.victim(KUBELET).name.removeprefix(f"{KUBELET}-")
+    name = strike.victim().name.removeprefix(f"{KUBELET}-")
     strike.world.cut_power(name, strike.fault.seconds)
     strike.report(name)
     await asyncio.sleep(strike.fault.seconds)
 
 
 async def _replace_node(strike: _Strike) -> None:
-    name = strike.victim(KUBELET).name.removeprefix(f"{KUBELET}-")
+    name = strike.victim().name.removeprefix(f"{KUBELET}-")
     strike.report(name)
     await strike.world.replace_node(name, strike.fault.seconds)
 
@@ -254,13 +276,12 @@ _MIX = [
 ]
 
 
-def draw(seed: int, count: int, seconds: float, kinds: Sequence[str] = tuple(KINDS)) -> Iterator[SimulatedFault]:
+def draw(seed: int, count: int, seconds: float) -> Iterator[SimulatedFault]:
     """So many faults within that time. Each seed favours other kinds, since an even mix hides some bugs."""
     chance = Random(f"faults/{seed}")
-    favour = {kind: chance.choice([0.2, 1, 1, 3]) for kind in kinds}
-    mix = [row for row in _MIX if row[1] in favour]
-    weights = [weight * favour[kind] for weight, kind, _, _ in mix]
+    favour = {kind: chance.choice([0.2, 1, 1, 3]) for kind in KINDS}
+    weights = [weight * favour[kind] for weight, kind, _, _ in _MIX]
     for at in sorted(chance.uniform(0, seconds) for _ in range(count)):
-        _, kind, target, most = chance.choices(mix, weights)[0]
+        _, kind, target, most = chance.choices(_MIX, weights)[0]
         # Most are short.
         yield SimulatedFault(round(at, 3), kind, target, round(most * chance.random() ** 2, 3))

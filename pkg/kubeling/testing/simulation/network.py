@@ -7,6 +7,7 @@ A request that has been sent is on its way whatever happens to its sender, as a 
 import asyncio
 import contextlib
 import contextvars
+import re
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass, field
@@ -20,6 +21,7 @@ from kubekit.component_base.in_process import InProcessTransport
 from kubeling.testing.simulation.processes import Process, Program
 from kubeling.testing.simulation.traps import EVENT, REQUEST, Message, Traps, serving
 
+_EVENTS = re.compile("/api/v1/namespaces/[^/]+/events(/|$)")
 _CONNECT_SECONDS = 5
 # How soon the balancer turns away from a server that has stopped answering.
 _NOTICE_SECONDS = 1
@@ -50,14 +52,13 @@ class Server:
 
 
 class Network:
-    def __init__(self, seed: int, is_deposed: Callable[[Process], bool]) -> None:
+    def __init__(self, seed: int) -> None:
         self.servers: list[Server] = []
         self.traps = Traps()
         # By program: the one server that the balancer gives it.
         self.pinned: dict[Program, Server] = {}
         # Events are a third of all writes, and nothing acts on them. So they are counted, and not delivered.
         self.events_sent: Counter[str] = Counter()
-        self.is_deposed = is_deposed
         # What happens in it belongs to no process.
         self.context = contextvars.copy_context()
         self._seed = seed
@@ -116,7 +117,7 @@ class Link(httpx.AsyncBaseTransport):
         if not self._process.alive:
             raise httpx.ConnectError("the process has been killed")
         path = request.url.path
-        if request.method != "GET" and path.split("/")[5:6] == ["events"] and request.method != "DELETE":
+        if request.method in ("POST", "PATCH") and _EVENTS.match(path):
             network.events_sent[path] += 1
             return httpx.Response(201, content=b"{}")
         if not await network.gets_through(self._program, _CONNECT_SECONDS):
@@ -125,12 +126,8 @@ class Link(httpx.AsyncBaseTransport):
         try:
             async with asyncio.timeout(request.extensions["timeout"]["read"]):
                 response = await self._exchange(message, request)
-        except BaseException as error:
-            message.in_doubt = True
-            if isinstance(error, TimeoutError):
-                raise httpx.ReadTimeout("the server did not answer in time") from None
-            raise
-        message.in_doubt = message.in_doubt or response.status_code >= 500
+        except TimeoutError:
+            raise httpx.ReadTimeout("the server did not answer in time") from None
         if b"watch=true" in request.url.query and response.status_code == 200:
             response.stream = _Events(network, message, response.stream)  # type: ignore[arg-type]
         return response
@@ -142,13 +139,9 @@ class Link(httpx.AsyncBaseTransport):
         if server is None:
             await asyncio.sleep(latency)
             raise httpx.ConnectError("no API server is listening")
-        message.in_doubt = network.is_deposed(self._process)
         trap = network.traps.spring(REQUEST, message)
         effect = trap.effect if trap else ""
         seconds = trap.seconds if trap else 0
-        if effect == "repeat-request":
-            message.in_doubt = True
-            _Delivery(network, server, message, request, latency + seconds).abandon()
         if effect in ("lose-request", "lose-answer"):
             if effect == "lose-answer":
                 _Delivery(network, server, message, request, latency).abandon()
@@ -164,6 +157,10 @@ class Link(httpx.AsyncBaseTransport):
         except BaseException:
             delivery.abandon()
             raise
+        finally:
+            # The copy comes second. If it came first, the sender would hear that its own write was in the way.
+            if effect == "repeat-request":
+                _Delivery(network, server, message, request, seconds).abandon()
         return response
 
 

@@ -116,10 +116,9 @@ class Referee:
         self.on_broken: Callable[[Broken], object] = lambda _: None
         self._world = world
         self._ledger = world.ledger
-        # By UID: the request that gave a pod its node, or a node its range.
-        self._given_by: dict[str, Message | None] = {}
         self._slow_to_land: set[str] = set()
-        self._on_node: dict[str, dict[str, Object]] = defaultdict(dict)
+        # By node, and then by UID: the pods that a leading scheduler has put there.
+        self._scheduled: dict[str, dict[str, Object]] = defaultdict(dict)
         self._job_pods: dict[str, _JobPods] = defaultdict(_JobPods)
         world.ledger.listeners.append(self._judge)
         world.on_pod_start = self._judge_start
@@ -136,7 +135,7 @@ class Referee:
         if change.is_heartbeat:
             return
         if change.resource in HOLDINGS and change.new:
-            self.report("nothing_is_given_twice", self._given_twice(change))
+            self.report("nothing_is_given_twice", given_twice(change.resource, self._ledger.all(change.resource)))
         if change.resource == "pods":
             self.report("no_node_is_overcommitted", self._overbooked(change))
             self._note_job_pod(change)
@@ -146,33 +145,24 @@ class Referee:
             self.report("no_quota_is_exceeded", self._over_quota(change))
         if change.old and change.request and change.request.agent.endswith(_COLLECTOR):
             self.report("nothing_owned_is_collected", self._wrongly_collected(change, change.old))
-        if not change.new:
-            self._given_by.pop(change.obj["metadata"].get("uid"), None)
-
-    def _is_in_doubt(self, obj: Object) -> bool:
-        request = self._given_by.get(obj["metadata"]["uid"])
-        return request is not None and request.in_doubt
-
-    def _given_twice(self, change: Change) -> Iterator[str]:
-        return given_twice(change.resource, self._ledger.all(change.resource))
 
     def _overbooked(self, change: Change) -> Iterator[str]:
-        """The scheduler answers for the bindings that it knows of. For the rest, see `_judge_start`."""
+        """Election is no fence, so a deposed scheduler's binding can land unseen. Then `_judge_start` holds."""
         pod = change.obj
         uid = pod["metadata"]["uid"]
         name = pod["spec"].get("nodeName")
         if not name:
             return
-        if change.new and not has_ended(pod):
-            self._on_node[name][uid] = pod
-        else:
-            self._on_node[name].pop(uid, None)
-        if change.old and not change.old["spec"].get("nodeName"):
-            self._given_by[uid] = change.request
-            node = self._ledger.objects["nodes"].get(name)
-            scheduled = [each for its, each in self._on_node[name].items() if its in self._given_by]
-            if node:
-                yield from overfull(node, (each for each in scheduled if not self._is_in_doubt(each)))
+        scheduled = self._scheduled[name]
+        is_binding = change.old and not change.old["spec"].get("nodeName")
+        if not change.new or has_ended(pod):
+            scheduled.pop(uid, None)
+        elif is_binding and change.request and not self._world.is_deposed(change.request.sender):
+            scheduled[uid] = pod
+            if node := self._ledger.objects["nodes"].get(name):
+                yield from overfull(node, scheduled.values())
+        elif uid in scheduled:
+            scheduled[uid] = pod
 
     def _over_quota(self, change: Change) -> Iterator[str]:
         namespace = change.obj["metadata"].get("namespace")

@@ -23,8 +23,6 @@ class Message:
     method: str
     path: str
     arrived_at: float = 0
-    # Whether its sender was left without knowing what became of it, or was no longer the leader.
-    in_doubt: bool = False
 
     @property
     def is_heartbeat(self) -> bool:

@@ -27,7 +27,7 @@ from kubekit.component_helpers.hollow import SIMULATED
 from kubeling.controller.manager import build_controller_manager
 from kubeling.controlplane.options import ControlPlaneOptions
 from kubeling.controlplane.server import build_api_server
-from kubeling.kubelet.hollow.kubelet import run_hollow_kubelet
+from kubeling.kubelet.hollow.kubelet import DEFAULT_CAPACITY, run_hollow_kubelet
 from kubeling.scheduler.server import build_scheduler
 from kubeling.testing.in_process import PROGRAMS, Blueprint, connect
 from kubeling.testing.simulation.ledger import Ledger
@@ -56,7 +56,7 @@ class World:
     ) -> None:
         """With several control planes, the controller managers and the schedulers elect a leader."""
         self.ledger = Ledger()
-        self.network = Network(seed, self._is_deposed)
+        self.network = Network(seed)
         self.programs: dict[str, Program] = {}
         self.machines: dict[str, Machine] = {}
         # What happened, for people to read: (time, text).
@@ -81,14 +81,15 @@ class World:
         place = _IN_MEMORY if os.access(_IN_MEMORY, os.W_OK) else None
         with tempfile.TemporaryDirectory(prefix="kubeling-", dir=place) as folder, self._listening_to_logs():
             self._blueprint = Blueprint(Path(folder), self._flags)
-            async with unwrapped_group() as self._group:
-                try:
+            try:
+                async with unwrapped_group() as self._group:
                     await self._start_control_planes()
                     self._supervisors.append(self._group.create_task(self._collect_garbage()))
                     yield self
-                finally:
                     for supervisor in self._supervisors:
                         supervisor.cancel()
+            finally:
+                await asyncio.sleep(1)  # for the killed processes to unwind
 
     def note(self, text: str) -> None:
         self.notes.append((clock.monotonic(), text))
@@ -104,10 +105,20 @@ class World:
             return self.programs.get(f"{kind}-1")
         return self.programs.get(self._lease_holder(kind).partition("_")[0])
 
+    def is_deposed(self, process: Process) -> bool:
+        """Whether another process may have taken its place."""
+        if process not in self._identities:
+            return not process.alive
+        kind, identity = self._identities[process]
+        return self._lease_holder(kind) != identity
+
     async def add_node(self, name: str, capacity: Mapping[str, str], labels: Mapping[str, str]) -> None:
         """Makes the Node, and starts its kubelet if this world has kubelets."""
         labels = {SIMULATED: "true", "kubernetes.io/hostname": name, "kubernetes.io/os": "linux", **labels}
         node: Node = {"metadata": {"name": name, "labels": labels}, "status": {"capacity": dict(capacity)}}
+        if "hollow-nodes" not in self._wanted:
+            node["status"]["capacity"] = node["status"]["allocatable"] = {**DEFAULT_CAPACITY, **capacity}
+            node["status"]["conditions"] = [{"type": "Ready", "status": "True"}]
         self._nodes[name] = node
         await self._register(node)
         if "hollow-nodes" in self._wanted:
@@ -212,12 +223,6 @@ class World:
     def _lease_holder(self, kind: str) -> str:
         lease: Object = self.ledger.objects["leases"].get(f"kube-system/{kind}", {"spec": {}})
         return cast(str, lease["spec"].get("holderIdentity", ""))
-
-    def _is_deposed(self, process: Process) -> bool:
-        if process not in self._identities:
-            return False
-        kind, identity = self._identities[process]
-        return self._lease_holder(kind) != identity
 
     async def _collect_garbage(self) -> None:
         """Python would do it at moments that no seed decides, and a collection can close a generator."""
