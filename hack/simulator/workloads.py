@@ -65,7 +65,7 @@ def _pod(name: str, template: Object, namespace: str = NAMESPACE) -> Object:
     return {**template, "metadata": {**template["metadata"], "name": name, "namespace": namespace}}
 
 
-def _widget_definition() -> Object:
+def widget_definition() -> Object:
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
     spec = {
         "group": WIDGETS.group,
@@ -107,7 +107,7 @@ def _first_objects(chance: Random) -> list[Object]:
         _object("PriorityClass", "high", value=1000),
         *registers,
         *_storage(chance),
-        _widget_definition(),
+        widget_definition(),
         _object("ResourceQuota", "quota", spec={"hard": {"secrets": str(SECRET_QUOTA)}}),
         _object("ResourceQuota", "quota", TEAM, spec={"hard": {"pods": "2"}}),
         _object("Service", "web", spec={"selector": {"app": "web"}, "ports": [{"port": 80}]}),
@@ -149,7 +149,7 @@ async def ask_for_the_possible(admin: Client) -> None:
     await admin.patch(DEPLOYMENTS, NAMESPACE, "web", {"spec": {"replicas": 2}})
     # The collector cannot tell that an owner is gone while its kind is not served.
     try:
-        await admin.create(CUSTOM_RESOURCE_DEFINITIONS, _widget_definition())
+        await admin.create(CUSTOM_RESOURCE_DEFINITIONS, widget_definition())
     except AlreadyExists:
         definition = await admin.get(CUSTOM_RESOURCE_DEFINITIONS, "", WIDGETS.qualified_name)
         if "deletionTimestamp" in definition["metadata"]:
@@ -169,7 +169,7 @@ class User(Actor):
             (self._swap, 6),
             (self._list, 10),
             (self._use_quota, 6),
-            (self._claim_addresses, 10),
+            (self._claim_addresses, 5),
             (self._change_nodes, 20),
             (self._roll_out, 40),
             (self._change_stateful_set, 25),
@@ -237,7 +237,7 @@ class User(Actor):
             case 0:
                 await self.client.delete(CUSTOM_RESOURCE_DEFINITIONS, "", WIDGETS.qualified_name)
             case 1 | 2:
-                await self.client.create(CUSTOM_RESOURCE_DEFINITIONS, _widget_definition())
+                await self.client.create(CUSTOM_RESOURCE_DEFINITIONS, widget_definition())
             case number if number < 10:
                 await self.client.delete(WIDGETS, NAMESPACE, name, propagation=self._chance.choice(_PROPAGATIONS))
             case _:

@@ -107,6 +107,11 @@ class EndpointReconciler:
 
     async def _write(self, resource: Resource[Any], labels: dict[str, str], **content: object) -> None:
         api = self._plane.api
+        # Nearly always nothing has changed. If the cache is behind, the next round sees it.
+        cached = self._cache.collection(api.kind_of(resource).collection).get("default", "kubernetes")
+        stored = cached.decode() if cached else {}
+        if all(stored.get(name) == value for name, value in content.items()):
+            return
         try:
             await api.update(resource, "default", "kubernetes", lambda obj: obj.update(content))
         except Damaged:

@@ -14,6 +14,8 @@ from kubeling.controller.pods import disruption, mark_pod
 
 # A node may be registered after its pods, or again after it was deleted.
 _MISSING_NODE_SECONDS = 40
+# The API server marks a pod and removes it in two writes. The second should have come by then.
+_REMOVAL_SECONDS = 2
 # A key that no pod has. It stands for the finished pods as a whole.
 _FINISHED = "finished pods"
 
@@ -40,6 +42,9 @@ class PodGarbageCollector(Controller[Pod]):
             self.queue.add_after(_FINISHED, 1)
         if new is None:
             self._homeless_since.pop(key_of(old or {}), None)
+        if new and _is_half_removed(new):
+            self.queue.add_after(key_of(new), _REMOVAL_SECONDS)
+            return False
         return new is not None and (is_terminating(new) or self._is_homeless(new))
 
     async def gone(self, key: str) -> None:
@@ -54,6 +59,9 @@ class PodGarbageCollector(Controller[Pod]):
     async def reconcile(self, pod: Pod) -> None:
         node_name = pod["spec"].get("nodeName", "")
         now = clock.monotonic()
+        if _is_half_removed(pod):
+            await delete(self.client, PODS, pod, grace_seconds=0)
+            return
         if self._is_homeless(pod):
             left = self._homeless_since.setdefault(key_of(pod), now) + _MISSING_NODE_SECONDS - now
             if left > 0:
@@ -75,6 +83,12 @@ class PodGarbageCollector(Controller[Pod]):
             await mark_pod(self.client, pod, clock.timestamp(), condition, phase="Failed")
         if pod["metadata"].get("deletionGracePeriodSeconds") != 0:
             await delete(self.client, PODS, pod, grace_seconds=0)
+
+
+def _is_half_removed(pod: Pod) -> bool:
+    """Nothing holds it, so everyone takes it for gone. If its API server failed just then, it would stay for good."""
+    metadata = pod["metadata"]
+    return metadata.get("deletionGracePeriodSeconds") == 0 and not metadata.get("finalizers")
 
 
 def _if_finished(pod: Pod) -> list[str]:

@@ -11,7 +11,7 @@ import asyncio
 from kubekit.api.resources import PODS
 from kubekit.apimachinery.backoff import Backoff
 from kubekit.apimachinery.config_files import ConfigModel
-from kubekit.apimachinery.errors import ApiError, StatusError, Timeout, Unreachable
+from kubekit.apimachinery.errors import ApiError, ServiceUnavailable, StatusError, Timeout, Unreachable
 from kubekit.apimachinery.klog import get_logger
 from kubeling.scheduler.framework import BuiltInPlugin, Handle
 from kubeling.scheduler.pod_info import PodInfo
@@ -49,7 +49,7 @@ class DefaultBinder(BuiltInPlugin):
         }
         try:
             await client.request("POST", PODS.path(pod.namespace, name, "binding"), binding)
-        except (Unreachable, Timeout) as error:
+        except (Unreachable, Timeout, ServiceUnavailable) as error:  # etcd can still commit after a 503
             raise _OutcomeUnknown(str(error)) from None
         except StatusError:
             # An earlier try may have got through, or this one before its error.

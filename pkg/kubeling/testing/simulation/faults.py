@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 from collections.abc import Awaitable, Callable, Collection, Iterator
 from dataclasses import dataclass
 from random import Random
@@ -13,14 +14,17 @@ from kubeling.testing.simulation.processes import Program
 from kubeling.testing.simulation.traps import EVENT, REQUEST, STORE, STORED, Message, Trap
 from kubeling.testing.simulation.world import API_SERVER, KUBELET, MANAGER, SCHEDULER, World
 
-# For so long a fault waits for a message that matters. Then it takes a heartbeat too.
+# For so long a fault waits for the message that it aims at. Then any will do, and at last even a heartbeat.
 _PATIENCE_SECONDS = 20
+_SECONDS_FOR_A_WRITE = 5
 _MOST_STEPS = 40
 _LEASE_SECONDS = 15
+_AT_REQUESTS = ("lose-request", "delay-request", "repeat-request", "lose-answer")
+_AT_EVENTS = ("cut-watch", "delay-watch")
+_AT_THE_STORE = ("lose-store-answer", "delay-store-write")
 _ONLY_STRIKES = {
     "lag-cache": API_SERVER,
-    "lose-store-answer": API_SERVER,
-    "delay-store-write": API_SERVER,
+    **dict.fromkeys(_AT_THE_STORE, API_SERVER),
     "lose-node": KUBELET,
     "replace-node": KUBELET,
 }
@@ -35,6 +39,8 @@ class SimulatedFault:
     kind: str
     target: str = ""
     seconds: float = 5
+    # For the faults that strike a message: a pattern for its method and path, such as `DELETE .*/pods/`.
+    aim: str = ""
 
 
 class Saboteur:
@@ -79,7 +85,7 @@ class _Strike:
         """The moments after a write are those at which work is half done. An idle program is hit all the same."""
         trap = Trap("", 0, lambda it: it.sender.program is program and not it.is_heartbeat, then=then)
         try:
-            async with asyncio.timeout(_PATIENCE_SECONDS / 4):
+            async with asyncio.timeout(_SECONDS_FOR_A_WRITE):
                 await self.world.network.traps.catch(STORED, trap)
         except TimeoutError:
             if trap.sprung.cancelled():
@@ -108,16 +114,19 @@ def _named(programs: Collection[str], target: str) -> list[str]:
 def _at_a_message(way: str) -> Callable[[_Strike], Awaitable[None]]:
     async def strike_a_message(strike: _Strike) -> None:
         fault = strike.fault
-        choosy_until = clock.monotonic() + _PATIENCE_SECONDS
-        reads_too = way != REQUEST or strike.chance.random() < 0.15
+        began = clock.monotonic()
+        aim = re.compile(fault.aim)
 
         def wants(message: Message) -> bool:
             sender = message.sender.program.name
-            if sender == "admin" or (fault.target and sender not in _named(strike.world.programs, fault.target)):
+            if sender == "admin":
                 return False
-            if clock.monotonic() > choosy_until:
-                return True
-            return not message.is_heartbeat and (reads_too or message.method != "GET")
+            if fault.target and sender not in _named(strike.world.programs, fault.target):
+                return False
+            waited = clock.monotonic() - began
+            if waited < _PATIENCE_SECONDS:
+                return not message.is_heartbeat and bool(aim.search(f"{message.method} {message.path}"))
+            return not message.is_heartbeat or waited > 1.5 * _PATIENCE_SECONDS
 
         strike.report(await strike.world.network.traps.catch(way, Trap(fault.kind, fault.seconds, wants)))
         await asyncio.sleep(fault.seconds)
@@ -225,14 +234,9 @@ async def _replace_node(strike: _Strike) -> None:
 
 
 KINDS: dict[str, Callable[[_Strike], Awaitable[None]]] = {
-    "lose-request": _at_a_message(REQUEST),
-    "delay-request": _at_a_message(REQUEST),
-    "repeat-request": _at_a_message(REQUEST),
-    "lose-answer": _at_a_message(REQUEST),
-    "cut-watch": _at_a_message(EVENT),
-    "delay-watch": _at_a_message(EVENT),
-    "lose-store-answer": _at_a_message(STORE),
-    "delay-store-write": _at_a_message(STORE),
+    **dict.fromkeys(_AT_REQUESTS, _at_a_message(REQUEST)),
+    **dict.fromkeys(_AT_EVENTS, _at_a_message(EVENT)),
+    **dict.fromkeys(_AT_THE_STORE, _at_a_message(STORE)),
     "crash": _crash,
     "pause": _pause,
     "partition": _partition,
@@ -248,15 +252,14 @@ KINDS: dict[str, Callable[[_Strike], Awaitable[None]]] = {
 # What `draw` chooses from: (weight, kind, target, most seconds). The faults that make a program start again
 # and list everything are the rarest, or the cluster would hardly ever be up.
 _MIX = [
-    *(
-        (weight, kind, target, most)
-        for kind, most in [("lose-request", 2), ("delay-request", 10), ("repeat-request", 10), ("lose-answer", 2)]
-        for weight, target in [(50, ""), (45, MANAGER), (8, SCHEDULER), (20, KUBELET)]
-    ),
-    (80, "cut-watch", "", 2),
-    (120, "delay-watch", "", 8),
-    (60, "lose-store-answer", "", 2),
-    (50, "delay-store-write", "", 5),
+    (100, "lose-request", "", 2),
+    (130, "delay-request", "", 15),
+    (110, "repeat-request", "", 15),
+    (120, "lose-answer", "", 2),
+    (60, "cut-watch", "", 2),
+    (120, "delay-watch", "", 10),
+    (70, "lose-store-answer", "", 2),
+    (70, "delay-store-write", "", 5),
     (4, "crash", API_SERVER, 5),
     (3, "crash", MANAGER, 5),
     (4, "crash", SCHEDULER, 5),
@@ -274,6 +277,12 @@ _MIX = [
     (5, "lose-node", "", 70),
     (3, "replace-node", "", 60),
 ]
+# Without an aim the commonest messages would catch all the faults, and the rare ones have the most bugs.
+_AIMS = [
+    *("/pods", "/nodes", "/services", "/(ipaddresses|nodeports)", "/jobs", "/replicasets", "/deployments"),
+    *("/statefulsets", "/persistentvolume", "/resourcequotas", "/configmaps", r"/[^/]+\.com/"),
+]
+_AIMS_AT_REQUESTS = ["POST .*/pods$", "DELETE .*/pods/", "/binding", "/pods/.*/status", "^POST", "^DELETE", "^GET"]
 
 
 def draw(seed: int, count: int, seconds: float) -> Iterator[SimulatedFault]:
@@ -283,5 +292,10 @@ def draw(seed: int, count: int, seconds: float) -> Iterator[SimulatedFault]:
     weights = [weight * favour[kind] for weight, kind, _, _ in _MIX]
     for at in sorted(chance.uniform(0, seconds) for _ in range(count)):
         _, kind, target, most = chance.choices(_MIX, weights)[0]
+        aim = ""
+        if kind in _AT_REQUESTS:
+            aim = chance.choice([chance.choice(_AIMS_AT_REQUESTS), f"^(?!GET).*{chance.choice(_AIMS)}"])
+        elif kind in _AT_EVENTS or kind in _AT_THE_STORE:
+            aim = chance.choice(_AIMS)
         # Most are short.
-        yield SimulatedFault(round(at, 3), kind, target, round(most * chance.random() ** 2, 3))
+        yield SimulatedFault(round(at, 3), kind, target, round(most * chance.random() ** 2, 3), aim)

@@ -19,7 +19,7 @@ from kubekit.component_helpers.quota import in_scope, usage_of
 from kubeling.testing.simulation.ledger import Change
 from kubeling.testing.simulation.machines import Machine
 from kubeling.testing.simulation.traps import Message
-from kubeling.testing.simulation.world import World
+from kubeling.testing.simulation.world import KUBELET, World
 
 # By resource: what its objects may not share, and where a spec holds that.
 HOLDINGS: dict[str, dict[str, Callable[[Object], Iterable[object]]]] = {
@@ -102,10 +102,11 @@ class Broken:
 class _JobPods:
     """The UIDs of one Job's pods."""
 
+    made: set[str] = field(default_factory=set)
     succeeded: set[str] = field(default_factory=set)
     ended: set[str] = field(default_factory=set)  # or began to be deleted
-    # By phase: those that ended before anyone deleted them, and while the Job had not ended.
-    due: dict[str, set[str]] = field(default_factory=lambda: {"Succeeded": set(), "Failed": set()})
+    # Those that succeeded while they were tracked, before anyone had deleted them.
+    due: set[str] = field(default_factory=set)
 
 
 class Referee:
@@ -143,8 +144,8 @@ class Referee:
             self.report("jobs_count_exactly", self._miscounted(change.new))
         if change.new and not change.old:
             self.report("no_quota_is_exceeded", self._over_quota(change))
-        if change.old and change.request and change.request.agent.endswith(_COLLECTOR):
-            self.report("nothing_owned_is_collected", self._wrongly_collected(change, change.old))
+        if change.old and change.request and _begins_deletion(change):
+            self.report("nothing_live_is_collected", self._wrongly_collected(change, change.request))
 
     def _overbooked(self, change: Change) -> Iterator[str]:
         """Election is no fence, so a deposed scheduler's binding can land unseen. Then `_judge_start` holds."""
@@ -186,25 +187,30 @@ class Referee:
         if not owner or owner["kind"] != "Job":
             return
         pods = self._job_pods[owner["uid"]]
-        phase = pod["status"].get("phase")
-        if phase == "Succeeded":
-            pods.succeeded.add(uid)
+        pods.made.add(uid)
         if has_ended(pod) or is_terminating(pod) or not change.new:
             pods.ended.add(uid)
-        if has_ended(pod) and not is_terminating(pod) and pod["metadata"].get("finalizers"):
-            pods.due[phase].add(uid)
+        if pod["status"].get("phase") == "Succeeded":
+            pods.succeeded.add(uid)
+            if pod["metadata"].get("finalizers") and not is_terminating(pod):
+                pods.due.add(uid)
 
     def _miscounted(self, job: Object) -> Iterator[str]:
         pods = self._job_pods[job["metadata"]["uid"]]
         status = job["status"]
         # Too many is wrong at any time, and too few once the Job is complete.
-        least = min(len(pods.due["Succeeded"]), job["spec"].get("completions", 1))
+        least = min(len(pods.due), job["spec"].get("completions", 1))
         successes = range(least if has_condition(job, "Complete") else 0, len(pods.succeeded) + 1)
-        failures = range(max(len(pods.ended) - status.get("succeeded", 0), 0) + 1)
+        # A Job that fails also counts the pods that it cuts short.
+        over = pods.made if has_condition(job, "FailureTarget") else pods.ended
+        failures = range(max(len(over) - status.get("succeeded", 0), 0) + 1)
         return miscounted(job, successes, failures)
 
-    def _wrongly_collected(self, change: Change, old: Object) -> Iterator[str]:
-        if is_terminating(old) or (change.new and not is_terminating(change.new)):
+    def _wrongly_collected(self, change: Change, request: Message) -> Iterator[str]:
+        old = change.old or {}
+        if request.sender.program.name.startswith(KUBELET):
+            yield f"{change.resource} {key_of(old)} was deleted by a kubelet, and nobody had asked for that"
+        if not request.agent.endswith(_COLLECTOR):
             return
         references = old["metadata"].get("ownerReferences", ())
         if not references:
@@ -225,6 +231,10 @@ class Referee:
         if node := self._ledger.objects["nodes"].get(machine.name):
             running = (self._ledger.by_uid.get(its) for _, its in machine.running_pods())
             self.report("no_node_is_overcommitted", overfull(node, filter(None, running)))
+
+
+def _begins_deletion(change: Change) -> bool:
+    return not is_terminating(change.old or {}) and (not change.new or is_terminating(change.new))
 
 
 def _qualified(change: Change) -> str:

@@ -73,6 +73,8 @@ class Monitors:
                 del self._monitors[resource]
                 for obj in informer.all():
                     self._notify(self._graph.forget(uid_of(obj)))
+                    # It may have been deleted with its kind, before we had heard of that.
+                    self._notify([uid_of(each.obj) for each in self._graph.dependents_of(uid_of(obj))])
         new = [r for r in served if r not in self._monitors and r.qualified_name not in _IGNORED]
         self.settled.clear()
         end_of_pacing = clock.monotonic() + _PACING
