@@ -30,8 +30,9 @@ class _JumpingSelector(selectors.DefaultSelector):  # type: ignore[misc, valid-t
         self.idle_waiters: list[asyncio.Future[None]] = []
 
     def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
-        ready = super().select(0)  # a signal, such as Ctrl-C
-        if ready or timeout == 0:
+        if timeout == 0:
+            return []
+        if ready := super().select(0):  # a signal, such as Ctrl-C
             return ready
         if self.idle_waiters:
             waiter = self.idle_waiters.pop(0)

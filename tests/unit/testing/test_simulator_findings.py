@@ -48,6 +48,8 @@ async def test_a_pod_goes_though_its_api_server_dies_between_marking_and_removin
     crash = set_trap(world, STORED, "", is_marked, then=world.programs["kube-apiserver-1"].process.kill)
     await world.admin.delete(PODS, "default", "a")
     await crash
+    # By its next try but one, the kubelet has seen the mark.
+    await set_trap(world, REQUEST, "lose-request", lambda request: request.startswith("DELETE"), seconds=10)
     await asyncio.sleep(30)
     assert world.ledger.all("pods") == []
 

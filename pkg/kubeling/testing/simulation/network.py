@@ -55,6 +55,8 @@ class Network:
     def __init__(self, seed: int) -> None:
         self.servers: list[Server] = []
         self.traps = Traps()
+        # Then only requests take time, and always the same. That is faster, where no races are looked for.
+        self.is_calm = False
         # By program: the one server that the balancer gives it.
         self.pinned: dict[Program, Server] = {}
         # Events are a third of all writes, and nothing acts on them. So they are counted, and not delivered.
@@ -88,6 +90,8 @@ class Network:
 
     def latency(self, program: Program) -> float:
         """Mostly under a millisecond, and now and then long enough for others to overtake."""
+        if self.is_calm:
+            return 0
         return min(_LEAST_LATENCY * self._chance_of(program).paretovariate(1.2), _MOST_LATENCY)
 
     def server_for(self, program: Program) -> Server | None:
@@ -134,7 +138,7 @@ class Link(httpx.AsyncBaseTransport):
 
     async def _exchange(self, message: Message, request: httpx.Request) -> httpx.Response:
         network = self._network
-        latency = network.latency(self._program)
+        latency = max(network.latency(self._program), _LEAST_LATENCY)
         server = network.server_for(self._program)
         if server is None:
             await asyncio.sleep(latency)
@@ -203,8 +207,10 @@ class _Delivery:
             self._response = task.result()
         if self._abandoned:
             self.abandon()
+        elif latency := self._network.latency(self._message.sender.program):
+            self._loop.call_later(latency, self._return)
         else:
-            self._loop.call_later(self._network.latency(self._message.sender.program), self._return)
+            self._return()
 
     def _return(self) -> None:
         if self.answer.done():
@@ -230,7 +236,8 @@ class _Events(httpx.AsyncByteStream):
             is_news = chunk and not chunk.startswith(b'{"type":"BOOKMARK"')
             if is_news:
                 trap = network.traps.spring(EVENT, self._message)
-                await asyncio.sleep(trap.seconds if trap else network.latency(program))
+                if delay := trap.seconds if trap else network.latency(program):
+                    await asyncio.sleep(delay)
                 if trap and trap.effect == "cut-watch":
                     raise httpx.ReadError("the connection was reset")
             if not await network.gets_through(program, CLIENT_SECONDS):

@@ -177,6 +177,7 @@ class Simulation:
         self, flags: Mapping[str, Sequence[str]], faults: list[SimulatedFault], seconds: float, period: float
     ) -> SimulationResult:
         world = World(self._seed, self._control_planes, flags, [SCHEDULER] if self._scheduling_only else PROGRAMS)
+        world.network.is_calm = not faults
         recorder = Recorder(world.ledger)
         referee = Referee(world)
         saboteur = Saboteur(world, self._seed)

@@ -89,6 +89,7 @@ class StoreLink:
         program = self._process.program
         if not await self._network.gets_through(program, _TIMEOUT_SECONDS):
             raise Timeout(f"etcd did not answer within {_TIMEOUT_SECONDS} s", retryAfterSeconds=1)
-        await asyncio.sleep(self._network.latency(program))
+        if latency := self._network.latency(program):
+            await asyncio.sleep(latency)
         if not self._process.alive:
             raise ServiceUnavailable("the process has been killed")

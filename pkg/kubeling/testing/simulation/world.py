@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import gc
+import itertools
 import logging
 import os
 import shutil
@@ -226,11 +227,11 @@ class World:
 
     async def _collect_garbage(self) -> None:
         """Python would do it at moments that no seed decides, and a collection can close a generator."""
-        while True:
+        for number in itertools.count(1):
             collected_at = self.ledger.writes
             while self.ledger.writes < collected_at + _WRITES_BETWEEN_COLLECTIONS:
                 await asyncio.sleep(60)
-            gc.collect()
+            gc.collect(generation=1 if number % 20 else 2)
 
     @contextlib.contextmanager
     def _listening_to_logs(self) -> Iterator[None]:
