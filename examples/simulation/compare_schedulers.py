@@ -1,6 +1,6 @@
 """Spread or pack? Plays the same day of 10,000 pods on 200 nodes under two scheduler configurations.
 
-    python compare_schedulers.py [--pods N] [--nodes N] [--plot FILE.svg]
+python compare_schedulers.py [--pods N] [--nodes N] [--plot FILE.svg]
 """
 
 import argparse

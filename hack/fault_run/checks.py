@@ -7,7 +7,7 @@ the checks of what clients saw, `OF_CLIENTS`.
 import bisect
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 from kubekit.apimachinery.objects import dig
 from kubekit.apimachinery.times import parse_time

@@ -18,7 +18,7 @@ from kubekit.api.resources import (
     SERVICES,
     STATEFUL_SETS,
 )
-from kubekit.apimachinery import clock
+from kubekit.apimachinery import chance, clock
 from kubekit.apimachinery.errors import ApiError, Conflict, Expired
 from kubekit.apimachinery.objects import has_condition, random_suffix
 from kubekit.client.rest import Client, ObjectList
@@ -70,10 +70,14 @@ async def keep_watching(client: Client, resource: Resource[Any], history: Histor
 class Actor:
     """Has connections of its own, so that several actors reach several API servers."""
 
-    def __init__(self, client: Client, history: History, chance: random.Random) -> None:
+    def __init__(self, client: Client, history: History, seed: str) -> None:
         self.client = client
         self._history = history
-        self._chance = chance
+        self._seeds = random.Random(seed)
+
+    @property
+    def _chance(self) -> random.Random:
+        return chance.source()
 
     def habits(self) -> Habits:
         return [
@@ -85,16 +89,23 @@ class Actor:
         ]
 
     async def run(self, stop: asyncio.Event) -> None:
-        async def repeat(step: Callable[[], Awaitable[None]], mean_pause: float) -> None:
-            while not stop.is_set():
-                with contextlib.suppress(ApiError, TimeoutError):
+        await asyncio.gather(*(self._repeat(step, pause, stop) for step, pause in self.habits()))
+
+    async def _repeat(
+        self, step: Callable[[], Awaitable[None]], mean_pause: float, stop: asyncio.Event
+    ) -> None:
+        """Each step has its time and its chance beforehand, so a fault in one changes nothing of the others."""
+        schedule = random.Random(self._seeds.random())
+        due = clock.monotonic()
+        while not stop.is_set():
+            with chance.seeded(schedule.getrandbits(64)), contextlib.suppress(ApiError, TimeoutError):
+                if due > clock.monotonic() - mean_pause:  # or else the step before has taken its time
                     async with asyncio.timeout(_PATIENCE_SECONDS):
                         await step()
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(self._chance.uniform(0, 2 * mean_pause)):
-                        await stop.wait()
-
-        await asyncio.gather(*(repeat(step, mean_pause) for step, mean_pause in self.habits()))
+            due += schedule.uniform(0, 2 * mean_pause)
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout_at(due):
+                    await stop.wait()
 
     async def _swap(self) -> None:
         began = clock.monotonic()
@@ -146,8 +157,8 @@ class Actor:
 class LabActor(Actor):
     """Also changes the workloads, whose containers report to the folder `shared`."""
 
-    def __init__(self, client: Client, history: History, chance: random.Random, shared: Path) -> None:
-        super().__init__(client, history, chance)
+    def __init__(self, client: Client, history: History, seed: str, shared: Path) -> None:
+        super().__init__(client, history, seed)
         self._shared = shared
 
     def habits(self) -> Habits:

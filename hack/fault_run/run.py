@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import itertools
-import random
 import re
 import shutil
 import sys
@@ -79,7 +78,7 @@ async def _disturb(cluster: Cluster, shared: Path, history: History, seed: int, 
             await stack.enter_async_context(Client(load_kubeconfig(cluster.kubeconfig), "chaos"))
             for _ in range(1 + _ACTORS)
         ]
-        actors = [LabActor(each, history, random.Random(f"{seed}/{n}"), shared) for n, each in enumerate(others)]
+        actors = [LabActor(each, history, f"{seed}/{n}", shared) for n, each in enumerate(others)]
         saboteur = Saboteur(Lab(cluster.directory), client)
         faults = itertools.islice(plan(seed), count)
         watchers = [keep_watching(each, resource, history) for each in others[:2] for resource in WATCHED]

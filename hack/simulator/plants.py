@@ -17,7 +17,9 @@ class Plant(NamedTuple):
 PLANTS = {
     # The kubelet ends a pod's deletion by name alone, and so can remove its successor.
     "dropped-precondition": Plant(
-        "kubeling.kubelet.status_manager:StatusManager._sync", "uid=own_uid, grace_seconds=0", "grace_seconds=0"
+        "kubeling.kubelet.status_manager:StatusManager._sync",
+        "uid=own_uid, grace_seconds=0",
+        "grace_seconds=0",
     ),
     # An API server answers a read from its cache without asking whether that is current.
     "trusted-cache": Plant("kubekit.apiserver.storage.cache:Cache.read", "await self.catch_up()", "pass"),
@@ -44,7 +46,9 @@ PLANTS = {
         "if uid not in self._graph.items:",
     ),
     # A work queue drops a key whose sync has failed.
-    "forgotten-retry": Plant("kubekit.client.workqueue:WorkQueue._work", "self._retry(key, error)", "del error"),
+    "forgotten-retry": Plant(
+        "kubekit.client.workqueue:WorkQueue._work", "self._retry(key, error)", "del error"
+    ),
 }
 
 

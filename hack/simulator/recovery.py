@@ -5,7 +5,6 @@ import contextlib
 from collections.abc import Iterator
 
 from fault_run.history import Object, Recovery
-
 from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import ApiError
 from kubekit.apimachinery.objects import controller_of, has_condition, is_terminating, key_of, labels_of
@@ -57,7 +56,12 @@ def _is_node_heartbeat(change: Change) -> bool:
         conditions = [{**each, "lastHeartbeatTime": ""} for each in node["status"].get("conditions", ())]
         return node["spec"], {**node["status"], "conditions": conditions}
 
-    return bool(change.resource == "nodes" and change.old and change.new and content(change.old) == content(change.new))
+    return bool(
+        change.resource == "nodes"
+        and change.old
+        and change.new
+        and content(change.old) == content(change.new)
+    )
 
 
 def _problems(world: World) -> Iterator[str]:
@@ -98,8 +102,12 @@ def _workloads(ledger: Ledger) -> Iterator[str]:
         wanted = each["spec"]["replicas"]
         counts = {name: status.get(name, 0) for name in ("replicas", "updatedReplicas", "readyReplicas")}
         pods = ledger.all("pods", each["metadata"]["namespace"])
-        counts["pods"] = sum(labels_of(pod).get("app") == each["metadata"]["name"] and not has_ended(pod) for pod in pods)
-        if status.get("observedGeneration") != each["metadata"]["generation"] or {*counts.values()} != {wanted}:
+        counts["pods"] = sum(
+            labels_of(pod).get("app") == each["metadata"]["name"] and not has_ended(pod) for pod in pods
+        )
+        if status.get("observedGeneration") != each["metadata"]["generation"] or {*counts.values()} != {
+            wanted
+        }:
             yield f"{key_of(each)} wants {wanted} pods: {counts}"
     for job in ledger.all("jobs"):
         if not (has_condition(job, "Complete") or has_condition(job, "Failed")):
@@ -110,7 +118,9 @@ def _workloads(ledger: Ledger) -> Iterator[str]:
 
 
 def _pods(world: World) -> Iterator[str]:
-    running = {uid: (machine.name, key) for machine in world.machines.values() for key, uid in machine.running_pods()}
+    running = {
+        uid: (machine.name, key) for machine in world.machines.values() for key, uid in machine.running_pods()
+    }
     for pod in world.ledger.all("pods"):
         if has_ended(pod):
             owner = controller_of(pod)
@@ -123,10 +133,18 @@ def _pods(world: World) -> Iterator[str]:
 
 
 def _services(ledger: Ledger) -> Iterator[str]:
-    pods = [pod for pod in ledger.all("pods", NAMESPACE) if labels_of(pod).get("app") == "web" and is_ready(pod)]
+    pods = [
+        pod for pod in ledger.all("pods", NAMESPACE) if labels_of(pod).get("app") == "web" and is_ready(pod)
+    ]
     wanted = sorted(pod["status"]["podIP"] for pod in pods)
-    slices = [each for each in ledger.all("endpointslices") if labels_of(each).get("kubernetes.io/service-name") == "web"]
-    listed = sorted(ip for each in slices for endpoint in each.get("endpoints") or () for ip in endpoint["addresses"])
+    slices = [
+        each
+        for each in ledger.all("endpointslices")
+        if labels_of(each).get("kubernetes.io/service-name") == "web"
+    ]
+    listed = sorted(
+        ip for each in slices for endpoint in each.get("endpoints") or () for ip in endpoint["addresses"]
+    )
     if listed != wanted:
         yield f"the Service {NAMESPACE}/web leads to {listed} in place of {wanted}"
     held = {service["spec"]["clusterIP"] for service in ledger.all("services")}

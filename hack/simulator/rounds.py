@@ -12,7 +12,6 @@ from random import Random
 from fault_run import checks
 from fault_run.clients import keep_watching, list_watched
 from fault_run.history import History
-
 from kubekit.api.resources import CONFIG_MAPS, SECRETS, SERVICES
 from kubekit.apimachinery import clock
 from kubekit.apimachinery.tasks import background, run_all, run_until_first_ends
@@ -42,9 +41,14 @@ class Plan:
     seconds: float
     # By their numbers in the run, which count from 1.
     faults: dict[int, SimulatedFault]
+    left_out: dict[int, SimulatedFault] = field(default_factory=dict)
 
     def with_only(self, numbers: Collection[int]) -> "Plan":
-        return dataclasses.replace(self, faults={n: it for n, it in self.faults.items() if n in numbers})
+        every = sorted((self.faults | self.left_out).items())
+        kept = {number: fault for number, fault in every if number in numbers}
+        return Plan(
+            self.seed, self.seconds, kept, {number: fault for number, fault in every if number not in kept}
+        )
 
 
 @dataclass
@@ -69,24 +73,28 @@ def plans(seed: int, faults: int) -> Iterator[Plan]:
         yield Plan(own_seed, seconds, dict(enumerate(draw(own_seed, count, seconds), first + 1)))
 
 
-def play(plan: Plan, until: float | None = None, prepare: Callable[[World, Referee], object] | None = None) -> Outcome:
+def play(
+    plan: Plan, until: float | None = None, prepare: Callable[[World, Referee], object] | None = None
+) -> Outcome:
     """Ends at the first broken promise, or at the time `until`."""
     return worlds.run(_play(plan, until, prepare), plan.seed)
 
 
-async def _play(plan: Plan, until: float | None, prepare: Callable[[World, Referee], object] | None) -> Outcome:
+async def _play(
+    plan: Plan, until: float | None, prepare: Callable[[World, Referee], object] | None
+) -> Outcome:
     world = World(plan.seed, control_planes=2, flags=_FLAGS)
     referee = Referee(world)
     saboteur = Saboteur(world, plan.seed)
     outcome = Outcome(broken=referee.broken, struck=saboteur.struck, notes=world.notes)
     world.ledger.listeners.insert(0, lambda change: change.is_heartbeat or outcome.changes.append(change))
+    late = asyncio.Event()
+    world.ledger.listeners.append(lambda change: until and change.at > until and late.set())
     if prepare:
         prepare(world, referee)
     async with world.running():
         await run_until_first_ends(
-            _disturb(plan, world, referee, saboteur, outcome),
-            referee.found.wait(),
-            asyncio.sleep(until) if until else asyncio.Event().wait(),
+            _disturb(plan, world, referee, saboteur, outcome), referee.found.wait(), late.wait()
         )
         outcome.digest = world.ledger.digest
         outcome.writes = world.ledger.writes
@@ -102,13 +110,18 @@ async def _disturb(plan: Plan, world: World, referee: Referee, saboteur: Saboteu
     outcome.began = clock.monotonic()
 
     history = History()
-    user = workloads.User(world.client("user"), history, Random(f"user/{plan.seed}"))
+    user = workloads.User(world.client("user"), history, f"user/{plan.seed}")
     watchers = [world.client(f"watcher-{number}") for number in (1, 2)]
     watching = [keep_watching(client, resource, history) for client in watchers for resource in _WATCHED]
     stop = asyncio.Event()
 
     async def inflict_all() -> None:
-        await run_all(asyncio.sleep(plan.seconds), *map(saboteur.inflict, plan.faults.values()))
+        # One that is left out still has its timer. The order of timers that are due together depends on all others.
+        faults = [
+            saboteur.inflict(fault) if number in plan.faults else asyncio.sleep(fault.at)
+            for number, fault in sorted((plan.faults | plan.left_out).items())
+        ]
+        await run_all(asyncio.sleep(plan.seconds), *faults)
         stop.set()
 
     async with background(*watching, _keep_checking(world, referee, history)):
@@ -128,7 +141,9 @@ async def _keep_checking(world: World, referee: Referee, history: History) -> No
         so_far = dataclasses.replace(
             history,
             watches=[dataclasses.replace(watch, expired=True) for watch in history.watches],
-            final={"configmaps": [it for it in world.ledger.all("configmaps") if "count" in it.get("data", ())]},
+            final={
+                "configmaps": [it for it in world.ledger.all("configmaps") if "count" in it.get("data", ())]
+            },
         )
         for check in checks.OF_CLIENTS:
             referee.report(check.__name__, check(so_far))

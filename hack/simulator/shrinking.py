@@ -9,7 +9,9 @@ from .rounds import Outcome, Plan, play
 _GRACE_SECONDS = 30
 
 
-def shrink(plan: Plan, outcome: Outcome, seconds: float, say: Callable[[str], object]) -> tuple[Plan, Outcome, bool]:
+def shrink(
+    plan: Plan, outcome: Outcome, seconds: float, say: Callable[[str], object]
+) -> tuple[Plan, Outcome, bool]:
     """The smaller plan and its outcome. The last value says whether every fault that is left is needed.
 
     It leaves out halves, then quarters, and so on down to single faults, for at most so many seconds of CPU.

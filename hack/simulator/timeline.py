@@ -50,6 +50,8 @@ def _leaves(value: object, path: str) -> Iterator[tuple[str, object]]:
             yield from _leaves(item, f"{path}.{key}" if path else key)
     elif isinstance(value, list):
         for index, item in enumerate(value):
-            yield from _leaves(item, f"{path}[{item.get('type', index) if isinstance(item, dict) else index}]")
+            yield from _leaves(
+                item, f"{path}[{item.get('type', index) if isinstance(item, dict) else index}]"
+            )
     else:
         yield path, value

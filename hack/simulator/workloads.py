@@ -6,9 +6,8 @@ from random import Random
 from typing import Any
 
 from fault_run.clients import SPARE_NODES, Actor, Habits
-from fault_run.history import History, Object
+from fault_run.history import Object
 from fault_run.workloads import NAMESPACE, REGISTER_NAMES, SECRET_QUOTA
-
 from kubekit.api import resources
 from kubekit.api.resource import Resource
 from kubekit.api.resources import (
@@ -19,7 +18,6 @@ from kubekit.api.resources import (
     JOBS,
     NAMESPACES,
     NODES,
-    PERSISTENT_VOLUME_CLAIMS,
     PODS,
     STATEFUL_SETS,
 )
@@ -36,7 +34,12 @@ WIDGETS: Resource[Any] = Resource("example.com", "v1", "Widget", "widgets", name
 _BY_KIND = {each.kind: each for each in vars(resources).values() if isinstance(each, Resource)}
 _PROPAGATIONS = ("Background", "Foreground", "Orphan")
 _LEAVE_SOON = [
-    {"key": f"node.kubernetes.io/{state}", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 2}
+    {
+        "key": f"node.kubernetes.io/{state}",
+        "operator": "Exists",
+        "effect": "NoExecute",
+        "tolerationSeconds": 2,
+    }
     for state in ("not-ready", "unreachable")
 ]
 
@@ -52,7 +55,12 @@ def _template(app: str, cpu: str = "0", exit_code: int | None = None, **spec: ob
     if exit_code is not None:
         metadata["annotations"] = {EXIT_CODE: str(exit_code), EXIT_AFTER: "3s"}
         spec["restartPolicy"] = "Never"
-    spec = {"containers": [container], "tolerations": _LEAVE_SOON, "automountServiceAccountToken": False, **spec}
+    spec = {
+        "containers": [container],
+        "tolerations": _LEAVE_SOON,
+        "automountServiceAccountToken": False,
+        **spec,
+    }
     return {"metadata": metadata, "spec": spec}
 
 
@@ -111,7 +119,11 @@ def _first_objects(chance: Random) -> list[Object]:
         _object("ResourceQuota", "quota", spec={"hard": {"secrets": str(SECRET_QUOTA)}}),
         _object("ResourceQuota", "quota", TEAM, spec={"hard": {"pods": "2"}}),
         _object("Service", "web", spec={"selector": {"app": "web"}, "ports": [{"port": 80}]}),
-        _object("PodDisruptionBudget", "web", spec={"maxUnavailable": 1, "selector": {"matchLabels": {"app": "web"}}}),
+        _object(
+            "PodDisruptionBudget",
+            "web",
+            spec={"maxUnavailable": 1, "selector": {"matchLabels": {"app": "web"}}},
+        ),
         _workload("Deployment", "web", _template("web", "1500m"), replicas=2),
         _workload(
             "StatefulSet",
@@ -159,9 +171,8 @@ async def ask_for_the_possible(admin: Client) -> None:
 class User(Actor):
     """Has the habits of the clients in hack/chaos, at a slower pace, and many more."""
 
-    def __init__(self, client: Client, history: History, chance: Random) -> None:
-        super().__init__(client, history, chance)
-        self._pick = chance.randrange
+    def _pick(self, count: int) -> int:
+        return self._chance.randrange(count)
 
     def habits(self) -> Habits:
         mean_pauses = [
@@ -182,7 +193,7 @@ class User(Actor):
             (self._change_namespaces, 100),
         ]
         # Each seed favours other habits.
-        return [(step, pause * self._chance.choice([0.5, 1, 2])) for step, pause in mean_pauses]
+        return [(step, pause * self._seeds.choice([0.5, 1, 2])) for step, pause in mean_pauses]
 
     async def _roll_out(self) -> None:
         rolled = {"template": {"metadata": {"annotations": {"roll": str(self._pick(3))}}}}
@@ -195,7 +206,9 @@ class User(Actor):
                 rolled = {"template": {"metadata": {"annotations": {"roll": str(self._pick(3))}}}}
                 await self.client.patch(STATEFUL_SETS, NAMESPACE, "db", {"spec": rolled})
             case 1:
-                await self.client.patch(STATEFUL_SETS, NAMESPACE, "db", {"spec": {"replicas": 1 + self._pick(3)}})
+                await self.client.patch(
+                    STATEFUL_SETS, NAMESPACE, "db", {"spec": {"replicas": 1 + self._pick(3)}}
+                )
             case _:
                 await self.client.delete(PODS, NAMESPACE, f"db-{self._pick(2)}")
 
@@ -239,9 +252,13 @@ class User(Actor):
             case 1 | 2:
                 await self.client.create(CUSTOM_RESOURCE_DEFINITIONS, widget_definition())
             case number if number < 10:
-                await self.client.delete(WIDGETS, NAMESPACE, name, propagation=self._chance.choice(_PROPAGATIONS))
+                await self.client.delete(
+                    WIDGETS, NAMESPACE, name, propagation=self._chance.choice(_PROPAGATIONS)
+                )
             case _:
-                widget = await self.client.create(WIDGETS, {"metadata": {"namespace": NAMESPACE, "name": name}})
+                widget = await self.client.create(
+                    WIDGETS, {"metadata": {"namespace": NAMESPACE, "name": name}}
+                )
                 owners = [controller_reference(WIDGETS, widget)]
                 other = await self.client.find(WIDGETS, NAMESPACE, f"widget-{self._pick(3)}")
                 if other and other["metadata"]["name"] != name:
@@ -252,8 +269,12 @@ class User(Actor):
 
     async def _delete_owner(self) -> None:
         """The next Deployment of that name adopts what the last one has orphaned."""
-        if not await self.client.delete(DEPLOYMENTS, NAMESPACE, "brief", propagation=self._chance.choice(_PROPAGATIONS)):
-            await self.client.create(DEPLOYMENTS, _workload("Deployment", "brief", _template("brief"), replicas=1))
+        if not await self.client.delete(
+            DEPLOYMENTS, NAMESPACE, "brief", propagation=self._chance.choice(_PROPAGATIONS)
+        ):
+            await self.client.create(
+                DEPLOYMENTS, _workload("Deployment", "brief", _template("brief"), replicas=1)
+            )
 
     async def _change_namespaces(self) -> None:
         passing = (await self.client.list(NAMESPACES, labels="passing")).items
@@ -262,4 +283,6 @@ class User(Actor):
         if not passing:
             name = f"passing-{random_suffix()}"
             await self.client.create(NAMESPACES, {"metadata": {"name": name, "labels": {"passing": "true"}}})
-            await self.client.create(DEPLOYMENTS, _workload("Deployment", "app", _template("app"), name, replicas=1))
+            await self.client.create(
+                DEPLOYMENTS, _workload("Deployment", "app", _template("app"), name, replicas=1)
+            )

@@ -6,10 +6,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from simulator.plants import PLANTS, planted_code
-from simulator.rounds import plans
 
 from kubeling.testing.simulation.faults import KINDS
+from simulator.plants import PLANTS, planted_code
+from simulator.rounds import plans
 
 ROOT = Path(__file__).parents[3]
 
@@ -55,7 +55,9 @@ def test_a_failure_shrinks_and_its_command_replays_it_under_the_debugger():
     assert result["broken"][0]["promise"].startswith("watches_")
     assert "every fault that is left is needed" in printed and printed.count("FAULT") <= 2
     story = [line for line in printed.splitlines() if "BROKEN" in line]
-    replayed, _ = simulate(*shlex.split(result["replay"])[1:], "--pdb", typed="p world.ledger.writes\n" + "c\n" * 50)
+    replayed, _ = simulate(
+        *shlex.split(result["replay"])[1:], "--pdb", typed="p world.ledger.writes\n" + "c\n" * 50
+    )
     assert "(Pdb) " in replayed and [line for line in replayed.splitlines() if "BROKEN" in line] == story
 
 

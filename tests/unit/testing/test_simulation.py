@@ -36,7 +36,10 @@ class OnlySsd(Plugin):
 
 
 def web(replicas):
-    template = {"metadata": {"labels": {"app": "web"}}, "spec": {"containers": [{"name": "main", "image": "web"}]}}
+    template = {
+        "metadata": {"labels": {"app": "web"}},
+        "spec": {"containers": [{"name": "main", "image": "web"}]},
+    }
     spec = {"replicas": replicas, "selector": {"matchLabels": {"app": "web"}}, "template": template}
     return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": spec}
 
@@ -96,7 +99,9 @@ def test_the_users_plugins_run_from_a_file_and_as_a_class(tmp_path):
         "apiVersion: kubescheduler.config.k8s.io/v1\nkind: KubeSchedulerConfiguration\n"
         "profiles: [{plugins: {multiPoint: {enabled: [{name: 'only_ssd.py:OnlySsd'}]}}}]"
     )
-    simulation = Simulation(scheduler_config=tmp_path / "scheduler.yaml", plugins=[NotOnB], scheduling_only=True)
+    simulation = Simulation(
+        scheduler_config=tmp_path / "scheduler.yaml", plugins=[NotOnB], scheduling_only=True
+    )
     for name, disk in ("a", "slow"), ("b", "ssd"), ("c", "ssd"):
         simulation.add_node(name, labels={"disk": disk})
     for number in range(3):
@@ -111,8 +116,12 @@ def test_the_users_controller_runs_and_its_bug_is_reported(tmp_path):
     simulation.add_pod("homeless", at=2, spec={"serviceAccountName": "nobody"})
     result = simulation.run(5)
     assert "new/hello" in result.objects["configmaps"]
-    assert [(it.promise, "a bug of the user's" in it.detail) for it in result.broken] == [("no_program_crashes", True)]
-    assert [(it.step, "nobody" in it.message) for it in result.refusals] == [("create Pod default/homeless", True)]
+    assert [(it.promise, "a bug of the user's" in it.detail) for it in result.broken] == [
+        ("no_program_crashes", True)
+    ]
+    assert [(it.step, "nobody" in it.message) for it in result.refusals] == [
+        ("create Pod default/homeless", True)
+    ]
 
 
 def test_the_seed_decides_the_run():

@@ -2,14 +2,13 @@
 
 import asyncio
 
-from simulator.workloads import WIDGETS, widget_definition
-
 from kubekit.api.resources import CONFIG_MAPS, CUSTOM_RESOURCE_DEFINITIONS, PODS
 from kubekit.apimachinery.objects import controller_reference
 from kubeling.testing.simulation import world as worlds
 from kubeling.testing.simulation.promises import Referee
 from kubeling.testing.simulation.traps import REQUEST, STORE, STORED, Trap
 from kubeling.testing.simulation.world import World
+from simulator.workloads import WIDGETS, widget_definition
 
 
 def simulated(scenario):
@@ -60,7 +59,11 @@ async def test_dependents_go_when_the_collector_has_missed_that_their_owner_went
     await admin.create(CUSTOM_RESOURCE_DEFINITIONS, widget_definition())
     await asyncio.sleep(5)
     widget = await admin.create(WIDGETS, {"metadata": {"namespace": "default", "name": "a"}})
-    metadata = {"namespace": "default", "name": "part", "ownerReferences": [controller_reference(WIDGETS, widget)]}
+    metadata = {
+        "namespace": "default",
+        "name": "part",
+        "ownerReferences": [controller_reference(WIDGETS, widget)],
+    }
     await admin.create(CONFIG_MAPS, {"metadata": metadata})
     await asyncio.sleep(5)
     with world.network.partitioned(world.programs["kube-controller-manager-1"]):

@@ -282,7 +282,15 @@ _AIMS = [
     *("/pods", "/nodes", "/services", "/(ipaddresses|nodeports)", "/jobs", "/replicasets", "/deployments"),
     *("/statefulsets", "/persistentvolume", "/resourcequotas", "/configmaps", r"/[^/]+\.com/"),
 ]
-_AIMS_AT_REQUESTS = ["POST .*/pods$", "DELETE .*/pods/", "/binding", "/pods/.*/status", "^POST", "^DELETE", "^GET"]
+_AIMS_AT_REQUESTS = [
+    "POST .*/pods$",
+    "DELETE .*/pods/",
+    "/binding",
+    "/pods/.*/status",
+    "^POST",
+    "^DELETE",
+    "^GET",
+]
 
 
 def draw(seed: int, count: int, seconds: float) -> Iterator[SimulatedFault]:

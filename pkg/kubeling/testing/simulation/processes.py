@@ -42,7 +42,9 @@ class Process:
             self.context = contextvars.copy_context()
         self.context.run(_running.set, self)
 
-    def step(self, callback: Callable[..., object], args: tuple[Any, ...], context: contextvars.Context) -> None:
+    def step(
+        self, callback: Callable[..., object], args: tuple[Any, ...], context: contextvars.Context
+    ) -> None:
         """Runs one of its tasks from one await to the next."""
         if self._pauses:
             self._held.append((callback, args, context))
@@ -137,7 +139,7 @@ class ProcessLoop(VirtualLoop):
             return super().call_soon(process.step, callback, args, context, context=context)
         return super().call_soon(callback, *args, context=context)
 
-    def create_task(self, coro: Any, **options: Any) -> asyncio.Task[Any]:  # type: ignore[override]
+    def create_task(self, coro: Any, **options: Any) -> asyncio.Task[Any]:
         task: asyncio.Task[Any] = super().create_task(coro, **options)
         context = options.get("context")
         if process := context.get(_running) if context else _running.get():

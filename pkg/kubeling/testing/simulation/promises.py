@@ -5,10 +5,10 @@ each write of a simulation, and adds what only a simulation can know: who wrote,
 """
 
 import asyncio
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, cast
+from typing import cast
 
 from kubekit.api.core_v1 import ResourceQuota
 from kubekit.apimachinery import clock
@@ -136,7 +136,9 @@ class Referee:
         if change.is_heartbeat:
             return
         if change.resource in HOLDINGS and change.new:
-            self.report("nothing_is_given_twice", given_twice(change.resource, self._ledger.all(change.resource)))
+            self.report(
+                "nothing_is_given_twice", given_twice(change.resource, self._ledger.all(change.resource))
+            )
         if change.resource == "pods":
             self.report("no_node_is_overcommitted", self._overbooked(change))
             self._note_job_pod(change)

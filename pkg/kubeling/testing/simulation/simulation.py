@@ -71,7 +71,9 @@ class Simulation:
         if control_planes < 1:
             raise ValueError("control_planes must be at least 1")
         if controller_files and scheduling_only:
-            raise ValueError("controller_files cannot be combined with scheduling_only, which runs no controllers")
+            raise ValueError(
+                "controller_files cannot be combined with scheduling_only, which runs no controllers"
+            )
         if isinstance(controller_files, str) or any(isinstance(each, str) for each in (flags or {}).values()):
             raise ValueError("controller_files, and each program's flags, must be a list and not a string")
         for name in sorted(self._flags.keys() - self._kinds):
@@ -113,7 +115,11 @@ class Simulation:
         _seconds("at", at)
         requests = {"cpu": str(cpu), "memory": str(memory)}
         container = {"name": "main", "image": "simulated", "resources": {"requests": requests}}
-        own: Object = {"containers": [container], "restartPolicy": "Never", "automountServiceAccountToken": False}
+        own: Object = {
+            "containers": [container],
+            "restartPolicy": "Never",
+            "automountServiceAccountToken": False,
+        }
         metadata: Object = {"namespace": "default", "name": name, "labels": dict(labels or {})}
         if runs_for is not None:
             metadata["annotations"] = {EXIT_AFTER: f"{_seconds('runs_for', runs_for):.3f}s"}
@@ -142,7 +148,9 @@ class Simulation:
     def add_random_faults(self, count: int, *, until: float) -> None:
         """Of every kind, as the seed decides."""
         if self._scheduling_only:
-            raise ValueError("random faults strike controllers and kubelets too, and scheduling_only has none")
+            raise ValueError(
+                "random faults strike controllers and kubelets too, and scheduling_only has none"
+            )
         self._faults += draw(self._seed + len(self._faults), count, _seconds("until", until))
 
     def run(self, seconds: float, *, sample_every: float = 60) -> SimulationResult:
@@ -176,7 +184,9 @@ class Simulation:
     async def _run(
         self, flags: Mapping[str, Sequence[str]], faults: list[SimulatedFault], seconds: float, period: float
     ) -> SimulationResult:
-        world = World(self._seed, self._control_planes, flags, [SCHEDULER] if self._scheduling_only else PROGRAMS)
+        world = World(
+            self._seed, self._control_planes, flags, [SCHEDULER] if self._scheduling_only else PROGRAMS
+        )
         world.network.is_calm = not faults
         recorder = Recorder(world.ledger)
         referee = Referee(world)
@@ -195,7 +205,9 @@ class Simulation:
                 recorder.end(seconds)
                 world.ledger.listeners.clear()
                 result = recorder.result
-                result.faults = [Strike(at - began, fault.kind, victim) for at, fault, victim in saboteur.struck]
+                result.faults = [
+                    Strike(at - began, fault.kind, victim) for at, fault, victim in saboteur.struck
+                ]
                 result.broken = [dataclasses.replace(each, at=each.at - began) for each in referee.broken]
                 result.objects = {name: dict(objects) for name, objects in world.ledger.objects.items()}
                 result.digest = world.ledger.digest
@@ -240,7 +252,11 @@ def _scheduler_config(
     if given is None and not plugins:
         return None
     if given is None or isinstance(given, Mapping):
-        source, folder, content = "scheduler_config", Path.cwd(), {**_EMPTY_CONFIG, **clone(dict(given or {}))}
+        source, folder, content = (
+            "scheduler_config",
+            Path.cwd(),
+            {**_EMPTY_CONFIG, **clone(dict(given or {}))},
+        )
     else:
         source, folder, content = str(given), Path(given).resolve().parent, yaml_codec.load_file(Path(given))
     try:

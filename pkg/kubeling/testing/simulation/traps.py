@@ -46,7 +46,9 @@ class Trap:
     effect: str
     seconds: float
     wants: Callable[[Message], bool]
-    sprung: asyncio.Future[Message] = field(default_factory=lambda: asyncio.get_running_loop().create_future())
+    sprung: asyncio.Future[Message] = field(
+        default_factory=lambda: asyncio.get_running_loop().create_future()
+    )
     # Called on the spot, before any other task has run.
     then: Callable[[], object] = lambda: None
 

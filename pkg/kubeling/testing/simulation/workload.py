@@ -9,17 +9,15 @@ from functools import partial
 from typing import Any, Literal, cast
 
 from kubekit.api.core_v1 import Pod
-from kubeling.kubelet.hollow.script import ending_of
 from kubekit.api.resource import Resource
 from kubekit.api.resources import PODS
 from kubekit.apimachinery import clock
 from kubekit.apimachinery.backoff import Backoff
 from kubekit.apimachinery.errors import AlreadyExists, ApiError, BadRequest, Conflict, Invalid, StatusError
-from kubekit.apimachinery.objects import Object, annotations_of, is_terminating, key_of
-from kubekit.apimachinery.times import parse_duration
+from kubekit.apimachinery.objects import Object, is_terminating, key_of
 from kubekit.client.discovery import Discovery, discover
 from kubekit.client.rest import Client
-from kubekit.component_helpers.hollow import EXIT_AFTER
+from kubeling.kubelet.hollow.script import ending_of
 from kubeling.testing.simulation.ledger import Change
 from kubeling.testing.simulation.records import Recorder, Refusal
 
@@ -101,7 +99,9 @@ class PodEnder:
         while True:
             metadata = (await self._due.get())["metadata"]
             namespace = metadata["namespace"]
-            remove = partial(self._client.delete, PODS, namespace, metadata["name"], uid=metadata["uid"], grace_seconds=0)
+            remove = partial(
+                self._client.delete, PODS, namespace, metadata["name"], uid=metadata["uid"], grace_seconds=0
+            )
             with contextlib.suppress(Conflict):  # another pod has its name by now
                 await _until_answered(remove)
 

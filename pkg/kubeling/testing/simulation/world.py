@@ -184,7 +184,9 @@ class World:
         port = InProcessTransport()
         async with contextlib.AsyncExitStack() as stack:
             try:
-                app = await build_api_server(options, StoreLink(self.ledger.store, self.network, server, process))
+                app = await build_api_server(
+                    options, StoreLink(self.ledger.store, self.network, server, process)
+                )
                 await stack.enter_async_context(app.running())
             except StatusError as error:
                 self.note(f"{process.program.name} exits, for want of the store: {error}")
@@ -214,7 +216,11 @@ class World:
             try:
                 await self.admin.create(NODES, node)
             except ApiError as error:
-                if isinstance(error, StatusError) and error.code < 429 and not isinstance(error, AlreadyExists):
+                if (
+                    isinstance(error, StatusError)
+                    and error.code < 429
+                    and not isinstance(error, AlreadyExists)
+                ):
                     raise
                 await asyncio.sleep(backoff.next_delay())
 
