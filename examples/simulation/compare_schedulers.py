@@ -29,15 +29,15 @@ def play_the_day(pods, nodes, configuration):
         simulation.add_node(f"node-{number}", cpu=16, memory="64Gi")
     chance = random.Random(1)
     for number in range(pods):
-        # Most pods are small. A few need a whole node, and some of those cannot wait.
-        cpu = chance.choices([1, 2, 4, 16], weights=[50, 30, 17, 3])[0]
+        # Most pods are small. The few that need a whole node cannot wait, and so may preempt.
+        cpu = chance.choices([1, 2, 4, 8, 16], weights=[45, 30, 20, 4.8, 0.2])[0]
         simulation.add_pod(
             f"pod-{number}",
             at=chance.triangular(0, 22 * HOUR, 12 * HOUR),
             runs_for=chance.expovariate(1 / HOUR),
             cpu=cpu,
             memory=f"{3 * cpu}Gi",
-            priority=100 if cpu == 16 and chance.random() < 0.2 else 0,
+            priority=100 if cpu == 16 else 0,
         )
     return simulation.run(DAY, sample_every=600)
 

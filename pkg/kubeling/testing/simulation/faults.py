@@ -10,7 +10,7 @@ from random import Random
 from kubekit.apimachinery import clock
 from kubekit.apimachinery.errors import Expired
 from kubeling.testing.simulation.network import Server
-from kubeling.testing.simulation.processes import Program
+from kubeling.testing.simulation.processes import Process, Program
 from kubeling.testing.simulation.traps import EVENT, REQUEST, STORE, STORED, Message, Trap
 from kubeling.testing.simulation.world import API_SERVER, KUBELET, MANAGER, SCHEDULER, World
 
@@ -81,15 +81,25 @@ class _Strike:
         server = self.server_of(program)
         return server.troubled() if server else contextlib.nullcontext()
 
-    async def after_a_write_of(self, program: Program, then: Callable[[], object]) -> None:
+    async def after_a_write_of(self, program: Program, hit: Callable[[Process], object]) -> Process:
         """The moments after a write are those at which work is half done. An idle program is hit all the same."""
-        trap = Trap("", 0, lambda it: it.sender.program is program and not it.is_heartbeat, then=then)
-        try:
-            async with asyncio.timeout(_SECONDS_FOR_A_WRITE):
-                await self.world.network.traps.catch(STORED, trap)
-        except TimeoutError:
-            if trap.sprung.cancelled():
-                then()
+        victims: list[Process] = []
+
+        def hit_if_alive() -> None:
+            if program.process and program.process.alive and not victims:
+                victims.append(program.process)
+                hit(program.process)
+
+        def wants(message: Message) -> bool:
+            return message.sender.program is program and not message.is_heartbeat
+
+        while not victims:
+            await program.living()
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_SECONDS_FOR_A_WRITE):
+                    await self.world.network.traps.catch(STORED, Trap("", 0, wants, then=hit_if_alive))
+            hit_if_alive()
+        return victims[0]
 
 
 def objection_to(fault: SimulatedFault, programs: Collection[str]) -> str | None:
@@ -136,9 +146,8 @@ def _at_a_message(way: str) -> Callable[[_Strike], Awaitable[None]]:
 
 async def _crash(strike: _Strike) -> None:
     program = strike.victim()
-    process = await program.living()
     steps = strike.chance.randrange(_MOST_STEPS)
-    await strike.after_a_write_of(program, lambda: process.kill_after(steps))
+    process = await strike.after_a_write_of(program, lambda process: process.kill_after(steps))
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(1):
             await process.ended.wait()
@@ -150,8 +159,7 @@ async def _crash(strike: _Strike) -> None:
 
 async def _pause(strike: _Strike, program: Program | None = None, longer_by: float = 0) -> None:
     program = program or strike.victim()
-    process = await program.living()
-    await strike.after_a_write_of(program, process.pause)
+    process = await strike.after_a_write_of(program, Process.pause)
     strike.report(program.name)
     with strike.troubling(program):
         await asyncio.sleep(strike.fault.seconds + longer_by)

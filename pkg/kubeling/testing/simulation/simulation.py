@@ -23,7 +23,7 @@ from kubeling.testing.simulation import world as worlds
 from kubeling.testing.simulation.faults import KINDS, Saboteur, SimulatedFault, draw, objection_to
 from kubeling.testing.simulation.promises import Referee
 from kubeling.testing.simulation.records import Recorder, SimulationResult, Strike
-from kubeling.testing.simulation.workload import PodEnder, Step, Workload
+from kubeling.testing.simulation.workload import PodEnder, Shortcut, Step, Workload
 from kubeling.testing.simulation.world import API_SERVER, KUBELET, MANAGER, SCHEDULER, World
 
 _SECONDS_TO_SETTLE = 5
@@ -214,12 +214,14 @@ class Simulation:
         return result
 
     def _jobs(self, world: World, recorder: Recorder) -> Iterator[Job]:
-        yield Workload(world.client("user"), recorder).play(self._steps)
+        # Without faults, the first server lives to the end.
+        shortcut = Shortcut(world.first_api) if world.first_api and world.network.is_calm else None
+        yield Workload(world.client("user"), recorder, shortcut).play(self._steps)
         for name, node in self._nodes.items():
             if node.at:
                 yield self._join(world, name)
         if self._scheduling_only:
-            ender = PodEnder(world.admin)
+            ender = PodEnder(shortcut or world.admin)
             world.ledger.listeners.append(ender.notice)
             yield ender.run()
 

@@ -13,8 +13,19 @@ from kubekit.api.resource import Resource
 from kubekit.api.resources import PODS
 from kubekit.apimachinery import clock
 from kubekit.apimachinery.backoff import Backoff
-from kubekit.apimachinery.errors import AlreadyExists, ApiError, BadRequest, Conflict, Invalid, StatusError
+from kubekit.apimachinery.decoding import DecodeError
+from kubekit.apimachinery.errors import (
+    AlreadyExists,
+    ApiError,
+    BadRequest,
+    Conflict,
+    Invalid,
+    NotFound,
+    StatusError,
+)
 from kubekit.apimachinery.objects import Object, is_terminating, key_of
+from kubekit.apiserver.admission import SERVER_ITSELF, Write
+from kubekit.apiserver.registry.api import Api
 from kubekit.client.discovery import Discovery, discover
 from kubekit.client.rest import Client
 from kubeling.kubelet.hollow.script import ending_of
@@ -23,6 +34,7 @@ from kubeling.testing.simulation.records import Recorder, Refusal
 
 # A definition that has just been applied takes a moment to be served.
 _SECONDS_FOR_A_NEW_KIND = 30
+_ADMIN = dataclasses.replace(SERVER_ITSELF, name="admin")
 
 
 @dataclass(frozen=True)
@@ -35,8 +47,32 @@ class Step:
         return f"{self.verb} {self.manifest['kind']} {key_of(self.manifest)}"
 
 
+class Shortcut:
+    """Leads past HTTP, straight to an API server's admission, which saves a quarter of a pod's cost."""
+
+    def __init__(self, api: Api) -> None:
+        self._api = api
+
+    async def create(self, resource: Resource[Any], obj: Object) -> None:
+        kind = self._api.kind_of(resource)
+        write = Write(resource, "CREATE", obj["metadata"]["namespace"], user=_ADMIN)
+        try:
+            await self._api.writer.create(kind, write, kind.normalized(obj))
+        except DecodeError as error:
+            raise BadRequest(str(error)) from None
+
+    async def delete(
+        self, resource: Resource[Any], namespace: str, name: str, *, uid: str, grace_seconds: int
+    ) -> None:
+        options = {"preconditions": {"uid": uid}, "gracePeriodSeconds": grace_seconds}
+        write = Write(resource, "DELETE", namespace, name, user=_ADMIN, options=options)
+        with contextlib.suppress(NotFound):
+            await self._api.writer.delete(self._api.kind_of(resource), write)
+
+
 class Workload:
-    def __init__(self, client: Client, recorder: Recorder) -> None:
+    def __init__(self, client: Client, recorder: Recorder, shortcut: Shortcut | None) -> None:
+        self._shortcut = shortcut
         self._client = client
         self._recorder = recorder
         self._discovery = Discovery()
@@ -63,7 +99,7 @@ class Workload:
         elif step.verb == "apply":
             await self._client.apply(resource, obj, "simulation")
         else:
-            await self._client.create(resource, obj)
+            await (self._shortcut or self._client).create(resource, obj)
 
     async def _resource_of(self, step: Step) -> Resource[Any]:
         api_version = step.manifest["apiVersion"]
@@ -79,9 +115,9 @@ class Workload:
 
 
 class PodEnder:
-    """Stands in where there are no kubelets: removes a pod when its time is up, or when its deletion has begun."""
+    """Stands in for the kubelets: removes a pod when its time is up, or when its deletion has begun."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client | Shortcut) -> None:
         self._client = client
         self._due: asyncio.Queue[Object] = asyncio.Queue()
 
@@ -98,10 +134,8 @@ class PodEnder:
     async def run(self) -> None:
         while True:
             metadata = (await self._due.get())["metadata"]
-            namespace = metadata["namespace"]
-            remove = partial(
-                self._client.delete, PODS, namespace, metadata["name"], uid=metadata["uid"], grace_seconds=0
-            )
+            place = metadata["namespace"], metadata["name"]
+            remove = partial(self._client.delete, PODS, *place, uid=metadata["uid"], grace_seconds=0)
             with contextlib.suppress(Conflict):  # another pod has its name by now
                 await _until_answered(remove)
 

@@ -21,6 +21,7 @@ from kubekit.apimachinery.backoff import Backoff
 from kubekit.apimachinery.errors import AlreadyExists, ApiError, StatusError
 from kubekit.apimachinery.objects import Object
 from kubekit.apimachinery.tasks import unwrapped_group
+from kubekit.apiserver.registry.api import Api
 from kubekit.client.leader_election import LeaderElection
 from kubekit.client.rest import Client
 from kubekit.component_base.in_process import InProcessTransport
@@ -60,6 +61,7 @@ class World:
         self.network = Network(seed)
         self.programs: dict[str, Program] = {}
         self.machines: dict[str, Machine] = {}
+        self.first_api: Api | None = None
         # What happened, for people to read: (time, text).
         self.notes: list[tuple[float, str]] = []
         # Called with the text of each failure that a program did not expect.
@@ -193,6 +195,7 @@ class World:
                 return
             await stack.enter_async_context(port.serving(app))
             server.listening = process, port
+            self.first_api = self.first_api or app.plane.api
             await asyncio.Future()
 
     async def _run_elected(self, kind: str, build: Callable[[Client], Any], process: Process) -> None:
