@@ -10,6 +10,7 @@ from kubekit.apimachinery import clock
 from kubekit.apimachinery.tasks import gather_all, run_all
 from kubekit.client.config import ClientConfig
 from kubeling.lab.control import snapshots
+from kubeling.lab.control.cluster_clock import ClusterClock
 from kubeling.lab.control.cluster_view import ClusterView
 from kubeling.lab.control.scheduler_service import scheduler_objects
 from kubeling.lab.disk.etc import write_common_etc
@@ -48,6 +49,7 @@ class RunningLab:
         self.nodes: dict[str, LabNode] = {}
         self.components = Components(self.spec, folder)
         self.limits = LabLimits.of(self.spec.settings)
+        self.clock = ClusterClock(self.spec.skipped_seconds)
         self._cgroups = confine(folder, self.spec, self.limits)
         self._machine = Host(self._cgroups, self.limits.memory_bytes)
         self._tasks = tasks
@@ -84,6 +86,8 @@ class RunningLab:
         if self.spec.namespaced:
             await self._start_network()
             report("network")
+        if self.spec.can_skip_time:
+            self._tasks.create_task(self.clock.serve(self.folder.clock_socket))
         for plane in self.control_planes:
             await plane.power_on(self._network, self._machine)
         self._open_api(listener, admin)
@@ -205,7 +209,8 @@ class RunningLab:
     async def _start_network(self) -> None:
         network = self._network = Network(self._cgroups)
         await network.start()
-        self._cloud = LabCloud(network.gateway, lambda: self.spec.nodes, self._is_running)
+        control_planes = [member.address for member in members_of(self.spec)]
+        self._cloud = LabCloud(network.gateway, lambda: self.spec.nodes, self._is_running, control_planes)
         self._tasks.create_task(self._cloud.serve(self._cloud.open(self.folder)))
         if self.spec.settings.isolated:
             return
@@ -271,6 +276,8 @@ class RunningLab:
                     report(process.name)
         if self._runs("kube-controller-manager"):
             await self.view.wait_for_controllers()
+        if self._network and self._runs("kube-ingress"):
+            await self.view.wait_for_ingress_class()
 
     async def _publish_dns(self, network: Network) -> None:
         async def publish(live: Sequence[str]) -> None:

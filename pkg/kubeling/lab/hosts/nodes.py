@@ -1,4 +1,4 @@
-"""One node of a lab: a host with its own containerd, kubelet and kube-proxy."""
+"""One node of a lab: a host with its own containerd, kubelet, kube-proxy and kube-network-policy."""
 
 import asyncio
 import os
@@ -6,20 +6,24 @@ import re
 import tempfile
 from collections.abc import Mapping, Sequence
 from functools import partial
+from ipaddress import IPv4Network
 from pathlib import Path
 
 from kubekit.apimachinery.commands import CommandError
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.quantity import Quantity
 from kubekit.apimachinery.tasks import every
+from kubekit.component_helpers.policy_table import closed_table
 from kubeling.lab.disk.layers import WRITE_BACK_SECONDS
 from kubeling.lab.disk.node_disk import NodeDisk
 from kubeling.lab.errors import LabError
 from kubeling.lab.folder.spec import ImageArchive, NodeSpec
 from kubeling.lab.hosts import cgroups, images
+from kubeling.lab.hosts.fork_server import ForkServer
 from kubeling.lab.hosts.limits import LabLimits
 from kubeling.lab.hosts.namespaces import NamespaceHost, exit_code_of
 from kubeling.lab.hosts.node_files import write_node_files
+from kubeling.lab.hosts.node_forks import start_fork_server
 from kubeling.lab.network import addresses
 from kubeling.lab.network.bridge import FORWARDING, Network
 from kubeling.lab.programs import tools
@@ -70,7 +74,11 @@ class LabNode:
         host = self.host = NamespaceHost(self.spec.name, FORWARDING, self._cgroups, disk.enter)
         self._writing_back = tasks.create_task(every(WRITE_BACK_SECONDS, disk.layers.write_back))
         await self._network.attach(host, self.spec.address)
+        # Its pods are cut off until the agent knows the policies, unless it may never learn them.
+        if not {"kube-network-policy", "kube-apiserver", "etcd"} & set(settings.without):
+            await host.run_on_network("nft", "-f", "-", stdin=closed_table(IPv4Network(addresses.POD_RANGE)))
         self.processes = []
+        forks: asyncio.Task[ForkServer | None] | None = None
         for command in self._components.node(self.spec, proxy_environment):
             name = f"{self.spec.name}/{command.program}"
             left_out = command.program in settings.without
@@ -78,8 +86,13 @@ class LabNode:
                 name, host, command, self._folder.log_of(name), left_out, partial(disk.show, host.pid)
             )
             self.processes.append(process)
-            process.start()
-            tasks.create_task(process.supervise())
+            if command.module and not left_out:
+                process.prepare(command.argv)  # the server too needs Python's files
+                forks = forks or tasks.create_task(start_fork_server(host))
+                tasks.create_task(process.start_and_supervise(forks))
+            else:
+                process.start()
+                tasks.create_task(process.supervise())
 
     def _make_cgroups(self) -> None:
         cpu = Quantity.parse(self.spec.cpu or "0").millis

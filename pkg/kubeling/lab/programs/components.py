@@ -101,6 +101,8 @@ class Components:
             **program.lab_flags(site),
             **(program.fast_flags if settings.fast else {}),
         }
+        if program.is_ours and self.spec.can_skip_time:
+            flags["time-source"] = self.folder.clock_socket
         added = settings.flags.get(program.name, [])
         replaced = {flag.lstrip("-").partition("=")[0].replace("_", "-") for flag in added}
         replaced -= {"enable-admission-plugins", "controller-file"}  # these add up: ours must not get lost
@@ -141,6 +143,7 @@ class Components:
             proxy_mode=settings.proxy_mode,
             cloud_config=self.folder.cloud_config,
             controller_files=settings.controller_files,
+            control_planes=[each.address for each in members_of(self.spec)],
             etcd_servers=[each.etcd_url() for each in own_first],
             etcd_member={
                 "data-dir": self.folder.etcd_data(member.name),

@@ -6,6 +6,7 @@ from typing import Any
 from cri_api.v1 import api_pb2 as cri
 
 from kubekit.apimachinery.objects import join_key
+from kubeling.kubelet.hollow.directions import Directions
 from kubeling.kubelet.hollow.runtime import HollowRuntime
 from kubeling.kubelet.hollow.throttle import Throttle
 from kubeling.kubelet.runtime.connection import RuntimeFailure
@@ -13,9 +14,9 @@ from kubeling.testing.simulation.processes import current_process
 
 
 class Machine(HollowRuntime):
-    def __init__(self, name: str, started: Callable[["Machine", str, str], object]) -> None:
+    def __init__(self, name: str, directions: Directions, started: Callable[["Machine", str, str], object]) -> None:
         """`started` is called with the key and the UID of each pod whose sandbox has begun to run."""
-        super().__init__(Throttle())
+        super().__init__(Throttle(), directions)
         self.name = name
         self._started = started
         # By the ID of each sandbox that runs: its pod's key and UID.

@@ -221,7 +221,7 @@ class Simulation:
             if node.at:
                 yield self._join(world, name)
         if self._scheduling_only:
-            ender = PodEnder(shortcut or world.admin)
+            ender = PodEnder(shortcut or world.admin, world.directions)
             world.ledger.listeners.append(ender.notice)
             yield ender.run()
 

@@ -28,6 +28,7 @@ from kubekit.apiserver.admission import SERVER_ITSELF, Write
 from kubekit.apiserver.registry.api import Api
 from kubekit.client.discovery import Discovery, discover
 from kubekit.client.rest import Client
+from kubeling.kubelet.hollow.directions import Directions
 from kubeling.kubelet.hollow.script import ending_of
 from kubeling.testing.simulation.ledger import Change
 from kubeling.testing.simulation.records import Recorder, Refusal
@@ -117,7 +118,8 @@ class Workload:
 class PodEnder:
     """Stands in for the kubelets: removes a pod when its time is up, or when its deletion has begun."""
 
-    def __init__(self, client: Client | Shortcut) -> None:
+    def __init__(self, client: Client | Shortcut, directions: Directions) -> None:
+        self._directions = directions
         self._client = client
         self._due: asyncio.Queue[Object] = asyncio.Queue()
 
@@ -128,8 +130,10 @@ class PodEnder:
         is_placed_now = not (change.old and change.old["spec"].get("nodeName"))
         if is_terminating(pod) and pod["metadata"].get("deletionGracePeriodSeconds"):
             self._due.put_nowait(pod)
-        elif is_placed_now and (ending := ending_of(cast(Pod, pod), "")):
-            clock.call_later(ending.after, partial(self._due.put_nowait, pod))
+        elif is_placed_now:
+            first = pod["spec"]["containers"][0]["name"]
+            if ending := ending_of(cast(Pod, pod), first, self._directions):
+                clock.call_later(ending.after, partial(self._due.put_nowait, pod))
 
     async def run(self) -> None:
         while True:

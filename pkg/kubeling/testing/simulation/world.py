@@ -29,6 +29,7 @@ from kubekit.component_helpers.hollow import SIMULATED
 from kubeling.controller.manager import build_controller_manager
 from kubeling.controlplane.options import ControlPlaneOptions
 from kubeling.controlplane.server import build_api_server
+from kubeling.kubelet.hollow.directions import Directions
 from kubeling.kubelet.hollow.kubelet import DEFAULT_CAPACITY, run_hollow_kubelet
 from kubeling.scheduler.server import build_scheduler
 from kubeling.testing.in_process import PROGRAMS, Blueprint, connect
@@ -59,6 +60,9 @@ class World:
         """With several control planes, the controller managers and the schedulers elect a leader."""
         self.ledger = Ledger()
         self.network = Network(seed)
+        self.admin = self.client("admin")
+        # It is never run, so only a pod's own annotations say how it ends.
+        self.directions = Directions(self.admin, lambda _: None)
         self.programs: dict[str, Program] = {}
         self.machines: dict[str, Machine] = {}
         self.first_api: Api | None = None
@@ -125,7 +129,7 @@ class World:
         self._nodes[name] = node
         await self._register(node)
         if "hollow-nodes" in self._wanted:
-            self.machines[name] = Machine(name, self._pod_started)
+            self.machines[name] = Machine(name, self.directions, self._pod_started)
             self._start(f"{KUBELET}-{name}", partial(self._run_kubelet, name))
 
     def cut_power(self, name: str, seconds: float) -> None:
@@ -139,7 +143,7 @@ class World:
         """The machine is lost for good. Its Node is deleted, and a new machine comes under the same name."""
         kubelet = self.programs[f"{KUBELET}-{name}"]
         self.cut_power(name, seconds)
-        self.machines[name] = Machine(name, self._pod_started)
+        self.machines[name] = Machine(name, self.directions, self._pod_started)
         shutil.rmtree(self._blueprint.kubelet.root_dir / name, ignore_errors=True)
         if old := self.ledger.objects[NODES.plural].get(name):
             while old["metadata"]["uid"] in self.ledger.by_uid:
@@ -154,7 +158,6 @@ class World:
     async def _start_control_planes(self) -> None:
         blueprint = self._blueprint
         numbers = range(1, self._control_planes + 1)
-        self.admin = self.client("admin")
         for number in numbers:
             options = blueprint.api_server(f"192.0.2.{number}")
             # Built once here, so that a bad flag is raised to the caller.
