@@ -14,7 +14,9 @@ from kubeling.testing.simulation.processes import current_process
 
 
 class Machine(HollowRuntime):
-    def __init__(self, name: str, directions: Directions, started: Callable[["Machine", str, str], object]) -> None:
+    def __init__(
+        self, name: str, directions: Directions, started: Callable[["Machine", str, str], object]
+    ) -> None:
         """`started` is called with the key and the UID of each pod whose sandbox has begun to run."""
         super().__init__(Throttle(), directions)
         self.name = name
