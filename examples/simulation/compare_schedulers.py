@@ -34,7 +34,7 @@ def play_the_day(pods, nodes, configuration):
         simulation.add_pod(
             f"pod-{number}",
             at=chance.triangular(0, 22 * HOUR, 12 * HOUR),
-            runs_for=chance.expovariate(1 / HOUR),
+            runs_for=chance.expovariate(1 / (1.25 * HOUR)),
             cpu=cpu,
             memory=f"{3 * cpu}Gi",
             priority=100 if cpu == 16 else 0,

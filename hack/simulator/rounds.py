@@ -16,7 +16,8 @@ from kubekit.api.resources import CONFIG_MAPS, SECRETS, SERVICES
 from kubekit.apimachinery import clock
 from kubekit.apimachinery.tasks import background, run_all, run_until_first_ends
 from kubeling.testing.simulation import world as worlds
-from kubeling.testing.simulation.faults import Saboteur, SimulatedFault, draw
+from kubeling.testing.simulation.fault_mix import draw
+from kubeling.testing.simulation.faults import Saboteur, SimulatedFault
 from kubeling.testing.simulation.ledger import Change
 from kubeling.testing.simulation.promises import Broken, Referee
 from kubeling.testing.simulation.world import World

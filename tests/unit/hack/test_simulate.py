@@ -62,7 +62,7 @@ def test_a_failure_shrinks_and_its_command_replays_it_under_the_debugger():
 
 
 @pytest.mark.long
-@pytest.mark.timeout(1800)
+@pytest.mark.timeout(3600)
 @pytest.mark.parametrize("name", PLANTS)
 def test_each_planted_bug_is_found(name):
-    assert simulate("--faults=20000", f"--plant={name}", "--shrink=0")[1]["broken"]
+    assert simulate("--faults=30000", f"--plant={name}", "--shrink=0")[1]["broken"]

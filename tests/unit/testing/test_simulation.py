@@ -6,6 +6,7 @@ import pytest
 
 from kubeling.scheduler.plugin_api import Plugin
 from kubeling.testing import Simulation
+from kubeling.testing.simulation.faults import KINDS
 
 EXAMPLE = Path(__file__).parents[3] / "examples/simulation/compare_schedulers.py"
 GREETER = """
@@ -122,6 +123,26 @@ def test_the_users_controller_runs_and_its_bug_is_reported(tmp_path):
     assert [(it.step, "nobody" in it.message) for it in result.refusals] == [
         ("create Pod default/homeless", True)
     ]
+
+
+def test_the_manuals_example_holds():
+    manual = (EXAMPLE.parents[2] / "docs/simulation.md").read_text()
+    names = {}
+    exec(manual.split("```python\n")[1].split("```")[0], names)
+    assert [it.kind for it in names["result"].faults] == ["lose-node"]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("control_planes", [1, 2])
+def test_every_kind_of_fault_strikes_and_heals(control_planes):
+    simulation = Simulation(control_planes=control_planes)
+    simulation.add_node("one")
+    for number, kind in enumerate(KINDS):
+        simulation.add_fault(kind, at=10 * number, seconds=3)
+        simulation.apply(web(1 + number % 3), at=10 * number + 1)
+    result = simulation.run(400)
+    assert sorted(it.kind for it in result.faults) == sorted(KINDS)
+    assert (result.objects["deployments"]["default/web"]["status"]["readyReplicas"], result.broken) == (3, [])
 
 
 def test_the_seed_decides_the_run():

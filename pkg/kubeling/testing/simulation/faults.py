@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import re
-from collections.abc import Awaitable, Callable, Collection, Iterator
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
 from random import Random
 
@@ -19,12 +19,12 @@ _PATIENCE_SECONDS = 20
 _SECONDS_FOR_A_WRITE = 5
 _MOST_STEPS = 40
 _LEASE_SECONDS = 15
-_AT_REQUESTS = ("lose-request", "delay-request", "repeat-request", "lose-answer")
-_AT_EVENTS = ("cut-watch", "delay-watch")
-_AT_THE_STORE = ("lose-store-answer", "delay-store-write")
+AT_REQUESTS = ("lose-request", "delay-request", "repeat-request", "lose-answer")
+AT_EVENTS = ("cut-watch", "delay-watch")
+AT_THE_STORE = ("lose-store-answer", "delay-store-write")
 _ONLY_STRIKES = {
     "lag-cache": API_SERVER,
-    **dict.fromkeys(_AT_THE_STORE, API_SERVER),
+    **dict.fromkeys(AT_THE_STORE, API_SERVER),
     "lose-node": KUBELET,
     "replace-node": KUBELET,
 }
@@ -242,9 +242,9 @@ async def _replace_node(strike: _Strike) -> None:
 
 
 KINDS: dict[str, Callable[[_Strike], Awaitable[None]]] = {
-    **dict.fromkeys(_AT_REQUESTS, _at_a_message(REQUEST)),
-    **dict.fromkeys(_AT_EVENTS, _at_a_message(EVENT)),
-    **dict.fromkeys(_AT_THE_STORE, _at_a_message(STORE)),
+    **dict.fromkeys(AT_REQUESTS, _at_a_message(REQUEST)),
+    **dict.fromkeys(AT_EVENTS, _at_a_message(EVENT)),
+    **dict.fromkeys(AT_THE_STORE, _at_a_message(STORE)),
     "crash": _crash,
     "pause": _pause,
     "partition": _partition,
@@ -256,62 +256,3 @@ KINDS: dict[str, Callable[[_Strike], Awaitable[None]]] = {
     "lose-node": _lose_node,
     "replace-node": _replace_node,
 }
-
-# What `draw` chooses from: (weight, kind, target, most seconds). The faults that make a program start again
-# and list everything are the rarest, or the cluster would hardly ever be up.
-_MIX = [
-    (100, "lose-request", "", 2),
-    (130, "delay-request", "", 15),
-    (110, "repeat-request", "", 15),
-    (120, "lose-answer", "", 2),
-    (60, "cut-watch", "", 2),
-    (120, "delay-watch", "", 10),
-    (70, "lose-store-answer", "", 2),
-    (70, "delay-store-write", "", 5),
-    (4, "crash", API_SERVER, 5),
-    (3, "crash", MANAGER, 5),
-    (4, "crash", SCHEDULER, 5),
-    (16, "crash", KUBELET, 10),
-    (30, "pause", "", 8),
-    (20, "partition", "", 8),
-    (5, "partition", KUBELET, 70),
-    (2, "lose-leader", MANAGER, 10),
-    (2, "lose-leader", SCHEDULER, 10),
-    (20, "compact", "", 0),
-    (12, "lag-cache", "", 6),
-    (6, "restart-stale", KUBELET, 15),
-    (1, "restart-stale", MANAGER, 40),
-    (25, "skew-clock", "", 30),
-    (5, "lose-node", "", 70),
-    (3, "replace-node", "", 60),
-]
-# Without an aim the commonest messages would catch all the faults, and the rare ones have the most bugs.
-_AIMS = [
-    *("/pods", "/nodes", "/services", "/(ipaddresses|nodeports)", "/jobs", "/replicasets", "/deployments"),
-    *("/statefulsets", "/persistentvolume", "/resourcequotas", "/configmaps", r"/[^/]+\.com/"),
-]
-_AIMS_AT_REQUESTS = [
-    "POST .*/pods$",
-    "DELETE .*/pods/",
-    "/binding",
-    "/pods/.*/status",
-    "^POST",
-    "^DELETE",
-    "^GET",
-]
-
-
-def draw(seed: int, count: int, seconds: float) -> Iterator[SimulatedFault]:
-    """So many faults within that time. Each seed favours other kinds, since an even mix hides some bugs."""
-    chance = Random(f"faults/{seed}")
-    favour = {kind: chance.choice([0.2, 1, 1, 3]) for kind in KINDS}
-    weights = [weight * favour[kind] for weight, kind, _, _ in _MIX]
-    for at in sorted(chance.uniform(0, seconds) for _ in range(count)):
-        _, kind, target, most = chance.choices(_MIX, weights)[0]
-        aim = ""
-        if kind in _AT_REQUESTS:
-            aim = chance.choice([chance.choice(_AIMS_AT_REQUESTS), f"^(?!GET).*{chance.choice(_AIMS)}"])
-        elif kind in _AT_EVENTS or kind in _AT_THE_STORE:
-            aim = chance.choice(_AIMS)
-        # Most are short.
-        yield SimulatedFault(round(at, 3), kind, target, round(most * chance.random() ** 2, 3), aim)

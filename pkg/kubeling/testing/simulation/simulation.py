@@ -20,7 +20,8 @@ from kubeling.scheduler.config import SchedulerConfig
 from kubeling.scheduler.plugin_api import Plugin
 from kubeling.testing.in_process import PROGRAMS
 from kubeling.testing.simulation import world as worlds
-from kubeling.testing.simulation.faults import KINDS, Saboteur, SimulatedFault, draw, objection_to
+from kubeling.testing.simulation.fault_mix import draw
+from kubeling.testing.simulation.faults import KINDS, Saboteur, SimulatedFault, objection_to
 from kubeling.testing.simulation.promises import Referee
 from kubeling.testing.simulation.records import Recorder, SimulationResult, Strike
 from kubeling.testing.simulation.workload import PodEnder, Shortcut, Step, Workload

@@ -8,7 +8,7 @@ import logging
 import os
 import shutil
 import tempfile
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from random import Random
@@ -34,9 +34,10 @@ from kubeling.kubelet.hollow.kubelet import DEFAULT_CAPACITY, run_hollow_kubelet
 from kubeling.scheduler.server import build_scheduler
 from kubeling.testing.in_process import PROGRAMS, Blueprint, connect
 from kubeling.testing.simulation.ledger import Ledger
+from kubeling.testing.simulation.logs import Listener, taking_logs
 from kubeling.testing.simulation.machines import Machine
 from kubeling.testing.simulation.network import Link, Network, Server
-from kubeling.testing.simulation.processes import Process, ProcessLoop, Program, current_process
+from kubeling.testing.simulation.processes import Process, ProcessLoop, Program
 from kubeling.testing.simulation.storage import StoreLink
 
 T = TypeVar("T")
@@ -71,7 +72,7 @@ class World:
         # Called with the text of each failure that a program did not expect.
         self.on_crash: Callable[[str], object] = lambda _: None
         # Called with a program's name and each line that it logs.
-        self.log_listeners: list[Callable[[str, logging.LogRecord], object]] = []
+        self.log_listeners: list[Listener] = []
         self.on_pod_start: Callable[[Machine, str, str], object] = lambda *_: None
         self._seed = seed
         self._control_planes = control_planes
@@ -86,7 +87,7 @@ class World:
         """Raises ConfigError. `admin` is a client that meets no fault but those of the API servers."""
         # Kubelets keep their pods' records in files, which a disk would make slow.
         place = _IN_MEMORY if os.access(_IN_MEMORY, os.W_OK) else None
-        with tempfile.TemporaryDirectory(prefix="kubeling-", dir=place) as folder, self._listening_to_logs():
+        with tempfile.TemporaryDirectory(prefix="kubeling-", dir=place) as folder, taking_logs(self._hear):
             self._blueprint = Blueprint(Path(folder), self._flags)
             try:
                 async with unwrapped_group() as self._group:
@@ -245,43 +246,14 @@ class World:
                 await asyncio.sleep(60)
             gc.collect(generation=1 if number % 20 else 2)
 
-    @contextlib.contextmanager
-    def _listening_to_logs(self) -> Iterator[None]:
-        """Takes the programs' logs, which are full of failures that were meant."""
-        listener = _LogListener(self)
-        loggers = [logging.getLogger(name) for name in ("kubekit", "kubeling")]
-        before = [(logger.level, logger.propagate) for logger in loggers]
-        for logger in loggers:
-            logger.addHandler(listener)
-            logger.setLevel(logging.INFO)
-            logger.propagate = False
-        try:
-            yield
-        finally:
-            for logger, (level, propagate) in zip(loggers, before, strict=True):
-                logger.removeHandler(listener)
-                logger.setLevel(level)
-                logger.propagate = propagate
-
-
-class _LogListener(logging.Handler):
-    def __init__(self, world: World) -> None:
-        super().__init__()
-        self._world = world
-
-    def emit(self, record: logging.LogRecord) -> None:
-        process = current_process()
-        if not (process and process.alive):
-            return
-        name = process.program.name
-        # A traceback is logged only for a bug.
-        if record.exc_info:
+    def _hear(self, program: str, record: logging.LogRecord) -> None:
+        if record.exc_info:  # a traceback is logged only for a bug
             trace = logging.Formatter().formatException(record.exc_info)
-            self._world.on_crash(f"{name}: {record.msg}\n{trace}")
+            self.on_crash(f"{program}: {record.msg}\n{trace}")
         elif record.msg in ("Became the leader", "Leadership lost"):
-            self._world.note(f"{name}: {record.msg}")
-        for listener in self._world.log_listeners:
-            listener(name, record)
+            self.note(f"{program}: {record.msg}")
+        for listener in self.log_listeners:
+            listener(program, record)
 
 
 def run(main: Coroutine[Any, Any, T], seed: int) -> T:
