@@ -82,6 +82,10 @@ def _problems(world: World) -> Iterator[str]:
         volume = ledger.objects["persistentvolumes"].get(claim["spec"].get("volumeName"))
         if volume and volume["spec"].get("claimRef", {}).get("uid") != claim["metadata"]["uid"]:
             yield f"the claim {key_of(claim)} has the volume {key_of(volume)}, which is another's"
+    for volume in ledger.all("persistentvolumes"):
+        is_orphan = volume["spec"].get("claimRef", {}).get("uid") not in ledger.by_uid
+        if is_orphan and volume["spec"]["persistentVolumeReclaimPolicy"] == "Delete":
+            yield f"the volume {key_of(volume)} has outlived its claim"
 
 
 def _leftovers(ledger: Ledger) -> Iterator[str]:

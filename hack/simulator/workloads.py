@@ -18,13 +18,17 @@ from kubekit.api.resources import (
     JOBS,
     NAMESPACES,
     NODES,
+    PERSISTENT_VOLUME_CLAIMS,
+    PERSISTENT_VOLUMES,
     PODS,
     STATEFUL_SETS,
 )
 from kubekit.apimachinery.errors import AlreadyExists, ApiError
-from kubekit.apimachinery.objects import controller_reference, random_suffix
+from kubekit.apimachinery.objects import controller_reference, is_terminating, random_suffix
+from kubekit.apimachinery.tasks import gather_all
 from kubekit.client.rest import Client
 from kubekit.component_helpers.hollow import EXIT_AFTER, EXIT_CODE
+from kubeling.controller.storage.local_path import LOCAL_PATH
 
 NODE_NAMES = ("n1", "n2", "n3")
 NODE_CAPACITY = {"cpu": "3"}
@@ -85,29 +89,29 @@ def widget_definition() -> Object:
 
 
 def _storage(chance: Random) -> list[Object]:
-    """Volumes are made on demand, or taken from a few that are there and are used again."""
-    provisioned = chance.random() < 0.5
-    mode = "WaitForFirstConsumer" if provisioned or chance.random() < 0.5 else "Immediate"
-    provisioner = "kubeling.io/local-path" if provisioned else "kubernetes.io/no-provisioner"
-    spec = {
-        "capacity": {"storage": "1Gi"},
-        "accessModes": ["ReadWriteOnce"],
-        "storageClassName": "disk",
-        "hostPath": {"path": "/data"},
-    }
-    volumes = [] if provisioned else [_object("PersistentVolume", f"disk-{n}", spec=spec) for n in range(4)]
-    return [_object("StorageClass", "disk", provisioner=provisioner, volumeBindingMode=mode), *volumes]
+    """Volumes of the class `local` are made on demand. Those of `shelf` are there beforehand."""
+    mode = chance.choice(["WaitForFirstConsumer", "Immediate"])
+    return [
+        _object("StorageClass", "local", provisioner=LOCAL_PATH, volumeBindingMode="WaitForFirstConsumer"),
+        _object("StorageClass", "shelf", provisioner="kubernetes.io/no-provisioner", volumeBindingMode=mode),
+        *(_volume(f"disk-{number}") for number in range(4)),
+    ]
+
+
+def _volume(name: str) -> Object:
+    spec = {"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "hostPath": {"path": "/data"}}
+    return _object("PersistentVolume", name, spec={**spec, "storageClassName": "shelf"})
+
+
+def _claim_spec(chance: Random) -> Object:
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    return {**spec, "storageClassName": chance.choice(["local", "shelf"])}
 
 
 def _first_objects(chance: Random) -> list[Object]:
     registers = [_object("ConfigMap", name, data={"count": "0", "token": "first"}) for name in REGISTER_NAMES]
     for register in registers:
         register["metadata"]["labels"] = {"register": "true"}
-    claim = {
-        "accessModes": ["ReadWriteOnce"],
-        "storageClassName": "disk",
-        "resources": {"requests": {"storage": "1Gi"}},
-    }
     tick = {"spec": {"template": _template("tick", exit_code=0)}}
     return [
         _object("Namespace", NAMESPACE),
@@ -131,7 +135,7 @@ def _first_objects(chance: Random) -> list[Object]:
             _template("db", "500m", priorityClassName="high"),
             replicas=2,
             podManagementPolicy=chance.choice(["OrderedReady", "Parallel"]),
-            volumeClaimTemplates=[{"metadata": {"name": "data"}, "spec": claim}],
+            volumeClaimTemplates=[{"metadata": {"name": "data"}, "spec": _claim_spec(chance)}],
         ),
         _object(
             "CronJob",
@@ -159,6 +163,12 @@ async def ask_for_the_possible(admin: Client) -> None:
         await admin.delete(NODES, "", name)
     await admin.patch(CRON_JOBS, NAMESPACE, "tick", {"spec": {"suspend": True}})
     await admin.patch(DEPLOYMENTS, NAMESPACE, "web", {"spec": {"replicas": 2}})
+    for pod in (await admin.list(PODS, NAMESPACE, labels="app=scratch")).items:
+        if not await admin.find(PERSISTENT_VOLUME_CLAIMS, NAMESPACE, pod["metadata"]["name"]):
+            await admin.delete(PODS, NAMESPACE, pod["metadata"]["name"])
+    for claim in (await admin.list(PERSISTENT_VOLUME_CLAIMS, NAMESPACE)).items:
+        if is_terminating(claim):
+            await admin.delete(PODS, NAMESPACE, claim["metadata"]["name"])
     # The collector cannot tell that an owner is gone while its kind is not served.
     try:
         await admin.create(CUSTOM_RESOURCE_DEFINITIONS, widget_definition())
@@ -184,13 +194,14 @@ class User(Actor):
             (self._change_nodes, 20),
             (self._roll_out, 40),
             (self._change_stateful_set, 25),
+            (self._use_volumes, 40),
             (self._run_job, 35),
             (self._drain, 80),
             (self._preempt, 50),
             (self._crowd_the_team, 15),
-            (self._change_widgets, 15),
+            (self._change_widgets, 10),
             (self._delete_owner, 40),
-            (self._change_namespaces, 100),
+            (self._change_namespaces, 60),
         ]
         # Each seed favours other habits.
         return [(step, pause * self._seeds.choice([0.5, 1, 2])) for step, pause in mean_pauses]
@@ -211,6 +222,24 @@ class User(Actor):
                 )
             case _:
                 await self.client.delete(PODS, NAMESPACE, f"db-{self._pick(2)}")
+
+    async def _use_volumes(self) -> None:
+        """Two claims at once, which reach for the same volumes. Each has a pod of its name."""
+        old = (await self.client.list(PERSISTENT_VOLUME_CLAIMS, NAMESPACE, labels="app=scratch")).items
+        for claim in old:
+            await self.client.delete(PERSISTENT_VOLUME_CLAIMS, NAMESPACE, claim["metadata"]["name"])
+            await self.client.delete(PODS, NAMESPACE, claim["metadata"]["name"])
+        if not old:
+            await gather_all(self._use_volume(f"scratch-{random_suffix()}") for _ in range(2))
+
+    async def _use_volume(self, name: str) -> None:
+        claim = _object("PersistentVolumeClaim", name, spec=_claim_spec(self._chance))
+        claim["metadata"]["labels"] = {"app": "scratch"}
+        if claim["spec"]["storageClassName"] == "shelf":
+            await self.client.create(PERSISTENT_VOLUMES, _volume(name))
+        await self.client.create(PERSISTENT_VOLUME_CLAIMS, claim)
+        volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": name}}]
+        await self.client.create(PODS, _pod(name, _template("scratch", volumes=volumes)))
 
     async def _run_job(self) -> None:
         spec = {
@@ -249,7 +278,7 @@ class User(Actor):
         match self._pick(20):
             case 0:
                 await self.client.delete(CUSTOM_RESOURCE_DEFINITIONS, "", WIDGETS.qualified_name)
-            case 1 | 2:
+            case 1 | 2 | 3 | 4:
                 await self.client.create(CUSTOM_RESOURCE_DEFINITIONS, widget_definition())
             case number if number < 10:
                 await self.client.delete(
