@@ -30,9 +30,7 @@ sys.platform = "darwin"
 
 
 def refuse_kernel_files(event: str, arguments: tuple[object, ...]) -> None:
-    if event in ("open", "os.listdir", "os.scandir") and str(arguments[0]).startswith(
-        ("/proc", "/sys", "/dev/fd")
-    ):
+    if event in ("open", "os.listdir", "os.scandir") and str(arguments[0]).startswith(("/proc", "/sys", "/dev/fd")):
         raise FileNotFoundError(2, "macOS has no such file", arguments[0])
 
 

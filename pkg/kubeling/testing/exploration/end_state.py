@@ -4,8 +4,8 @@ Some of that we know: uids, times, generated names, and what the cluster's own c
 objects. The rest we learn: whatever differs between the runs that had no fault is left out of the comparison.
 """
 
-import json
 import os
+import json
 import re
 import time
 from collections import defaultdict
