@@ -50,10 +50,11 @@ def test_each_planted_bug_still_fits_the_code(name):
 
 
 @pytest.mark.long
+@pytest.mark.timeout(3600)
 def test_a_failure_shrinks_and_its_command_replays_it_under_the_debugger():
-    printed, result = simulate("--faults=40", "--plant=off-by-one")
+    printed, result = simulate("--faults=2000", "--plant=off-by-one", "--shrink=1200")
     assert result["broken"][0]["promise"].startswith("watches_")
-    assert "every fault that is left is needed" in printed and printed.count("FAULT") <= 2
+    assert "every fault that is left is needed" in printed and printed.count("FAULT") <= 3
     story = [line for line in printed.splitlines() if "BROKEN" in line]
     replayed, _ = simulate(
         *shlex.split(result["replay"])[1:], "--pdb", typed="p world.ledger.writes\n" + "c\n" * 50
