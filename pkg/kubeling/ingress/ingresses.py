@@ -9,7 +9,14 @@ from functools import partial
 
 from kubekit.api.networking_v1 import HTTPIngressPath, Ingress, IngressBackend
 from kubekit.apimachinery.objects import key_of
-from kubekit.component_helpers.ingress import Problem, is_servable, paths_of, port_behind, problems_of
+from kubekit.component_helpers.ingress import (
+    Problem,
+    is_host,
+    is_servable,
+    paths_of,
+    port_behind,
+    problems_of,
+)
 from kubeling.ingress.lookup import Lookup, backend_for
 from kubeling.ingress.model import Backend, Certificate, Listener, Match, route_to
 
@@ -55,7 +62,7 @@ def _precedence(match: Match) -> tuple[object, ...]:
 def _add_paths(ingress: Ingress, lookup: Lookup, paths: dict[Match, Backend]) -> list[Problem]:
     problems = []
     for host, path in paths_of(ingress):
-        if is_servable(path.get("path", "")):
+        if is_host(host) and is_servable(path.get("path", "")):
             backend = _backend_of(ingress, path["backend"], lookup)
             if paths.setdefault(_match_of(host, path), backend) != backend:
                 where = f"{host or '*'}{path.get('path', '')[:200]}"
@@ -66,7 +73,7 @@ def _add_paths(ingress: Ingress, lookup: Lookup, paths: dict[Match, Backend]) ->
 def _match_of(host: str, path: HTTPIngressPath) -> Match:
     """`ImplementationSpecific` is a prefix too."""
     is_exact = path.get("pathType") == "Exact"
-    text = path.get("path", "")
+    text = path.get("path", "/")
     return Match(host, one_label_only=True, path=text if is_exact else text.rstrip("/"), is_exact=is_exact)
 
 
@@ -85,7 +92,7 @@ def _default_backends(oldest_first: list[Ingress], lookup: Lookup) -> dict[Match
     for ingress in sorted(oldest_first, key=lambda each: bool(each["spec"].get("rules"))):
         if default := ingress["spec"].get("defaultBackend"):
             backend = _backend_of(ingress, default, lookup)
-            for host in [*_hosts_of(ingress), ""]:
+            for host in filter(is_host, [*_hosts_of(ingress), ""]):
                 defaults.setdefault(Match(host, one_label_only=True), backend)
     return defaults
 
@@ -104,7 +111,7 @@ def _add_certificates(ingress: Ingress, lookup: Lookup, certificates: dict[str, 
         if isinstance(pem, Problem):
             problems.append(pem)
             continue
-        for host in tls.get("hosts") or _hosts_of(ingress) or [""]:
+        for host in filter(is_host, tls.get("hosts") or _hosts_of(ingress) or [""]):
             if certificates.setdefault(host, pem) != pem and tls.get("hosts"):
                 message = f"an earlier entry or an older Ingress has another certificate for {host}"
                 problems.append(Problem("CertificateConflict", message))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from kubekit.api.core_v1 import Namespace, Pod
 from kubekit.api.discovery_v1 import EndpointSlice
-from kubekit.apimachinery.addresses import canonical_ip
+from kubekit.apimachinery.addresses import ipv4_or_none
 from kubekit.apimachinery.objects import annotations_of, is_terminating, key_of, labels_of
 from kubekit.component_helpers.network_policy import Party, PodGroup, party_of, stand_in
 from kubekit.component_helpers.pods import MIRROR_ANNOTATION, is_finished
@@ -50,11 +50,11 @@ class Directory:
         return parties
 
     def _as_remote(self, pod: Pod) -> Party | None:
-        address = canonical_ip(pod.get("status", {}).get("podIP", ""))
+        address = ipv4_or_none(pod.get("status", {}).get("podIP", ""))
         namespace = self._namespaces.get(pod["metadata"]["namespace"])
         if pod["spec"].get("nodeName") == self._node or pod["spec"].get("hostNetwork"):
             return None
-        if not namespace or not _is_ipv4(address) or is_finished(pod):
+        if not namespace or not address or is_finished(pod):
             return None
         return party_of(pod, namespace, address)
 
@@ -62,10 +62,6 @@ class Directory:
 def _claim_of(pod: Pod) -> tuple[bool, str]:
     """Of two pods that show one address, the one that stays has it, or else the newer."""
     return not is_terminating(pod), pod["metadata"]["creationTimestamp"]
-
-
-def _is_ipv4(address: str) -> bool:
-    return "." in address and ":" not in address
 
 
 @dataclass(frozen=True)
@@ -84,10 +80,10 @@ def find_stand_ins(system_slices: Iterable[EndpointSlice], system_namespace: Nam
         program = labels.get("k8s-app") or labels.get("kubernetes.io/service-name", "")
         if program in found and part["addressType"] == "IPv4":
             endpoints = [each for each in part.get("endpoints") or () if "targetRef" not in each]
-            found[program].update(canonical_ip(each["addresses"][0]) for each in endpoints)
+            found[program].update(text for each in endpoints for text in each.get("addresses") or ())
 
     def parties_of(program: str) -> tuple[Party, ...]:
-        addresses = sorted(filter(_is_ipv4, found[program]))
+        addresses = sorted(filter(None, map(ipv4_or_none, found[program])))
         return tuple(stand_in(program, address, system_namespace) for address in addresses)
 
     return StandIns(parties_of("kube-dns"), parties_of("kube-ingress"))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from kubekit.api.core_v1 import Secret, Service, ServicePort
 from kubekit.api.networking_v1 import HTTPIngressPath, Ingress, IngressBackend, IngressClass
+from kubekit.apimachinery import names
 from kubekit.apimachinery.objects import annotations_of, key_of
 
 # In an IngressClass or a GatewayClass, this name makes it ours.
@@ -41,7 +42,7 @@ def default_class(classes: Iterable[IngressClass]) -> IngressClass | None:
 
 def is_ours(ingress: Ingress, classes: Iterable[IngressClass]) -> bool:
     found = class_of(ingress, classes)
-    return found is not None and found["spec"].get("controller") == CONTROLLER
+    return found is not None and found.get("spec", {}).get("controller") == CONTROLLER
 
 
 def paths_of(ingress: Ingress) -> Iterator[tuple[str, HTTPIngressPath]]:
@@ -68,8 +69,8 @@ def port_of(service: Service | None, name: str, wanted: int | str | None) -> Ser
 def port_behind(
     backend: IngressBackend, find_service: Callable[[str], Service | None]
 ) -> ServicePort | Problem:
-    if "service" not in backend:
-        return Problem("UnsupportedBackend", "a backend must be a Service, not a resource")
+    if "name" not in backend.get("service", {}):
+        return Problem("UnsupportedBackend", "a backend must name a Service")
     name = backend["service"]["name"]
     port = backend["service"].get("port", {})
     return port_of(find_service(name), name, port.get("name") or port.get("number"))
@@ -97,8 +98,12 @@ def problems_of(
             yield found
     for _, path in paths_of(ingress):
         if not is_servable(path.get("path", "")):
-            why = f"has a control character, or more than {LONGEST_PATH} characters"
+            why = f"must begin with a slash, and have at most {LONGEST_PATH} characters and no control character"
             yield Problem("InvalidPath", f"the path {path['path'][:80]!r} {why}")
+    hosts = [rule.get("host", "") for rule in spec.get("rules", [])]
+    for host in hosts + [host for tls in spec.get("tls", []) for host in tls.get("hosts", [])]:
+        if not is_host(host):
+            yield Problem("InvalidHost", f"{host[:80]!r} is not a host name")
     for tls in spec.get("tls", []):
         if (name := tls.get("secretName")) and (problem := secret_problem(find_secret(name), name)):
             yield problem
@@ -110,4 +115,10 @@ def problems_of(
 
 
 def is_servable(path: str) -> bool:
-    return len(path) <= LONGEST_PATH and not any(character < " " or character == "\x7f" for character in path)
+    has_control = any(character < " " or character == "\x7f" for character in path)
+    return path[:1] in ("", "/") and len(path) <= LONGEST_PATH and not has_control
+
+
+def is_host(host: str) -> bool:
+    """Or a wildcard, or empty. etcd may hold an Ingress that the API server would refuse today."""
+    return not host or not names.dns_subdomain(host.removeprefix("*."))

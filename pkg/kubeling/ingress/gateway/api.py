@@ -30,7 +30,7 @@ class GatewayObjects:
         return any(
             (target["group"], target["kind"], target.get("name", name)) == ("", kind, name)
             for grant in self.grants
-            if grant["metadata"]["namespace"] == namespace and origin in grant["spec"]["from"]
+            if grant["metadata"]["namespace"] == namespace and origin in grant.get("spec", {}).get("from", ())
             for target in grant["spec"]["to"]
         )
 
