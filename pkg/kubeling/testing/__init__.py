@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from kubeling.testing.faults import Fault, FaultNeverStruck, User
     from kubeling.testing.leftovers import LeftBehind
     from kubeling.testing.objects import Objects
+    from kubeling.testing.simulation.records import SimulationResult
+    from kubeling.testing.simulation.simulation import Simulation
     from kubeling.testing.waiting import WaitTimeout
     from kubeling.testing.webhooks import WebhookAddress
 
@@ -26,6 +28,8 @@ __all__ = [
     "LabError",
     "LeftBehind",
     "Objects",
+    "Simulation",
+    "SimulationResult",
     "StatusError",
     "User",
     "WaitTimeout",
@@ -44,6 +48,8 @@ _HOMES = {
     "LabError": "kubeling.lab.errors",
     "LeftBehind": "kubeling.testing.leftovers",
     "Objects": "kubeling.testing.objects",
+    "Simulation": "kubeling.testing.simulation.simulation",
+    "SimulationResult": "kubeling.testing.simulation.records",
     "StatusError": "kubekit.apimachinery.errors",
     "User": "kubeling.testing.faults",
     "WaitTimeout": "kubeling.testing.waiting",

@@ -30,8 +30,9 @@ class _JumpingSelector(selectors.DefaultSelector):  # type: ignore[misc, valid-t
         self.idle_waiters: list[asyncio.Future[None]] = []
 
     def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
-        ready = super().select(0)  # a signal, such as Ctrl-C
-        if ready or timeout == 0:
+        if timeout == 0:
+            return []
+        if ready := super().select(0):  # a signal, such as Ctrl-C
             return ready
         if self.idle_waiters:
             waiter = self.idle_waiters.pop(0)
@@ -81,7 +82,7 @@ def simulating(seed: int = 0) -> Iterator[None]:
         yield
 
 
-def run(main: Coroutine[Any, Any, T], seed: int = 0) -> T:
+def run(main: Coroutine[Any, Any, T], seed: int = 0, loop: type[VirtualLoop] = VirtualLoop) -> T:
     """`asyncio.run`, on virtual time. The same seed gives the same run."""
-    with simulating(seed), asyncio.Runner(loop_factory=VirtualLoop) as runner:
+    with simulating(seed), asyncio.Runner(loop_factory=loop) as runner:
         return runner.run(main)
