@@ -217,3 +217,4 @@
     usages: [client auth]
     request: LS0tLS1CRUdJTiBDRVJUSUZJQ0FURSBSRVFVRVNULS0tLS0KTUlHTk1FRUNBUUF3RGpFTU1Bb0dBMVVFQXd3RFlXNXVNQ293QlFZREsyVndBeUVBNGtadDJhNHhPNmVGTS8rcwpaRHJ4TkYvOHMwMjZaRDJxazNHbGwvWC9waXFnQURBRkJnTXJaWEFEUVFCaEZMZVA3Y2ZvTDh2eDdUcXZDOCtTClEvUmFWdkJvRmxvaFQvaHVqMUFvQ1Bmam1QU2lxdEhLSWtSQVlFRlFFb3dwUnRidHhWWi9lTkxLZ3NhZFlaQUsKLS0tLS1FTkQgQ0VSVElGSUNBVEUgUkVRVUVTVC0tLS0tCg==
   says: ["kubectl certificate approve ann"]
+- {kind: Role, name: optional-kind, rules: [{apiGroups: [example.com], resources: [widgets], verbs: [get]}]}

@@ -90,6 +90,7 @@ async def ask_everything():
         alias = {"type": "ExternalName", "externalName": "127.0.0.1"}
         metadata = {"namespace": "kube-system", "name": "kube-scheduler"}
         await client.create(SERVICES, {"metadata": metadata, "spec": alias})
+        answers["bindings"] = await overview(reader, "default", await reader.resource("clusterrolebindings"))
         answers["system"] = await overview(Reader(client), "kube-system")
         await client.create(
             PODS, manifest_of({"kind": "Pod", "name": "astray", "spec": {"nodeName": "cordonned"}})
@@ -138,6 +139,7 @@ def test_the_overview_lists_each_mistake_once_and_nothing_else(answers):
 
 def test_the_clusters_own_objects_are_not_blamed(answers):
     assert answers["system"]["unhealthy"] == ["node/cordoned"]
+    assert answers["bindings"]["unhealthy"] == []
 
 
 def test_a_pod_that_was_deleted_for_its_missing_node_is_still_explained(answers):

@@ -9,7 +9,7 @@ from kubekit.api.resources import CLUSTER_ROLES, ROLES, SERVICE_ACCOUNTS
 from kubekit.apimachinery.objects import labels_of
 from kubekit.client.discovery import Discovery
 from kubeling.inside.reader import Reader, namespace_of, title_of
-from kubeling.inside.why.findings import Finding, closest, counted, some, verdict
+from kubeling.inside.why.findings import Finding, closest, counted, note, some, verdict
 from kubeling.inside.why.references import missing
 
 VERBS = (
@@ -48,7 +48,7 @@ async def why_binding(reader: Reader, binding: RoleBinding) -> Finding:
             text = "What its role grants belongs to no namespace, so a RoleBinding cannot grant it."
             causes.append(Finding(text, fix="Bind the role with a ClusterRoleBinding."))
     subjects = binding.get("subjects") or []
-    if not subjects:
+    if not subjects and _BUILT_IN not in labels_of(binding):  # system:node has none, on purpose
         causes.append(
             Finding("It has no subjects.", fix="Add a user, a group or a service account to subjects.")
         )
@@ -99,6 +99,7 @@ async def why_role(reader: Reader, role: Role) -> Finding:
 
 def _slips_in(rule: PolicyRule, field: str, discovery: Discovery, namespaced: bool) -> Iterator[Finding]:
     groups = rule.get("apiGroups", [])
+    served = {each.group for each in discovery.verbs}
     for verb in rule.get("verbs") or ():
         if groups and verb not in (*VERBS, "*"):
             meant = {"read": "get, list and watch", "write": "create, update and patch"}.get(verb) or closest(
@@ -130,6 +131,11 @@ def _slips_in(rule: PolicyRule, field: str, discovery: Discovery, namespaced: bo
         elif homes:
             text = f'{plural} are in the API group "{homes[0].group}", which the rule does not name.'
             yield Finding(text, fix=f'Add "{homes[0].group}" to {field}.apiGroups.')
+        elif groups and all("." in group and group not in served for group in groups):
+            # A role may be ready for a kind that only some clusters install.
+            yield note(
+                f"Its rule for {written} has no effect until the API group {some(groups)} is installed."
+            )
         else:
             alias = discovery.names.get(plural.lower())
             meant = alias.plural if alias else closest(plural, (each.plural for each in discovery.verbs))
