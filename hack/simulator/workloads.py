@@ -28,7 +28,7 @@ from kubekit.apimachinery.objects import controller_reference, is_terminating, r
 from kubekit.apimachinery.tasks import gather_all
 from kubekit.client.rest import Client
 from kubekit.component_helpers.hollow import EXIT_AFTER, EXIT_CODE
-from kubeling.controller.storage.local_path import LOCAL_PATH
+from kubekit.component_helpers.volumes import LOCAL_PATH
 
 NODE_NAMES = ("n1", "n2", "n3")
 NODE_CAPACITY = {"cpu": "3"}

@@ -12,6 +12,7 @@ SELECTED_NODE = "volume.kubernetes.io/selected-node"
 BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
 BOUND_BY_CONTROLLER = "pv.kubernetes.io/bound-by-controller"
 NO_PROVISIONER = "kubernetes.io/no-provisioner"
+LOCAL_PATH = "kubeling.io/local-path"
 # A folder that is the same on every node of a lab. `ReadWriteMany` volumes are made in it.
 SHARED_FOLDER = "/var/lib/kubeling-shared"
 _DEFAULT_MARKS = (

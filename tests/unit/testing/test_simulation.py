@@ -89,6 +89,43 @@ def test_the_pods_of_a_lost_node_are_evicted_and_replaced():
     assert result.objects["deployments"]["default/web"]["status"]["readyReplicas"] == 1
 
 
+def named(api_version, kind, name="x", **content):
+    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, **content}
+
+
+def test_steps_that_the_cluster_has_not_taken_by_the_end_are_told_of():
+    simulation = Simulation(scheduling_only=True)
+    simulation.apply(named("example.com/v1", "Unknown"))
+    simulation.add_pod("held-up", at=1)
+    simulation.add_pod("not-due", at=9)
+    assert [it.step for it in simulation.run(5).refusals] == ["apply Unknown x", "create Pod default/held-up"]
+
+
+def test_a_custom_kind_is_not_taken_for_the_built_in_of_its_plural():
+    schema = {"openAPIV3Schema": {"type": "object"}}
+    spec = {
+        "group": "example.com",
+        "scope": "Namespaced",
+        "names": {"kind": "Job", "plural": "jobs"},
+        "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
+    }
+    simulation = Simulation(scheduling_only=True)
+    simulation.apply(named("apiextensions.k8s.io/v1", "CustomResourceDefinition", "jobs.example.com", spec=spec))
+    simulation.apply(named("example.com/v1", "Job"))
+    result = simulation.run(10)
+    assert (list(result.objects["jobs.example.com"]), result.broken, result.refusals) == (["default/x"], [], [])
+
+
+def test_a_quota_that_is_set_below_the_use_breaks_no_promise():
+    simulation = Simulation()
+    simulation.add_pod("before", spec={"activeDeadlineSeconds": 99})
+    quota = {"hard": {"pods": "0"}, "scopes": ["Terminating"]}
+    simulation.apply(named("v1", "ResourceQuota", spec=quota), at=1)
+    simulation.add_pod("out-of-scope", at=8)
+    result = simulation.run(10)
+    assert (len(result.waits), result.broken) == (2, [])
+
+
 class NotOnB(Plugin):
     def filter(self, pod, node):
         return "node(s) were b" if node.name == "b" else None
@@ -171,6 +208,17 @@ def test_the_seed_decides_the_run():
         (lambda it: it.add_node("Big Node"), "cannot add the node Big Node"),
         (lambda it: it.apply({"kind": "Pod"}), "apiVersion, kind and metadata.name"),
         (lambda it: it.apply({**web(1), "kind": "Deploy"}), "serves no kind Deploy"),
+        (lambda it: it.apply(named("v1", "ConfigMap", dta={})), "cannot apply ConfigMap x: .*dta"),
+        (lambda it: it.apply(named("v1", "ConfigMap", data={"a": 1})), "cannot apply ConfigMap x"),
+        (lambda it: it.add_pod("a", spec={"nodeSelecter": {}}), "unknown field spec.nodeSelecter"),
+        (
+            lambda it: (it.add_pod("a", spec={"nodeSelecter": {}}), it.add_fault("compact", at=1)),
+            "unknown field .*nodeSelecter",
+        ),
+        (lambda it: it.apply(web(1)), "no controller would make its pods"),
+        (lambda it: it.apply(named("v1", "ValidatingWebhookConfiguration", webhooks=[{}])), "no network"),
+        (lambda _: Simulation(plugins=NotOnB), "a list of classes"),
+        (lambda _: Simulation(controller_files=Path("a.py")), "must be a list"),
         (lambda _: Simulation(flags={"scheduler": ["--v=2"]}), "'scheduler' is not one of"),
         (lambda _: Simulation(flags={"kube-scheduler": ["--nope"]}).run(1), "--nope"),
         (lambda _: Simulation(scheduler_config={"profile": []}), "profile"),

@@ -9,7 +9,7 @@ from kubekit.api.core_v1 import Node, NodeSelectorTerm, PersistentVolume, Persis
 from kubekit.api.resources import NODES, PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES, STORAGE_CLASSES
 from kubekit.api.storage_v1 import StorageClass
 from kubekit.apimachinery.objects import annotations_of, clone, is_terminating, key_of, labels_of
-from kubekit.component_helpers.volumes import SELECTED_NODE, SHARED_FOLDER, class_name_of
+from kubekit.component_helpers.volumes import LOCAL_PATH, SELECTED_NODE, SHARED_FOLDER, class_name_of
 from kubekit.controller import Controller
 from kubekit.controller.rules import RECORD_EVENTS
 from kubeling.controller.context import ManagerContext
@@ -18,7 +18,6 @@ from kubeling.controller.storage.claims import PROVISIONER, volume_name_of
 from kubeling.controller.storage.helper_pods import FolderTask, HelperPods
 from kubeling.controller.storage.volumes import PROVISIONED_BY
 
-LOCAL_PATH = "kubeling.io/local-path"
 ROOT = PurePosixPath("/var/lib/kubeling/volumes")
 SHARED_ROOT = PurePosixPath(SHARED_FOLDER)
 # Keeps a volume that is deleted before its claim until its folder has been removed.

@@ -13,7 +13,8 @@ from kubeling.controller.context import ManagerContext
 from kubeling.controller.metadata import delete, name_of
 from kubeling.controller.nodes.conditions import readiness, taints_of
 from kubeling.controller.storage.helper_pods import FolderTask, HelperPods
-from kubeling.controller.storage.local_path import HAS_FOLDER, LOCAL_PATH, ROOT, SHARED_ROOT
+from kubekit.component_helpers.volumes import LOCAL_PATH
+from kubeling.controller.storage.local_path import HAS_FOLDER, ROOT, SHARED_ROOT
 from kubeling.controller.storage.protection import set_finalizer
 from kubeling.controller.storage.volumes import PROVISIONED_BY, phase_of, reclaim_policy_of, unbound
 

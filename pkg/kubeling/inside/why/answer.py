@@ -12,11 +12,13 @@ from kubekit.component_helpers.process_pods import is_process_pod
 from kubeling.inside.reader import Reader, namespace_of, title_of
 from kubeling.inside.why import drains, ingresses, roles, routes, storage, workloads
 from kubeling.inside.why.autoscalers import why_autoscaler
+from kubeling.inside.why.certificates import why_tls_secret
 from kubeling.inside.why.deletion import finalizers_of, why_namespace
 from kubeling.inside.why.findings import Finding, closest, kubectl, some
 from kubeling.inside.why.other_kinds import why_any, why_quota, why_signing_request, why_webhooks
 from kubeling.inside.why.pods import why_pod
 from kubeling.inside.why.policies import why_policy
+from kubeling.inside.why.provisioners import why_storage_class
 from kubeling.inside.why.references import missing, namespaces_with
 from kubeling.inside.why.services import why_endpoints, why_service
 from kubeling.inside.why.timeline import timeline_of
@@ -34,6 +36,7 @@ _EXPLAINERS: dict[str, Callable[[Reader, Any], Awaitable[Finding]]] = {
     "resourcequotas": why_quota,
     "persistentvolumeclaims": storage.why_claim,
     "persistentvolumes": storage.why_volume,
+    "storageclasses.storage.k8s.io": why_storage_class,
     "replicationcontrollers": workloads.why_replicas,
     "replicasets.apps": workloads.why_replicas,
     "statefulsets.apps": workloads.why_replicas,
@@ -94,7 +97,10 @@ async def _deletion_of(reader: Reader, resource: Resource[Any], namespace: str, 
 
 
 async def explain(reader: Reader, resource: Resource[Any], obj: Object) -> Finding:
-    finding = await _EXPLAINERS.get(resource.qualified_name, why_any)(reader, obj)
+    explainer = _EXPLAINERS.get(resource.qualified_name, why_any)
+    if resource.qualified_name == "secrets" and obj.get("type") == "kubernetes.io/tls":
+        explainer = why_tls_secret
+    finding = await explainer(reader, obj)
     if is_terminating(obj):
         if resource.qualified_name not in ("pods", "namespaces"):
             finding = Finding(f"{title_of(obj)} is being deleted.", finding.causes)

@@ -1,43 +1,14 @@
-"""What an Ingress and a route both lead to: a port of a Service, and a certificate."""
+"""What an Ingress and a route both lead to: a port of a Service."""
 
-from base64 import b64decode
-
-from cryptography import x509
-from cryptography.exceptions import UnsupportedAlgorithm
-from cryptography.hazmat.primitives.serialization import load_pem_private_key
-
-from kubekit.api.resources import PODS, SECRETS, SERVICES
+from kubekit.api.resources import PODS, SERVICES
 from kubeling.inside.reader import Reader, title_of
 from kubeling.inside.why.endpoints import selected_by
-from kubeling.inside.why.findings import Finding, kubectl, some
+from kubeling.inside.why.findings import Finding, some
 from kubeling.inside.why.passage import passage
 from kubeling.inside.why.policies import party_for, program_party
 from kubeling.inside.why.ports import number_of
-from kubeling.inside.why.references import missing, missing_key
+from kubeling.inside.why.references import missing
 from kubeling.inside.why.services import why_service
-
-
-async def why_certificate(reader: Reader, namespace: str, name: str, field: str) -> list[Finding]:
-    findings = await missing(reader, SECRETS, namespace, name, field)
-    findings = findings or await missing_key(reader, SECRETS, namespace, name, "tls.crt", field)
-    findings = findings or await missing_key(reader, SECRETS, namespace, name, "tls.key", field)
-    secret = await reader.find(SECRETS, namespace, name)
-    if secret and not findings and not _is_pair(secret["data"]["tls.crt"], secret["data"]["tls.key"]):
-        findings = [
-            Finding(f"The Secret {name} does not hold a certificate in PEM with the key that belongs to it.")
-        ]
-    for finding in findings:
-        create = kubectl(namespace, "create", "secret", "tls", name, "--cert=FILE", "--key=FILE")
-        finding.fix = f"Change {field}, or make the Secret with {create}."
-    return findings
-
-
-def _is_pair(certificate: str, key: str) -> bool:
-    try:
-        public = x509.load_pem_x509_certificate(b64decode(certificate)).public_key()
-        return public == load_pem_private_key(b64decode(key), None).public_key()
-    except (ValueError, TypeError, UnsupportedAlgorithm):
-        return False
 
 
 async def why_backend(

@@ -53,10 +53,10 @@ def told(report: AnyObject | None, fix: str = "") -> list[Finding]:
     return [Finding(" ".join(text.split()), fix=fix)] if text else []
 
 
-def closest(wanted: str, known: Iterable[str]) -> str | None:
+def closest(wanted: str, known: Iterable[str], least_likeness: float = 0.65) -> str | None:
     """The one that was probably meant, whatever its letter case."""
     by_lower_case = {name.lower(): name for name in known}
-    close = difflib.get_close_matches(wanted.lower(), by_lower_case, n=1, cutoff=0.65)
+    close = difflib.get_close_matches(wanted.lower(), by_lower_case, n=1, cutoff=least_likeness)
     return by_lower_case[close[0]] if close else None
 
 

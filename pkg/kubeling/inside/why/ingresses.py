@@ -9,7 +9,8 @@ from kubekit.apimachinery.objects import annotations_of
 from kubekit.apimachinery.times import parse_time
 from kubekit.component_helpers.ingress import OLD_CLASS_ANNOTATION, class_of, is_ours, problems_of
 from kubeling.inside.reader import Reader, namespace_of, title_of
-from kubeling.inside.why.backends import why_backend, why_certificate
+from kubeling.inside.why.backends import why_backend
+from kubeling.inside.why.certificates import hosts_served_with, why_certificate
 from kubeling.inside.why.findings import Finding, note, some, told, verdict
 from kubeling.inside.why.references import missing
 
@@ -45,7 +46,7 @@ async def why_ingress(reader: Reader, ingress: Ingress) -> Finding:
     for number, tls in enumerate(ingress["spec"].get("tls", ())):
         name = tls.get("secretName", "")
         field = f"spec.tls[{number}].secretName"
-        causes += await why_certificate(reader, namespace, name, field)
+        causes += await why_certificate(reader, namespace, name, field, hosts_served_with(ingress, tls))
         causes += _hosts_without_rule(ingress, tls.get("hosts", []), f"spec.tls[{number}].hosts")
     if ours:
         services = {each["metadata"]["name"]: each for each in await reader.select(SERVICES, namespace) or ()}

@@ -18,6 +18,7 @@ from kubekit.component_helpers.network_policy import (
 )
 from kubekit.component_helpers.pods import containers_of, is_active
 from kubeling.inside.reader import Reader, namespace_of, title_of
+from kubeling.inside.why.egress_ports import service_ports_in_egress
 from kubeling.inside.why.endpoints import endpoints_of, selected_by, slices_of
 from kubeling.inside.why.findings import Finding, kubectl, note, some, verdict
 from kubeling.inside.why.ports import declared_ports, number_of
@@ -98,6 +99,9 @@ async def why_policy(reader: Reader, policy: NetworkPolicy) -> Finding:
     causes += await _peers_that_match_nothing(reader, read)
     if "Ingress" in read.rules:
         causes += await _closed_ports(reader, namespace, pods)
+    if "Egress" in read.rules and pods:
+        source = await party_for(reader, pods[0])
+        causes += await service_ports_in_egress(reader, read, source, await policies_in(reader, namespace))
     if "Egress" in read.rules and (mute := [pod for pod in pods if await dns_blocked_by(reader, pod)]):
         text = (
             f"No policy lets {some(map(title_of, mute))} reach the cluster's DNS, so no name resolves there."

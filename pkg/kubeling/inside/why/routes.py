@@ -3,7 +3,8 @@
 from kubekit.apimachinery.objects import Object
 from kubekit.component_helpers.ingress import CONTROLLER
 from kubeling.inside.reader import Reader, namespace_of, title_of
-from kubeling.inside.why.backends import why_backend, why_certificate
+from kubeling.inside.why.backends import why_backend
+from kubeling.inside.why.certificates import why_certificate
 from kubeling.inside.why.findings import Finding, closest, instead, some, told, verdict
 from kubeling.inside.why.references import missing, missing_of_kind, resource_of
 
@@ -72,10 +73,13 @@ async def why_gateway(reader: Reader, gateway: Object) -> Finding:
     if classes := await resource_of(reader, _GATEWAY_API, "GatewayClass"):
         causes += await missing(reader, classes, "", spec["gatewayClassName"], "spec.gatewayClassName")
     for number, listener in enumerate(spec["listeners"]):
-        for place, named in enumerate(listener.get("tls", {}).get("certificateRefs", ())):
+        references = listener.get("tls", {}).get("certificateRefs", ())
+        # Of several certificates, any one may be the host's.
+        hosts = [listener["hostname"]] if listener.get("hostname") and len(references) == 1 else []
+        for place, named in enumerate(references):
             field = f"spec.listeners[{number}].tls.certificateRefs[{place}].name"
             causes += await why_certificate(
-                reader, named.get("namespace", namespace_of(gateway)), named["name"], field
+                reader, named.get("namespace", namespace_of(gateway)), named["name"], field, hosts
             )
     status = gateway.get("status", {})
     for report in status, *(status.get("listeners") or ()):

@@ -18,6 +18,7 @@ from kubekit.component_helpers.volumes import (
 )
 from kubeling.inside.reader import Reader, namespace_of, title_of
 from kubeling.inside.why.findings import MOST_NAMED, Finding, closest, kubectl, some, told
+from kubeling.inside.why.provisioners import misspelt_provisioner
 from kubeling.inside.why.references import missing
 
 _WAITS_FOR_POD = "It binds only once the scheduler has chosen a node for a pod that uses it."
@@ -117,6 +118,9 @@ async def _why_not_provisioned(
     reader: Reader, claim: PersistentVolumeClaim, storage_class: StorageClass, finding: Finding
 ) -> Finding:
     provisioner = storage_class["provisioner"]
+    slips = await misspelt_provisioner(reader, storage_class)
+    if not all(slip.healthy for slip in slips):
+        return finding.add(slips)
     if warning := await reader.warning(claim):
         fix = f"Create the claim again with a spec that {provisioner} can meet, or with another spec.storageClassName."
         return finding.add(told(warning, fix))
@@ -125,7 +129,7 @@ async def _why_not_provisioned(
         return await _why_waiting(reader, claim, finding)
     text = f"Its class {storage_class['metadata']['name']} leaves the volume to {provisioner}, which has made none."
     fix = "Install that provisioner, or create the claim again with another spec.storageClassName."
-    return finding.add([Finding(text, fix=fix)])
+    return finding.add([Finding(text, slips, fix=fix)])
 
 
 async def _why_waiting(reader: Reader, claim: PersistentVolumeClaim, finding: Finding) -> Finding:

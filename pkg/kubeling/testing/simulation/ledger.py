@@ -7,16 +7,22 @@ from dataclasses import dataclass
 
 import orjson
 
+from kubekit.api import resources
+from kubekit.api.resource import Resource
 from kubekit.apimachinery import clock
 from kubekit.apimachinery.objects import Object, key_of
 from kubekit.apiserver.storage.memory import Memory, Write
 from kubeling.testing.simulation.traps import Message, serving
 
+_BUILT_IN = [each for each in vars(resources).values() if isinstance(each, Resource)]
+_BUILT_IN_GROUPS = {each.group for each in _BUILT_IN}
+_BUILT_IN_PLURALS = {each.plural for each in _BUILT_IN}
+
 
 @dataclass(frozen=True, slots=True)
 class Change:
     at: float
-    resource: str  # its plural
+    resource: str  # its plural, with the group if a built-in kind has that plural too
     old: Object | None
     new: Object | None
     # None for what an API server writes of its own accord.
@@ -63,7 +69,10 @@ class Ledger:
         parts = stored.key.decode().split("/", 4)
         if len(parts) < 5:
             return
-        resource, key = parts[3:]
+        group, resource, key = parts[2:]
+        # A custom kind may have a built-in's plural, as Knative's `services` do. Its group always has a dot.
+        if resource in _BUILT_IN_PLURALS and "." in group and group not in _BUILT_IN_GROUPS:
+            resource = f"{resource}.{group}"
         old = self.objects[resource].pop(key, None)
         new = None
         if old:

@@ -178,7 +178,7 @@ class Referee:
                 objects = self._ledger.all(change.resource, namespace)
                 prompt = [obj for obj in objects if obj["metadata"]["uid"] not in self._slow_to_land]
                 # A pod whose grace period has run out counts no more, and by a skewed clock that is any.
-                yield from over_quota(quota, _qualified(change), prompt, now=float("inf"))
+                yield from over_quota(_charged_by(change, quota), _qualified(change), prompt, now=float("inf"))
             else:
                 self._slow_to_land.add(change.obj["metadata"]["uid"])
 
@@ -239,6 +239,16 @@ def _begins_deletion(change: Change) -> bool:
     return not is_terminating(change.old or {}) and (not change.new or is_terminating(change.new))
 
 
+def _charged_by(change: Change, quota: Object) -> Object:
+    """The quota, with only the limits that the new object counts against. Others may have been set below the use."""
+    resource = _qualified(change)
+    counts = in_scope(cast(ResourceQuota, quota), resource, change.obj)
+    usage = usage_of(resource, change.obj, now=float("inf")) if counts else {}
+    hard = {name: most for name, most in quota["spec"].get("hard", {}).items() if usage.get(name)}
+    return {**quota, "spec": {**quota["spec"], "hard": hard}}
+
+
 def _qualified(change: Change) -> str:
     group = change.obj["apiVersion"].rpartition("/")[0]
-    return f"{change.resource}.{group}" if group else change.resource
+    plural = change.resource.partition(".")[0]
+    return f"{plural}.{group}" if group else plural

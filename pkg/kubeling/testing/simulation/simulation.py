@@ -28,6 +28,8 @@ from kubeling.testing.simulation.workload import PodEnder, Shortcut, Step, Workl
 from kubeling.testing.simulation.world import API_SERVER, KUBELET, MANAGER, SCHEDULER, World
 
 _SECONDS_TO_SETTLE = 5
+# Not ReplicaSets and StatefulSets, which the scheduler reads to spread their pods.
+_MAKERS_OF_PODS = {("apps/v1", "Deployment"), ("apps/v1", "DaemonSet"), ("batch/v1", "Job"), ("batch/v1", "CronJob")}
 _EMPTY_CONFIG = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
 
 
@@ -59,6 +61,8 @@ class Simulation:
 
         With `scheduling_only`, no controllers and no kubelets run, which is far faster.
         """
+        if not isinstance(plugins, Sequence) or not all(isinstance(each, type) for each in plugins):
+            raise ValueError("plugins must be a list of classes, such as [MyPlugin]")
         self._seed = seed
         self._scheduler_config = _scheduler_config(scheduler_config, plugins)
         self._flags = {name: list(each) for name, each in (flags or {}).items()}
@@ -75,7 +79,7 @@ class Simulation:
             raise ValueError(
                 "controller_files cannot be combined with scheduling_only, which runs no controllers"
             )
-        if isinstance(controller_files, str) or any(isinstance(each, str) for each in (flags or {}).values()):
+        if isinstance(controller_files, str | os.PathLike) or any(isinstance(each, str) for each in (flags or {}).values()):
             raise ValueError("controller_files, and each program's flags, must be a list and not a string")
         for name in sorted(self._flags.keys() - self._kinds):
             raise ValueError(f"flags: {name!r} is not one of {', '.join(self._kinds)}")
@@ -135,7 +139,13 @@ class Simulation:
 
     def apply(self, manifest: Mapping[str, Any], *, at: float = 0) -> None:
         """Makes or changes any object, by server-side apply."""
-        self._steps.append(Step(_seconds("at", at), "apply", _checked(manifest)))
+        step = Step(_seconds("at", at), "apply", _checked(manifest))
+        if _names_a_server(step.manifest):
+            raise ValueError(f"cannot {step}: the API server would call it, and a simulation has no network")
+        kind = step.manifest["apiVersion"], step.manifest["kind"]
+        if self._scheduling_only and kind in _MAKERS_OF_PODS:
+            raise ValueError(f"cannot {step}: with scheduling_only, no controller would make its pods")
+        self._steps.append(step)
 
     def delete(self, manifest: Mapping[str, Any], *, at: float) -> None:
         self._steps.append(Step(_seconds("at", at), "delete", _checked(manifest)))
@@ -198,12 +208,16 @@ class Simulation:
                     await self._join(world, name)
             await asyncio.sleep(_SECONDS_TO_SETTLE)
             began = recorder.began = clock.monotonic()
-            async with background(*self._jobs(world, recorder), *map(saboteur.inflict, faults)):
+            # Without faults, the first server lives to the end.
+            shortcut = Shortcut(world.first_api) if world.first_api and world.network.is_calm else None
+            workload = Workload(world.client("user"), recorder, shortcut)
+            async with background(*self._jobs(world, workload, shortcut), *map(saboteur.inflict, faults)):
                 for number in range(int(seconds / period) + 1):
                     await asyncio.sleep(began + number * period - clock.monotonic())
                     recorder.sample(number * period)
                 await asyncio.sleep(began + seconds - clock.monotonic())
                 recorder.end(seconds)
+                workload.end(seconds)
                 world.ledger.listeners.clear()
                 result = recorder.result
                 result.faults = [
@@ -214,10 +228,8 @@ class Simulation:
                 result.digest = world.ledger.digest
         return result
 
-    def _jobs(self, world: World, recorder: Recorder) -> Iterator[Job]:
-        # Without faults, the first server lives to the end.
-        shortcut = Shortcut(world.first_api) if world.first_api and world.network.is_calm else None
-        yield Workload(world.client("user"), recorder, shortcut).play(self._steps)
+    def _jobs(self, world: World, workload: Workload, shortcut: Shortcut | None) -> Iterator[Job]:
+        yield workload.play(self._steps)
         for name, node in self._nodes.items():
             if node.at:
                 yield self._join(world, name)
@@ -246,6 +258,17 @@ def _checked(manifest: Mapping[str, Any]) -> Object:
         case {"apiVersion": str(), "kind": str(), "metadata": {"name": str()}}:
             return clone(dict(manifest))
     raise ValueError("a manifest must be a dict with apiVersion, kind and metadata.name")
+
+
+def _names_a_server(manifest: Object) -> bool:
+    match manifest:
+        case {"kind": "MutatingWebhookConfiguration" | "ValidatingWebhookConfiguration", "webhooks": [_, *_]}:
+            return True
+        case {"kind": "CustomResourceDefinition", "spec": {"conversion": {"strategy": "Webhook"}}}:
+            return True
+        case {"kind": "APIService", "spec": {"service": {"name": _}}}:
+            return True
+    return False
 
 
 def _scheduler_config(

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import dataclasses
+from collections import deque
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
@@ -13,7 +14,7 @@ from kubekit.api.resource import Resource
 from kubekit.api.resources import PODS
 from kubekit.apimachinery import clock
 from kubekit.apimachinery.backoff import Backoff
-from kubekit.apimachinery.decoding import DecodeError
+from kubekit.apimachinery.decoding import DecodeError, Decoder
 from kubekit.apimachinery.errors import (
     AlreadyExists,
     ApiError,
@@ -35,6 +36,10 @@ from kubeling.testing.simulation.records import Recorder, Refusal
 
 # A definition that has just been applied takes a moment to be served.
 _SECONDS_FOR_A_NEW_KIND = 30
+# So begins the answer to an apply with an unknown field or a wrong type. As upstream, its code is 500.
+_MALFORMED = "failed to create typed patch object"
+# Too many requests, unavailable, and timed out. Any other refusal would only come again.
+_PASSING_CODES = (429, 503, 504)
 _ADMIN = dataclasses.replace(SERVER_ITSELF, name="admin")
 
 
@@ -57,10 +62,14 @@ class Shortcut:
     async def create(self, resource: Resource[Any], obj: Object) -> None:
         kind = self._api.kind_of(resource)
         write = Write(resource, "CREATE", obj["metadata"]["namespace"], user=_ADMIN)
+        decoder = Decoder(kind.defaults)
         try:
-            await self._api.writer.create(kind, write, kind.normalized(obj))
+            decoded = decoder.decode(kind.schema, obj)
         except DecodeError as error:
             raise BadRequest(str(error)) from None
+        if decoder.unknown:
+            raise BadRequest(f"unknown field {', '.join(path.lstrip('.') for path in decoder.unknown)}")
+        await self._api.writer.create(kind, write, decoded)
 
     async def delete(
         self, resource: Resource[Any], namespace: str, name: str, *, uid: str, grace_seconds: int
@@ -77,18 +86,31 @@ class Workload:
         self._client = client
         self._recorder = recorder
         self._discovery = Discovery()
+        self._left: deque[Step] = deque()
 
     async def play(self, steps: list[Step]) -> None:
         """One after another, since a step may need those before it. Raises ValueError for an invalid object."""
-        for step in sorted(steps, key=lambda step: step.at):
+        self._left.extend(sorted(steps, key=lambda step: step.at))
+        while self._left:
+            step = self._left[0]
             await asyncio.sleep(self._recorder.began + step.at - clock.monotonic())
             try:
                 await _until_answered(partial(self._take, step))
             except (BadRequest, Invalid) as error:
                 raise ValueError(f"cannot {step}: {error}") from None
             except StatusError as error:
+                if _MALFORMED in str(error):
+                    raise ValueError(f"cannot {step}: {error}") from None
                 at = clock.monotonic() - self._recorder.began
                 self._recorder.result.refusals.append(Refusal(at, str(step), str(error)))
+            self._left.popleft()
+
+    def end(self, at: float) -> None:
+        """Tells of the steps that were due, and are still waiting."""
+        for step in self._left:
+            if step.at < at:
+                message = f"the simulation ended while the cluster had not yet taken {self._left[0]}"
+                self._recorder.result.refusals.append(Refusal(at, str(step), message))
 
     async def _take(self, step: Step) -> None:
         resource = await self._resource_of(step)
@@ -99,8 +121,11 @@ class Workload:
             await self._client.delete(resource, metadata.get("namespace", ""), metadata["name"])
         elif step.verb == "apply":
             await self._client.apply(resource, obj, "simulation")
+        elif self._shortcut:
+            await self._shortcut.create(resource, obj)
         else:
-            await (self._shortcut or self._client).create(resource, obj)
+            path = resource.path(metadata.get("namespace", ""))
+            await self._client.request("POST", path, obj, query={"fieldValidation": "Strict"})
 
     async def _resource_of(self, step: Step) -> Resource[Any]:
         api_version = step.manifest["apiVersion"]
@@ -154,6 +179,6 @@ async def _until_answered(request: Callable[[], Awaitable[object]]) -> None:
         except ApiError as error:
             if isinstance(error, AlreadyExists) and backoff.failures:
                 return  # an earlier try has got through
-            if isinstance(error, StatusError) and error.code < 429:
+            if isinstance(error, StatusError) and error.code not in _PASSING_CODES:
                 raise
         await asyncio.sleep(backoff.next_delay())
