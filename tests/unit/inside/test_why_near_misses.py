@@ -48,7 +48,9 @@ async def ask(api, resource, name):
         (["*.example"], 60, ["x.a.example"], "x.a.example", "shown for x.a.example"),
     ],
 )
-async def test_a_certificate_is_held_against_the_date_and_the_hosts(api, names, minutes, secured, ruled, says):
+async def test_a_certificate_is_held_against_the_date_and_the_hosts(
+    api, names, minutes, secured, ruled, says
+):
     authority = new_authority("ca")
     pair = issue(authority, "common.example", hosts=names, client=True, lifetime=timedelta(minutes=minutes))
     files = {"tls.crt": pair.certificate_pem.decode(), "tls.key": pair.key_pem.decode()}
@@ -75,9 +77,13 @@ async def test_a_certificate_is_held_against_the_date_and_the_hosts(api, names, 
 )
 async def test_a_provisioner_that_is_a_near_miss_is_named(api, provisioner, meant):
     await make(api, CSI_DRIVERS, "nfs.csi.k8s.io", spec={})
-    await make(api, STORAGE_CLASSES, "fast", provisioner=provisioner, volumeBindingMode="WaitForFirstConsumer")
+    await make(
+        api, STORAGE_CLASSES, "fast", provisioner=provisioner, volumeBindingMode="WaitForFirstConsumer"
+    )
     shared = {"storageClassName": "fast", "accessModes": ["ReadWriteOnce"]}
-    await make(api, PERSISTENT_VOLUME_CLAIMS, "data", spec=shared | {"resources": {"requests": {"storage": "1"}}})
+    await make(
+        api, PERSISTENT_VOLUME_CLAIMS, "data", spec=shared | {"resources": {"requests": {"storage": "1"}}}
+    )
 
     assert (await ask(api, STORAGE_CLASSES, "fast"))[0] == (not meant)
     for resource, name in (STORAGE_CLASSES, "fast"), (PERSISTENT_VOLUME_CLAIMS, "data"):
@@ -110,7 +116,10 @@ async def test_an_egress_rule_with_a_services_port_is_named(api, peers, ports, d
         await make(api, PODS, app, {"app": app}, spec={"containers": [container]})
     service = {"selector": {"app": "web"}, "ports": [{"port": 80, "targetPort": 8080}]}
     await make(api, SERVICES, "web", spec=service)
-    rules = [{"to": peers, "ports": [{"port": port} for port in ports]}, {"ports": [{"port": 53, "protocol": "UDP"}]}]
+    rules = [
+        {"to": peers, "ports": [{"port": port} for port in ports]},
+        {"ports": [{"port": 53, "protocol": "UDP"}]},
+    ]
     spec = {"podSelector": {"matchLabels": {"app": "client"}}, "policyTypes": ["Egress"], "egress": rules}
     await make(api, NETWORK_POLICIES, "out", spec=spec)
 

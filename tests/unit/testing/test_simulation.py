@@ -110,10 +110,16 @@ def test_a_custom_kind_is_not_taken_for_the_built_in_of_its_plural():
         "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
     }
     simulation = Simulation(scheduling_only=True)
-    simulation.apply(named("apiextensions.k8s.io/v1", "CustomResourceDefinition", "jobs.example.com", spec=spec))
+    simulation.apply(
+        named("apiextensions.k8s.io/v1", "CustomResourceDefinition", "jobs.example.com", spec=spec)
+    )
     simulation.apply(named("example.com/v1", "Job"))
     result = simulation.run(10)
-    assert (list(result.objects["jobs.example.com"]), result.broken, result.refusals) == (["default/x"], [], [])
+    assert (list(result.objects["jobs.example.com"]), result.broken, result.refusals) == (
+        ["default/x"],
+        [],
+        [],
+    )
 
 
 def test_a_quota_that_is_set_below_the_use_breaks_no_promise():
@@ -124,6 +130,32 @@ def test_a_quota_that_is_set_below_the_use_breaks_no_promise():
     simulation.add_pod("out-of-scope", at=8)
     result = simulation.run(10)
     assert (len(result.waits), result.broken) == (2, [])
+
+
+def test_a_quota_that_nothing_enforces_is_found_exceeded():
+    simulation = Simulation(flags={"kube-apiserver": ["--disable-admission-plugins=ResourceQuota"]})
+    simulation.apply(named("v1", "ResourceQuota", spec={"hard": {"pods": "1"}}))
+    simulation.add_pod("first", at=7)
+    simulation.add_pod("second", at=8)
+    assert [it.promise for it in simulation.run(10).broken] == ["no_quota_is_exceeded"]
+
+
+def test_a_scheduler_that_ignores_requests_is_found_to_overfill_a_node():
+    profile = {"plugins": {"multiPoint": {"disabled": [{"name": "NodeResourcesFit"}]}}}
+    simulation = Simulation(scheduler_config={"profiles": [profile]}, scheduling_only=True)
+    simulation.add_node("one", cpu=1)
+    simulation.add_pod("big", cpu=2)
+    assert [it.promise for it in simulation.run(5).broken] == ["no_node_is_overcommitted"]
+
+
+def test_deleting_the_node_of_a_machine_that_still_runs_is_found_to_run_a_stateful_pod_twice():
+    simulation = Simulation()
+    simulation.add_node("old")
+    simulation.add_node("new", at=10)
+    simulation.apply({**web(1), "kind": "StatefulSet"})
+    simulation.add_fault("partition", at=15, target="old", seconds=200)
+    simulation.delete(named("v1", "Node", "old"), at=20)
+    assert [it.promise for it in simulation.run(90).broken] == ["no_stateful_pod_runs_twice"]
 
 
 class NotOnB(Plugin):

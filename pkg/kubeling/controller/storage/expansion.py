@@ -7,12 +7,11 @@ from kubekit.api.core_v1 import PersistentVolumeClaim
 from kubekit.api.resources import PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES
 from kubekit.apimachinery.objects import annotations_of, clone
 from kubekit.apimachinery.quantity import Quantity
-from kubekit.component_helpers.volumes import capacity_of, is_held_for, wanted_size
+from kubekit.component_helpers.volumes import LOCAL_PATH, capacity_of, is_held_for, wanted_size
 from kubekit.controller import Context, Controller
 from kubekit.controller.rules import RECORD_EVENTS
 from kubeling.controller.metadata import name_of
 from kubeling.controller.storage.claims import claim_key_of
-from kubeling.controller.storage.local_path import LOCAL_PATH
 from kubeling.controller.storage.volumes import PROVISIONED_BY
 
 

@@ -7,13 +7,13 @@ from kubekit.api.resources import NODES, PERSISTENT_VOLUMES
 from kubekit.apimachinery.objects import annotations_of, is_terminating, key_of
 from kubekit.component_helpers import hollow
 from kubekit.component_helpers.node_affinity import node_selector_matches
+from kubekit.component_helpers.volumes import LOCAL_PATH
 from kubekit.controller import Controller
 from kubekit.controller.rules import RECORD_EVENTS
 from kubeling.controller.context import ManagerContext
 from kubeling.controller.metadata import delete, name_of
 from kubeling.controller.nodes.conditions import readiness, taints_of
 from kubeling.controller.storage.helper_pods import FolderTask, HelperPods
-from kubekit.component_helpers.volumes import LOCAL_PATH
 from kubeling.controller.storage.local_path import HAS_FOLDER, ROOT, SHARED_ROOT
 from kubeling.controller.storage.protection import set_finalizer
 from kubeling.controller.storage.volumes import PROVISIONED_BY, phase_of, reclaim_policy_of, unbound

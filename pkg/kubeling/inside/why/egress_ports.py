@@ -1,6 +1,7 @@
 """An egress rule that names a Service's port.
 
-A Service's address and port are replaced by a pod's before any policy sees the connection. So such a rule allows nothing.
+A Service's address and port are replaced by a pod's before any policy sees the connection. So such a rule does not
+open the way to that Service.
 """
 
 from kubekit.api.core_v1 import Pod, Service
@@ -33,7 +34,7 @@ async def service_ports_in_egress(
         if not rule.ports or any(isinstance(peer, Block) for peer in rule.peers):
             continue
         peers = await _pods_of(reader, rule, source.namespace)
-        services = []
+        services: list[Service] = []
         for namespace in dict.fromkeys(map(namespace_of, peers)):
             services += await reader.select(SERVICES, namespace) or ()
         for place, ports in enumerate(rule.ports):

@@ -178,7 +178,9 @@ class Referee:
                 objects = self._ledger.all(change.resource, namespace)
                 prompt = [obj for obj in objects if obj["metadata"]["uid"] not in self._slow_to_land]
                 # A pod whose grace period has run out counts no more, and by a skewed clock that is any.
-                yield from over_quota(_charged_by(change, quota), _qualified(change), prompt, now=float("inf"))
+                yield from over_quota(
+                    _charged_by(change, quota), _qualified(change), prompt, now=float("inf")
+                )
             else:
                 self._slow_to_land.add(change.obj["metadata"]["uid"])
 

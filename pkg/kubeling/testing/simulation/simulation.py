@@ -29,7 +29,12 @@ from kubeling.testing.simulation.world import API_SERVER, KUBELET, MANAGER, SCHE
 
 _SECONDS_TO_SETTLE = 5
 # Not ReplicaSets and StatefulSets, which the scheduler reads to spread their pods.
-_MAKERS_OF_PODS = {("apps/v1", "Deployment"), ("apps/v1", "DaemonSet"), ("batch/v1", "Job"), ("batch/v1", "CronJob")}
+_MAKERS_OF_PODS = {
+    ("apps/v1", "Deployment"),
+    ("apps/v1", "DaemonSet"),
+    ("batch/v1", "Job"),
+    ("batch/v1", "CronJob"),
+}
 _EMPTY_CONFIG = {"apiVersion": "kubescheduler.config.k8s.io/v1", "kind": "KubeSchedulerConfiguration"}
 
 
@@ -79,7 +84,9 @@ class Simulation:
             raise ValueError(
                 "controller_files cannot be combined with scheduling_only, which runs no controllers"
             )
-        if isinstance(controller_files, str | os.PathLike) or any(isinstance(each, str) for each in (flags or {}).values()):
+        if isinstance(controller_files, str | os.PathLike) or any(
+            isinstance(each, str) for each in (flags or {}).values()
+        ):
             raise ValueError("controller_files, and each program's flags, must be a list and not a string")
         for name in sorted(self._flags.keys() - self._kinds):
             raise ValueError(f"flags: {name!r} is not one of {', '.join(self._kinds)}")
