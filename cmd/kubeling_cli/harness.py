@@ -1,5 +1,6 @@
 """The test harness for any language: `run` and `explore`, each on a cluster of its own."""
 
+import contextlib
 import dataclasses
 import json
 import os
@@ -129,7 +130,18 @@ def _path_with_tools() -> str:
     return os.pathsep.join(dict.fromkeys(folders))
 
 
-@click.command(context_settings=_TAKES_A_COMMAND)
+class _ExploreCommand(click.Command):
+    """A wrong option must not end with 1, as it does for other commands: here that says "there are findings"."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.UsageError as error:
+            _echo(f"error: {error.format_message()}", err=True)
+            sys.exit(_COULD_NOT_EXPLORE)
+
+
+@click.command(cls=_ExploreCommand, context_settings=_TAKES_A_COMMAND)
 @click.option(
     "--scenario",
     "steps",
@@ -172,9 +184,11 @@ def explore(
     """
     os.environ["PATH"] = _path_with_tools()
     try:
-        scenario = scenario_of(steps, then_delete=then_delete)
-        with _start(**options) as cluster:
-            findings = cluster.explore(command, scenario, replay=replay, patience=patience, workers=workers)
+        # What a Python step prints must not get into the JSON.
+        with contextlib.redirect_stdout(sys.stderr):
+            scenario = scenario_of(steps, then_delete=then_delete)
+            with _start(**options) as cluster:
+                findings = cluster.explore(command, scenario, replay=replay, patience=patience, workers=workers)
     except (ApiError, AssertionError, LabError, OSError, ValueError, SyntaxError, ImportError) as error:
         _echo(f"error: {error}", err=True)
         sys.exit(_COULD_NOT_EXPLORE)

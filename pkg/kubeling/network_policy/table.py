@@ -9,6 +9,7 @@ import orjson
 
 from kubekit.apimachinery.commands import CommandError, run_command
 from kubekit.component_helpers.policy_table import TABLE
+from kubeling.network_policy.link_local import set_link_local
 
 
 class Chain(NamedTuple):
@@ -75,11 +76,16 @@ class KernelTable:
     async def write(self, content: Content) -> int:
         """Returns the number of transactions that it took."""
         script = "\n".join(commands(self._written, content))
+        is_whole = self._written is None
         self._written = None  # until it has succeeded
+        transactions = 0
+        if is_whole:
+            transactions += await set_link_local(closed=bool(content.chains))
         if script:
             await run_command("nft", "-f", "-", stdin=script + "\n")
+            transactions += 1
         self._written = content
-        return 1 if script else 0
+        return transactions
 
     async def check(self) -> bool:
         """Whether the kernel has as many sets, chains and rules as we wrote. If not, the next write is a whole one."""

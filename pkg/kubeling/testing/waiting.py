@@ -77,9 +77,13 @@ class Wait(Generic[State]):
     def _holds(self, state: State) -> bool:
         self.last = state
         try:
-            return bool(self.until(state))
+            answer = self.until(state)
         except LookupError:  # such as a status that is not there yet
             return False
+        if asyncio.iscoroutine(answer):  # which would count as true, whatever it came to say
+            answer.close()
+            raise TypeError("`until` must be a plain function, and not an async one")
+        return bool(answer)
 
 
 async def follow_objects(informer: Informer[Any], report: Callable[[list[Object]], None]) -> None:

@@ -118,3 +118,11 @@ def test_a_webhooks_service_is_pointed_at_the_test(cluster, ns):
         with pytest.raises(StatusError, match="not today"):
             ns.create(core("Secret", "s"))
     cluster.delete(kind, ns.namespace)
+
+
+async def test_an_async_condition_is_refused_and_not_taken_for_true(cluster):
+    async def never(_):
+        return False
+
+    with pytest.raises(TypeError, match="plain function"):
+        await cluster.wait_async("namespaces", "default", never)
