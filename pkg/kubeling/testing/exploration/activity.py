@@ -14,6 +14,8 @@ Habit = tuple[str, str]
 _TICK_SECONDS = 0.1
 _SHORTEST_TICK = 0.03
 _LOOP_WRITES = 5
+# Requests within so many seconds are taken for one round of an operator that polls.
+_ROUND_SECONDS = 1
 # These change because of the runs themselves, or of the clock.
 _NOT_ITS_BUSINESS = (*INCIDENTAL, "namespaces", "nodes", "customresourcedefinitions.apiextensions.k8s.io")
 
@@ -35,6 +37,7 @@ class Activity:
         self.habits: set[Habit] = set()
         self.has_called = False
         self._reads_since_active: Counter[str] = Counter()
+        self._read_at = 0.0
         self._writes: list[tuple[float, str]] = []
 
     def catch_up(self) -> None:
@@ -72,10 +75,21 @@ class Activity:
         """Whether it has seen the present state: through the watches that it usually has, or by polling."""
         if not self.has_called or not self.habits.issuperset(expected):
             return False
-        if any(verb == "watch" for verb, _ in self.habits):
+        if self._watches:
             return True
         # The first read may have been under way already, and by the third the second has been acted on.
         return any(count >= 3 for count in self._reads_since_active.values())
+
+    @property
+    def is_between_polls(self) -> bool:
+        """Whether it watches nothing, and has not made a whole round since anything last happened."""
+        has_begun_round = self._read_at > self.active_at + _ROUND_SECONDS
+        has_ended_round = time.monotonic() > self._read_at + _ROUND_SECONDS
+        return not self._watches and not (has_begun_round and has_ended_round)
+
+    @property
+    def _watches(self) -> bool:
+        return any(verb == "watch" for verb, _ in self.habits)
 
     def seconds_of_writing(self, pause: float) -> float:
         """For how long it has been making changes, with no pause as long as that."""
@@ -107,4 +121,5 @@ class Activity:
             self.stir()
         elif call["verb"] in ("get", "list") and habit[1] not in INCIDENTAL:
             self._reads_since_active[call["path"]] += 1
+            self._read_at = time.monotonic()
         self.habits.add(habit)

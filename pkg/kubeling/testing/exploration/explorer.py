@@ -18,7 +18,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from kubeling.testing.debug_api import DebugApi
 from kubeling.testing.exploration.end_state import ExpectedEnd
 from kubeling.testing.exploration.findings import ExplorationError, Finding
-from kubeling.testing.exploration.points import Point, points_in
+from kubeling.testing.exploration.points import CRASH, Point, points_in
 from kubeling.testing.exploration.run import Outcome, Run, Stage, Usual
 from kubeling.testing.exploration.scenario import Scenario
 from kubeling.testing.objects import Objects
@@ -87,7 +87,13 @@ class Explorer:
         if not points:
             raise ExplorationError(
                 "the operator changed nothing and heard of no change, so there is nothing to explore."
-                f" Does it look at the namespace of its kubeconfig? Its output ends:\n{first.output}"
+                " Does it look at the namespace of its kubeconfig, and if it polls, more often than"
+                f" the patience of {self._stage.patience:g} s? Its output ends:\n{first.output}"
+            )
+        if left_out := writes_left_out(first, points):
+            self._console.print(
+                f"Not explored, since only some runs without faults made them: {', '.join(left_out)}",
+                markup=False,
             )
         if replay:
             points = _chosen(points, replay)
@@ -177,6 +183,13 @@ def _common_points(runs: list[Outcome]) -> list[Point]:
     first, second = (list(points_in(each.calls, each.events)) for each in runs)
     in_second = set(second)
     return [point for point in first if point in in_second]
+
+
+def writes_left_out(first: Outcome, points: list[Point]) -> list[str]:
+    """Such as those to an object that was there before, which the next run finds changed already."""
+    tried = set(points)
+    untried = (point for point in points_in(first.calls, []) if point.fault == CRASH and point not in tried)
+    return list(dict.fromkeys(f"{point.verb} {point.resource}" for point in untried))
 
 
 def _chosen(points: list[Point], replay: str) -> list[Point]:

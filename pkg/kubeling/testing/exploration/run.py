@@ -320,7 +320,10 @@ class Run:
         activity = self._activity
         if self._faults and activity.strikes:  # the fault is still to be ended
             return False
-        has_looked = activity.has_looked(self._awaited_watches) or activity.silence > self._stage.patience / 2
+        # One that polls slowly is silent because it has not seen the last change yet.
+        is_due_to_look = activity.is_between_polls and not self._awaited_watches
+        long_silence = self._stage.patience if is_due_to_look else self._stage.patience / 2
+        has_looked = activity.has_looked(self._awaited_watches) or activity.silence > long_silence
         return activity.has_called and has_looked and activity.silence > silence
 
     def _reason_to_give_up(self) -> str:
