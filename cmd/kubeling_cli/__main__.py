@@ -18,6 +18,7 @@ _SUBCOMMANDS = {
     "compose": "compose:compose",
     "doctor": "inspection:doctor",
     "down": "lifecycle:down",
+    "exercise": "exercise:exercise",
     "explore": "harness:explore",
     "history": "inside:history_command",
     "image": "images:image",
@@ -33,7 +34,7 @@ _SUBCOMMANDS = {
     "stop": "lifecycle:stop",
     "ui": "ui:ui",
     "up": "lifecycle:up",
-    "why": "inside:why_command",
+    "why": "why:why_command",
 }
 
 
