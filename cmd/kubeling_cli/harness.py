@@ -188,7 +188,9 @@ def explore(
         with contextlib.redirect_stdout(sys.stderr):
             scenario = scenario_of(steps, then_delete=then_delete)
             with _start(**options) as cluster:
-                findings = cluster.explore(command, scenario, replay=replay, patience=patience, workers=workers)
+                findings = cluster.explore(
+                    command, scenario, replay=replay, patience=patience, workers=workers
+                )
     except (ApiError, AssertionError, LabError, OSError, ValueError, SyntaxError, ImportError) as error:
         _echo(f"error: {error}", err=True)
         sys.exit(_COULD_NOT_EXPLORE)
