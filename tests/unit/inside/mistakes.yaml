@@ -177,3 +177,44 @@
     local: {path: /astray}
     nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: disk, operator: In, values: [tape]}]}]}}
   says: ["matches none of the nodes"]
+- kind: Role
+  name: logs
+  rules: [{apiGroups: [""], resources: [pods/logs], resourceNames: ["*"], verbs: [get]}]
+  says: ["such as pods/log", "is no wildcard"]
+- {kind: Role, name: empty, says: ["It has no rules"]}
+- {kind: ClusterRole, name: nodes, rules: [{apiGroups: [""], resources: [nodes], verbs: [get]}]}
+- kind: RoleBinding
+  name: too-narrow
+  roleRef: {kind: ClusterRole, name: nodes}
+  subjects: [{kind: User, name: bob}]
+  says: ["with a ClusterRoleBinding"]
+- {kind: RoleBinding, name: viewer, roleRef: {kind: ClusterRole, name: view}, subjects: [{kind: User, name: bob}]}
+- {kind: Service, name: address, spec: {type: ExternalName, externalName: 192.0.2.7}, says: ["reads like an address"]}
+- {kind: Service, name: by-hand, spec: {ports: [{name: sql, port: 5432}]}, says: ['has the name "sql"']}
+- {kind: Endpoints, name: by-hand, subsets: [{addresses: [{ip: 192.0.2.7}], ports: [{port: 5432}]}], says: ["the same name"]}
+- {kind: Service, name: paired, spec: {ports: [{port: 5432}]}}
+- {kind: Endpoints, name: paired, subsets: [{addresses: [{ip: 192.0.2.7}], ports: [{port: 5432}]}]}
+- {kind: Endpoints, name: paird, says: ["Did you mean paired?"]}
+- {kind: EndpointSlice, name: unlabelled, addressType: IPv4, endpoints: [], says: ["It names no Service"]}
+- {kind: StatefulSet, name: unselected, spec: {serviceName: good}, says: ["does not select them", "to app=unselected"]}
+- {kind: Pod, name: overdue, spec: {activeDeadlineSeconds: 3}, says: ["Raise spec.activeDeadlineSeconds"]}
+- kind: Ingress
+  name: other-host
+  spec:
+    ingressClassName: ours
+    tls: [{hosts: [shop.exmaple]}]
+    rules: [{host: shop.example, http: {paths: [{path: /, pathType: Prefix, backend: {service: {name: paired, port: {number: 5432}}}}]}}]
+  says: ["its rules are for shop.example"]
+- kind: MutatingWebhookConfiguration
+  name: unserved
+  webhooks:
+    - {name: a.b.c, sideEffects: None, admissionReviewVersions: [v1], clientConfig: {service: {namespace: default, name: scaled-down, port: 80}}}
+  says: ["cannot be called", "scaled to 0"]
+- kind: CertificateSigningRequest
+  name: ann
+  spec:
+    signerName: kubernetes.io/kube-apiserver-client
+    usages: [client auth]
+    request: LS0tLS1CRUdJTiBDRVJUSUZJQ0FURSBSRVFVRVNULS0tLS0KTUlHTk1FRUNBUUF3RGpFTU1Bb0dBMVVFQXd3RFlXNXVNQ293QlFZREsyVndBeUVBNGtadDJhNHhPNmVGTS8rcwpaRHJ4TkYvOHMwMjZaRDJxazNHbGwvWC9waXFnQURBRkJnTXJaWEFEUVFCaEZMZVA3Y2ZvTDh2eDdUcXZDOCtTClEvUmFWdkJvRmxvaFQvaHVqMUFvQ1Bmam1QU2lxdEhLSWtSQVlFRlFFb3dwUnRidHhWWi9lTkxLZ3NhZFlaQUsKLS0tLS1FTkQgQ0VSVElGSUNBVEUgUkVRVUVTVC0tLS0tCg==
+  says: ["kubectl certificate approve ann"]
+- {kind: Role, name: optional-kind, rules: [{apiGroups: [example.com], resources: [widgets], verbs: [get]}]}

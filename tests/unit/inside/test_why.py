@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from kubekit.api.resources import NODES, PODS
+from kubekit.api.resources import NODES, PODS, SERVICES
 from kubekit.apimachinery import virtual_time, yaml_codec
 from kubekit.apimachinery.errors import NotFound
 from kubeling.inside.reader import Reader
@@ -87,7 +87,11 @@ async def ask_everything():
             answers[verb, what, user, namespace] = answer_of(
                 reader, "", await why_can(reader, verb, what, namespace, user)
             )
-        answers["system"] = await overview(reader, "kube-system")
+        alias = {"type": "ExternalName", "externalName": "127.0.0.1"}
+        metadata = {"namespace": "kube-system", "name": "kube-scheduler"}
+        await client.create(SERVICES, {"metadata": metadata, "spec": alias})
+        answers["bindings"] = await overview(reader, "default", await reader.resource("clusterrolebindings"))
+        answers["system"] = await overview(Reader(client), "kube-system")
         await client.create(
             PODS, manifest_of({"kind": "Pod", "name": "astray", "spec": {"nodeName": "cordonned"}})
         )
@@ -127,15 +131,15 @@ def test_a_connection_or_a_request_is_told_what_decides_it(answers, question):
 
 
 def test_the_overview_lists_each_mistake_once_and_nothing_else(answers):
-    not_in_a_namespace = "ValidatingWebhookConfiguration", "PersistentVolume"
-    expected = [
-        title for title, case in CASES.items() if "says" in case and case["kind"] not in not_in_a_namespace
-    ]
+    left_out = {"Endpoints", "EndpointSlice", "PersistentVolume", "CertificateSigningRequest"}
+    left_out |= {"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"}
+    expected = [title for title, case in CASES.items() if "says" in case and case["kind"] not in left_out]
     assert sorted(answers["all"]["unhealthy"]) == sorted(expected)
 
 
 def test_the_clusters_own_objects_are_not_blamed(answers):
     assert answers["system"]["unhealthy"] == ["node/cordoned"]
+    assert answers["bindings"]["unhealthy"] == []
 
 
 def test_a_pod_that_was_deleted_for_its_missing_node_is_still_explained(answers):

@@ -67,6 +67,21 @@ _can() {
     kubectl auth can-i "${@:2}" --as "system:serviceaccount:$NAMESPACE:$1" 2>/dev/null || true
 }
 
+# keep_commands KIND/NAME notes its commands at the start, and same_commands KIND/NAME checks that they have stayed.
+keep_commands() {
+    kubectl annotate --overwrite namespace "$NAMESPACE" "first-commands=$(_commands "$1")"
+}
+
+same_commands() {
+    [[ $(_commands "$1") == "$(field "namespace/$NAMESPACE" .metadata.annotations.first-commands)" ]] ||
+        fail "A command of $1 has been changed."
+}
+
+_commands() {
+    local containers=.spec.template.spec.containers[*] first=.spec.template.spec.initContainers[*]
+    kubectl get "$1" -o "jsonpath={$first.command}{$first.args}{$containers.command}{$containers.args}" | cksum
+}
+
 # client NAME [LABELS]: a pod to try connections from.
 client() {
     kubectl run "$1" --image $IMAGE --labels "${2:-app=$1}" -- sh -c 'trap exit TERM; sleep 1000000 & wait'

@@ -9,7 +9,7 @@ from kubekit.api.resources import CLUSTER_ROLES, ROLES, SERVICE_ACCOUNTS
 from kubekit.apimachinery.objects import labels_of
 from kubekit.client.discovery import Discovery
 from kubeling.inside.reader import Reader, namespace_of, title_of
-from kubeling.inside.why.findings import Finding, closest, counted, some, verdict
+from kubeling.inside.why.findings import Finding, closest, counted, note, some, verdict
 from kubeling.inside.why.references import missing
 
 VERBS = (
@@ -18,6 +18,11 @@ VERBS = (
 )
 # Only authorization knows these, so discovery does not list them.
 _UNLISTED = ("users", "groups", "uids", "userextras", "signers")
+# Those of pods. No other is guessed at, since a custom resource or a kubelet may have its own.
+_POD_SUBRESOURCES = (
+    *("attach", "binding", "ephemeralcontainers", "eviction", "exec"),
+    *("log", "portforward", "proxy", "resize", "status"),
+)
 _BUILT_IN = "kubernetes.io/bootstrapping"
 
 
@@ -35,12 +40,15 @@ async def why_binding(reader: Reader, binding: RoleBinding) -> Finding:
         causes[
             0
         ].fix += " A roleRef cannot be edited, so to change it, delete the binding and create it again."
-    elif (role := await reader.find(roles, namespace, named["name"])) and not (
-        of_role := await why_role(reader, role)
-    ).healthy:
-        causes.append(of_role)
+    elif role := await reader.find(roles, namespace, named["name"]):
+        of_role = await why_role(reader, role)
+        if not of_role.healthy:
+            causes.append(of_role)
+        elif namespace and _is_only_cluster_wide(role, await reader.discovery()):
+            text = "What its role grants belongs to no namespace, so a RoleBinding cannot grant it."
+            causes.append(Finding(text, fix="Bind the role with a ClusterRoleBinding."))
     subjects = binding.get("subjects") or []
-    if not subjects:
+    if not subjects and _BUILT_IN not in labels_of(binding):  # system:node has none, on purpose
         causes.append(
             Finding("It has no subjects.", fix="Add a user, a group or a service account to subjects.")
         )
@@ -58,6 +66,18 @@ async def why_binding(reader: Reader, binding: RoleBinding) -> Finding:
     return verdict(title_of(binding), causes, good, "does not grant what it names")
 
 
+def _is_only_cluster_wide(role: Role, discovery: Discovery) -> bool:
+    # A RoleBinding does reach its own Namespace object, and the roles that it may bind.
+    cluster_wide = {each.plural for each in discovery.verbs if not each.namespaced}
+    cluster_wide -= {"namespaces", "clusterroles"}
+    cluster_wide -= {each.plural for each in discovery.verbs if each.namespaced}
+    rules = role.get("rules") or []
+    written = [name for rule in rules for name in rule.get("resources", ())]
+    if any("use" in rule["verbs"] for rule in rules):  # the use of a policy is checked in the pod's namespace
+        return False
+    return bool(rules) and all(name.partition("/")[0] in cluster_wide for name in written)
+
+
 async def why_role(reader: Reader, role: Role) -> Finding:
     """For a Role or a ClusterRole."""
     rules = role.get("rules") or []
@@ -65,6 +85,11 @@ async def why_role(reader: Reader, role: Role) -> Finding:
     causes: list[Finding] = []
     # The default roles also name kinds of the past, on purpose.
     if _BUILT_IN not in labels_of(role):
+        if not rules:
+            fix = "Add one to rules."
+            if "aggregationRule" in role:
+                fix = "Give another ClusterRole the labels that aggregationRule selects."
+            return Finding(f"{title_of(role)} grants nothing.", [Finding("It has no rules.", fix=fix)])
         for number, rule in enumerate(rules):
             causes += _slips_in(rule, f"rules[{number}]", discovery, bool(namespace_of(role)))
     return verdict(
@@ -74,6 +99,7 @@ async def why_role(reader: Reader, role: Role) -> Finding:
 
 def _slips_in(rule: PolicyRule, field: str, discovery: Discovery, namespaced: bool) -> Iterator[Finding]:
     groups = rule.get("apiGroups", [])
+    served = {each.group for each in discovery.verbs}
     for verb in rule.get("verbs") or ():
         if groups and verb not in (*VERBS, "*"):
             meant = {"read": "get, list and watch", "write": "create, update and patch"}.get(verb) or closest(
@@ -83,8 +109,15 @@ def _slips_in(rule: PolicyRule, field: str, discovery: Discovery, namespaced: bo
                 f"No request has the verb {verb}.",
                 fix=f"In {field}.verbs, write {meant or 'one such as get'}.",
             )
+    if rule.get("resourceNames") == ["*"]:
+        text = 'In resourceNames, "*" is no wildcard: it means an object with that very name.'
+        yield Finding(text, fix=f"Remove {field}.resourceNames.")
     for written in rule.get("resources", ()):
-        plural = written.partition("/")[0]
+        plural, _, subresource = written.partition("/")
+        if plural == "pods" and "" in groups and subresource not in ("", *_POD_SUBRESOURCES):
+            meant = closest(subresource, _POD_SUBRESOURCES) or "log"
+            fix = f"In {field}.resources, write one that exists, such as pods/{meant}."
+            yield Finding(f"Pods have no subresource {subresource}.", fix=fix)
         if plural in ("*", *_UNLISTED):
             continue
         homes = [each for each in discovery.verbs if each.plural == plural]
@@ -98,6 +131,11 @@ def _slips_in(rule: PolicyRule, field: str, discovery: Discovery, namespaced: bo
         elif homes:
             text = f'{plural} are in the API group "{homes[0].group}", which the rule does not name.'
             yield Finding(text, fix=f'Add "{homes[0].group}" to {field}.apiGroups.')
+        elif groups and all("." in group and group not in served for group in groups):
+            # A role may be ready for a kind that only some clusters install.
+            yield note(
+                f"Its rule for {written} has no effect until the API group {some(groups)} is installed."
+            )
         else:
             alias = discovery.names.get(plural.lower())
             meant = alias.plural if alias else closest(plural, (each.plural for each in discovery.verbs))

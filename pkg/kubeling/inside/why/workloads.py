@@ -9,7 +9,8 @@ from kubekit.api.core_v1 import (
     Event,
 )
 from kubekit.api.resources import JOBS, NODES, PODS, REPLICA_SETS, SERVICES
-from kubekit.apimachinery.objects import AnyObject, annotations_of, condition_of, has_condition
+from kubekit.apimachinery.objects import AnyObject, annotations_of, condition_of, has_condition, labels_of
+from kubekit.apimachinery.selectors import Selector
 from kubekit.apimachinery.times import parse_time
 from kubekit.component_helpers.pods import is_active
 from kubeling.inside.reader import Reader, last_seen, namespace_of, title_of
@@ -66,6 +67,15 @@ async def why_replicas(reader: Reader, owner: ReplicaSet | StatefulSet) -> Findi
         for absent in await missing(reader, SERVICES, namespace_of(owner), service, "spec.serviceName"):
             absent.fix = f"Create a Service {service} with clusterIP: None that selects its pods."
             finding.add([Finding("Its pods get no names in DNS.", [absent])])
+        governing = await reader.find(SERVICES, namespace_of(owner), service)
+        selector = governing["spec"].get("selector", {}) if governing else {}
+        labels = labels_of(owner["spec"]["template"])
+        # These two are added to each pod, so the template does not have them.
+        own = "statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index"
+        if any(labels.get(key) != value for key, value in selector.items() if key not in own):
+            text = f"Its pods get no names in DNS, because the Service {service} does not select them."
+            fix = f"Change spec.selector of that Service to {Selector.from_labels(labels)}."
+            finding.add([Finding(text, fix=fix)])
     return _reworded(finding)
 
 

@@ -26,5 +26,9 @@ checks:
       address=$(field ingress/site '.status.loadBalancer.ingress[0].ip')
       answers client "http://$address/api/index.html" api --header 'Host: site.example'
       answers client "http://$address/index.html" web --header 'Host: site.example'
+  - that: It is only for the host site.example.
+    run: |
+      address=$(field ingress/site '.status.loadBalancer.ingress[0].ip')
+      [[ $(fetch client "http://$address/index.html" --header 'Host: other.example') != web ]] || fail "It answers for other.example too."
 solution: |
   kubectl create ingress site --rule 'site.example/api*=api:80' --rule 'site.example/*=web:80'

@@ -8,7 +8,10 @@ task: |
 hints:
   - Look at the container's last state in `kubectl describe pod`. The exit code 137 means that it was killed.
   - The program needs some 60 MB while it loads its data. See `kubectl set resources --help`.
+start: keep_commands deployment/cache
 checks:
+  - that: Its command is as it was.
+    run: same_commands deployment/cache
   - that: The cache has loaded its data, and runs.
     run: rolled_out deployment/cache
   - that: The kernel holds it to no more than 256Mi.

@@ -16,9 +16,12 @@ checks:
     run: for verb in get list watch; do may viewer $verb pods; done
   - that: It may do no more.
     run: |
-      for verb in create update patch delete; do may_not viewer $verb pods; done
-      for verb in get list; do may_not viewer $verb secrets; done
-      may_not viewer list pods --namespace kube-system
+      for verb in create update patch delete deletecollection; do may_not viewer $verb pods; done
+      may_not viewer create pods --subresource exec
+      for verb in get list watch; do
+        may_not viewer $verb secrets
+        may_not viewer $verb pods --namespace kube-system
+      done
 solution: |
   kubectl create role pod-reader --verb get,list,watch --resource pods
   kubectl create rolebinding viewer --role pod-reader --serviceaccount "$NAMESPACE:viewer"

@@ -12,6 +12,8 @@ checks:
   - that: The report runs.
     run: rolled_out deployment/report
   - that: It requests a tenth of a CPU.
-    run: expect "Its request" "$(field deployment/report '.spec.template.spec.containers[0].resources.requests.cpu')" 100m
+    run: |
+      pod=$(pods_of report | sed -n '1s/ .*//p')
+      expect "Its request" "$(field "pod/$pod" '.spec.containers[0].resources.requests.cpu')" 100m
 solution: |
   kubectl set resources deployment/report --requests cpu=100m
