@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import os
+import re
 import signal
 import subprocess
 import tarfile
@@ -93,7 +94,7 @@ def test_a_crashed_component_is_restarted_and_its_log_can_be_followed(cluster):
         following.terminate()
     eventually(lambda: scheduler()["state"] == "running")
     assert (scheduler()["restarts"], scheduler()["lastExit"]) == (1, -9)
-    assert "node1-containerd | " in kubeling("logs", "node1", "--dir", cluster.directory).stdout
+    assert re.search(r"node1-containerd +\| ", kubeling("logs", "node1", "--dir", cluster.directory).stdout)
     assert "no log of kube-nothing" in failure_of("logs", "kube-nothing", "--dir", cluster.directory)
 
 

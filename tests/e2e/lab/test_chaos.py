@@ -1,7 +1,9 @@
+import pytest
 from hack.fault_run.checks import violations
 from hack.fault_run.run import run
 
 
+@pytest.mark.long
 def test_a_short_fault_run_breaks_no_promise():
     history = run(seed=1048, faults=6)
     assert violations(history) == {}

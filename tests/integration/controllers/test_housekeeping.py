@@ -66,10 +66,13 @@ def test_orphaning_keeps_the_dependents(ns):
 
 
 def test_a_namespace_is_emptied_and_names_what_holds_it(cluster):
-    with cluster.temporary_namespace() as ns:
-        ns.create(workload("Deployment"))
-        ns.create(owned("ConfigMap", "held", finalizers=[HOLD]))
-        ns.wait_all("pods", serving(1))
+    # Not a temporary one, whose finalizers the harness would remove.
+    cluster.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "held-back"}})
+    ns = cluster.within("held-back")
+    ns.create(workload("Deployment"))
+    ns.create(owned("ConfigMap", "held", finalizers=[HOLD]))
+    ns.wait_all("pods", serving(1))
+    cluster.delete("namespaces", ns.namespace)
     held = cluster.wait("namespaces", ns.namespace, "NamespaceFinalizersRemaining")
     assert f"{HOLD} in 1 resource instances" in condition_of(held, "NamespaceFinalizersRemaining")["message"]
     assert not ns.list("pods") and not ns.list("deployments")
