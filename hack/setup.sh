@@ -160,7 +160,7 @@ install_python_environment() {
     python=$(find_python) || die "Kubeling needs Python 3.11 or later, which this system does not have"
     stamp=$({ pwd; cat requirements.txt pyproject.toml; } | sha256sum)
     [[ $stamp != "$(cat .venv/installed 2>/dev/null)" ]] || return 0
-    "$python" -c 'import ensurepip' 2>/dev/null || apt_install "$python-venv"
+    "$python" -c 'import ensurepip' 2>/dev/null || apt_install "${python##*/}-venv"
     say "Installing the Python environment into .venv"
     "$python" -m venv --clear .venv
     .venv/bin/python -m pip install -qq --no-deps --require-hashes -r requirements.txt

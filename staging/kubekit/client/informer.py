@@ -25,9 +25,11 @@ from kubekit.apimachinery.errors import ApiError, Expired
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.objects import join_key, key_of
 from kubekit.apimachinery.tasks import unwrapped_group
-from kubekit.client.rest import JSON, Client
+from kubekit.client.rest import JSON, TRAFFIC, Client
 
 log = get_logger(__name__)
+
+_EARLY_FAILURES = 5
 
 # Called with (None, new) for an addition, (old, new) for a change and (last, None) for a deletion.
 Handler = Callable[[T | None, T | None], object]
@@ -135,7 +137,9 @@ class Informer(Generic[T]):
             if clock.monotonic() - started > 10:
                 backoff.reset()
             else:
-                await asyncio.sleep(backoff.next_delay())
+                # Its first retries count as work, so that no skip of time begins while a program is still blind.
+                with TRAFFIC if backoff.failures < _EARLY_FAILURES else contextlib.nullcontext():
+                    await asyncio.sleep(backoff.next_delay())
 
     def observe(self, key: str, new: T | None, last: T | None = None) -> None:
         """Records one change. `last` is a deleted object's final state, where that is known."""

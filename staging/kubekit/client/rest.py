@@ -38,7 +38,7 @@ _EAGER_ATTEMPTS = 100
 
 @dataclass
 class Traffic:
-    """Counts a process's requests, but for its watches. It shows whether the program is at rest."""
+    """Counts a process's requests, a watch only until it is open. It shows whether the program is at rest."""
 
     begun: int = 0
     in_flight: int = 0
@@ -171,7 +171,8 @@ class Client:
         opening = self.stream("GET", path, query=query, accept=accept, timeout=min(seconds, 120) + 15)
         async with contextlib.AsyncExitStack() as stack:
             async with self._watch_slots:
-                response = await stack.enter_async_context(opening)
+                with TRAFFIC:
+                    response = await stack.enter_async_context(opening)
             unfinished = b""
             async for chunk in response.aiter_raw():
                 *lines, unfinished = (unfinished + chunk).split(b"\n")

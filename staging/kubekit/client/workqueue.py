@@ -23,6 +23,8 @@ from kubekit.apimachinery.tasks import run_all
 log = get_logger(__name__)
 K = TypeVar("K", bound=Hashable)
 
+_ROUTINE_FAILURES = 8
+
 _DEPTH = Gauge("workqueue_depth", "Keys that wait for a worker.", ["name"])
 _RETRIES = Counter("workqueue_retries", "Keys that were queued again after a failure.", ["name"])
 
@@ -100,7 +102,9 @@ class WorkQueue(Generic[K]):
             log.error("Sync failed", error, trace=not expected, queue=self.name, key=key)
         self._failures[key] = self.failures(key) + 1
         _RETRIES.labels(self.name).inc()
-        self.add_after(key, self._backoff.delay_after(self._failures[key]))
+        # A skip of time must not pass over a routine retry, which may be what sets the next alarm.
+        is_routine = self._failures[key] <= _ROUTINE_FAILURES
+        self.add_after(key, self._backoff.delay_after(self._failures[key]), punctual=is_routine)
 
     def _release(self, key: K) -> None:
         del self._delayed[key]

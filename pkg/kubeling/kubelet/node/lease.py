@@ -28,7 +28,7 @@ async def renew_lease_forever(client: Client, node: NodeIdentity, duration: int)
         except (ApiError, TimeoutError) as error:
             log.error("Could not renew the node's lease", error)
             lease = None
-            await asyncio.sleep(backoff.next_delay())
+            await alarms.sleep(backoff.next_delay())
         else:
             backoff.reset()
             await alarms.sleep(interval)

@@ -99,12 +99,12 @@ class ForkServer:
     def _answer(self) -> tuple[int, list[int]]:
         """A number, and perhaps a descriptor."""
         if self._line.poll(_ANSWER_SECONDS):
-            with _socket_of(self._line) as carrier:
+            with _socket_of(self._line) as carrier, contextlib.suppress(ConnectionError):
                 answer, handles, _, _ = socket.recv_fds(carrier, _ANSWER.size, 1)
-            if len(answer) == _ANSWER.size:
-                return _ANSWER.unpack(answer)[0], handles
+                if len(answer) == _ANSWER.size:
+                    return _ANSWER.unpack(answer)[0], handles
         self._line.close()  # a late answer would be taken for the next one
-        raise OSError("the fork server has ended")
+        raise OSError("the fork server has ended; logs/lab.log in the lab's folder may say why")
 
 
 class SupervisorsForkServer(ForkServer):
