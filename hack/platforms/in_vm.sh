@@ -7,7 +7,12 @@ cd /home/user/kubeling
 export PATH=$PWD/.venv/bin:/opt/kubeling/bin:/usr/sbin:/usr/bin HOME=/root
 lab=/home/user/.local/state/kubeling/lab
 export KUBECONFIG=$lab/kubeconfig
-systemctl start dbus systemd-modules-load
+export TERM=dumb
+systemctl start dbus
+# The kernel of user-mode Linux has no nftables for IPv4.
+update-alternatives --quiet --set iptables /usr/sbin/iptables-legacy
+modprobe -a iptable_filter iptable_nat iptable_mangle
+OPTIONS="--isolated --without kube-network-policy"
 
 step() { echo "==> $* (at $SECONDS s)"; }
 as_user() { sudo -u user "$@"; }
@@ -28,7 +33,7 @@ OVEREAT="head -c 200m /dev/zero | tail; sleep 10000"
 
 step "The README's first command"
 test "$(stat -fc %T /sys/fs/cgroup)" = cgroup2fs
-as_user sudo hack/local-up-cluster.sh --isolated
+as_user sudo hack/local-up-cluster.sh $OPTIONS
 
 step "Limits, statistics and a kill for want of memory"
 { pod limited "$SHOW_LIMITS"; pod greedy "$OVEREAT"; } | kubectl apply -f -
@@ -52,7 +57,7 @@ test ! -e "$lab"
 step "A lab in a container, whose processes are in its root cgroup"
 systemd-run --quiet --scope -p Delegate=yes unshare --cgroup --mount bash -ec '
     umount /sys/fs/cgroup && mount -t cgroup2 cgroup2 /sys/fs/cgroup
-    kubeling up --dir /tmp/inner --nodes 1 --isolated
+    kubeling up --dir /tmp/inner --nodes 1 '"$OPTIONS"'
     export KUBECONFIG=/tmp/inner/kubeconfig
     kubectl run inner --image localhost/busybox:lab -- sleep 10000
     kubectl wait pod/inner --for=condition=Ready --timeout=180s

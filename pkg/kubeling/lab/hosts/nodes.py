@@ -78,7 +78,7 @@ class LabNode:
         await self._network.attach(host, self.spec.address)
         # Its pods are cut off until the agent knows the policies, unless it may never learn them.
         if not {"kube-network-policy", "kube-apiserver", "etcd"} & set(settings.without):
-            await host.run_on_network("nft", "-f", "-", stdin=closed_table(IPv4Network(addresses.POD_RANGE)))
+            await _close_pods_off(host)
         self.processes = []
         forks: asyncio.Task[ForkServer | None] | None = None
         for command in self._components.node(self.spec, proxy_environment):
@@ -174,3 +174,13 @@ class LabNode:
                 log.error(
                     "Could not save the node's changes to its system folders", error, node=self.spec.name
                 )
+
+
+async def _close_pods_off(host: NamespaceHost) -> None:
+    try:
+        await host.run_on_network("nft", "-f", "-", stdin=closed_table(IPv4Network(addresses.POD_RANGE)))
+    except CommandError as error:
+        raise LabError(
+            "NetworkPolicies need nftables for IPv4, which this kernel refuses;"
+            f" to do without them, add --without kube-network-policy. {str(error).splitlines()[0]}"
+        ) from None
