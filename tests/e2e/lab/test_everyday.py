@@ -93,6 +93,10 @@ def test_a_component_is_stopped_and_started_and_its_pod_shows_it(lab):
     assert "no component named scheduler" in failure_of("stop", "scheduler")
 
 
+def test_time_is_not_skipped_beside_real_nodes(lab):
+    assert "advance cannot skip time in a lab with real nodes" in failure_of("advance", "1h")
+
+
 def test_a_published_port_answers_and_wget_takes_a_timeout(lab):
     lab.create(pod("web", "echo hello >/tmp/index.html; exec httpd -f -h /tmp", labels={"app": "web"}))
     spec = {"type": "NodePort", "selector": {"app": "web"}, "ports": [{"port": 80, "nodePort": 30080}]}
