@@ -15,15 +15,19 @@ _IDLE = "trap exit TERM; sleep 86400 & wait"
 _SERVE = f'mkdir -p /www; echo "$NAME" >/www/index.html; httpd -h /www; {_IDLE}'
 # It ignores SIGTERM, and so runs for the whole of its grace period.
 _REPORT_LIFE = 'while :; do echo "$NAME $UID" >>/shared/life; usleep 500000; done'
-_LEAVE_AT_ONCE = [
-    {
-        "key": f"node.kubernetes.io/{state}",
-        "operator": "Exists",
-        "effect": "NoExecute",
-        "tolerationSeconds": 0,
-    }
-    for state in ("not-ready", "unreachable")
-]
+
+
+def leaving_after(seconds: int) -> list[dict[str, object]]:
+    """The tolerations of a pod that is evicted so soon after its node has failed."""
+    return [
+        {
+            "key": f"node.kubernetes.io/{state}",
+            "operator": "Exists",
+            "effect": "NoExecute",
+            "tolerationSeconds": seconds,
+        }
+        for state in ("not-ready", "unreachable")
+    ]
 
 
 def manifest(api_version: str, kind: str, name: str, **content: object) -> Object:
@@ -72,11 +76,14 @@ def first_objects(shared: Path, node_millis: int) -> list[Object]:
         workload(
             "Deployment",
             "web",
-            _template("web", _SERVE, shared, node_millis * 2 // 5, tolerations=_LEAVE_AT_ONCE),
+            _template("web", _SERVE, shared, node_millis * 2 // 5, tolerations=leaving_after(0)),
             replicas=2,
         ),
         workload(
-            "StatefulSet", "db", _template("db", _REPORT_LIFE, shared, tolerations=_LEAVE_AT_ONCE), replicas=2
+            "StatefulSet",
+            "db",
+            _template("db", _REPORT_LIFE, shared, tolerations=leaving_after(0)),
+            replicas=2,
         ),
         # Nothing touches these, so they meet every fault.
         workload("DaemonSet", "witness", _template("witness", _IDLE, shared)),

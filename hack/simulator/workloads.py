@@ -7,7 +7,7 @@ from typing import Any
 
 from fault_run.clients import SPARE_NODES, Actor, Habits
 from fault_run.history import Object
-from fault_run.workloads import NAMESPACE, REGISTER_NAMES, SECRET_QUOTA
+from fault_run.workloads import NAMESPACE, REGISTER_NAMES, SECRET_QUOTA, leaving_after
 from kubekit.api import resources
 from kubekit.api.resource import Resource
 from kubekit.api.resources import (
@@ -37,15 +37,7 @@ TEAM = "team"
 WIDGETS: Resource[Any] = Resource("example.com", "v1", "Widget", "widgets", namespaced=True)
 _BY_KIND = {each.kind: each for each in vars(resources).values() if isinstance(each, Resource)}
 _PROPAGATIONS = ("Background", "Foreground", "Orphan")
-_LEAVE_SOON = [
-    {
-        "key": f"node.kubernetes.io/{state}",
-        "operator": "Exists",
-        "effect": "NoExecute",
-        "tolerationSeconds": 2,
-    }
-    for state in ("not-ready", "unreachable")
-]
+_LEAVE_SOON = leaving_after(2)
 
 
 def _object(kind: str, name: str, namespace: str = NAMESPACE, **content: object) -> Object:
