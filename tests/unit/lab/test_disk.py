@@ -6,6 +6,7 @@ from tests.deep_trees import make_deep
 from kubekit.apimachinery import trees
 from kubeling.lab.disk import archive
 from kubeling.lab.disk.named_paths import named_paths
+from kubeling.lab.disk.node_disk import lay_copy
 
 
 def test_an_archive_keeps_depth_holes_links_and_attributes_in_little_room(tmp_path):
@@ -54,3 +55,16 @@ def test_a_node_is_shown_what_a_named_kubeconfig_names_and_may_write_its_logs(tm
     argv = [f"--kubeconfig={tmp_path}/config", "--pod-logs-dir", f"{tmp_path}/logs"]
     shown = {mount.host.name: mount.read_only for mount in named_paths(argv, tmp_path / "lab")}
     assert shown == {"config": True, "ca.crt": True, "my.key": True, "logs": False}
+
+
+def test_the_copy_under_a_mounted_runc_can_run_and_replaces_a_link_that_a_pod_left(tmp_path):
+    (tmp_path / "runc").write_bytes(b"the program")
+    (tmp_path / "other").write_bytes(b"kept")
+    place = tmp_path / "place"
+    place.symlink_to(tmp_path / "other")
+
+    lay_copy((tmp_path / "runc").open("rb"), place)
+
+    assert place.read_bytes() == b"the program"
+    assert place.lstat().st_mode == stat.S_IFREG | 0o755
+    assert (tmp_path / "other").read_bytes() == b"kept"

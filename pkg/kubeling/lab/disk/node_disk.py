@@ -12,6 +12,7 @@ import stat
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import BinaryIO
 
 from kubekit.component_helpers import linux
 from kubekit.component_helpers.volumes import SHARED_FOLDER
@@ -24,6 +25,7 @@ from kubeling.lab.folder.layout import LabFolder
 from kubeling.lab.folder.mounts import Mount
 from kubeling.lab.folder.spec import LabSpec, NodeSpec
 from kubeling.lab.hosts import cgroups
+from kubeling.lab.programs import tools
 
 # Folders of their own in `hosts/NODE`. Every program keeps its default paths.
 PERSISTENT = {Path("/var/lib"): "var-lib", Path("/var/log"): "var-log"}
@@ -109,6 +111,8 @@ class NodeDisk:
             trees[folder] = self.layers.overlay(folder, [folder])
         links = [link for folder in self._copied for link in contents.links_on_the_way(folder)]
         devices = kernel_files.harmless_devices()
+        runc = Path(tools.find("runc") or "").resolve()
+        lone_runc = runc.open("rb") if runc in self._mounts and runc.is_file() else None
 
         linux.change_root(self._home / "root")
         for name, mode in _EMPTY_FOLDERS.items():
@@ -121,6 +125,8 @@ class NodeDisk:
         if contents.is_within(self._folder.path, self._copied_folders):
             _hide(self._folder.path)
         _make_links([*links, Link(Path("/var/run"), "../run")])
+        if lone_runc:
+            lay_copy(lone_runc, runc)
         kernel_files.mount_dev(devices)
         kernel_files.mount_proc_and_sys(self._cgroup_hierarchies)
         linux.mount("", "/", flags=linux.MS_SHARED | linux.MS_REC)  # for volumes with mount propagation
@@ -174,6 +180,18 @@ class NodeDisk:
             if mount.host in self._folder.path.parents:
                 _hide(mount.node / self._folder.path.relative_to(mount.host))
         _make_links(self._links)
+
+
+def lay_copy(program: BinaryIO, place: Path) -> None:
+    """For a runc that is mounted as a single file, which would otherwise lie over an empty one.
+
+    Since 1.2, runc runs itself again through an overlay of its folder, and an overlay sees what is under a mount.
+    """
+    place.parent.mkdir(parents=True, exist_ok=True)
+    place.unlink(missing_ok=True)
+    with program, place.open("xb") as copy:
+        shutil.copyfileobj(program, copy)
+    place.chmod(0o755)
 
 
 def _hide(lab_folder: Path) -> None:
