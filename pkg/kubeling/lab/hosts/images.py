@@ -36,11 +36,7 @@ async def import_images(
         await asyncio.sleep(0.02)
     snapshotter = "native" if '"native"' in (home / "containerd.toml").read_text() else "overlayfs"
     ctr = "ctr", "-n", "k8s.io", "images"
-    options = ["--snapshotter", snapshotter]
-    # containerd 2 would unpack it through a service that knows only the default snapshotter.
-    if snapshotter == "native" and "--local" in str(await run(*ctr, "import", "--help")):
-        options.append("--local")
-    await run(*ctr, "import", *options, str(archive))
+    await run(*ctr, "import", "--snapshotter", snapshotter, str(archive))
     for name in names:
         await run(*ctr, "label", name, _PINNED)
 

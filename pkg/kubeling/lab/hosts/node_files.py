@@ -7,6 +7,7 @@ from typing import Any
 
 from kubekit.apimachinery import yaml_codec
 from kubekit.apimachinery.files import write_atomically
+from kubekit.component_base.version import architecture
 from kubeling.lab.disk.layers import is_on_overlay
 from kubeling.lab.hosts import images
 from kubeling.lab.network import addresses
@@ -69,6 +70,7 @@ def _with_edits(ours: dict[str, Any], last: dict[str, Any], edited: dict[str, An
 
 
 def _containerd_config(home: Path, cni_plugins: Path) -> str:
+    snapshotter = "native" if is_on_overlay(home) else "overlayfs"
     settings = {
         "sandbox_image": images.PAUSE,
         # Or a machine that runs out of memory would kill the user's own programs before any Guaranteed pod.
@@ -78,12 +80,18 @@ def _containerd_config(home: Path, cni_plugins: Path) -> str:
         "cni.conf_dir": "/run/cni/net.d",
         "cni.conf_template": str(home / "cni.template"),
         "registry.config_path": str(home / "registries"),
-        "containerd.snapshotter": "native" if is_on_overlay(home) else "overlayfs",
+        "containerd.snapshotter": snapshotter,
+        # It is the default, but containerd 2 overlooks the snapshotter in a file of this version that names no runtime.
+        "containerd.runtimes.runc.runtime_type": "io.containerd.runc.v2",
     }
     lines = [
         "version = 2",
         '[plugins."io.containerd.grpc.v1.cri"]',
         *(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in settings.items()),
+        # containerd 2 pulls and imports through this service, which by itself unpacks only for overlayfs.
+        '[[plugins."io.containerd.transfer.v1.local".unpack_config]]',
+        f'platform = "linux/{architecture()}"',
+        f'snapshotter = "{snapshotter}"',
     ]
     return "\n".join(lines) + "\n"
 
