@@ -79,6 +79,11 @@ apt_install() {
     apt-get install -yqq --no-install-recommends --no-remove "$@" >/dev/null
 }
 
+apt_offers() {
+    apt_update
+    [[ $(LC_ALL=C apt-cache policy "$1") =~ Candidate:\ [0-9] ]]
+}
+
 apt_update() {
     have apt-get || die "this script needs apt; docs/lab.md lists what to install by other means"
     [[ -n ${updated:-} ]] || apt-get update -qq
@@ -145,7 +150,13 @@ install_programs() {
     find_python >/dev/null || installed+=(python3)
     if $for_tests; then
         have systemd-analyze || installed+=(systemd)
-        { have chromium && have chromedriver; } || installed+=(chromium chromium-driver)
+        if have chromium && have chromedriver; then
+            :
+        elif apt_offers chromium; then
+            installed+=(chromium chromium-driver)
+        else # Ubuntu has it only as a snap, which needs a service
+            say "This system has no package of Chromium: the tests of the live map will be skipped"
+        fi
         have dbus-daemon || installed+=(dbus-daemon)
     fi
     ((${#installed[@]} + ${#unpacked[@]} == 0)) || say "Missing: ${installed[*]} ${unpacked[*]}"

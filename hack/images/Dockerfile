@@ -2,10 +2,12 @@
 ARG BASE_IMAGE=debian:bookworm-slim
 FROM ${BASE_IMAGE}
 
+COPY hack/images/install-busybox.sh /src/
 RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
-        busybox-static ca-certificates conntrack containerd containernetworking-plugins curl etcd-server \
+        ca-certificates conntrack containerd containernetworking-plugins curl etcd-server \
         haproxy iproute2 iptables nftables python3-venv runc \
+    && sh /src/install-busybox.sh \
     && rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb
 
 # etcd 3.4 starts on other architectures than amd64 only when it is told theirs.

@@ -35,7 +35,8 @@ def start_ui():
 @pytest.fixture(scope="package")
 def browser():
     chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    assert chromium and driver, "these tests need Chromium and its driver: run hack/setup.sh --tests"
+    if not (chromium and driver):
+        pytest.skip("these tests need Chromium and its driver, which hack/setup.sh --tests installs on Debian")
     options = webdriver.ChromeOptions()
     options.binary_location = chromium
     for flag in (

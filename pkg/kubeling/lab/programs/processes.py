@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import shlex
+import signal
 import subprocess
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
@@ -146,9 +147,11 @@ class Process:
     def require_no_exit(self) -> None:
         """While the lab starts, an exit is a failure and not something to ride out."""
         if self._failed:
+            ending = f"exited with code {self.last_exit}"
+            if self.last_exit and self.last_exit < 0:  # its log will say nothing of that
+                ending = f"was ended by signal {-self.last_exit} ({signal.strsignal(-self.last_exit)})"
             raise LabError(
-                f"{self.name} exited with code {self.last_exit} while starting. The end of {self.log}:\n"
-                + log_tail(self.log)
+                f"{self.name} {ending} while starting. The end of {self.log}:\n" + log_tail(self.log)
             )
 
     async def wait_until_listening(self) -> None:
