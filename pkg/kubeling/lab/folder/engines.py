@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import IO
 
 from kubeling.lab.errors import LabError
-from kubeling.lab.folder.user import invoking_user
+from kubeling.lab.folder.user import ENGINE_VARIABLES, invoking_user
 
 _ENGINES = ("docker", "podman")
 
@@ -37,5 +37,7 @@ def _save_commands(name: str) -> Iterator[list[str]]:
     user = invoking_user()
     for engine in filter(None, map(shutil.which, _ENGINES)):
         if user and shutil.which("sudo"):
-            yield ["sudo", "--non-interactive", "--set-home", "--user", user.pw_name, engine, "save", name]
+            kept = [f"--preserve-env={variable}" for variable in ENGINE_VARIABLES if variable in os.environ]
+            as_user = ["sudo", "--non-interactive", "--set-home", *kept, "--user", user.pw_name]
+            yield [*as_user, engine, "save", name]
         yield [engine, "save", name]

@@ -5,6 +5,8 @@ import os
 import pwd
 from pathlib import Path
 
+# Where Docker and Podman find an engine that is not the default one, such as a rootless Docker.
+ENGINE_VARIABLES = ("DOCKER_HOST", "DOCKER_CONTEXT", "CONTAINER_HOST")
 # sudo drops these, though whoever has set them means them for the lab too.
 _WANTED_VARIABLES = (
     "KUBECONFIG",
@@ -15,6 +17,7 @@ _WANTED_VARIABLES = (
     "http_proxy",
     "https_proxy",
     "no_proxy",
+    *ENGINE_VARIABLES,
 )
 
 
