@@ -67,8 +67,11 @@ step_down() {
 step_container() {
     export -f as_user in_time no_lab_cgroups pod logs_show_limits inside_container
     export SHOW_LIMITS LIMITS
-    systemd-run --quiet --scope -p Delegate=yes unshare --cgroup --mount --net --uts --ipc --pid --fork --mount-proc \
-        bash -euo pipefail -c inside_container
+    echo "+cpu +io +memory +pids" >/sys/fs/cgroup/cgroup.subtree_control
+    mkdir /sys/fs/cgroup/container
+    unshare --mount --net --uts --ipc --pid --fork --mount-proc bash -ec '
+        echo 0 >/sys/fs/cgroup/container/cgroup.procs
+        exec unshare --cgroup bash -euo pipefail -c inside_container'
     no_lab_cgroups
 }
 

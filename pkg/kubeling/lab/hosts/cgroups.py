@@ -31,7 +31,13 @@ def make_room_in_container() -> None:
     """In version 2, a cgroup with processes cannot share out its resources. Only the machine's own root can."""
     is_containers_root = (ROOT / "cgroup.type").exists()
     if is_containers_root and (ROOT / "cgroup.procs").read_text():
-        vacate_root()
+        try:
+            vacate_root()
+        except OSError as error:
+            raise LabError(
+                f"cannot move this container's processes out of {ROOT}: {error.strerror}. A lab needs a privileged"
+                " container, whose cgroup is writable and holds no process from outside it"
+            ) from None
 
 
 def create(cgroup: Path) -> None:
