@@ -4,9 +4,10 @@ from fastapi import APIRouter
 from starlette.responses import PlainTextResponse, Response
 
 from hollow_nodes.app.options import HollowOptions
+from hollow_nodes.app.shards import run_shard, wait_for_end_of_first_shard
 from kubekit.apimachinery.config_files import ConfigError
 from kubekit.apimachinery.errors import BadRequest
-from kubekit.apimachinery.tasks import run_all
+from kubekit.apimachinery.tasks import run_all, run_until_first_ends
 from kubekit.apiserver.status_server import serve_status
 from kubeling.kubelet.hollow.fleet import Fleet
 from kubeling.kubelet.hollow.kubelet import shared_config
@@ -26,8 +27,12 @@ async def run(options: HollowOptions) -> None:
         options.serving.secure_port,
         options.node_lease_duration_seconds,
     )
-    server = serve_status(options.serving, routes=[_routes])
-    await run_all(server, Fleet(options.client.connect("hollow-nodes"), config).run())
+    fleet = Fleet(options.client.connect("hollow-nodes"), config, options.shard, options.processes)
+    if options.shard == 0:
+        others = map(run_shard, range(1, options.processes))
+        await run_all(serve_status(options.serving, routes=[_routes]), fleet.run(), *others)
+    else:
+        await run_until_first_ends(fleet.run(), wait_for_end_of_first_shard())
 
 
 @_routes.get("/containerLogs/{container:path}")

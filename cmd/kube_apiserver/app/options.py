@@ -4,6 +4,7 @@ import contextlib
 import socket
 from collections.abc import Iterator
 from ipaddress import IPv4Address, IPv6Address
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from pydantic import IPvAnyAddress
@@ -54,6 +55,9 @@ class ApiServerOptions(ControlPlaneOptions):
         0, "A plain HTTP port on which every request is an administrator's; 0 opens none."
     )
     insecure_bind_address: IPvAnyAddress = flag("127.0.0.1", "The loopback address of --insecure-port.")
+    borrow_listener: Path | None = flag(
+        None, "A Unix socket that sends one more listening socket to serve HTTPS on, as a lab does."
+    )
 
     etcd: EtcdOptions = group()
 

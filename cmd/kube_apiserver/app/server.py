@@ -14,6 +14,7 @@ from kubekit.apiserver.authentication import Authentication
 from kubekit.apiserver.insecure_port import local_administrator
 from kubekit.apiserver.storage.etcd import Etcd
 from kubekit.apiserver.storage.health import keep_reclaiming_space
+from kubekit.component_base.lent_listener import borrowed_listener
 from kubekit.component_base.serving import listen, serve
 from kubeling.controlplane.server import ApiServer, build_api_server
 
@@ -45,6 +46,9 @@ async def run(options: ApiServerOptions) -> None:
             beside.append(_serve_insecurely(server, insecure_listener))
         if options.etcd.etcd_reclaim_space:
             beside.append(keep_reclaiming_space(etcd))
+        if options.borrow_listener:
+            borrowed = stack.enter_context(borrowed_listener(options.borrow_listener, "--borrow-listener"))
+            beside.append(serve(server, borrowed, tls, server.end_watches))
         async with background(*beside):
             await serve(server, listener, tls, server.end_watches)
 

@@ -35,19 +35,30 @@ class _Token:
     refresh_at: float
 
 
+def services_informer(client: Client) -> Informer[Service]:
+    """Those that have an address, which containers get in their environment."""
+    return Informer(client, SERVICES, fields="spec.clusterIP!=None")
+
+
 class ApiObjects:
     """Each method raises ApiError when it cannot know the answer."""
 
     def __init__(
-        self, client: Client | None, tasks: asyncio.TaskGroup, changed: Callable[[str], None]
+        self,
+        client: Client | None,
+        tasks: asyncio.TaskGroup,
+        changed: Callable[[str], None],
+        services: Informer[Service] | None = None,
     ) -> None:
+        """Without `services`, it watches them itself."""
         self._maybe_client = client
         self._tasks = tasks
         self._changed = changed
         self._watches: dict[tuple[Resource[Any], str, str], _Watch] = {}
         self._tokens: dict[str, dict[tuple[str, int], _Token]] = {}
-        self._services = Informer(client, SERVICES, fields="spec.clusterIP!=None") if client else None
-        if self._services:
+        self._services = services
+        if client and not services:
+            self._services = services_informer(client)
             tasks.create_task(self._services.run())
 
     @property

@@ -7,6 +7,7 @@ from kubeling.kubelet.api_objects import ApiObjects
 from kubeling.kubelet.config import KubeletConfig
 from kubeling.kubelet.node.identity import NodeIdentity
 from kubeling.kubelet.node.readiness import NodeReadiness
+from kubeling.kubelet.pod.files import PodFiles
 from kubeling.kubelet.probes.checks import Checker
 from kubeling.kubelet.resources.allocator import Allocator
 from kubeling.kubelet.resources.cgroups import Cgroups
@@ -27,6 +28,7 @@ class KubeletContext:
     images: Images
     checker: Checker
     mounter: Mounter
+    files: PodFiles
     objects: ApiObjects
     allocator: Allocator
     cgroups: Cgroups

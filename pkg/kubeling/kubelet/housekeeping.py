@@ -20,7 +20,7 @@ log = get_logger(__name__)
 
 _FIRST_SECONDS = 2
 # Only pods that went while the kubelet was down leave anything behind, so later rounds are a safety net.
-_LATER_SECONDS = 20
+_ROUNDS_PER_SYNC_PERIOD = 3
 
 
 class Housekeeper:
@@ -34,13 +34,15 @@ class Housekeeper:
         return self._sources.would_know(pod_uid) and self._loop.is_idle and not self._loop.knows(pod_uid)
 
     async def run(self) -> None:
-        pause = _FIRST_SECONDS
+        pause: float = _FIRST_SECONDS
         while True:
             await asyncio.sleep(pause)
             try:
                 if self.is_orphan(""):
                     await self._clear_orphans()
-                    pause = _LATER_SECONDS
+                    pause = max(
+                        _FIRST_SECONDS, self._kubelet.config.sources.sync_frequency / _ROUNDS_PER_SYNC_PERIOD
+                    )
             except OSError as error:
                 log.error("Housekeeping failed", error)
 

@@ -18,12 +18,13 @@ from dataclasses import dataclass
 
 from cri_api.v1 import api_pb2 as cri
 
-from kubekit.api.core_v1 import Pod
+from kubekit.api.core_v1 import Pod, Service
 from kubekit.apimachinery.config_files import ConfigError
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.quantity import Quantity
 from kubekit.apimachinery.tasks import Job, every, run_all
 from kubekit.client.events import EventRecorder
+from kubekit.client.informer import Informer
 from kubekit.client.rest import Client
 from kubeling.kubelet.api_objects import ApiObjects
 from kubeling.kubelet.config import KubeletConfig
@@ -40,6 +41,7 @@ from kubeling.kubelet.node.readiness import NodeReadiness
 from kubeling.kubelet.node.shutdown import ShutdownManager
 from kubeling.kubelet.node.status import NodeStatusReporter
 from kubeling.kubelet.pod.dns import node_resolver_complaints
+from kubeling.kubelet.pod.files import PodFiles
 from kubeling.kubelet.probes.checks import Checker
 from kubeling.kubelet.resources.allocator import Allocator
 from kubeling.kubelet.resources.cgroups import Cgroups
@@ -76,6 +78,10 @@ class Environment:
     client: Client | None  # None when it runs standalone
     checker: Checker  # carries out probes and hooks
     mounter: Mounter
+    files: PodFiles
+    # The cluster's Services, if whoever runs this kubelet watches them already.
+    services: Informer[Service] | None = None
+    runtime_check_seconds: float = 5
 
 
 class Kubelet:
@@ -194,7 +200,7 @@ class Kubelet:
     def _make_context(self, tasks: asyncio.TaskGroup) -> KubeletContext:
         config = self._config
         given = self._environment
-        readiness = NodeReadiness(given.runtime)
+        readiness = NodeReadiness(given.runtime, given.runtime_check_seconds)
         reserved_cpu = given.node.reserved.get("cpu", Quantity())
         cpus = CpuManager(
             config.resources,
@@ -213,7 +219,8 @@ class Kubelet:
             images=Images(given.runtime, config.pods.serialize_image_pulls),
             checker=given.checker,
             mounter=given.mounter,
-            objects=ApiObjects(given.client, tasks, self.sync_pod),
+            files=given.files,
+            objects=ApiObjects(given.client, tasks, self.sync_pod, given.services),
             allocator=Allocator(config, given.node, readiness, cpus, devices, self.sync_pod, self._preempt),
             cgroups=Cgroups(
                 config.resources, given.runtime_info.cgroup_driver or config.resources.cgroup_driver

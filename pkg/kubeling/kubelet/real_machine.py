@@ -12,6 +12,7 @@ from kubeling.kubelet.config import KubeletConfig
 from kubeling.kubelet.kubelet import Environment
 from kubeling.kubelet.node.identity import NodeIdentity
 from kubeling.kubelet.node.machine import default_address, inspect_machine, meminfo
+from kubeling.kubelet.pod.files import PodFiles
 from kubeling.kubelet.probes.checks import ContainerChecker
 from kubeling.kubelet.runtime.client import Runtime, RuntimeInfo
 from kubeling.kubelet.runtime.connection import CriConnection, RuntimeFailure, open_channel
@@ -39,6 +40,7 @@ async def real_environment(options: KubeletConfig, client: Client | None) -> Env
         client=client,
         checker=ContainerChecker(runtime),
         mounter=NodeMounter(),
+        files=PodFiles(options.pods.cluster_domain),
     )
 
 

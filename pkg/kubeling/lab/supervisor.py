@@ -15,7 +15,7 @@ from functools import partial
 
 import uvloop
 
-from kubekit.apimachinery.files import short_path
+from kubekit.apimachinery.files import listen_at
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.tasks import unwrapped_group
 from kubekit.component_base.logs import LogOptions, init_logs
@@ -86,13 +86,8 @@ class Supervisor:
 
     async def _start_and_serve(self, lab: RunningLab) -> None:
         await lab.start(lambda step: self._tell(step=step), self._forks)
-        self._folder.socket.unlink(missing_ok=True)
-        with socket.socket(socket.AF_UNIX) as listener:
-            with short_path(self._folder.socket) as path:
-                listener.bind(path)
+        with listen_at(self._folder.socket) as listener:
             hand_to_user(self._folder.socket)
-            listener.listen()
-            listener.setblocking(False)
             loop = asyncio.get_running_loop()
             loop.remove_reader(self._starter)
             self._tell(ready=True)

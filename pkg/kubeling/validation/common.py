@@ -1,12 +1,15 @@
 """The small rules from which the others are built. A field that is left out passes all but `exactly_one`."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any
+
+import orjson
 
 from kubekit.apimachinery import names
 from kubekit.apimachinery.field_errors import (
     Errors,
+    FieldError,
     at,
     duplicate,
     forbidden,
@@ -21,6 +24,8 @@ from kubekit.apiserver.registry.checks import Check
 # Returns its complaint about a value, or None.
 Form = Callable[[Any], str | None]
 
+_MOST_REMEMBERED = 256
+_LARGEST_REMEMBERED = 1024
 _PERCENT = re.compile(r"[0-9]{1,9}%")
 _PORT_NAME = re.compile(r"(?=.{1,15}\Z)(?=.*[a-z])[a-z0-9]+(?:-[a-z0-9]+)*")
 _KEY = re.compile(r"[-._a-zA-Z0-9]{1,253}")
@@ -28,10 +33,11 @@ _REASON = re.compile(r"[A-Za-z](?:[A-Za-z0-9_,:]{0,1022}[A-Za-z0-9_])?")
 _URL_PATH = re.compile(r"[A-Za-z0-9/\-._~%!$&'()*+,;=:]+")
 
 
-def holds(form: Form, value: Any, path: str) -> Errors:
+def holds(form: Form, value: Any, path: str) -> Sequence[FieldError]:
     """The fault of a value that does not have the form. None, for a field that is left out, passes."""
     if value is not None and (complaint := form(value)):
-        yield invalid(path, value, complaint)
+        return [invalid(path, value, complaint)]
+    return ()
 
 
 def one_of(value: Any, path: str, *allowed: str) -> Errors:
@@ -45,10 +51,13 @@ def needs(struct: AnyObject, path: str, *fields: str) -> Errors:
             yield required(at(path, name))
 
 
-def items_of(struct: AnyObject, name: str, path: str) -> Iterator[tuple[Any, str]]:
+def items_of(struct: AnyObject, name: str, path: str) -> Sequence[tuple[Any, str]]:
     """Each item of a list field, with its path."""
-    for index, item in enumerate(struct.get(name) or ()):
-        yield item, f"{at(path, name)}[{index}]"
+    items = struct.get(name)
+    if not items:
+        return ()
+    where = at(path, name)
+    return [(item, f"{where}[{index}]") for index, item in enumerate(items)]
 
 
 def at_most(limit: int, struct: AnyObject, name: str, path: str) -> Errors:
@@ -120,6 +129,24 @@ def all_of(*checks: Check) -> Check:
             yield from each(struct, path)
 
     return check
+
+
+def remembering_passes(check: Check) -> Check:
+    """The same check, for a small struct that comes again and again, such as the token volume of every pod."""
+    passed: set[bytes] = set()
+
+    def check_unless_known(struct: AnyObject, path: str) -> Sequence[FieldError]:
+        content = orjson.dumps(struct)
+        if content in passed:
+            return ()
+        errors = list(check(struct, path))
+        if not errors and len(content) <= _LARGEST_REMEMBERED:
+            if len(passed) >= _MOST_REMEMBERED:
+                passed.clear()
+            passed.add(content)
+        return errors
+
+    return check_unless_known
 
 
 def exactly_one(what: str, *choices: str) -> Check:

@@ -1,7 +1,6 @@
 """Security contexts, and what a pod's operating system and user namespace rule out."""
 
 import re
-from collections.abc import Iterator
 from typing import cast
 
 from kubekit.api.core_v1 import (
@@ -51,10 +50,12 @@ user_id = between(0, 2**31 - 1)
 _ids = fields(runAsUser=user_id, runAsGroup=user_id, fsGroup=user_id, supplementalGroups=user_id)
 
 
-def containers_with_paths(spec: PodSpec, path: str) -> Iterator[tuple[Container, str]]:
+def containers_with_paths(spec: PodSpec, path: str) -> list[tuple[Container, str]]:
+    found: list[tuple[Container, str]] = []
     for name in "initContainers", "containers", "ephemeralContainers":
         if name in spec:
-            yield from items_of(spec, name, path)
+            found += items_of(spec, name, path)
+    return found
 
 
 def _container_context(context: SecurityContext, path: str) -> Errors:

@@ -49,7 +49,7 @@ def check_one_source(
     holder: AnyObject, path: str, order: Sequence[str], checks: Mapping[str, Check]
 ) -> Errors:
     """The first of `order` that is there counts, and any other is one too many."""
-    given = [name for name in order if name in holder]
+    given = sorted(holder.keys() & order, key=order.index)
     if not given:
         yield required(path, "must specify a volume type")
         return

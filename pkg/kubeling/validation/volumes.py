@@ -24,6 +24,7 @@ from kubeling.validation.common import (
     items_of,
     needing,
     needs,
+    remembering_passes,
 )
 from kubeling.validation.environment import check_amount_reference, check_field_reference
 from kubeling.validation.volume_sources import SOURCES, check_one_source, csi_driver_name
@@ -158,6 +159,6 @@ _SOURCES: dict[str, Check] = SOURCES | {
     "gitRepo": all_of(needing("repository"), fields(directory=inner_path)),
     "image": needing("reference"),
     "persistentVolumeClaim": needing("claimName"),
-    "projected": _projected,
+    "projected": remembering_passes(_projected),
     "secret": all_of(needing("secretName"), _keys, _default_mode),
 }

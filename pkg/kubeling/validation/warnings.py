@@ -104,11 +104,12 @@ def _volume(volume: Volume, path: str) -> Iterator[str]:
     files = []
     for source in sources:
         for name in "configMap", "secret", "downwardAPI":
-            files += [item["path"] for item in source.get(name, {}).get("items", ())]
+            if name in source:
+                files += [item["path"] for item in source[name].get("items", ())]
         if "serviceAccountToken" in source:
             files.append(source["serviceAccountToken"]["path"])
     # Sorted, a file comes just before those that would lie within it.
-    folders = sorted(file.rstrip("/") + "/" for file in files)
+    folders = sorted([file.rstrip("/") + "/" for file in files])
     for first, second in itertools.pairwise(folders):
         if second.startswith(first):
             yield f'volume "{volume["name"]}" has overlapping paths, "{first[:-1]}" and "{second[:-1]}"'

@@ -54,6 +54,8 @@ class Field:
     required: bool = False
     default: Any = None
     enum: tuple[str, ...] = ()
+    # A value of this type needs no further check, and no change. Most values are such.
+    plain_type: type | None = None
 
 
 ANY = Schema("any")
@@ -127,6 +129,7 @@ def _add_fields(struct: Schema, fields: dict[str, Field], definition: dict[str, 
             required=bool(row.get("required")) and f"{struct.name}.{row['name']}" not in _MAY_BE_EMPTY,
             default=row.get("default"),
             enum=tuple(row.get("enum", ())),
+            plain_type={"string": str, "bool": bool}.get(schema.kind),
         )
         if not pointer and not row.get("omitzero") and (struct_like or not optional):
             struct.always_present.append(entry)

@@ -10,7 +10,7 @@ Upstream gets the same from decoding into Go structs (`runtime.Serializer`) and 
 import base64
 import contextlib
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache, partial
 from typing import Any
 
@@ -18,7 +18,7 @@ import orjson
 
 from kubekit.api.schema import Schema, schema_of
 from kubekit.apimachinery.costly import load_json
-from kubekit.apimachinery.objects import Object
+from kubekit.apimachinery.objects import Object, clone
 from kubekit.apimachinery.pruning import Pruner
 from kubekit.apimachinery.quantity import Quantity, with_digits
 from kubekit.apimachinery.times import (
@@ -62,8 +62,14 @@ class Decoder:
     """
 
     def __init__(
-        self, defaults: Defaults | None = None, is_stored: bool = False, keeps_nulls: bool = False
+        self,
+        defaults: Defaults | None = None,
+        is_stored: bool = False,
+        keeps_nulls: bool = False,
+        decoded_before: Iterable[object] = (),
     ) -> None:
+        """Where it meets one of the dicts and lists in `decoded_before`, it only makes a copy."""
+        self._decoded_before = {id(part): part for part in decoded_before if part}
         self._keeps_nulls = keeps_nulls
         self._is_stored = is_stored
         self._defaults = defaults
@@ -76,6 +82,8 @@ class Decoder:
         kind = schema.kind
         if depth > MAX_DEPTH:
             raise DecodeError(path[:100], f"nested more than {MAX_DEPTH} levels deep")
+        if id(value) in self._decoded_before:
+            return clone(value)
         if kind == "struct":
             return self._struct(schema, {} if value is None else value, path, depth + 1)
         if value is None:
@@ -141,8 +149,8 @@ class Decoder:
             if field is None:
                 self.unknown.append(f"{path}.{name}"[1:])
             elif item is not None:
-                if type(item) is not str or field.schema.kind != "string":
-                    if _is_no_schema(field.schema, item):
+                if type(item) is not field.plain_type:
+                    if field.schema.kind == "JSONSchemaPropsOrArray" and _is_no_schema(item):
                         continue
                     item = self.decode(field.schema, item, f"{path}.{name}", depth)
                 if item:
@@ -162,9 +170,9 @@ class Decoder:
         return result
 
 
-def _is_no_schema(schema: Schema, value: Any) -> bool:
+def _is_no_schema(value: Any) -> bool:
     """As the `items` of a definition's schema, anything but an object or a list of some counts as left out."""
-    return schema.kind == "JSONSchemaPropsOrArray" and (type(value) not in (dict, list) or value == [])
+    return type(value) not in (dict, list) or value == []
 
 
 def _mismatch(value: Any, wanted: str) -> str:

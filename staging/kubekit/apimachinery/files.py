@@ -1,7 +1,8 @@
-"""Writing a file so that a reader sees the old content or the new, and never a part."""
+"""Writing a file so that no reader sees a part of it, and giving a Unix socket its name."""
 
 import contextlib
 import os
+import socket
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -30,3 +31,14 @@ def short_path(path: Path) -> Iterator[str]:
     with tempfile.TemporaryDirectory(dir="/tmp") as short:
         os.symlink(path.parent.absolute(), f"{short}/link")
         yield f"{short}/link/{path.name}"
+
+
+def listen_at(path: Path) -> socket.socket:
+    """A Unix socket for the event loop, in the place of any that an earlier run has left."""
+    path.unlink(missing_ok=True)
+    listener = socket.socket(socket.AF_UNIX)
+    with short_path(path) as address:
+        listener.bind(address)
+    listener.listen()
+    listener.setblocking(False)
+    return listener

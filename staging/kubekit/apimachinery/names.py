@@ -58,7 +58,10 @@ def path_segment(name: str) -> str | None:
     """The least that every name must satisfy, since it becomes part of a URL and a storage key."""
     if name in (".", ".."):
         return f"may not be '{name}'"
-    return next((f"may not contain '{character}'" for character in "/%" if character in name), None)
+    for character in "/%":
+        if character in name:
+            return f"may not contain '{character}'"
+    return None
 
 
 def ip_address(text: str) -> str | None:

@@ -67,7 +67,10 @@ def is_terminating(obj: AnyObject) -> bool:
 
 def controller_of(obj: AnyObject) -> OwnerReference | None:
     owners: list[OwnerReference] = obj["metadata"].get("ownerReferences", [])
-    return next((owner for owner in owners if owner.get("controller")), None)
+    for owner in owners:
+        if owner.get("controller"):
+            return owner
+    return None
 
 
 def controller_reference(resource: Resource[Any], owner: AnyObject) -> OwnerReference:
@@ -83,7 +86,10 @@ def controller_reference(resource: Resource[Any], owner: AnyObject) -> OwnerRefe
 
 def condition_of(obj: AnyObject, condition_type: str) -> AnyObject | None:
     conditions: Iterable[AnyObject] = dig(obj, "status", "conditions", default=())
-    return next((condition for condition in conditions if condition["type"] == condition_type), None)
+    for condition in conditions:
+        if condition["type"] == condition_type:
+            return condition
+    return None
 
 
 def has_condition(obj: AnyObject, condition_type: str, status: str = "True") -> bool:
@@ -101,4 +107,4 @@ def with_condition(conditions: Iterable[C], new: C, now: str) -> list[C]:
 
 
 def random_suffix(length: int = 5) -> str:
-    return "".join(NAME_ALPHABET[byte % len(NAME_ALPHABET)] for byte in chance.source().randbytes(length))
+    return "".join([NAME_ALPHABET[byte % len(NAME_ALPHABET)] for byte in chance.source().randbytes(length)])

@@ -8,6 +8,7 @@ import re
 import socket
 import ssl
 from collections.abc import AsyncIterator, Mapping, Sequence
+from functools import lru_cache
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 
 import aiohttp
@@ -75,7 +76,7 @@ class HttpClient:
             raise Unreachable(f"{method} {url}: the client is closed")
         request = httpx.Request(
             method,
-            url,
+            _parsed(url),
             params={key: value for key, value in (query or {}).items() if value not in (None, "")} or None,
             headers=headers,
             content=body,
@@ -126,6 +127,12 @@ class HttpClient:
             await pool.aclose()
 
 
+@lru_cache(maxsize=8192)
+def _parsed(url: str) -> httpx.URL:
+    """Parsing is a tenth of a request's cost, and a program writes to the same paths again and again."""
+    return httpx.URL(url)
+
+
 async def _hide_redirect(response: httpx.Response) -> None:
     """httpx parses a redirect's target even if it will not follow it, and raises on one that is no URL."""
     if response.has_redirect_location:
@@ -164,7 +171,7 @@ def _connections(
     session = aiohttp.ClientSession(
         connector=connector,
         cookie_jar=aiohttp.DummyCookieJar(),
-        middlewares=[add_headers, send_writes_once],
+        middlewares=[add_headers, send_writes_once] if headers else [send_writes_once],
     )
     proxy = httpx.Proxy(proxy_url) if proxy_url else None
     return AiohttpTransport(verify=tls, trust_env=False, client=session, proxy=proxy)

@@ -3,6 +3,7 @@
 from typing import TypedDict
 
 from kubekit.apimachinery.objects import AnyObject, labels_of
+from kubekit.component_base.version import architecture
 
 # On a Node: `hollow-nodes` runs a kubelet for each one that has this label with the value "true".
 SIMULATED = "kubeling.io/simulated"
@@ -35,3 +36,12 @@ class PodScript(TypedDict):
 
 def is_hollow(node: AnyObject) -> bool:
     return labels_of(node).get(SIMULATED) == "true"
+
+
+def kubelet_labels(node_name: str) -> dict[str, str]:
+    """Those with which a real kubelet registers its Node."""
+    return {
+        "kubernetes.io/hostname": node_name,
+        "kubernetes.io/os": "linux",
+        "kubernetes.io/arch": architecture(),
+    }

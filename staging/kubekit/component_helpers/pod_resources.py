@@ -55,17 +55,17 @@ def _peak(spec: PodSpec, side: Literal["requests", "limits"], missing: Amounts) 
 def qos_class(spec: PodSpec) -> str:
     pod_level = spec.get("resources", {})
     sources = [pod_level] if pod_level else [c.get("resources", {}) for c in containers_of(spec)]
-    pairs = [
-        tuple(
-            Quantity.parse(amounts.get(name, "0"))
-            for amounts in (source.get("requests", {}), source.get("limits", {}))
-        )
-        for source in sources
-        for name in ("cpu", "memory")
-    ]
-    if not any(request or limit for request, limit in pairs):
+    states_any = False
+    is_guaranteed = True
+    for source in sources:
+        for name in "cpu", "memory":
+            request = Quantity.parse(source.get("requests", {}).get(name, "0")).nanos
+            limit = Quantity.parse(source.get("limits", {}).get(name, "0")).nanos
+            states_any = states_any or request != 0 or limit != 0
+            is_guaranteed = is_guaranteed and limit != 0 and request == limit
+    if not states_any:
         return "BestEffort"
-    return "Guaranteed" if all(limit and request == limit for request, limit in pairs) else "Burstable"
+    return "Guaranteed" if is_guaranteed else "Burstable"
 
 
 def stated(holder: Container | PodSpec, side: str, resource: str) -> str | None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -13,8 +14,8 @@ from kubekit.apimachinery.tasks import run_all, unwrapped_group
 from kubekit.client.informer import Informer
 from kubekit.client.rest import Client
 from kubekit.client.workqueue import WorkQueue
-from kubekit.component_base.version import architecture
-from kubekit.component_helpers.hollow import SIMULATED, STATE, WANTED_STATE
+from kubekit.component_helpers.hollow import SIMULATED, STATE, WANTED_STATE, kubelet_labels
+from kubeling.kubelet.api_objects import services_informer
 from kubeling.kubelet.config import KubeletConfig
 from kubeling.kubelet.hollow.directions import Directions
 from kubeling.kubelet.hollow.kubelet import run_hollow_kubelet
@@ -35,7 +36,10 @@ class _Machine:
 
 
 class Fleet:
-    def __init__(self, client: Client, config: KubeletConfig) -> None:
+    def __init__(self, client: Client, config: KubeletConfig, shard: int = 0, shards: int = 1) -> None:
+        """Several fleets can share the nodes between them. Each has a `shard` of its own, from 0."""
+        self._shard = shard
+        self._shards = shards
         self._client = client
         self._config = config
         self._nodes = Informer(client, NODES, labels=f"{SIMULATED}=true")
@@ -43,12 +47,24 @@ class Fleet:
         self._machines: dict[str, _Machine] = {}
         self._throttle = Throttle()
         self._directions = Directions(client, self._review_pods)
-        self._nodes.on_change(lambda old, new: self._queue.add(key_of(new or old or {})))
+        # They are the same for every node, so one copy serves them all.
+        self._services = services_informer(client)
+        self._nodes.on_change(self._on_node)
 
     async def run(self) -> None:
         await self._client.wait_until_serving()
         async with unwrapped_group() as self._kubelets:
-            await run_all(self._nodes.run(), self._directions.run(), self._queue.run(self._sync, _WORKERS))
+            await run_all(
+                self._nodes.run(),
+                self._services.run(),
+                self._directions.run(),
+                self._queue.run(self._sync, _WORKERS),
+            )
+
+    def _on_node(self, old: Node | None, new: Node | None) -> None:
+        name = key_of(new or old or {})
+        if zlib.crc32(name.encode()) % self._shards == self._shard:
+            self._queue.add(name)
 
     def _review_pods(self, is_concerned: Callable[[Pod], bool]) -> None:
         for machine in self._machines.values():
@@ -83,8 +99,7 @@ class Fleet:
     async def _describe(self, node: Node, state: str) -> None:
         """Adds the labels that a kubelet registers with, and says that the state has been reached."""
         name = node["metadata"]["name"]
-        standard = {"hostname": name, "os": "linux", "arch": architecture()}
-        labels = {f"kubernetes.io/{key}": value for key, value in standard.items()}
+        labels = kubelet_labels(name)
         missing = {key: value for key, value in labels.items() if key not in labels_of(node)}
         if missing or annotations_of(node).get(STATE, "running") != state:
             metadata = {"labels": missing, "annotations": {STATE: state}}
@@ -94,7 +109,7 @@ class Fleet:
         """One node's failure is not the others'."""
         while True:
             try:
-                await run_hollow_kubelet(self._config, node, runtime, self._client)
+                await run_hollow_kubelet(self._config, node, runtime, self._client, self._services)
             except Exception as error:
                 log.error("A hollow kubelet failed", error, trace=True, node=node["metadata"]["name"])
                 await asyncio.sleep(_PAUSE_AFTER_CRASH)

@@ -2,15 +2,16 @@
 
 from pathlib import Path
 
-from kubekit.api.core_v1 import Node
+from kubekit.api.core_v1 import Node, Service
 from kubekit.apimachinery.quantity import Quantity
 from kubekit.apimachinery.tasks import run_all, unwrapped_group
+from kubekit.client.informer import Informer
 from kubekit.client.rest import Client
 from kubekit.component_base.version import architecture, git_version
 from kubekit.component_helpers.hollow import RUNTIME_NAME
 from kubekit.component_helpers.pod_resources import amounts_of
 from kubeling.kubelet.config import KubeletConfig
-from kubeling.kubelet.hollow.parts import HollowChecker, HollowMounter
+from kubeling.kubelet.hollow.parts import HollowChecker, HollowFiles, HollowMounter
 from kubeling.kubelet.hollow.runtime import HollowRuntime
 from kubeling.kubelet.kubelet import Environment, Kubelet
 from kubeling.kubelet.node.identity import NodeIdentity
@@ -19,10 +20,16 @@ from kubeling.kubelet.runtime.client import Runtime, RuntimeInfo
 
 DEFAULT_CAPACITY = {"cpu": "16", "memory": "64Gi", "ephemeral-storage": "500Gi", "pods": "110"}
 _PIDS = 4_194_304
+# A real kubelet looks again and again for what may have changed behind its back. A simulated machine tells it all.
+_SAFETY_NET_SECONDS = 3600
 
 
 async def run_hollow_kubelet(
-    shared: KubeletConfig, node: Node, runtime: HollowRuntime, client: Client
+    shared: KubeletConfig,
+    node: Node,
+    runtime: HollowRuntime,
+    client: Client,
+    services: Informer[Service] | None = None,
 ) -> None:
     """Runs until cancelled. The Node exists already, and its capacity is the size of the simulated machine."""
     capacity = amounts_of(DEFAULT_CAPACITY | node.get("status", {}).get("capacity", {}))
@@ -35,6 +42,9 @@ async def run_hollow_kubelet(
         client=client,
         checker=HollowChecker(runtime),
         mounter=HollowMounter(),
+        files=HollowFiles(config.pods.cluster_domain),
+        services=services,
+        runtime_check_seconds=_SAFETY_NET_SECONDS,
     )
     async with unwrapped_group() as tasks:
         kubelet = Kubelet(config, environment, tasks)
@@ -52,7 +62,13 @@ def shared_config(root_dir: Path, address: str, port: int, lease_seconds: int) -
         {
             "root_dir": root_dir,
             "node_ip": address,
-            "node": {"register_node": False, "node_lease_duration_seconds": lease_seconds},
+            "node": {
+                "register_node": False,
+                "node_lease_duration_seconds": lease_seconds,
+                "node_status_update_frequency": "1m",
+                "node_status_report_frequency": "5m",
+            },
+            "sources": {"sync_frequency": f"{_SAFETY_NET_SECONDS}s"},
             "pods": {"resolv_conf": "", "cluster_dns": [address], "allowed_unsafe_sysctls": ["*"]},
             "resources": {"cgroups_per_qos": False, "eviction_hard": []},
             "server": {"port": port},

@@ -1,11 +1,16 @@
-"""The kubelet's parts that would touch a container or a mount, as a hollow node has them."""
+"""The kubelet's parts that would touch a container, a mount or a log, as a hollow node has them."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-from kubekit.api.core_v1 import Pod, Volume
+from cri_api.v1 import api_pb2 as cri
+
+from kubekit.api.core_v1 import Container, Pod, Volume
 from kubekit.apimachinery.objects import AnyObject
 from kubekit.component_helpers.hollow import FAILING_PROBE
 from kubeling.kubelet.hollow.runtime import HollowRuntime
+from kubeling.kubelet.paths import PodPaths
+from kubeling.kubelet.pod.files import PodFiles
 from kubeling.kubelet.probes.checks import CheckFailed, Subject
 from kubeling.kubelet.volumes.plugin import ReadyVolume, VolumeHost, VolumePlugin
 from kubeling.kubelet.volumes.registry import VOLUME_PLUGINS
@@ -37,6 +42,29 @@ class HollowMounter:
         pass
 
     async def remove(self, folder: Path) -> None:
+        pass
+
+
+class HollowFiles(PodFiles):
+    """No process is there to read or write any. A pod is still saved, so that it keeps its place after a restart."""
+
+    def is_worth_saving(self, pod: Pod, saved: Pod) -> bool:
+        return pod["spec"] != saved["spec"]
+
+    def make_log_folder(self, paths: PodPaths) -> None:
+        pass
+
+    def add_to_container(
+        self,
+        paths: PodPaths,
+        pod: Pod,
+        container: Container,
+        config: cri.ContainerConfig,
+        addresses: Sequence[str],
+    ) -> None:
+        pass
+
+    def link_log(self, paths: PodPaths, pod: Pod, name: str, attempt: int, instance_id: str) -> None:
         pass
 
 

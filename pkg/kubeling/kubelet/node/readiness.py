@@ -8,7 +8,7 @@ from kubekit.apimachinery import clock
 from kubeling.kubelet.runtime.client import Runtime
 from kubeling.kubelet.runtime.connection import RuntimeFailure
 
-_CHECK_SECONDS = 5
+_LONGEST_PAUSE_IN_TROUBLE = 5
 # A runtime that is restarting does not make the node unready.
 _RUNTIME_PATIENCE = 30
 # By condition: the reason and the message when there is pressure, and when there is none.
@@ -26,8 +26,10 @@ _PRESSURES = {
 
 
 class NodeReadiness:
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: Runtime, period: float) -> None:
+        """A healthy runtime is asked for its state once a `period`."""
         self._runtime = runtime
+        self._period = period
         self.runtime_problem: str | None = "container runtime status check may not have completed yet"
         self.network_problem: str | None = "container runtime network not ready"
         self.shutting_down = False
@@ -58,13 +60,13 @@ class NodeReadiness:
                 self.changed.set()
             # Look often just after a change, since the runtime does not say when its network is up.
             pause = (
-                min(pause * 1.5, _CHECK_SECONDS)
+                min(pause * 1.5, self._period, _LONGEST_PAUSE_IN_TROUBLE)
                 if self.runtime_problem or self.network_problem
-                else _CHECK_SECONDS
+                else self._period
             )
             await clock.wait(self._wake, pause)
             if self._pod_range != self._told_range:
-                pause = min(pause, 0.02) if clock.monotonic() - last_answer <= 2 * _CHECK_SECONDS else 1
+                pause = min(pause, 0.02) if clock.monotonic() - last_answer <= 2 * self._period else 1
 
     def conditions(self) -> Iterator[NodeCondition]:
         for name, (under, free) in _PRESSURES.items():

@@ -59,7 +59,7 @@ class NodeStatusReporter:
             self._identity.node = node
             self._identity.known.set()
             self._kubelet.readiness.set_pod_range(canonical_cidr(node["spec"].get("podCIDR", "")))
-            if self._is_misrepresented(node):
+            if self._is_misrepresented(node) or _capacity_of(node) != _capacity_of(old):
                 self._kubelet.readiness.changed.set()
             if _is_cordoned(node) != _is_cordoned(old):
                 self._record("NodeNotSchedulable" if _is_cordoned(node) else "NodeSchedulable")
@@ -163,3 +163,8 @@ class NodeStatusReporter:
 
 def _is_cordoned(node: Node | None) -> bool:
     return node is not None and node["spec"].get("unschedulable", False)
+
+
+def _capacity_of(node: Node | None) -> object:
+    """An administrator may add an extended resource to it."""
+    return node and node.get("status", {}).get("capacity")

@@ -12,7 +12,6 @@ Upstream's twin is `kubeGenericRuntimeManager`, with `createPodSandbox`, `startC
 import asyncio
 import contextlib
 import math
-import os
 from collections.abc import Sequence
 from functools import partial
 from typing import Literal
@@ -94,7 +93,7 @@ class PodActions:
             if runtime_class := pod["spec"].get("runtimeClassName"):
                 found = await self._kubelet.objects.client.get(RUNTIME_CLASSES, "", runtime_class)
                 handler = found["handler"]
-            self._paths.logs.mkdir(parents=True, exist_ok=True)
+            self._kubelet.files.make_log_folder(self._paths)
             attempt = state.sandbox.attempt + 1 if state.sandbox else 0
             config = self._sandbox_config(pod, attempt, complain=True)
             await self._runtime.run_sandbox(config, handler)
@@ -120,7 +119,7 @@ class PodActions:
         config.mounts.extend(await self._volumes.mounts_of(container, environment))
         await kubelet.devices.grant(pod, container, config)
         try:
-            self._add_own_files(pod, container, config, sandbox.addresses)
+            kubelet.files.add_to_container(self._paths, pod, container, config, sandbox.addresses)
             instance_id = await self._runtime.create_container(
                 sandbox.id, config, self._sandbox_config(pod, sandbox.attempt)
             )
@@ -132,7 +131,7 @@ class PodActions:
         except RuntimeFailure as failure:
             raise Problem("RunContainerError", str(failure), 1) from None
         report("Started", f"Started container {name}")
-        self._link_log(pod, name, config.metadata.attempt, instance_id)
+        kubelet.files.link_log(self._paths, pod, name, config.metadata.attempt, instance_id)
         if failure_text := await self._run_hook(
             pod, container, instance_id, "postStart", _POST_START_SECONDS
         ):
@@ -223,38 +222,6 @@ class PodActions:
                 "The kubelet has no --cluster-dns, so the pod gets the node's resolver.",
             )
         return specs.sandbox_config(self._kubelet, pod, attempt, resolver)
-
-    def _add_own_files(
-        self, pod: Pod, container: Container, config: cri.ContainerConfig, addresses: Sequence[str]
-    ) -> None:
-        """Mounts the two files that the kubelet gives every container: /etc/hosts and its termination log."""
-        paths = self._paths
-        name = container["name"]
-        attempt = config.metadata.attempt
-        paths.log(name, attempt).parent.mkdir(parents=True, exist_ok=True)
-        message_file = paths.termination_message(name, attempt)
-        message_file.parent.mkdir(parents=True, exist_ok=True)
-        message_file.write_bytes(b"")
-        message_file.chmod(0o666)
-        hosts = dns.hosts_file(pod, addresses, self._kubelet.config.pods.cluster_domain)
-        if not paths.hosts_file.exists() or paths.hosts_file.read_text(errors="replace") != hosts:
-            paths.hosts_file.write_text(hosts)
-            paths.hosts_file.chmod(0o644)
-        taken = {os.path.normpath(mount.container_path) for mount in config.mounts}
-        for inside, outside in (
-            ("/etc/hosts", paths.hosts_file),
-            (container["terminationMessagePath"], message_file),
-        ):
-            if inside not in taken:
-                config.mounts.append(
-                    cri.Mount(container_path=inside, host_path=str(outside), selinux_relabel=True)
-                )
-
-    def _link_log(self, pod: Pod, name: str, attempt: int, instance_id: str) -> None:
-        stem = f"{pod['metadata']['name']}_{pod['metadata']['namespace']}_{name}-{instance_id}"
-        with contextlib.suppress(OSError):  # only a convenience for log collectors
-            self._paths.log_links.mkdir(exist_ok=True)
-            (self._paths.log_links / f"{stem[:251]}.log").symlink_to(self._paths.log(name, attempt))
 
     async def _pull_secrets(self, pod: Pod) -> list[Secret]:
         secrets = []

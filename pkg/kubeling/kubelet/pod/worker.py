@@ -317,13 +317,11 @@ class PodWorker:
 
     def _save(self) -> None:
         """Saves the pod on disk: that it was admitted, with which resources, and what it has become."""
-        if self._saved is None or (self._saved["spec"], self._saved["status"]) != (
-            self.pod["spec"],
-            self.status,
-        ):
+        pod = self.pod_with_status
+        if self._saved is None or self._kubelet.files.is_worth_saving(pod, self._saved):
             self.paths.home.mkdir(0o750, parents=True, exist_ok=True)
-            save_checkpoint(self.paths.home, self.pod_with_status)
-            self._saved = self.pod_with_status
+            save_checkpoint(self.paths.home, pod)
+            self._saved = pod
 
     async def _look(self) -> None:
         """Asks the runtime what there is of the pod, and publishes the status that follows from it."""

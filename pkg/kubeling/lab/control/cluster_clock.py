@@ -15,7 +15,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from kubekit.apimachinery import clock
-from kubekit.apimachinery.files import short_path
+from kubekit.apimachinery.files import listen_at
 from kubekit.apimachinery.tasks import Job, gather_all
 from kubekit.apimachinery.times import format_duration
 from kubekit.component_base.time_source import Report
@@ -66,13 +66,7 @@ class ClusterClock:
 
     def serve(self, path: Path) -> Job:
         """Binds the socket now, and returns the job that serves it."""
-        path.unlink(missing_ok=True)
-        listener = socket.socket(socket.AF_UNIX)
-        with short_path(path) as address:
-            listener.bind(address)
-        listener.listen()
-        listener.setblocking(False)
-        return serve_connections(listener, self._serve_program)
+        return serve_connections(listen_at(path), self._serve_program)
 
     async def advance(self, seconds: float) -> None:
         """Raises LabError."""

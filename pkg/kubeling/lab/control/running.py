@@ -31,6 +31,7 @@ from kubeling.lab.hosts.limits import LabLimits, confine
 from kubeling.lab.hosts.namespaces import Child, Host, NamespaceHost, exit_code_of
 from kubeling.lab.hosts.nodes import LabNode
 from kubeling.lab.network import addresses
+from kubeling.lab.network.api_port import ApiPort
 from kubeling.lab.network.bridge import Network, ProxySettings
 from kubeling.lab.network.cloud import LabCloud
 from kubeling.lab.network.cluster_dns import dns_objects
@@ -43,6 +44,8 @@ from kubeling.lab.programs.credentials import Credentials
 from kubeling.lab.programs.members import STANDARD_PORTS, members_of
 from kubeling.lab.programs.processes import Process, starting
 from kubeling.lab.programs.table import PROGRAMS
+
+_HOLLOW_WAVE = 200
 
 
 class RunningLab:
@@ -123,9 +126,10 @@ class RunningLab:
             for node in self.nodes.values():
                 await self._wait_for_node(node, since)
                 report(node.spec.name)
-            if self.spec.settings.hollow_nodes and self._runs():
-                await self._make_hollow_nodes()
-                report("hollow nodes")
+        if self.spec.settings.hollow_nodes and self._runs():
+            await self._make_hollow_nodes()
+            report("hollow nodes")
+        async with starting(lambda: self.processes, self.folder.logs):
             await self._show_processes()
         if self.spec.restoring:
             self.spec.restoring = False
@@ -211,7 +215,7 @@ class RunningLab:
             listeners = [listener, listen_on(side, for_nodes)] if self._network else [listener]
             self._tasks.create_task(ApiBalancer(side, servers, admin.tls_context()).run(listeners))
         elif self._network:
-            self._tasks.create_task(relay(listener, side, servers.copy))
+            self._tasks.create_task(ApiPort(listener, side, servers[0]).serve(self.folder.api_lender))
         else:
             listener.close()
 
@@ -261,11 +265,17 @@ class RunningLab:
             await pods.first_try_made.wait()
 
     async def _make_hollow_nodes(self) -> None:
-        numbers = range(self.spec.hollow_nodes_made + 1, self.spec.settings.hollow_nodes + 1)
-        await gather_all(create_hollow_node(self.view.client, NodeSpec(number=number)) for number in numbers)
-        self.spec.hollow_nodes_made = self.spec.settings.hollow_nodes
+        """A wave at a time. A Node that waited long for its kubelet would be marked as lost."""
+        wanted = self.spec.settings.hollow_nodes
+        for first in range(self.spec.hollow_nodes_made + 1, wanted + 1, _HOLLOW_WAVE):
+            numbers = range(first, min(first + _HOLLOW_WAVE, wanted + 1))
+            async with starting(lambda: self.processes, self.folder.logs):
+                await gather_all(create_hollow_node(self.view.client, NodeSpec(number=n)) for n in numbers)
+                self.spec.hollow_nodes_made = numbers[-1]
+                self.folder.save(self.spec)
+                await self.wait_for_hollow_nodes(list(map(hollow_name, numbers)), 0)
+        self.spec.hollow_nodes_made = wanted
         self.folder.save(self.spec)
-        await self.wait_for_hollow_nodes(list(map(hollow_name, numbers)), 0)
 
     async def _upgrade_folder(self, admin: ClientConfig) -> None:
         """It takes the API server, so with that left out it waits for a later start."""

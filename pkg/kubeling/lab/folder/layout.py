@@ -30,6 +30,7 @@ class LabFolder:
         self.lock_file = self.run / "lock"
         self.socket = self.run / "control.sock"
         self.clock_socket = self.run / "clock.sock"
+        self.api_lender = self.run / "api-port.sock"
         self.merged_files = self.run / "merged.json"
         self.admin_pair = self.run / "admin.pem"
         self.registry = self.hosts / "registry"

@@ -11,7 +11,7 @@ from kubekit.apimachinery.errors import AlreadyExists
 from kubekit.apimachinery.objects import annotations_of, is_terminating
 from kubekit.client.informer import Informer
 from kubekit.client.rest import Client
-from kubekit.component_helpers.hollow import SIMULATED, STATE, WANTED_STATE
+from kubekit.component_helpers.hollow import SIMULATED, STATE, WANTED_STATE, kubelet_labels
 from kubeling.lab.folder.spec import NodeSpec
 
 ZONE = "topology.kubernetes.io/zone"
@@ -27,7 +27,7 @@ def state_of(node: Node) -> str:
 
 async def create_hollow_node(client: Client, spec: NodeSpec) -> None:
     name = hollow_name(spec.number)
-    labels = {SIMULATED: "true"} | ({ZONE: spec.zone} if spec.zone else {})
+    labels = {SIMULATED: "true"} | kubelet_labels(name) | ({ZONE: spec.zone} if spec.zone else {})
     size = {"cpu": spec.cpu, "memory": spec.memory}
     node: Node = {
         "metadata": {"name": name, "labels": labels},

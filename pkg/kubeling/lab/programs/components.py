@@ -146,11 +146,13 @@ class Components:
             isolated=settings.isolated,
             pod_range=self.spec.pod_range,
             proxy_mode=settings.proxy_mode,
+            hollow_nodes=settings.hollow_nodes,
             cloud_config=self.folder.cloud_config,
             controller_files=settings.controller_files,
             control_planes=[each.address for each in members_of(self.spec)],
             etcd_servers=[each.etcd_url() for each in own_first],
             logs=self.folder.logs,
+            api_lender=self.folder.api_lender if self.spec.namespaced and member.alone else None,
             ports={each.name: member.port(each.name) for each in programs_on("control-plane")},
             etcd_member={
                 "data-dir": self.folder.etcd_data(member.name),

@@ -5,6 +5,8 @@ there, in the compose lab and from `kubeling certs`. Docker and systemd need fil
 `hack/update-program-files` writes the row's part of docker-compose.yml and of hack/systemd from it.
 """
 
+import math
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +19,7 @@ Flags = Mapping[str, object]
 
 FRONT_PROXY = "front-proxy-client"
 FAST_LEASE_SECONDS = 4
+_HOLLOW_NODES_PER_PROCESS = 500
 _GATEWAY_API = "gateway.networking.k8s.io"
 # For a kube-proxy whose node shares a kernel with others. These two would be felt by the whole machine.
 GUEST_PROXY_FLAGS: Flags = {"conntrack-max-per-core": 0, "oom-score-adj": 0}
@@ -35,12 +38,15 @@ class Site:
     isolated: bool
     pod_range: str
     proxy_mode: str
+    hollow_nodes: int
     cloud_config: Path
     controller_files: Sequence[Path]
     control_planes: Sequence[str]  # their addresses
     etcd_servers: Sequence[str]
     etcd_member: Flags
     logs: Path
+    # Where the API server borrows its port on the machine, if it does.
+    api_lender: Path | None
     # Of this host's control plane, by program.
     ports: Mapping[str, int]
 
@@ -159,6 +165,8 @@ def _beyond_upstream(site: Site) -> Flags:
     if site.is_alone:  # then they hold no lease
         flags["controller-manager-port"] = site.ports["kube-controller-manager"]
         flags["scheduler-port"] = site.ports["kube-scheduler"]
+    if site.api_lender:
+        flags["borrow-listener"] = site.api_lender
     return flags
 
 
@@ -265,6 +273,13 @@ def _proxy(site: Site) -> Flags:
     if site.proxy_mode == "iptables":
         return GUEST_PROXY_FLAGS
     return {**GUEST_PROXY_FLAGS, "proxy-mode": site.proxy_mode}
+
+
+def _hollow_nodes(site: Site) -> Flags:
+    """The control plane needs as many cores as the nodes do."""
+    needed = math.ceil(site.hollow_nodes / _HOLLOW_NODES_PER_PROCESS)
+    processes = max(1, min(needed, (os.cpu_count() or 1) // 2))
+    return {"root-dir": site.home, "node-ip": site.address, "processes": processes, "v": 0}
 
 
 # In the order in which a host starts them.
@@ -417,7 +432,7 @@ TABLE = [
         10250,
         Identity("kubeling:hollow-nodes", roles=["system:node"], rules=["list watch on jobs in batch"]),
         certificate="hollow-nodes",
-        lab_flags=lambda site: {"root-dir": site.home, "node-ip": site.address, "v": 0},
+        lab_flags=_hollow_nodes,
         fast_flags={"node-lease-duration-seconds": FAST_LEASE_SECONDS},
     ),
 ]

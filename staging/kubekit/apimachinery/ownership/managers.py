@@ -234,10 +234,8 @@ def _capped(entries: list[Object]) -> list[Object]:
     return [*applies, ancient, *recent]
 
 
-def _rank(entry: Object) -> tuple[str, ...]:
-    return tuple(
-        entry.get(name, "") for name in ("operation", "time", "manager", "apiVersion", "subresource")
-    )
+def _rank(entry: Object) -> list[str]:
+    return [entry.get(name, "") for name in ("operation", "time", "manager", "apiVersion", "subresource")]
 
 
 def _set_entries(obj: Object, entries: list[Object]) -> None:

@@ -9,6 +9,7 @@ from kubekit.apimachinery.ownership.field_set import FieldSet, is_member
 from kubekit.apimachinery.patch import PatchError
 
 _HAVE_PARTS = ("struct", "map", "any", "custom")
+_CONTAINERS = (dict, list)
 _ABSENT: Any = object()
 
 
@@ -31,9 +32,12 @@ _WHOLE = Schema("any", atomic=True)
 def _step_to(schema: Schema, item: Any) -> str:
     if not schema.list_keys or type(item) is not dict:
         return "v:" + orjson.dumps(item, option=orjson.OPT_SORT_KEYS).decode()
-    keys = {name: item[name] if name in item else _implied_key(schema, name) for name in schema.list_keys}
-    present = {name: value for name, value in keys.items() if value is not None}
-    return "k:" + orjson.dumps(present, option=orjson.OPT_SORT_KEYS).decode()
+    keys = {}
+    for name in schema.list_keys:
+        value = item[name] if name in item else _implied_key(schema, name)
+        if value is not None:
+            keys[name] = value
+    return "k:" + orjson.dumps(keys, option=orjson.OPT_SORT_KEYS).decode()
 
 
 def _implied_key(schema: Schema, name: str) -> Any:
@@ -61,8 +65,12 @@ def _compared_parts(schema: Schema, value: Any) -> dict[str, tuple[Schema, Any]]
 def _everything(schema: Schema, value: Any) -> FieldSet:
     """The node for a value that came or went: it and all within it."""
     node: FieldSet = {".": {}}
-    for step, (inner, item) in _compared_parts(schema, value).items():
-        node[step] = _everything(inner, item) if type(item) in (dict, list) else {}
+    if _has_named_parts(schema, value):
+        for name, item in value.items():
+            node["f:" + name] = _everything(schema.child(name), item) if type(item) in _CONTAINERS else {}
+    else:
+        for step, (inner, item) in _compared_parts(schema, value).items():
+            node[step] = _everything(inner, item) if type(item) in _CONTAINERS else {}
     return node if len(node) > 1 else {}
 
 
@@ -70,21 +78,43 @@ def compare(schema: Schema, old: Any, new: Any) -> tuple[FieldSet, FieldSet]:
     """The fields that are new or have another value, and the fields that are gone."""
     changed: FieldSet = {}
     removed: FieldSet = {}
-    before = _compared_parts(schema, old)
-    after = _compared_parts(schema, new)
-    for step, (inner, value) in after.items():
-        was = before.pop(step, (inner, _ABSENT))[1]
+    for step, inner, was, value in _differences(schema, old, new):
         if was is _ABSENT:
-            changed[step] = _everything(inner, value) if type(value) in (dict, list) else {}
-        elif was != value:
-            if _is_divisible(inner, was) and _is_divisible(inner, value):
-                for found, inside in zip((changed, removed), compare(inner, was, value), strict=True):
-                    if inside:
-                        found[step] = inside
-            else:
-                changed[step] = {}
-    removed.update({step: _everything(*part) for step, part in before.items()})
+            changed[step] = _everything(inner, value) if type(value) in _CONTAINERS else {}
+        elif value is _ABSENT:
+            removed[step] = _everything(inner, was)
+        elif _is_divisible(inner, was) and _is_divisible(inner, value):
+            changed_inside, removed_inside = compare(inner, was, value)
+            if changed_inside:
+                changed[step] = changed_inside
+            if removed_inside:
+                removed[step] = removed_inside
+        else:
+            changed[step] = {}
     return changed, removed
+
+
+def _differences(schema: Schema, old: Any, new: Any) -> list[tuple[str, Schema, Any, Any]]:
+    """For each part that differs: its step, its schema, and its old and its new value."""
+    found = []
+    if type(old) is dict and _has_named_parts(schema, new):
+        # Few fields change in one write, and only those need a step and a schema.
+        for name in new | old:
+            was = old.get(name, _ABSENT)
+            value = new.get(name, _ABSENT)
+            if was != value:
+                found.append(("f:" + name, schema.child(name), was, value))
+        return found
+    before = _compared_parts(schema, old)
+    for step, (inner, value) in _compared_parts(schema, new).items():
+        _, was = before.pop(step, (inner, _ABSENT))
+        if was != value:
+            found.append((step, inner, was, value))
+    return found + [(step, inner, was, _ABSENT) for step, (inner, was) in before.items()]
+
+
+def _has_named_parts(schema: Schema, value: Any) -> bool:
+    return type(value) is dict and not schema.atomic and schema.kind in _HAVE_PARTS
 
 
 def _is_divisible(schema: Schema, value: Any) -> bool:

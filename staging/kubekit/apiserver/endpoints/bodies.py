@@ -3,6 +3,7 @@
 import codecs
 import contextlib
 import re
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -82,6 +83,7 @@ def decode_object(
     api_version: str,
     kind: str,
     defaults: Defaults | None = None,
+    decoded_before: Iterable[object] = (),
 ) -> Object:
     """The canonical form of an object that a client sent, with unknown fields treated as it asked."""
     if not isinstance(content, dict):
@@ -91,7 +93,7 @@ def decode_object(
             raise BadRequest(
                 f"the {key} in the data ({str(content[key])[:100]}) does not match the expected {expected}"
             )
-    decoder = Decoder(defaults, keeps_nulls=media_type(request) == APPLY)
+    decoder = Decoder(defaults, keeps_nulls=media_type(request) == APPLY, decoded_before=decoded_before)
     trouble = f'{kind} in version "{api_version.rpartition("/")[2]}" cannot be handled as a {kind}'
     try:
         obj: Object = decoder.decode(schema, content | {"apiVersion": api_version, "kind": kind})
@@ -102,9 +104,18 @@ def decode_object(
     return obj
 
 
-def decode_kind(request: Request, content: Any, kind: Kind) -> Object:
+def decode_kind(request: Request, content: Any, kind: Kind, patched: Object | None = None) -> Object:
+    """`patched` is the stored object, if `content` was made from it, and so shares the parts that are unchanged."""
+    shared = []
+    if patched:
+        shared.append(patched["metadata"].get("managedFields"))
+        if (
+            request.target.subresource == "status"
+        ):  # any other write gives the spec the defaults that it lacks
+            shared.append(patched.get("spec"))
+    resource = kind.resource
     return decode_object(
-        request, content, kind.schema, kind.resource.api_version, kind.resource.kind, kind.defaults
+        request, content, kind.schema, resource.api_version, resource.kind, kind.defaults, shared
     )
 
 

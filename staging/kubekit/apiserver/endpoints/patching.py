@@ -32,9 +32,9 @@ def patch_formats(schema: Schema) -> dict[str, Callable[[Any, Any], Any]]:
 
 
 async def read_patch(
-    request: Request, schema: Schema, decode: Callable[[Any], Object], weight: int = 0
+    request: Request, schema: Schema, decode: Callable[[Any, Object], Object], weight: int = 0
 ) -> Edit:
-    """`weight` is that of `decode` by itself."""
+    """`decode` is given the result of the patch, and the stored object. `weight` is that of `decode` by itself."""
     formats = patch_formats(schema)
     apply = formats.get(media_type(request))
     if apply is None:
@@ -64,7 +64,7 @@ async def read_patch(
 
     def patched(old: Object) -> Object:
         try:
-            return decode(apply(old, patch))
+            return decode(apply(old, patch), old)
         except BadRequest as error:
             raise Invalid.of("", "", "", [invalid("patch", "", error.message)]) from None
         except PatchTooLarge as error:

@@ -18,7 +18,7 @@ from kubekit.apiserver.responses import Response
 from kubekit.apiserver.storage.entry import Entry, size_of, without_type
 
 _GZIP_FROM_BYTES = 128 * 1024
-_BATCH_BYTES = 512 * 1024
+BATCH_BYTES = 512 * 1024
 
 
 async def in_batches(entries: Sequence[Entry]) -> AsyncIterator[Sequence[Entry]]:
@@ -27,7 +27,7 @@ async def in_batches(entries: Sequence[Entry]) -> AsyncIterator[Sequence[Entry]]
     size = 0
     for end, entry in enumerate(entries, start=1):
         size += len(entry.data)
-        if size >= _BATCH_BYTES:
+        if size >= BATCH_BYTES:
             yield entries[start:end]
             await asyncio.sleep(0)
             start = end

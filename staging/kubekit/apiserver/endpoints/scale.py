@@ -41,7 +41,10 @@ async def scale(api: Api, kind: Kind, request: Request) -> ASGIApp:
         check = partial(_refuse_another_count, fields) if kind.schema.kind == "custom" else None
         entry, _ = await apply(api, kind, request, _as_configuration(kind, config, fields), check)
     else:
-        decode = partial(decode_object, request, schema=schema, api_version="autoscaling/v1", kind="Scale")
+
+        def decode(content: object, _: Object) -> Object:
+            return decode_object(request, content, schema, "autoscaling/v1", "Scale")
+
         # A custom resource takes no strategic patch, not even for its scale.
         patch_schema = kind.schema if kind.schema.kind == "custom" else schema
         patched = await read_patch(request, patch_schema, decode) if target.verb == "patch" else None

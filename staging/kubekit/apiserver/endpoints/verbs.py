@@ -164,7 +164,7 @@ async def _patch(api: Api, kind: Kind, request: Request) -> ASGIApp:
         config = await read_configuration(request, kind.schema, kind.resource.api_version, kind.resource.kind)
         return await respond_with_entry(request, kind, *await apply(api, kind, request, config))
     patched = await read_patch(
-        request, kind.schema, lambda content: decode_kind(request, content, kind), kind.weight
+        request, kind.schema, lambda content, old: decode_kind(request, content, kind, old), kind.weight
     )
     entry = await api.writer.update(kind, write_of(request, kind), patched)
     return await respond_with_entry(request, kind, entry)

@@ -22,7 +22,7 @@ from kubekit.apimachinery.errors import BadRequest, Forbidden, StatusError
 from kubekit.apimachinery.objects import Object
 from kubekit.apimachinery.tasks import background
 from kubekit.apiserver.endpoints.list_options import filter_of, version_of
-from kubekit.apiserver.endpoints.rendering import in_batches, render_each
+from kubekit.apiserver.endpoints.rendering import BATCH_BYTES, in_batches, render_each
 from kubekit.apiserver.negotiation import accepted_by
 from kubekit.apiserver.registry.api import Api
 from kubekit.apiserver.registry.kind import Kind
@@ -37,7 +37,9 @@ from kubekit.streaming.websocket import accept_websocket, subprotocols_in
 
 _BOOKMARK_SECONDS = 60
 _DEFAULT_SECONDS = 1800
-_FEW_EVENTS = 16
+_FEW_EVENTS = 256
+_OPENINGS = {name: b'{"type":"%s","object":' % name.encode() for name in ("ADDED", "MODIFIED", "DELETED")}
+_CLOSING = b"}\n"
 _HEADERS = [(b"content-type", b"application/json"), (b"cache-control", b"no-cache, private")]
 
 
@@ -128,15 +130,20 @@ class _WatchStream:
     async def _send_events(self, events: Sequence[tuple[str, Entry]]) -> None:
         if len(events) <= _FEW_EVENTS and not self.form and not self.kind.strategy.conversion:
             # The usual case, which must be cheap: it happens once for each change and each watcher.
-            if events:
-                await self._write(b"".join([_line(event_type, entry.data) for event_type, entry in events]))
+            pieces: list[bytes] = []
+            for event_type, entry in events:
+                pieces += _OPENINGS[event_type], entry.data, _CLOSING
+            if pieces and sum(map(len, pieces)) <= BATCH_BYTES:
+                await self._write(b"".join(pieces))
+                return
+        if not events:
             return
         if self.wanted.late_fields:
             events = await selected_events(self.kind, self.wanted, events)
         types = (event_type for event_type, _ in events)
         async for entries in in_batches([entry for _, entry in events]):
             rendered = await render_each(self.request, self.kind, entries)
-            await self._write(b"".join([_line(next(types), data) for data in rendered]))
+            await self._write(b"".join([_OPENINGS[next(types)] + data + _CLOSING for data in rendered]))
 
     async def _send_bookmark(self, version: int, metadata: Object) -> None:
         resource = self.kind.resource
@@ -171,10 +178,6 @@ class _WebSocketWatch(_WatchStream):
     async def _write(self, lines: bytes) -> None:
         for line in lines.splitlines(keepends=True):
             await self.socket.send(line)
-
-
-def _line(event_type: str, obj: bytes) -> bytes:
-    return b'{"type":"%s","object":%s}\n' % (event_type.encode(), obj)
 
 
 def _set_all(*events: asyncio.Event) -> None:

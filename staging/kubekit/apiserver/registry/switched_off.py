@@ -4,7 +4,7 @@ The API's types have fields for features that are still being tried out, behind 
 default. A client may send such a field. It is then dropped, unless the stored object already uses it.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from kubekit.apimachinery.objects import Object
@@ -35,22 +35,23 @@ class SwitchedOff:
     def drop(self, new: Object, old: Object | None) -> None:
         if self._also:
             self._also(new, old)
-        if found := list(_uses(self._tree, new)):
+        if found := _uses(self._tree, new):
             in_use = {path for _, _, path in _uses(self._tree, old)}
             for holder, name, path in found:
                 if path not in in_use:
                     del holder[name]
 
 
-def _uses(tree: Object, value: Any) -> Iterator[tuple[Object, str, str]]:
+def _uses(tree: Object, value: Any) -> list[tuple[Object, str, str]]:
     """Each struct that has one of the fields, with the field's name and its whole path."""
+    found = []
     for holder in value if isinstance(value, list) else [value] if value else ():
-        for name, below in tree.items():
-            if name == "*":
-                yield from _uses(below, list(holder.values()))
-            elif name not in holder:
-                continue
-            elif isinstance(below, str):
-                yield holder, name, below
-            else:
-                yield from _uses(below, holder[name])
+        if "*" in tree:
+            found += _uses(tree["*"], list(holder.values()))
+        for name in filter(holder.__contains__, tree):
+            below = tree[name]
+            if isinstance(below, str):
+                found.append((holder, name, below))
+            elif name != "*":
+                found += _uses(below, holder[name])
+    return found

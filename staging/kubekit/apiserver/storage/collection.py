@@ -76,12 +76,13 @@ class Watcher:
         self._backlog: list[Event] = []
         self._backlog_bytes = 0
 
-    def push(self, event_type: str, entry: Entry) -> None:
+    def push(self, event: Event) -> None:
         if self.closed:
             return
-        self._backlog.append((event_type, entry))
-        self._backlog_bytes += len(entry.data)
-        self.wake.set()
+        if not self._backlog:
+            self.wake.set()
+        self._backlog.append(event)
+        self._backlog_bytes += len(event[1].data)
         if self._backlog_bytes > WATCHER_BACKLOG_BYTES:
             self.take()
             self.close()
@@ -101,6 +102,8 @@ class Watcher:
 
 # A set that keeps its order, so that who is told first does not depend on memory addresses.
 _Watchers = dict[Watcher, None]
+# Those with the same filter get the same events, so a change is matched once for all of them.
+_Audiences = dict[Filter, _Watchers]
 
 
 class Collection:
@@ -113,7 +116,7 @@ class Collection:
         self._kept_bytes = 0
         # A watch can start from this version or any later one.
         self._oldest_version = oldest_version
-        self._watchers: dict[str, dict[str, _Watchers]] = {}  # by pinned field, then its value
+        self._watchers: dict[str, dict[str, _Audiences]] = {}  # by pinned field, then its value
         self._listeners: list[Listener] = []
         self._fields_of: FieldsOf = lambda _: {}
 
@@ -176,7 +179,7 @@ class Collection:
         missed = itertools.takewhile(lambda transition: transition.version > after, reversed(self._history))
         watcher.missed = list(missed)[::-1]
         field, value = _pin_of(wanted)
-        self._watchers.setdefault(field, {}).setdefault(value, {})[watcher] = None
+        self._watchers.setdefault(field, {}).setdefault(value, {}).setdefault(wanted, {})[watcher] = None
         return watcher
 
     async def missed_by(self, watcher: Watcher) -> list[Event]:
@@ -192,14 +195,18 @@ class Collection:
 
     def unwatch(self, watcher: Watcher) -> None:
         field, value = _pin_of(watcher.wanted)
-        del self._watchers[field][value][watcher]
-        if not self._watchers[field][value]:
+        audiences = self._watchers[field][value]
+        del audiences[watcher.wanted][watcher]
+        if not audiences[watcher.wanted]:
+            del audiences[watcher.wanted]
+        if not audiences:
             del self._watchers[field][value]
 
     def close_watchers(self) -> None:
         for by_value in self._watchers.values():
-            for watcher in itertools.chain.from_iterable(by_value.values()):
-                watcher.close()
+            for audiences in by_value.values():
+                for watcher in itertools.chain.from_iterable(audiences.values()):
+                    watcher.close()
 
     def apply(self, version: int, key: Key, new: Entry | None, deleter: str = "") -> None:
         transition = Transition(version, self._replace(key, new), new, clock.now(), deleter)
@@ -207,7 +214,8 @@ class Collection:
         self._history_bytes += _size(transition)
         while len(self._history) > HISTORY_EVENTS or self._history_bytes > HISTORY_BYTES:
             self._keep(self._forget_oldest())
-        self._deliver(transition, self._interested(transition))
+        for audiences in self._interested(transition):
+            self._deliver(transition, audiences)
 
     def changes_of(self, key: Key) -> list[Transition]:
         """Those that are still remembered, oldest first. Among the older ones there may be gaps."""
@@ -287,28 +295,33 @@ class Collection:
                 fields = entry.fields = identity
         return labels, fields
 
-    def _interested(self, transition: Transition) -> _Watchers:
-        watchers: _Watchers = {}
+    def _interested(self, transition: Transition) -> list[_Audiences]:
+        found = []
         for field, by_value in self._watchers.items():
-            for entry in transition.old, transition.new:
-                if entry and by_value:
-                    watchers.update(by_value.get(self._value_of(entry, field), {}))
-        return watchers
+            if by_value:
+                values = [self._value_of(entry, field) for entry in (transition.old, transition.new) if entry]
+                found += [by_value[value] for value in dict.fromkeys(values) if value in by_value]
+        return found
 
     def _value_of(self, entry: Entry, field: str) -> str:
         if field == "metadata.namespace":
             return entry.key.namespace
+        if field == "metadata.name":
+            return entry.key.name
         return self._attributes(entry)[1].get(field, "") if field else ""
 
-    def _deliver(self, transition: Transition, watchers: _Watchers) -> None:
+    def _deliver(self, transition: Transition, audiences: _Audiences) -> None:
+        version = transition.version
         departed: Entry | None = None  # one copy serves them all
-        for watcher in watchers:
-            if transition.version > watcher.after and (
-                event := self._event_for(transition, watcher.wanted, departed)
-            ):
-                watcher.push(*event)
-                if event[0] == "DELETED":
-                    departed = event[1]
+        for wanted, watchers in audiences.items():
+            event = self._event_for(transition, wanted, departed)
+            if event is None:
+                continue
+            if event[0] == "DELETED":
+                departed = event[1]
+            for watcher in watchers:
+                if version > watcher.after:
+                    watcher.push(event)
 
     def _event_for(
         self, transition: Transition, wanted: Filter, departed: Entry | None = None

@@ -58,7 +58,8 @@ class Entry:
 
 def encode_body(obj: Object) -> bytes:
     """The stored JSON. It has no resourceVersion, which etcd chooses only when it commits."""
-    metadata = {key: value for key, value in obj["metadata"].items() if key != "resourceVersion"}
+    metadata = dict(obj["metadata"])
+    metadata.pop("resourceVersion", None)
     ordered = {"kind": obj["kind"], "apiVersion": obj["apiVersion"], "metadata": None, **obj}
     ordered["metadata"] = metadata
     return orjson.dumps(ordered)
