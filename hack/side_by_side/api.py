@@ -1,9 +1,11 @@
-"""The API server by itself, and with a scheduler. Both are reached over TLS on the loopback."""
+"""The API server by itself, and with a scheduler."""
 
 import asyncio
 import contextlib
+import os
 import re
 import shlex
+import signal
 import statistics
 import subprocess
 import sys
@@ -16,7 +18,7 @@ import uvloop
 from kubekit.client.config import load_kubeconfig
 from kubeling.testing import Cluster
 from side_by_side.load import Connection, request, send_all
-from side_by_side.sides import Sample, Side, cpu_seconds, memory_mib, process_named
+from side_by_side.sides import RunningSide, Sample, Side, cpu_seconds, memory_mib
 
 CLIENTS = 32
 WATCHERS = 100
@@ -51,14 +53,14 @@ def node(name: str) -> dict[str, Any]:
 
 
 class Server:
-    def __init__(self, cluster: Cluster) -> None:
-        self.pid = process_named(cluster, "kube-apiserver")["pid"]
-        cluster.create({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default"}})
-        # Not an administrator, whose requests would skip RBAC.
-        self._config = load_kubeconfig(cluster.user("bench", groups=()).kubeconfig)
-        cluster.kubectl(
-            "create", "clusterrolebinding", "bench", "--clusterrole=cluster-admin", "--user=bench"
-        )
+    def __init__(self, cluster: Cluster, pid: int) -> None:
+        self.pid = pid
+        self._config = load_kubeconfig(cluster.kubeconfig)
+        cluster.apply({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "default"}})
+
+    @staticmethod
+    def of(running: RunningSide) -> "Server":
+        return Server(running.cluster, running.process("kube-apiserver")["pid"])
 
     @contextlib.asynccontextmanager
     async def connections(self, count: int) -> AsyncIterator[list[Connection]]:
@@ -84,8 +86,8 @@ class Server:
 
 
 def requests_and_watches(side: Side) -> Iterator[Sample]:
-    with side.start(without=["kube-controller-manager", "kube-scheduler"]) as cluster:
-        yield from uvloop.run(_requests_and_watches(cluster, Server(cluster)))
+    with side.control_plane() as running:
+        yield from uvloop.run(_requests_and_watches(running.cluster, Server.of(running)))
 
 
 async def _requests_and_watches(cluster: Cluster, server: Server) -> list[Sample]:
@@ -147,11 +149,12 @@ async def _watch(cluster: Cluster, watcher: Connection, events: int) -> asyncio.
 
 
 def scheduling(side: Side) -> Iterator[Sample]:
-    with side.start(without=["kube-controller-manager", "kube-scheduler"]) as cluster:
-        yield from uvloop.run(_scheduling(cluster, Server(cluster)))
+    with side.control_plane() as running:
+        command = shlex.split(running.process("kube-scheduler")["command"])
+        yield from uvloop.run(_scheduling(running.cluster, Server.of(running), command))
 
 
-async def _scheduling(cluster: Cluster, server: Server) -> list[Sample]:
+async def _scheduling(cluster: Cluster, server: Server, command: list[str]) -> list[Sample]:
     """From the first binding to the last, so that the scheduler's start does not count."""
     async with server.connections(CLIENTS) as clients:
         names = [f"n{number}" for number in range(NODES)]
@@ -167,8 +170,9 @@ async def _scheduling(cluster: Cluster, server: Server) -> list[Sample]:
         events.answering.clear()
         watching = events.send(request("GET", f"{EVENTS}?watch=true&fieldSelector=reason=Scheduled"))
         await events.answering.wait()
-        command = shlex.split(process_named(cluster, "kube-scheduler")["command"])
-        scheduler = await asyncio.create_subprocess_exec(*command, stderr=subprocess.DEVNULL)
+        scheduler = await asyncio.create_subprocess_exec(
+            *command, stderr=subprocess.DEVNULL, start_new_session=True
+        )
         try:
             async with asyncio.timeout(120):
                 while not (watcher.lines or all_bound.done()):
@@ -181,7 +185,9 @@ async def _scheduling(cluster: Cluster, server: Server) -> list[Sample]:
                 print(f"{events.lines} events were stored for {WAITING_PODS} pods", file=sys.stderr)
                 return [bindings, Sample("bindings and events", left / (ended - began))]
         finally:
-            scheduler.kill()
+            os.killpg(
+                scheduler.pid, signal.SIGKILL
+            )  # the command enters the control plane's host, and forks there
             await scheduler.wait()
 
 

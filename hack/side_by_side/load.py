@@ -1,6 +1,7 @@
 """An HTTP/1.1 client that does next to nothing, so that the server is what is measured."""
 
 import asyncio
+import contextlib
 import ssl
 from collections.abc import Callable, Iterable
 from urllib.parse import urlsplit
@@ -9,9 +10,15 @@ import httptools
 import orjson
 
 
-def request(method: str, path: str, body: object = None, content_type: str = "application/json") -> bytes:
+def request(
+    method: str,
+    path: str,
+    body: object = None,
+    content_type: str = "application/json",
+    accept: str = "application/json",
+) -> bytes:
     data = b"" if body is None else orjson.dumps(body)
-    head = f"{method} {path} HTTP/1.1\r\nhost: bench\r\nuser-agent: bench\r\naccept: application/json\r\n"
+    head = f"{method} {path} HTTP/1.1\r\nhost: bench\r\nuser-agent: bench\r\naccept: {accept}\r\n"
     return f"{head}content-type: {content_type}\r\ncontent-length: {len(data)}\r\n\r\n".encode() + data
 
 
@@ -24,6 +31,7 @@ class Connection(asyncio.Protocol):
         self.on_lines: Callable[[], None] | None = None
         self.answering = asyncio.Event()
         self.last = b""
+        self._whole: list[bytes] | None = None
 
     @classmethod
     async def open(cls, server: str, tls: ssl.SSLContext) -> "Connection":
@@ -36,6 +44,15 @@ class Connection(asyncio.Protocol):
         self.size = 0
         self._transport.write(message)
         return self._answer
+
+    async def fetch(self, message: bytes) -> bytes:
+        """The whole answer, also if it is a refusal."""
+        self._whole = []
+        with contextlib.suppress(RuntimeError):
+            await self.send(message)
+        answer = b"".join(self._whole)
+        self._whole = None
+        return answer
 
     def close(self) -> None:
         self._answer.cancel()
@@ -57,6 +74,8 @@ class Connection(asyncio.Protocol):
     def on_body(self, chunk: bytes) -> None:
         self.size = self.size + len(chunk)
         self.last = self.last[-4096:] + chunk[-4096:]
+        if self._whole is not None:
+            self._whole.append(chunk)
         if self.on_lines:
             self.lines += chunk.count(b"\n")
             self.on_lines()

@@ -6,9 +6,6 @@ import os
 import random
 import signal
 import statistics
-import subprocess
-import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -26,7 +23,6 @@ IMAGE = "localhost/busybox:lab"
 SINGLE_PODS = 7
 BURST = 30
 IDLE_SECONDS = 20
-KUBELING = Path(sys.executable).with_name("kubeling")
 
 
 def pod(name: str, seconds: int = 100_000) -> dict[str, Any]:
@@ -40,29 +36,15 @@ def is_ready(pod: dict[str, Any]) -> bool:
 
 
 def two_nodes(side: Side) -> Iterator[Sample]:
-    options = [f"--flag={name}:{flag}" for name, flags in side.flags.items() for flag in flags]
-    options += [f"--swap=all={side.binaries}"] if side.binaries else []
-    with tempfile.TemporaryDirectory() as folder:
-        lab = Lab(folder)
-        try:
-            began = time.perf_counter()
-            subprocess.run(
-                [KUBELING, "up", "--dir", folder, "--isolated", *options],
-                check=True,
-                stdout=subprocess.DEVNULL,
-            )
-            yield Sample("up", time.perf_counter() - began)
-            status = lab.supervisor.status()
-            pids = {process["name"]: process["pid"] for process in status["processes"]}
-            yield from _idle(pids, lab)
-            with Cluster(lab.folder.kubeconfig) as cluster:
-                yield from _single_pods(cluster)
-                with _paused(pids["node1/kubelet"]):  # upstream's kills the pods that it does not know
-                    bare = asyncio.run(_bare_pods(status["nodes"][0]["pid"]))
-                yield Sample("bare CRI", bare)
-                yield _burst(cluster)
-        finally:
-            lab.down()
+    with side.up() as running:
+        yield Sample("up", running.seconds_to_start)
+        pids = {process["name"]: process["pid"] for process in running.status["processes"]}
+        yield from _idle(pids, running.lab)
+        yield from _single_pods(running.cluster)
+        with _paused(pids["node1/kubelet"]):  # upstream's kills the pods that it does not know
+            bare = asyncio.run(_bare_pods(running.status["nodes"][0]["pid"]))
+        yield Sample("bare CRI", bare)
+        yield _burst(running.cluster)
 
 
 def _idle(pids: dict[str, int], lab: Lab) -> Iterator[Sample]:

@@ -7,7 +7,8 @@ import pytest
 
 from kubekit.apimachinery.errors import Expired, RequestEntityTooLarge, ServiceUnavailable
 from kubekit.apiserver.storage.backend import DELETE, PUT
-from kubekit.apiserver.storage.etcd import Etcd, EtcdConfig
+from kubekit.apiserver.storage.etcd import Etcd
+from kubekit.apiserver.storage.etcd_channel import EtcdConfig
 from kubekit.apiserver.storage.memory import Memory
 from tests.integration.apiserver.servers import Servers, eventually
 

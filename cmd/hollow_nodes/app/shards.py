@@ -13,7 +13,7 @@ from kubekit.apimachinery.config_files import ConfigError
 
 async def run_shard(number: int) -> None:
     """Runs until cancelled. If the copy ends, so does the program, and whoever started that starts all again."""
-    command = [sys.executable, "-m", "hollow_nodes", *sys.argv[1:], f"--shard={number}"]
+    command = [sys.executable, "-Pm", "hollow_nodes", *sys.argv[1:], f"--shard={number}"]
     copy = await asyncio.create_subprocess_exec(*command, stdin=subprocess.PIPE)
     try:
         raise ConfigError(f"the process of shard {number} exited with code {await copy.wait()}")

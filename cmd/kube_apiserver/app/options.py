@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from pydantic import IPvAnyAddress
 
-from kubekit.apiserver.storage.etcd import EtcdConfig
+from kubekit.apiserver.storage.etcd_channel import EtcdConfig
 from kubekit.component_base.options import Options, Port, ReadableFile, content_of, flag, group
 from kubeling.controlplane.options import ControlPlaneOptions
 

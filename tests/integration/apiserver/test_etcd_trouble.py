@@ -16,7 +16,8 @@ from tests.integration.apiserver.wire import at_once, named, names, ok, refused
 
 from kubekit.apimachinery.errors import ServiceUnavailable, StatusError
 from kubekit.apiserver.storage.backend import StorageFull
-from kubekit.apiserver.storage.etcd import Etcd, EtcdConfig
+from kubekit.apiserver.storage.etcd import Etcd
+from kubekit.apiserver.storage.etcd_channel import EtcdConfig
 
 
 def test_a_frozen_etcd_gives_timeouts_that_ask_for_a_retry(servers):

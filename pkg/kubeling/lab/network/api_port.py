@@ -4,12 +4,12 @@ Our API server borrows the listening socket, and so takes its clients itself. Wh
 relays each connection. That reaches upstream's binary too, and a client of a stopped server fails at once.
 """
 
-from kubekit.apimachinery import clock
 import asyncio
 import contextlib
 import socket
 from pathlib import Path
 
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.files import listen_at
 from kubekit.apimachinery.tasks import Job, background, run_all
 from kubekit.component_base.lent_listener import lend

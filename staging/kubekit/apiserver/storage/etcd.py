@@ -2,9 +2,9 @@
 
 import contextlib
 from collections.abc import AsyncGenerator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from functools import partial
 from typing import Any
-from urllib.parse import urlsplit
 
 from kubekit.apimachinery.errors import (
     Expired,
@@ -14,27 +14,17 @@ from kubekit.apimachinery.errors import (
     Timeout,
 )
 from kubekit.apiserver.storage.backend import COMPACTED, TOO_LARGE, Change, Outcome, Range, StorageFull
+from kubekit.apiserver.storage.etcd_channel import TIMEOUT, EtcdConfig, open_channel
 from kubekit.apiserver.storage.etcd_stubs import etcdrpc
-from kubekit.pki.tls import client_context
-from kubekit.rpc.channel import GrpcChannel
 from kubekit.rpc.errors import GrpcError, Status
+from kubekit.rpc.offload import Offloader
 
-_TIMEOUT = 5
 _DEFRAGMENT_TIMEOUT = 60
 _NO_SPACE = 1
 _NO_REVISION = -1
 _HEADROOM_BYTES = 2**20
-# Without this a member that is cut off from its cluster keeps requests and watches hanging.
-_REQUIRE_LEADER = {"hasleader": "true"}
+_TXN = "/etcdserverpb.KV/Txn"
 _EVERY_KEY = b"\0"
-
-
-@dataclass(frozen=True)
-class EtcdConfig:
-    servers: Sequence[str]
-    ca_pem: bytes = b""
-    certificate_pem: bytes = b""
-    key_pem: bytes = field(default=b"", repr=False)
 
 
 class Etcd:
@@ -42,15 +32,17 @@ class Etcd:
 
     def __init__(self, config: EtcdConfig) -> None:
         """Raises ValueError if a certificate or key is not one."""
-        self._channel = _open_channel(config)
+        self._channel = open_channel(config)
         self._kv = etcdrpc.KVStub(self._channel)
         self._watch = etcdrpc.WatchStub(self._channel)
         self._maintenance = etcdrpc.MaintenanceStub(self._channel)
         self._config = config
+        self._transactions = Offloader(self._channel, partial(open_channel, config), _TXN, TIMEOUT)
         # From a write that was refused for lack of space until one is accepted.
         self._was_full = False
 
     async def close(self) -> None:
+        self._transactions.close()
         self._channel.close()
 
     async def revision(self) -> int:
@@ -80,11 +72,12 @@ class Etcd:
             action.request_put.value = value
         request.failure.add().request_range.key = key
         try:
-            answer = await self._call(self._kv.Txn, request)
+            encoded = await self._call(self._transactions.call, request.SerializeToString())
         except StorageFull:
             if note:  # a full etcd still takes a bare deletion
                 return await self.swap(key, expected_revision, value)
             raise
+        answer = etcdrpc.TxnResponse.FromString(encoded)
         self._was_full = self._was_full and value is None
         current = None if answer.succeeded else next(iter(answer.responses[0].response_range.kvs), None)
         return Outcome(answer.succeeded, answer.header.revision, current)
@@ -106,7 +99,7 @@ class Etcd:
             request = etcdrpc.CompactionRequest(revision=await self.revision(), physical=True)
             await self._call(self._kv.Compact, request)
         for server in self._config.servers:
-            channel = _open_channel(replace(self._config, servers=[server]), _DEFRAGMENT_TIMEOUT)
+            channel = open_channel(replace(self._config, servers=[server]), _DEFRAGMENT_TIMEOUT)
             with contextlib.closing(channel), contextlib.suppress(GrpcError):  # that member is down
                 await etcdrpc.MaintenanceStub(channel).Defragment(etcdrpc.DefragmentRequest())
         size = (await self._call(self._maintenance.Status, etcdrpc.StatusRequest())).dbSize
@@ -151,16 +144,5 @@ def _translated(error: GrpcError) -> StatusError:
     if "request is too large" in detail or "larger than max" in detail:
         return RequestEntityTooLarge(TOO_LARGE)
     if error.code == Status.DEADLINE_EXCEEDED:
-        return Timeout(f"etcd did not answer within {_TIMEOUT} s", retryAfterSeconds=1)
+        return Timeout(f"etcd did not answer within {TIMEOUT} s", retryAfterSeconds=1)
     return ServiceUnavailable(f"etcd: {detail}", retryAfterSeconds=1)
-
-
-def _open_channel(config: EtcdConfig, timeout: float = _TIMEOUT) -> GrpcChannel:
-    urls = [urlsplit(server) for server in config.servers]
-    tls = None
-    if urls[0].scheme == "https":
-        tls = client_context(config.ca_pem, config.certificate_pem, config.key_pem)
-        tls.set_alpn_protocols(["h2"])
-    return GrpcChannel(
-        [(url.hostname or "", url.port or 2379) for url in urls], tls, _REQUIRE_LEADER, timeout
-    )
