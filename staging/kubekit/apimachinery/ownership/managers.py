@@ -79,6 +79,8 @@ class Ownership:
     now: str
     # Fields that this write cannot change: top-level ones such as `status`, or such as `metadata.labels`.
     ignored: Sequence[str] = ()
+    # An apply has one configuration, however often it is tried.
+    _claimed: FieldSet | None = None
 
     def record_update(self, old: Object, new: Object, views: Views | None = None) -> None:
         """Gives the manager every field that differs, in `new`. `old` is a blank object for a creation."""
@@ -96,6 +98,8 @@ class Ownership:
         merged: Object = merge(self.schema, live, config)
         others = [entry["fieldsV1"] for entry in entries if not self.manager.wrote(entry)]
         for previous in filter(self.manager.wrote, entries):
+            if previous["fieldsV1"] == stated:  # as nearly always, it has given nothing up
+                continue
             owned: FieldSet = {"f:metadata": {}} | reduce(union, others, stated)
             merged = prune(self.schema, merged, previous["fieldsV1"], owned)
         return merged
@@ -134,10 +138,11 @@ class Ownership:
             new["metadata"]["annotations"][_LAST_APPLIED] = _as_last_applied(config)
 
     def _stated(self, config: Object) -> FieldSet:
-        stated = stated_fields(self.schema, self._ownable(config))
-        if not stated.get("f:metadata"):
-            stated.pop("f:metadata", None)
-        return stated
+        if self._claimed is None:
+            self._claimed = stated_fields(self.schema, self._ownable(config))
+            if not self._claimed.get("f:metadata"):
+                self._claimed.pop("f:metadata", None)
+        return self._claimed
 
     def _change(self, view: View) -> _Change:
         return _Change(*compare(view.schema, self._ownable(view.old), self._ownable(view.new)))

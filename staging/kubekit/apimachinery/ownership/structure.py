@@ -136,6 +136,9 @@ def stated_fields(schema: Schema, config: Any, path: str = "") -> FieldSet:
             raise PatchError(f"{path}: an item is null")
         if step == "k:{}" and value.keys().isdisjoint(schema.list_keys):
             raise PatchError(f"{path}: an item omits its key ({', '.join(schema.list_keys)})")
+        if type(value) not in _CONTAINERS:
+            fields[step] = {}
+            continue
         inside = stated_fields(inner, value, f"{path}.{step[2:]}")
         is_declared = step.startswith("f:") and step[2:] in schema.fields
         if inside:
@@ -149,7 +152,8 @@ def _check_inside(schema: Schema, value: Any, path: str) -> None:
     """An atomic value is owned whole, but the lists within it need distinct keys all the same."""
     if type(value) is dict:
         for name, item in value.items():
-            stated_fields(schema.child(name), item, f"{path}.{name}")
+            if type(item) in _CONTAINERS:
+                stated_fields(schema.child(name), item, f"{path}.{name}")
     elif type(value) is list and schema.element:
         for index, item in enumerate(value):
             stated_fields(schema.element, item, f"{path}[{index}]")
@@ -157,6 +161,8 @@ def _check_inside(schema: Schema, value: Any, path: str) -> None:
 
 def merge(schema: Schema, live: Any, config: Any) -> Any:
     """The configuration laid over the live value. The result may share parts with both."""
+    if type(live) not in _CONTAINERS:
+        return config
     existing = _parts(schema, live)
     if config is None and existing:
         return live
@@ -199,7 +205,7 @@ def without_fields(schema: Schema, value: Any, fields: FieldSet) -> Any:
 
 def prune(schema: Schema, value: Any, given_up: FieldSet, owned: FieldSet) -> Any:
     """The value without what was given up and has no owner now."""
-    if _parts(schema, value) is None:
+    if type(value) not in _CONTAINERS or _parts(schema, value) is None:
         return value
     is_list = type(value) is list
     steps = (
