@@ -67,6 +67,8 @@ class StatusManager:
         known = record.shown_by
         same_object = known is not None and known["metadata"]["uid"] == shown_by["metadata"]["uid"]
         if known and same_object and _version(shown_by) <= _version(known):
+            if _version(shown_by) == _version(known):
+                record.shown_by = shown_by  # which others hold too, so our own copy can be freed
             return
         if not known or not same_object or _own_part(known) != _own_part(shown_by):
             record.sent = None

@@ -321,7 +321,7 @@ class PodWorker:
         if self._saved is None or self._kubelet.files.is_worth_saving(pod, self._saved):
             self.paths.home.mkdir(0o750, parents=True, exist_ok=True)
             save_checkpoint(self.paths.home, pod)
-            self._saved = pod
+        self._saved = pod
 
     async def _look(self) -> None:
         """Asks the runtime what there is of the pod, and publishes the status that follows from it."""
