@@ -5,64 +5,108 @@ import contextlib
 import statistics
 import time
 from collections import Counter
+from collections.abc import Iterator
 
 import uvloop
 from prometheus_client.parser import text_string_to_metric_families
 
+from kubekit.apimachinery.objects import condition_of
+from kubekit.apimachinery.times import parse_time
 from kubekit.client.config import load_kubeconfig
 from kubeling.testing import Cluster
 from side_by_side.api import pod
 from side_by_side.load import Connection, request
-from side_by_side.sides import FIVE, cpu_seconds, memory_mib
+from side_by_side.sides import Side, cpu_seconds, memory_mib
 
 PODS_PER_NODE = 10
-_PATIENCE_SECONDS = 1500
+_MEMORY_CAP = "12G"
+_PATIENCE_SECONDS = 3000
 _SETTLING_SECONDS = 10
 _REST_SECONDS = 20
 
 
-def run(nodes: int) -> None:
-    began = time.perf_counter()
-    replicas = nodes * PODS_PER_NODE
-    with Cluster.start(hollow_nodes=nodes, flags={name: ["--v=0"] for name in FIVE}) as cluster:
-        print(f"{nodes} nodes: ready in {time.perf_counter() - began:.1f} s", flush=True)
-        pids = {process["name"]: process["pid"] for process in cluster.status()["processes"]}
+def run(nodes: int, control_planes: int) -> None:
+    options = (
+        "--nodes=0",
+        f"--hollow-nodes={nodes}",
+        f"--control-planes={control_planes}",
+        f"--max-memory={_MEMORY_CAP}",
+    )
+    with Side("Kubeling").up(*options) as running:
+        cluster = running.cluster
+        all_ready_at = time.time()
+        print(f"{nodes} nodes: ready in {running.seconds_to_start:.1f} s", flush=True)
+        pids = {process["name"]: process["pid"] for process in running.status["processes"]}
+        pids["the lab"] = int(running.lab.folder.lock_file.read_text())
         at_rest = _share_of_a_core(pids)
         before = {name: cpu_seconds(pid) for name, pid in pids.items()}
-        template = pod("")
-        template = {"metadata": {"labels": template["metadata"]["labels"]}, "spec": template["spec"]}
-        spec = {"replicas": replicas, "selector": {"matchLabels": {"app": "bench"}}, "template": template}
         writes_before = _writes(cluster)
-        began = time.perf_counter()
-        cluster.create(
-            {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "big"}, "spec": spec}
-        )
-        latencies = uvloop.run(_probe_until_ready(cluster, replicas))
-        print(f"  {replicas} pods: ready in {time.perf_counter() - began:.1f} s")
-        writes = _writes(cluster) - writes_before
-        print(f"  {writes.total()} writes, of which {writes['leases']} renewed a lease")
+        latencies = _deploy(cluster, nodes * PODS_PER_NODE)
+        used = {name: cpu_seconds(pid) - before[name] for name, pid in pids.items()}
+        peaks = {name: memory_mib(pid, "VmHWM") for name, pid in pids.items()}
+        if control_planes == 1:  # each server counts only its own
+            writes = _writes(cluster) - writes_before
+            print(f"  {writes.total()} writes, of which {writes['leases']} renewed a lease")
+            print(
+                f"  calls on one object that the server took over 1 s for: {_share_of_slow_calls(cluster):.3%}"
+            )
         for verb, seconds in latencies.items():
             slow = statistics.quantiles(seconds, n=100, method="inclusive")[98]
             print(f"  {verb} of one object: {slow:.3f} s at the 99th percentile of {len(seconds)}")
-        marked = cluster.within("").list(
-            "events", fields="reason=NodeNotReady,source=node-controller,involvedObject.kind=Node"
-        )
-        print(f"  nodes marked unready: {len(marked)}")
-        for name, pid in pids.items():
-            cost = (
-                f"{cpu_seconds(pid) - before[name]:.1f} s of CPU, {memory_mib(pid, 'VmHWM'):.0f} MiB at most"
-            )
-            print(f"  {name}: {cost}; {at_rest[name]:.1%} of a core before the pods", flush=True)
+        for name in pids:
+            cost = f"{used[name]:.1f} s of CPU, {peaks[name]:.0f} MiB at most"
+            print(f"  {name}: {cost}; {at_rest[name]:.1%} of a core before the pods")
+        print(f"  all peaks together: {sum(peaks.values()):.0f} MiB")
+        restarts = sum(process["restarts"] for process in running.lab.supervisor.status()["processes"])
+        print(f"  programs restarted: {restarts}")
+        print(f"  nodes marked unready: {len(_ever_unready(cluster, all_ready_at))}", flush=True)
+
+
+def _deploy(cluster: Cluster, replicas: int) -> dict[str, list[float]]:
+    """Returns how long other calls took meanwhile."""
+    model = pod("")
+    template = {"metadata": {"labels": model["metadata"]["labels"]}, "spec": model["spec"]}
+    spec = {"replicas": replicas, "selector": {"matchLabels": {"app": "bench"}}, "template": template}
+    began = time.perf_counter()
+    cluster.create({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "big"}, "spec": spec})
+    latencies = uvloop.run(_probe_until_ready(cluster, replicas))
+    print(f"  {replicas} pods: ready in {time.perf_counter() - began:.1f} s", flush=True)
+    return latencies
+
+
+def _ever_unready(cluster: Cluster, all_ready_at: float) -> set[str]:
+    """By the node controller's events and, since an event may be dropped, by the nodes' conditions."""
+    marks = "reason=NodeNotReady,source=node-controller,involvedObject.kind=Node"
+    names = {event["involvedObject"]["name"] for event in cluster.within("").list("events", fields=marks)}
+    for node in cluster.list("nodes"):
+        if parse_time(condition_of(node, "Ready")["lastTransitionTime"]) > all_ready_at:
+            names.add(node["metadata"]["name"])
+    return names
+
+
+def _metric(cluster: Cluster, wanted: str) -> Iterator[tuple[dict[str, str], int]]:
+    """The labels and the value of each series, since the API server's start."""
+    for family in text_string_to_metric_families(cluster.kubectl("get", "--raw", "/metrics").stdout):
+        for name, labels, value, *_ in family.samples:
+            if name == wanted:
+                yield labels, int(value)
 
 
 def _writes(cluster: Cluster) -> Counter[str]:
-    """By resource, since the API server's start."""
+    """By resource."""
     counts: Counter[str] = Counter()
-    for family in text_string_to_metric_families(cluster.kubectl("get", "--raw", "/metrics").stdout):
-        for name, labels, value, *_ in family.samples:
-            if name == "apiserver_request_total" and labels["verb"] not in ("GET", "LIST", "WATCH"):
-                counts[labels["resource"]] += int(value)
+    for labels, count in _metric(cluster, "apiserver_request_total"):
+        if labels["verb"] not in ("GET", "LIST", "WATCH"):
+            counts[labels["resource"]] += count
     return counts
+
+
+def _share_of_slow_calls(cluster: Cluster) -> float:
+    at_most: Counter[str] = Counter()
+    for labels, count in _metric(cluster, "apiserver_request_duration_seconds_bucket"):
+        if labels["verb"] not in ("LIST", "WATCH"):
+            at_most[labels["le"]] += count
+    return 1 - at_most["1.0"] / at_most["+Inf"]
 
 
 def _share_of_a_core(pids: dict[str, int]) -> dict[str, float]:

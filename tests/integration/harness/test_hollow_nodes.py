@@ -1,8 +1,13 @@
 """The real kubelet on a runtime that runs nothing."""
 
+import os
+import select
+import signal
+import subprocess
+
 import pytest
 
-from kubeling.testing import LabError
+from kubeling.testing import Cluster, LabError
 from tests.manifests import container, core, deployment, pod, pod_spec
 
 
@@ -118,3 +123,34 @@ def test_an_added_node_has_its_size_and_a_lost_one_gives_up_its_pods(cluster, ns
 def test_a_wrong_size_is_refused_by_name(cluster, size):
     with pytest.raises(LabError, match=f"--{next(iter(size))}: "):
         cluster.add_node(**size)
+
+
+def test_a_resource_that_is_added_to_a_node_is_allocatable_at_once(cluster):
+    cluster.patch(
+        "nodes", "hollow1", {"status": {"capacity": {"example.com/gpu": "2"}}}, subresource="status"
+    )
+    try:
+        cluster.wait("nodes", "hollow1", lambda node: node["status"]["allocatable"]["example.com/gpu"] == "2")
+    finally:
+        gone = {"example.com/gpu": None}
+        cluster.patch(
+            "nodes", "hollow1", {"status": {"capacity": gone, "allocatable": gone}}, subresource="status"
+        )
+
+
+@pytest.mark.long
+def test_several_processes_share_the_nodes_and_end_with_the_first():
+    with Cluster.start(hollow_nodes=6, flags={"hollow-nodes": ["--processes=2"]}) as cluster:
+        cluster.create(deployment("web", pod_spec(), replicas=12))
+        cluster.wait("deployments", "web", lambda d: d["status"]["availableReplicas"] == 12)
+        assert len({each["spec"]["nodeName"] for each in cluster.list("pods")}) == 6
+        assert len(cluster.list("events", fields="reason=Starting")) == 6  # no node has two kubelets
+        [first] = [each["pid"] for each in cluster.status()["processes"] if each["name"] == "hollow-nodes"]
+        [second] = children_of(first)
+        with open(os.pidfd_open(int(second)), "rb") as end_of_second:
+            os.kill(first, signal.SIGKILL)
+            assert select.select([end_of_second], [], [], 60)[0]
+
+
+def children_of(pid):
+    return subprocess.run(["pgrep", "-P", str(pid)], capture_output=True, check=True).stdout.split()

@@ -43,6 +43,7 @@ _SHARED_MODULES = (
     "kubekit.component_base.health",
     "kubekit.component_base.program",
     "kubekit.component_base.serving",
+    "pydantic.v1",  # FastAPI imports it when it makes its first route
 )
 _CONTROL_PLANE_MODULES = ("kubekit.apiserver.status_server", "kubekit.controller.controller")
 _ANSWER = struct.Struct("i")
