@@ -40,8 +40,6 @@ def is_hollow(node: AnyObject) -> bool:
 
 def kubelet_labels(node_name: str) -> dict[str, str]:
     """Those with which a real kubelet registers its Node."""
-    return {
-        "kubernetes.io/hostname": node_name,
-        "kubernetes.io/os": "linux",
-        "kubernetes.io/arch": architecture(),
-    }
+    platform = {"kubernetes.io/os": "linux", "kubernetes.io/arch": architecture()}
+    older_names = {f"beta.{key}": value for key, value in platform.items()}
+    return {"kubernetes.io/hostname": node_name} | platform | older_names

@@ -13,6 +13,8 @@ from kubeling.controller.context import ManagerContext
 from kubeling.controller.metadata import name_of
 
 Network = IPv4Network | IPv6Network
+# In the index of nodes: those with a range of another size than we give out.
+_UNUSUAL = "unusual"
 
 
 class NodeIpamController(Controller[Node]):
@@ -27,6 +29,7 @@ class NodeIpamController(Controller[Node]):
         super().__init__(context, NODES)
         self._options = context.options.ipam
         self._latest: dict[Network, Network] = {}
+        self._by_range = self.cache.index(self._index_values)
 
     def concerns(self, old: Node | None, new: Node | None) -> bool:
         return not (old and new and old["spec"].get("podCIDR") == new["spec"].get("podCIDR"))
@@ -39,11 +42,9 @@ class NodeIpamController(Controller[Node]):
     async def reconcile(self, node: Node) -> None:
         if _ranges_of(node):
             return
-        taken = [network for other in self.cache.all() for network in _ranges_of(other)]
-        taken += self._options.service_cluster_ip_range
         chosen = {}
         for pool in self._options.cluster_cidr:
-            network = free_range(pool, self._options.mask_size(pool.version), taken, self._latest.get(pool))
+            network = self._choose_from(pool)
             if network is None:
                 message = f"Node {name_of(node)} status is now: CIDRNotAvailable"
                 self.events.normal(node, "CIDRNotAvailable", message)
@@ -54,6 +55,24 @@ class NodeIpamController(Controller[Node]):
         await self.client.patch(
             NODES, "", name_of(node), {"spec": {"podCIDR": ranges[0], "podCIDRs": ranges}}
         )
+
+    def _choose_from(self, pool: Network) -> Network | None:
+        """Ranges of the usual size are looked up one by one, so a choice need not go through all the nodes."""
+        mask_size = self._options.mask_size(pool.version)
+        unusual = [network for node in self._by_range.get(_UNUSUAL) for network in _ranges_of(node)]
+        unusual += self._options.service_cluster_ip_range
+        first = candidate = free_range(pool, mask_size, unusual, self._latest.get(pool))
+        while candidate and self._by_range.get(str(candidate)):
+            candidate = free_range(pool, mask_size, unusual, candidate)
+            if candidate == first:
+                return None
+        return candidate
+
+    def _index_values(self, node: Node) -> list[str]:
+        return [
+            str(network) if network.prefixlen == self._options.mask_size(network.version) else _UNUSUAL
+            for network in _ranges_of(node)
+        ]
 
 
 def free_range(

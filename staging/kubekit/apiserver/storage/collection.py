@@ -25,8 +25,9 @@ HISTORY_BYTES = 16 * 2**20
 KEPT_EVENTS = 1_000
 KEPT_BYTES = 8 * 2**20
 WATCHER_BACKLOG_BYTES = 32 * 2**20
+_NODE_NAME = "spec.nodeName"
 # A watcher that pins one of these fields costs nothing for other objects' events.
-_INDEXED_FIELDS = ("metadata.name", "spec.nodeName")
+_INDEXED_FIELDS = ("metadata.name", _NODE_NAME)
 
 FieldsOf = Callable[[Object], Mapping[str, str]]
 Event = tuple[str, Entry]  # ADDED, MODIFIED or DELETED, and the object
@@ -118,7 +119,9 @@ class Collection:
         self._oldest_version = oldest_version
         self._watchers: dict[str, dict[str, _Audiences]] = {}  # by pinned field, then its value
         self._listeners: list[Listener] = []
-        self._fields_of: FieldsOf = lambda _: {}
+        self._fields_of: FieldsOf | None = None
+        # Every kubelet lists its own pods, and must not pay for all the others'.
+        self._by_node: dict[str, dict[Key, Entry]] = {}
 
     def get(self, namespace: str, name: str) -> Entry | None:
         entries = self._entries.get(namespace)
@@ -136,6 +139,9 @@ class Collection:
         return await compute(wanted.weight_on(entries), self._matching, entries, wanted)
 
     def _candidates(self, wanted: Filter) -> list[Entry]:
+        if node := wanted.fields.exact(_NODE_NAME):
+            on_node = self._by_node.get(node, {})
+            return [on_node[key] for key in sorted(on_node, key=lambda key: (key.namespace + "/", key.name))]
         namespaces = [wanted.namespace] if wanted.namespace else sorted(self._entries, key=lambda n: n + "/")
         only_name = wanted.fields.exact("metadata.name")
         found: list[Entry] = []
@@ -164,6 +170,9 @@ class Collection:
         past = (entry for transition in self._history for entry in (transition.old, transition.new) if entry)
         for entry in (*self._all(), *past):
             entry.fields = None
+        self._by_node.clear()
+        for entry in self._all():
+            self._index_by_node(None, entry)
 
     def listen(self, listener: Listener) -> None:
         """Calls it with (old, new) for what is there now, and from then on within each change."""
@@ -276,9 +285,23 @@ class Collection:
             del entries[key.name]
         if not entries:
             del self._entries[key.namespace]
+        self._index_by_node(old, new)
         for listener in self._listeners:
             _tell(listener, key, old, new)
         return old
+
+    def _index_by_node(self, old: Entry | None, new: Entry | None) -> None:
+        if old and (node := self._node_of(old)):
+            del self._by_node[node][old.key]
+            if not self._by_node[node]:
+                del self._by_node[node]
+        if new and (node := self._node_of(new)):
+            self._by_node.setdefault(node, {})[new.key] = new
+
+    def _node_of(self, entry: Entry) -> str:
+        if self._fields_of is None or b'"nodeName"' not in entry.data:  # which spares decoding it
+            return ""
+        return self._value_of(entry, _NODE_NAME)
 
     def _attributes(self, entry: Entry) -> tuple[Mapping[str, str], Mapping[str, str]]:
         # read once: `select_by` may come between
@@ -289,7 +312,7 @@ class Collection:
             labels = entry.labels = obj["metadata"].get("labels") or {}
             identity = {"metadata.name": entry.key.name, "metadata.namespace": entry.key.namespace}
             try:
-                fields = entry.fields = {**self._fields_of(obj), **identity}
+                fields = entry.fields = {**(self._fields_of(obj) if self._fields_of else {}), **identity}
             except Exception as error:  # someone has put an object of another shape into etcd
                 log.error("Could not read an object's fields", error, key="/".join(entry.key))
                 fields = entry.fields = identity
