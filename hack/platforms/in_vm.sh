@@ -1,5 +1,5 @@
 #!/bin/bash
-# What hack/test-platforms runs in its virtual machine: a fresh Debian with systemd and cgroup v2, and no network.
+# What hack/test-platforms runs in its virtual machine: a fresh system with systemd and cgroup v2, and no network.
 #
 #   in_vm.sh [STEP...]     all by default
 set -Eeuo pipefail
