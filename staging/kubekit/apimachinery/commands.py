@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import os
+from typing import BinaryIO
 
 
 class CommandError(OSError):
@@ -16,16 +18,12 @@ async def run_command(*argv: str, stdin: str = "", timeout: float = 30) -> str:
     """Returns the program's standard output."""
     pipe = asyncio.subprocess.PIPE
     try:
-        process = await asyncio.create_subprocess_exec(*argv, stdin=pipe, stdout=pipe, stderr=pipe)
+        with _file_with(stdin) as given:
+            process = await asyncio.create_subprocess_exec(*argv, stdin=given, stdout=pipe, stderr=pipe)
     except OSError as error:
         raise CommandError(f"cannot run {argv[0]}: {error.strerror}") from None
     try:
         async with asyncio.timeout(timeout):
-            # A program that fails at once closes its input before we have written it.
-            with contextlib.suppress(RuntimeError):
-                assert process.stdin
-                process.stdin.write(stdin.encode())
-                process.stdin.close()
             output, complaint = await process.communicate()
     except TimeoutError:
         raise CommandError(f"{argv[0]} did not finish within {timeout:g} s") from None
@@ -37,3 +35,13 @@ async def run_command(*argv: str, stdin: str = "", timeout: float = 30) -> str:
         detail = complaint.decode(errors="replace").strip() or f"exit code {process.returncode}"
         raise CommandError(f"{' '.join(argv)}: {detail}", process.returncode)
     return output.decode(errors="replace")
+
+
+def _file_with(text: str) -> BinaryIO:
+    """A file in memory, and no pipe: uvloop's pipes are sockets, and nft 1.0.9 refuses to read from a socket."""
+    if not text:
+        return open(os.devnull, "rb")
+    file = open(os.memfd_create("input"), "w+b")  # noqa: SIM115
+    file.write(text.encode())
+    file.seek(0)
+    return file
