@@ -1,5 +1,7 @@
 """The `kubeling` command. Each subcommand lives in a module of this package."""
 
+import atexit
+import gc
 import pkgutil
 import signal
 import sys
@@ -61,6 +63,9 @@ def kubeling() -> None:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as for Ctrl-C
+    # Looking for cycles among the imported modules, on the way in and out, would be a third of a short command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     recover_variables_from_sudo()
     try:
         sys.exit(kubeling.main(prog_name="kubeling", standalone_mode=False))

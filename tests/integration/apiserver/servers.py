@@ -2,12 +2,17 @@
 
 import contextlib
 import socket
+import ssl
 import subprocess
 import sys
 import time
 
 import httpx
+from tests.integration.apiserver.forked import ForkedServer
 from tests.integration.apiserver.wire import Wire
+
+# For httpx, which would read all of its authorities for every client, even for one that speaks no TLS.
+PLAIN_HTTP = {"trust_env": False, "verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)}
 
 
 def free_port():
@@ -43,20 +48,18 @@ class Servers(contextlib.ExitStack):
 
     def etcd_answers(self):
         with contextlib.suppress(httpx.TransportError):
-            return httpx.get(f"{self.etcd_url}/health", trust_env=False).is_success
+            return httpx.get(f"{self.etcd_url}/health", **PLAIN_HTTP).is_success
 
     def command(self, *flags):
-        own = [f"--etcd-servers={self.etcd_url}", "--bind-address=127.0.0.1"]
-        return [sys.executable, "-m", "kube_apiserver", *own, *flags]
+        return [sys.executable, "-m", "kube_apiserver", *self._own_flags(), *flags]
 
     def start(self, *flags, ready="/readyz"):
         """Returns the `default` namespace; its `process` is the server's."""
         port = free_port()
-        process = self._spawn(
-            *self.command(f"--secure-port={free_port()}", f"--insecure-port={port}", *flags)
-        )
+        ports = f"--secure-port={free_port()}", f"--insecure-port={port}"
+        process = self._end_later(ForkedServer([*self._own_flags(), *ports, *flags], self.directory / "log"))
         http = self.enter_context(
-            httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=30, trust_env=False)
+            httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=30, **PLAIN_HTTP)
         )
 
         def answers():
@@ -69,9 +72,14 @@ class Servers(contextlib.ExitStack):
         api.process, api.port = process, port
         return api
 
+    def _own_flags(self):
+        return f"--etcd-servers={self.etcd_url}", "--bind-address=127.0.0.1"
+
     def _spawn(self, *command):
         with (self.directory / "log").open("ab") as log:
-            process = subprocess.Popen(command, stdout=log, stderr=log)
+            return self._end_later(subprocess.Popen(command, stdout=log, stderr=log))
+
+    def _end_later(self, process):
         self.callback(process.wait)
         self.callback(process.kill)
         return process

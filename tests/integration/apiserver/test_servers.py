@@ -7,7 +7,7 @@ import subprocess
 
 import httpx
 import pytest
-from tests.integration.apiserver.servers import eventually
+from tests.integration.apiserver.servers import PLAIN_HTTP, eventually
 from tests.integration.apiserver.wire import (
     Wire,
     at_once,
@@ -26,7 +26,7 @@ def etcd(servers, call, key, **request):
         name: base64.b64encode(value.encode()).decode() for name, value in {"key": key, **request}.items()
     }
     return (
-        httpx.post(f"{servers.etcd_url}/v3/kv/{call}", json=encoded, trust_env=False)
+        httpx.post(f"{servers.etcd_url}/v3/kv/{call}", json=encoded, **PLAIN_HTTP)
         .raise_for_status()
         .json()
     )

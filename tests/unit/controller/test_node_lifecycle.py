@@ -91,6 +91,7 @@ async def test_silence_is_noticed_after_the_grace_period_and_a_new_node_gets_lon
         pytest.param(200, 200, 21, id="wholly down while another zone is up"),
     ],
 )
+@pytest.mark.no_cover
 async def test_a_zone_is_emptied_at_the_rate_of_its_state(size, failed, emptied):
     async with fleet_of({"a": size, "b": 100}) as fleet:
         fleet.silence("a", failed)
@@ -99,6 +100,7 @@ async def test_a_zone_is_emptied_at_the_rate_of_its_state(size, failed, emptied)
         assert (len(fleet.emptied("a")), len(fleet.emptied("b"))) == (emptied, 21)
 
 
+@pytest.mark.no_cover
 async def test_a_rate_faster_than_the_monitor_period_is_kept():
     async with fleet_of({"a": 300}, "--node-eviction-rate=2") as fleet:
         fleet.silence("a", 100)
@@ -106,6 +108,7 @@ async def test_a_rate_faster_than_the_monitor_period_is_kept():
         assert len(fleet.emptied()) == 21
 
 
+@pytest.mark.no_cover
 async def test_when_every_zone_is_down_evictions_are_taken_back_until_a_node_returns():
     async with fleet_of({"a": 150, "b": 150}) as fleet:
         fleet.silence("a", 150)

@@ -14,6 +14,7 @@ SPEC = {
 }
 
 
+@pytest.mark.no_cover
 @pytest.mark.virtual_time
 async def test_a_pod_goes_at_whichever_step_of_its_start_it_is_deleted():
     async with InProcessCluster(["hollow-nodes"]).running() as cluster:

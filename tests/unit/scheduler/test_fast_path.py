@@ -1,5 +1,6 @@
 """Whatever happens to the cluster, the arrays give the answers of the plain rules."""
 
+import pytest
 from unittest import mock
 
 from hypothesis import HealthCheck, given, settings
@@ -108,6 +109,7 @@ def check(world, candidate):
         assert totals[fast["node"]] == max(totals.values())
 
 
+@pytest.mark.no_cover
 @settings(max_examples=150, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 @given(st.randoms(use_true_random=True), st.sampled_from([2, 4096]), st.sampled_from([4, 1024]))
 def test_arrays_agree_with_the_plain_rules(random, journal_length, most_arrays):

@@ -14,6 +14,7 @@ from kubeling.testing.in_process import InProcessCluster
 pytestmark = pytest.mark.virtual_time
 
 
+@pytest.mark.no_cover
 async def test_the_pods_of_a_lost_node_come_to_run_on_the_others(caplog):
     pods, _ = await scenario.play()
     assert {pod["spec"]["nodeName"] for pod in pods if is_terminating(pod)} == {"b"}

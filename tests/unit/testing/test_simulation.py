@@ -74,6 +74,7 @@ def test_waits_placements_evictions_and_use_are_recorded(scheduling_only):
     assert (result.usage[0].cpu_allocatable, result.broken) == (2, [])
 
 
+@pytest.mark.no_cover
 def test_the_pods_of_a_lost_node_are_evicted_and_replaced():
     simulation = Simulation()
     simulation.add_node("old")
@@ -148,6 +149,7 @@ def test_a_scheduler_that_ignores_requests_is_found_to_overfill_a_node():
     assert [it.promise for it in simulation.run(5).broken] == ["no_node_is_overcommitted"]
 
 
+@pytest.mark.no_cover
 def test_deleting_the_node_of_a_machine_that_still_runs_is_found_to_run_a_stateful_pod_twice():
     simulation = Simulation()
     simulation.add_node("old")
@@ -194,6 +196,7 @@ def test_the_users_controller_runs_and_its_bug_is_reported(tmp_path):
     ]
 
 
+@pytest.mark.no_cover
 def test_the_manuals_example_holds():
     manual = (EXAMPLE.parents[2] / "docs/simulation.md").read_text()
     names = {}
@@ -214,6 +217,7 @@ def test_every_kind_of_fault_strikes_and_heals(control_planes):
     assert (result.objects["deployments"]["default/web"]["status"]["readyReplicas"], result.broken) == (3, [])
 
 
+@pytest.mark.no_cover
 def test_the_seed_decides_the_run():
     def run(seed):
         simulation = Simulation(seed)
