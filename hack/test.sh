@@ -17,15 +17,17 @@ if (($# > 0)); then
     exit
 fi
 
-hack/update-codegen --check
-hack/update-flag-reference --check
-hack/update-controller-roles --check
-hack/update-program-files --check
 ruff check
 ruff format --check
 
-types_and_units() {
-    mypy && lint-imports && offline_pytest tests/unit --cov --cov-report=
+checks_and_units() {
+    hack/update-codegen --check
+    hack/update-flag-reference --check
+    hack/update-controller-roles --check
+    hack/update-program-files --check
+    mypy
+    lint-imports
+    offline_pytest tests/unit --cov --cov-report=
 }
 
 # Tests with real programs wait much of the time, so several lanes run at once. Each has a network of its own.
@@ -41,8 +43,9 @@ lane() { # NICENESS COMMAND...
 }
 export PYTEST_ADDOPTS="-p no:cacheprovider -m 'not long' ${PYTEST_ADDOPTS:-}"
 # The longer a lane takes, the higher its priority.
-lane 10 types_and_units
-lane 5 offline_pytest tests/integration examples/operator
+lane 10 checks_and_units
+lane 5 offline_pytest tests/integration/{apiserver,trust}
+lane 5 offline_pytest tests/integration examples/operator --ignore=tests/integration/{apiserver,trust}
 # Labs with real nodes run one after another: each takes its limits from the whole machine.
 lane 0 offline_pytest tests/e2e
 

@@ -2,6 +2,8 @@
 
 import subprocess
 
+import pytest
+
 from kubekit.apimachinery.objects import has_condition, is_terminating
 from kubeling.testing import Cluster
 from tests.manifests import IDLE, core, deployment, pod, pod_spec
@@ -11,6 +13,7 @@ def serving_nodes(pods):
     return sorted(p["spec"]["nodeName"] for p in pods if has_condition(p, "Ready") and not is_terminating(p))
 
 
+@pytest.mark.long
 def test_the_pods_of_a_stopped_node_run_on_the_other():
     flags = {"kube-controller-manager": ["--node-monitor-period=1s", "--node-monitor-grace-period=15s"]}
     brief = {
@@ -97,6 +100,7 @@ def test_a_hand_made_folder_is_emptied_by_recycle_and_removed_by_delete(cluster,
     assert on_node('cd "$0"; find . -mindepth 1') == ["./odd", "./odd/kept"]
 
 
+@pytest.mark.long
 def test_an_autoscaler_adds_replicas_for_real_cpu_and_memory_use():
     flags = [
         "--horizontal-pod-autoscaler-sync-period=1s",

@@ -52,7 +52,10 @@ def ready_pod(cluster, other_than=""):
     return cluster.wait_all("pods", is_ready, labels="app=web")[0]["metadata"]["name"]
 
 
-@pytest.mark.parametrize("program", SWAPPABLE)
+# The kubelet is the one that would change the machine's settings, so it is in every run.
+@pytest.mark.parametrize(
+    "program", [pytest.param(each, marks=() if each == "kubelet" else pytest.mark.long) for each in SWAPPABLE]
+)
 def test_a_cluster_works_with_upstreams(program, tmp_path):
     before = machine_settings()
     with Cluster.start(nodes=1, swap={program: UPSTREAM / program}) as cluster:

@@ -127,6 +127,7 @@ def test_two_rotations_of_both_certificates_disturb_no_pod(hurried):
     assert hurried.get("pods", "steady")["status"] == before["status"]
 
 
+@pytest.mark.long
 def test_a_node_that_was_off_while_its_certificate_expired_joins_with_the_token_again(hurried):
     def by_token():
         return {

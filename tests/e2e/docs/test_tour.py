@@ -5,12 +5,14 @@ import re
 import subprocess
 from pathlib import Path
 
+import pytest
 from tests.e2e.lab.command import KUBELING, kubeling
 from tests.pages import blocks_of
 
 from kubeling.lab.programs.tools import search_path
 
 
+@pytest.mark.long
 def test_the_tour_shows_what_it_says(tmp_path):
     script = "".join(code for kind, code in blocks_of("docs/tour.md") if kind != "setup")
     environment = os.environ | {

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import httpx
+import pytest
 from selenium.webdriver import ActionChains, Keys
 
 from tests.e2e.inside.page import Page
@@ -48,6 +49,7 @@ def test_details_open_by_keyboard_and_everything_is_text(here, page):
     assert page.press(Keys.ESCAPE).text == "two"
 
 
+@pytest.mark.long
 def test_a_class_watches_a_node_fail_and_return(cluster, here, page, tmp_path):
     here.apply_yaml(Path("examples/hello.yaml"))
     here.kubectl("scale", "deployment/hello", "--replicas=4")
@@ -91,6 +93,7 @@ def test_another_user_gets_no_buttons_and_only_what_they_may_read(cluster, here,
     assert not page.all(".controls:not([hidden])")
 
 
+@pytest.mark.long
 def test_it_reconnects_and_follows_a_thousand_pods(cluster, here, page, tmp_path):
     cluster.restart("kube-apiserver")
     page.browser.execute_script("window.stop()")  # cuts the page's own stream

@@ -9,6 +9,7 @@ import socketserver
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -84,11 +85,11 @@ def main(scratch, isolated):
         cluster.create(pod("pull", main={"image": "registry.outside.test/app:1"}))
         cluster.wait("pods", "p", "Ready")
         fetch = ["exec", "p", "--", "timeout", "3", "wget", "-qO-"]
-        reached = [
-            name
-            for name, to in targets.items()
-            if cluster.kubectl(*fetch, f"http://{to}/", check=False).stdout
-        ]
+        with ThreadPoolExecutor(len(targets)) as pool:  # most of them wait out their time
+            pages = pool.map(
+                lambda to: cluster.kubectl(*fetch, f"http://{to}/", check=False), targets.values()
+            )
+        reached = [name for name, page in zip(targets, pages, strict=True) if page.stdout]
         cluster.wait(
             "pods",
             "pull",

@@ -35,6 +35,7 @@ def run_on(hosts, name, folder, script):
     return (folder / "output").read_text()
 
 
+@pytest.mark.long
 def test_the_page_builds_a_cluster_of_two_machines(tmp_path, mounts):
     first, second = tmp_path / "first", tmp_path / "second"
     (second / "pki").mkdir(parents=True)

@@ -24,6 +24,7 @@ def directory(tmp_path):
     kubeling("down", "--dir", tmp_path / "lab")
 
 
+@pytest.mark.long
 def test_the_cluster_works_on_without_the_control_plane_of_its_leader():
     quick = ["--leader-elect-lease-duration=8s", "--leader-elect-renew-deadline=7s"]
     flags = {"kube-controller-manager": quick, "kube-scheduler": quick}
@@ -77,6 +78,7 @@ def test_a_restore_brings_back_the_objects_under_later_versions(directory, tmp_p
     assert "made with --control-planes 1" in failure_of("up", *lab, "--control-planes=3")
 
 
+@pytest.mark.long
 def test_after_a_restore_a_node_runs_the_pods_of_the_snapshot_alone(directory, tmp_path):
     lab, snapshot = ("--dir", directory), tmp_path / "snapshot"
 
@@ -140,6 +142,7 @@ def etcdctl(servers, *arguments):
     subprocess.run([tools.require_etcdctl(), f"--endpoints={servers.etcd_url}", *arguments], check=True)
 
 
+@pytest.mark.long
 def test_a_snapshot_of_a_full_etcd_is_restored_without_its_alarm(directory, tmp_path):
     with Servers(tmp_path) as servers:
         servers.etcd.kill()
@@ -172,6 +175,7 @@ def test_a_snapshot_of_other_data_is_refused(directory, tmp_path, key, mark, cau
     assert cause in failure_of("up", "--dir", directory, "--nodes=0", "--restore", tmp_path / "other")
 
 
+@pytest.mark.long
 def test_a_snapshot_without_a_majority_names_the_trouble_of_every_member(tmp_path):
     with Cluster.start(control_planes=3) as cluster:
         cluster.stop_node("control2")

@@ -111,6 +111,7 @@ def test_mounts_and_the_paths_in_flags_are_shared(directory, tmp_path):
     assert (tmp_path / "data/a").exists()
 
 
+@pytest.mark.long
 def test_a_config_file_that_an_editor_replaced_is_read_at_the_next_restart(tmp_path):
     with Cluster.start(nodes=1) as cluster:
         original = (cluster.directory / "hosts/node1/kubelet.yaml").read_text()
@@ -148,6 +149,7 @@ def test_a_mount_that_would_cover_the_lab_is_refused_and_left_untouched(director
     assert not list(data.iterdir())
 
 
+@pytest.mark.long
 def test_a_lab_on_an_overlay_keeps_its_nodes_changes_too(tmp_path):
     for name in "lower", "upper", "work", "merged":
         (tmp_path / name).mkdir()

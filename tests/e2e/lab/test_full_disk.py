@@ -28,6 +28,7 @@ def lab(tmp_path):
         yield lab
 
 
+@pytest.mark.long
 def test_full_disks_crash_nothing_and_pods_start_once_there_is_room(lab):
     fillers = [lab.folder.path / name / "filler" for name in SMALL]
     with Cluster(lab.folder.kubeconfig) as cluster:

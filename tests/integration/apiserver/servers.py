@@ -58,9 +58,7 @@ class Servers(contextlib.ExitStack):
         port = free_port()
         ports = f"--secure-port={free_port()}", f"--insecure-port={port}"
         process = self._end_later(ForkedServer([*self._own_flags(), *ports, *flags], self.directory / "log"))
-        http = self.enter_context(
-            httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=30, **PLAIN_HTTP)
-        )
+        http = self.enter_context(httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=30, **PLAIN_HTTP))
 
         def answers():
             assert process.poll() is None, (self.directory / "log").read_text()[-2000:]

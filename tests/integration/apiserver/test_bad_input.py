@@ -136,7 +136,8 @@ def disturbed(chance, schema, value, enum=()):
     return chance.choice(enum or SAMPLES.get(schema.kind, [-1, 0, 1, 80]))
 
 
-def test_no_well_typed_object_breaks_the_rules_of_its_kind(servers):
+@pytest.mark.parametrize("rounds", [2, pytest.param(ROUNDS, marks=pytest.mark.long)])
+def test_no_well_typed_object_breaks_the_rules_of_its_kind(servers, rounds):
     api, chance, stored = Wire(servers.start().http, "default"), random.Random(1), 0
     for row in facts()["resources"]:
         if "patch" not in row["verbs"] or row["group"].startswith(
@@ -145,7 +146,7 @@ def test_no_well_typed_object_breaks_the_rules_of_its_kind(servers):
             continue
         target, seed = "{plural}.{version}.{group}".format(**row), SEEDS.get(row["plural"], named())
         api.post(target, seed)
-        for _ in range(ROUNDS * (5 if row["plural"] in SEEDS else 1)):
+        for _ in range(rounds * (5 if row["plural"] in SEEDS else 1)):
             body = (disturbed(chance, schema_of(row["type"]), seed) or {}) | named()
             part = chance.choice(
                 [
@@ -176,7 +177,7 @@ def test_no_well_typed_object_breaks_the_rules_of_its_kind(servers):
                 )
                 stored += answer.is_success and answer.request.method != "GET"
         api.delete(f"{target}/x")
-    assert stored > 200
+    assert stored > 20 * rounds
 
 
 def test_no_path_or_query_breaks_the_server(servers):

@@ -26,9 +26,7 @@ def etcd(servers, call, key, **request):
         name: base64.b64encode(value.encode()).decode() for name, value in {"key": key, **request}.items()
     }
     return (
-        httpx.post(f"{servers.etcd_url}/v3/kv/{call}", json=encoded, **PLAIN_HTTP)
-        .raise_for_status()
-        .json()
+        httpx.post(f"{servers.etcd_url}/v3/kv/{call}", json=encoded, **PLAIN_HTTP).raise_for_status().json()
     )
 
 

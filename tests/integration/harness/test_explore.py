@@ -25,6 +25,7 @@ def create(objects):
     objects.wait("databases", "shop", lambda database: database["status"])
 
 
+@pytest.mark.long
 def test_a_sound_operator_gives_no_findings_and_leaves_nothing(cluster):
     cluster.apply_yaml(EXAMPLE / "database.yaml")
     assert cluster.explore(OPERATOR, create) == []

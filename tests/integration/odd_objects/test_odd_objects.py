@@ -1,6 +1,6 @@
 """No object that validation accepts, and no status, breaks a program.
 
-For other seeds: `KUBELING_ODD_SEEDS="2 3 4" hack/test.sh tests/integration/odd_objects`.
+For other seeds: `KUBELING_ODD_SEEDS="2 3 4" hack/test-long tests/integration/odd_objects`.
 """
 
 import contextlib
@@ -35,7 +35,6 @@ from tests.integration.odd_objects.generator import NAMES, Generator, mended
 from tests.integration.odd_objects.plain import LABELS, PLAIN
 from tests.manifests import core, deployment, pod_spec
 
-NAMESPACES = 8
 STATUS_ROUNDS = 5
 # A workload may ask for two billion pods.
 BOUNDS = {"count/pods": "25", "count/persistentvolumeclaims": "15"}
@@ -119,16 +118,17 @@ async def serve_all(client):
 
 
 @pytest.mark.parametrize("seed", os.environ.get("KUBELING_ODD_SEEDS", "1").split())
-async def test_no_program_stumbles(seed):
+@pytest.mark.parametrize("namespaces", [2, pytest.param(8, marks=pytest.mark.long)])
+async def test_no_program_stumbles(seed, namespaces):
     generator, stored = Generator(seed), {}
     flags = {"kube-controller-manager": ["--horizontal-pod-autoscaler-sync-period=1s"]}
     with Cluster.start(hollow_nodes=2, flags=flags) as cluster, administrator(cluster.kubeconfig) as http:
-        for namespace in (f"odd-{number}" for number in range(NAMESPACES)):
+        for namespace in (f"odd-{number}" for number in range(namespaces)):
             cluster.create(core("Namespace", namespace))
             cluster.within(namespace).create(core("ResourceQuota", "bounds", spec={"hard": BOUNDS}))
             cluster.within(namespace).wait("resourcequotas", "bounds", lambda quota: quota["status"]["used"])
             stored[namespace] = fill(Wire(http, namespace), generator)
-        assert sum(map(len, stored.values())) > NAMESPACES * len(PLAIN) * 0.7
+        assert sum(map(len, stored.values())) > namespaces * len(PLAIN) * 0.7
 
         async with Client(load_kubeconfig(cluster.kubeconfig), "test") as client:
             await serve_all(client)

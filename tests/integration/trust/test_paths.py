@@ -106,21 +106,25 @@ def paths(draw):
     return path
 
 
-@settings(max_examples=1500, deadline=None, derandomize=True)
-@given(st.sampled_from(["GET", "PATCH", "DELETE"]), paths())
-@example("DELETE", "/api/v1/namespaces/mine/namespaces/other")
-@example("PATCH", "/api/v1/namespaces/mine/namespaces/other/status")
-@example("GET", "/api/v1/namespaces/mine/namespaces")
-@example("GET", "/api/v1/watch/namespaces/mine/namespaces")
-@example("DELETE", "/apis/example.com/v1/namespaces/mine/outers/other")
-def test_what_was_authorized_is_what_was_touched(world, method, path):
-    touched, authorized = world.send(method, path, {})
-    for obj in touched:
-        assert obj["resource"] == authorized["resource"]
-        assert obj["namespace"] == authorized.get("namespace", obj["namespace"])
-        assert obj["name"] == authorized.get("name", obj["name"])
-    touched, _ = world.send(method, path, TENANT)
-    assert {obj["namespace"] for obj in touched} <= {"mine"}
+@pytest.mark.parametrize("cases", [400, pytest.param(1500, marks=pytest.mark.long)])
+def test_what_was_authorized_is_what_was_touched(world, cases):
+    @settings(max_examples=cases, deadline=None, derandomize=True)
+    @given(st.sampled_from(["GET", "PATCH", "DELETE"]), paths())
+    @example("DELETE", "/api/v1/namespaces/mine/namespaces/other")
+    @example("PATCH", "/api/v1/namespaces/mine/namespaces/other/status")
+    @example("GET", "/api/v1/namespaces/mine/namespaces")
+    @example("GET", "/api/v1/watch/namespaces/mine/namespaces")
+    @example("DELETE", "/apis/example.com/v1/namespaces/mine/outers/other")
+    def check(method, path):
+        touched, authorized = world.send(method, path, {})
+        for obj in touched:
+            assert obj["resource"] == authorized["resource"]
+            assert obj["namespace"] == authorized.get("namespace", obj["namespace"])
+            assert obj["name"] == authorized.get("name", obj["name"])
+        touched, _ = world.send(method, path, TENANT)
+        assert {obj["namespace"] for obj in touched} <= {"mine"}
+
+    check()
 
 
 @pytest.mark.parametrize(

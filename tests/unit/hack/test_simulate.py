@@ -29,10 +29,13 @@ def simulate(*arguments, hash_seed="0", typed=""):
     return done.stdout, result
 
 
-def test_a_few_seeds_break_nothing_and_each_gives_its_own_digest_in_any_process():
+@pytest.mark.parametrize("faults", [15, pytest.param(60, marks=pytest.mark.long)])
+def test_a_few_seeds_break_nothing_and_each_gives_its_own_digest_in_any_process(faults):
     runs = [("1", "1"), ("1", "2"), ("2", "1"), ("3", "1")]
-    results = [simulate(f"--seed={seed}", "--faults=60", hash_seed=hash_seed)[1] for seed, hash_seed in runs]
-    assert [(result["faults"], result["broken"]) for result in results] == [(60, [])] * 4
+    results = [
+        simulate(f"--seed={seed}", f"--faults={faults}", hash_seed=hash_seed)[1] for seed, hash_seed in runs
+    ]
+    assert [(result["faults"], result["broken"]) for result in results] == [(faults, [])] * 4
     first, again, *others = [result["digest"] for result in results]
     assert first == again and len({first, *others}) == 3
 

@@ -1,8 +1,8 @@
 """Whatever happens to the cluster, the arrays give the answers of the plain rules."""
 
-import pytest
 from unittest import mock
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from tests.unit.scheduler.plain_rules import PlainRules, name_of

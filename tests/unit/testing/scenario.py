@@ -1,6 +1,7 @@
 """A rollout and the loss of a node, in one process. As a program, it prints a digest of every write."""
 
 import asyncio
+import gc
 import hashlib
 import sys
 
@@ -49,5 +50,6 @@ async def play():
 
 
 if __name__ == "__main__":
+    gc.set_threshold(20_000)  # as in the programs
     _, writes = virtual_time.run(play(), seed=int(sys.argv[1]))
     print(hashlib.sha256(writes.encode()).hexdigest())

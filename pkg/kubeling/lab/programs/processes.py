@@ -70,6 +70,7 @@ class Process:
     _held: bool = False
     _failed: bool = False
     _wake: asyncio.Event = field(default_factory=asyncio.Event)
+    _backoff: Backoff = field(default_factory=lambda: Backoff(0.1, 10))
 
     @property
     def pid(self) -> int | None:
@@ -124,15 +125,14 @@ class Process:
 
     async def supervise(self) -> None:
         """After `start`. Starts the program again whenever it ends, until `stop`."""
-        backoff = Backoff(0.1, 10)
         while self._child and self._wanted:
             began = clock.monotonic()
             self.last_exit = await exit_code_of(self._child)
             self._failed = not any(words in log_tail(self.log, 1) for words in _HARMLESS_LAST_WORDS)
-            if clock.monotonic() - began > backoff.longest:
-                backoff.reset()
+            if clock.monotonic() - began > self._backoff.longest:
+                self._backoff.reset()
             if self._wanted:
-                await clock.wait(self._wake, backoff.next_delay())
+                await clock.wait(self._wake, self._backoff.next_delay())
             while self._wanted and self._held:
                 await clock.wait(self._wake, None)
             if self._wanted:
@@ -184,6 +184,7 @@ class Process:
         while self.restarts == before:
             self._wake.set()
             await asyncio.sleep(0.01)
+        self._backoff.reset()  # that end was asked for, so it must not lengthen the wait after a crash
         await run_until_first_ends(self.wait_until_listening(), self._fail_on_exit())
 
     async def _fail_on_exit(self) -> None:
