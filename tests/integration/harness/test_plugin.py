@@ -39,6 +39,7 @@ def processes_of(directory):
     return [p.name for p in Path("/proc").glob("[0-9]*") if bytes(directory) in command_line(p)]
 
 
+@pytest.mark.long
 def test_workers_share_one_cluster_which_ends_with_the_run(tmp_path):
     done = run(tmp_path, RECORDING, "-n", "2")
     assert done.returncode == 0, done.stdout

@@ -3,7 +3,7 @@ import pytest
 from kubeling.testing import Cluster
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def cluster():
     with Cluster.start(hollow_nodes=2) as started:
         yield started

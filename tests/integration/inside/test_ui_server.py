@@ -47,6 +47,7 @@ def test_what_may_be_listed_but_not_watched_is_called_forbidden(cluster, here):
         assert any("pods" in update["items"].get("status", {}).get("forbidden", ()) for update in sent)
 
 
+@pytest.mark.long
 def test_a_warning_names_its_cause():
     with contextlib.ExitStack() as page:
         with Cluster.start() as lost:

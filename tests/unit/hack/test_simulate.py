@@ -29,15 +29,13 @@ def simulate(*arguments, hash_seed="0", typed=""):
     return done.stdout, result
 
 
-@pytest.mark.parametrize("faults", [15, pytest.param(60, marks=pytest.mark.long)])
-def test_a_few_seeds_break_nothing_and_each_gives_its_own_digest_in_any_process(faults):
-    runs = [("1", "1"), ("1", "2"), ("2", "1"), ("3", "1")]
-    results = [
-        simulate(f"--seed={seed}", f"--faults={faults}", hash_seed=hash_seed)[1] for seed, hash_seed in runs
-    ]
-    assert [(result["faults"], result["broken"]) for result in results] == [(faults, [])] * 4
+@pytest.mark.parametrize("more_seeds", ["", pytest.param("2 3", marks=pytest.mark.long)], ids=["one", "three"])
+def test_a_few_seeds_break_nothing_and_each_gives_its_own_digest_in_any_process(more_seeds):
+    runs = [("1", "1"), ("1", "2"), *((seed, "1") for seed in more_seeds.split())]
+    results = [simulate(f"--seed={seed}", "--faults=60", hash_seed=hash_seed)[1] for seed, hash_seed in runs]
+    assert [(result["faults"], result["broken"]) for result in results] == [(60, [])] * len(runs)
     first, again, *others = [result["digest"] for result in results]
-    assert first == again and len({first, *others}) == 3
+    assert first == again and len({first, *others}) == len(runs) - 1
 
 
 def test_a_run_has_as_many_faults_as_asked_and_of_every_kind():

@@ -1,7 +1,6 @@
 """A rollout and the loss of a node, in one process. As a program, it prints a digest of every write."""
 
 import asyncio
-import gc
 import hashlib
 import sys
 
@@ -50,6 +49,5 @@ async def play():
 
 
 if __name__ == "__main__":
-    gc.set_threshold(20_000)  # as in the programs
     _, writes = virtual_time.run(play(), seed=int(sys.argv[1]))
     print(hashlib.sha256(writes.encode()).hexdigest())

@@ -22,6 +22,7 @@ async def test_the_pods_of_a_lost_node_come_to_run_on_the_others(caplog):
     assert [record.getMessage() for record in caplog.records if record.exc_info] == []
 
 
+@pytest.mark.long
 def test_the_seed_alone_decides_every_write():
     """Python orders a set of strings by its hash seed, and a set of objects by their addresses."""
     runs = [
