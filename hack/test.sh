@@ -42,10 +42,10 @@ lane() { # NICENESS COMMAND...
     lanes+=($!)
 }
 export PYTEST_ADDOPTS="-p no:cacheprovider -m 'not long' ${PYTEST_ADDOPTS:-}"
-# The longer a lane takes, the higher its priority.
+# The lane of real nodes takes the longest, so the others give way to it.
 lane 10 checks_and_units
-lane 5 offline_pytest tests/integration/{apiserver,trust}
-lane 5 offline_pytest tests/integration examples/operator --ignore=tests/integration/{apiserver,trust}
+lane 10 offline_pytest tests/integration/{apiserver,trust}
+lane 10 offline_pytest tests/integration examples/operator --ignore=tests/integration/{apiserver,trust}
 # Labs with real nodes run one after another: each takes its limits from the whole machine.
 lane 0 offline_pytest tests/e2e
 

@@ -110,6 +110,7 @@ def issued(requests, signer, user="system:node:node1"):
     ]
 
 
+@pytest.mark.long
 def test_two_rotations_of_both_certificates_disturb_no_pod(hurried):
     hurried.create(pod("steady"))
     before = hurried.wait("pods", "steady", "Ready")

@@ -11,6 +11,14 @@ from tests.polling import eventually
 WEB_PORT = [{"port": 8080}]
 ECHO_PORTS = [{"name": protocol.lower(), "protocol": protocol, "port": PORT} for protocol in ("TCP", "UDP")]
 MARKERS = {"nftables": "table ip kube-proxy", "userspace": ":KUBE-PORTALS ", "iptables": ":KUBE-MARK-MASQ "}
+# The other tests are `long`, except in the default mode.
+IN_EVERY_RUN = ("test_every_kind_of_address", "test_source_ranges", "test_a_service_cannot_take")
+
+
+def pytest_generate_tests(metafunc):
+    mode = metafunc.cls.MODE
+    is_quick = mode == "iptables" or metafunc.function.__name__.startswith(IN_EVERY_RUN)
+    metafunc.parametrize("mode", [pytest.param(mode, marks=() if is_quick else pytest.mark.long)])
 
 
 def use_mode(net, mode):
@@ -143,18 +151,17 @@ class KernelMode(EveryMode):
         net.expect("node1", address, "b")
 
 
-@pytest.mark.parametrize("mode", ["nftables"])
 class TestNftables(KernelMode):
-    pass
+    MODE = "nftables"
 
 
-@pytest.mark.parametrize("mode", ["userspace"])
 class TestUserspace(EveryMode):
-    pass
+    MODE = "userspace"
 
 
-@pytest.mark.parametrize("mode", ["iptables"])
 class TestIptables(KernelMode):
+    MODE = "iptables"
+
     def test_cleanup_removes_ours_and_only_ours(self, net):
         net.expect("a", net.service(type="NodePort")["clusterIP"], "a", "b")
         # On a copy of the node's rules, in a network of its own.

@@ -1,6 +1,5 @@
-from tests.manifests import pod_spec
-
 from kubekit.apimachinery.objects import has_condition, is_terminating
+from tests.manifests import pod_spec
 
 APP = {"app": "web"}
 NEVER_READY = {"kubeling.io/failing-probe": "readiness"}

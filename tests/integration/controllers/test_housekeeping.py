@@ -1,3 +1,4 @@
+from kubekit.apimachinery.objects import condition_of, is_terminating
 from tests.integration.controllers.builders import (
     reports,
     serving,
@@ -6,8 +7,6 @@ from tests.integration.controllers.builders import (
     workload,
 )
 from tests.manifests import core, pod
-
-from kubekit.apimachinery.objects import condition_of, is_terminating
 
 HOLD = "example.com/hold"
 

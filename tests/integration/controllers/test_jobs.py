@@ -1,3 +1,4 @@
+from kubekit.apimachinery.objects import condition_of, has_condition
 from tests.integration.controllers.builders import (
     is_serving,
     manifest,
@@ -5,8 +6,6 @@ from tests.integration.controllers.builders import (
     wait_for_event,
 )
 from tests.manifests import pod_spec
-
-from kubekit.apimachinery.objects import condition_of, has_condition
 
 
 def job(exit_code=None, **spec):

@@ -1,12 +1,12 @@
 import pytest
+
+from kubekit.apimachinery.objects import condition_of, has_condition, is_terminating
+from kubekit.client.rest import STRATEGIC_PATCH
 from tests.integration.controllers.builders import (
     is_serving,
     wait_for_event,
 )
 from tests.manifests import core, pod
-
-from kubekit.apimachinery.objects import condition_of, has_condition, is_terminating
-from kubekit.client.rest import STRATEGIC_PATCH
 
 
 def tainted(*expected):

@@ -1,6 +1,10 @@
 import itertools
 
 import pytest
+
+from kubekit.apimachinery.objects import condition_of, controller_of, has_condition
+from kubekit.apimachinery.times import parse_time
+from kubekit.component_helpers.pods import ready_since
 from tests.integration.controllers.builders import (
     APP,
     is_serving,
@@ -17,10 +21,6 @@ from tests.integration.controllers.builders import (
     workload,
 )
 from tests.manifests import core, pod, pod_spec
-
-from kubekit.apimachinery.objects import condition_of, controller_of, has_condition
-from kubekit.apimachinery.times import parse_time
-from kubekit.component_helpers.pods import ready_since
 
 
 def test_a_replica_set_makes_each_pod_once_however_often_it_is_woken(ns):

@@ -1,6 +1,8 @@
 """DaemonSets and StatefulSets."""
 
 import pytest
+
+from kubekit.apimachinery.objects import is_terminating
 from tests.integration.controllers.builders import (
     is_serving,
     names,
@@ -13,8 +15,6 @@ from tests.integration.controllers.builders import (
     version_of,
     workload,
 )
-
-from kubekit.apimachinery.objects import is_terminating
 
 CLAIM = {
     "metadata": {"name": "data"},

@@ -1,12 +1,12 @@
 import pytest
+
+from kubekit.apimachinery.objects import is_terminating
 from tests.integration.controllers.builders import (
     manifest,
     reports,
     wait_for_event,
 )
 from tests.manifests import pod
-
-from kubekit.apimachinery.objects import is_terminating
 
 
 def claim(ns, name, size="1Gi", **spec):

@@ -29,7 +29,9 @@ def simulate(*arguments, hash_seed="0", typed=""):
     return done.stdout, result
 
 
-@pytest.mark.parametrize("more_seeds", ["", pytest.param("2 3", marks=pytest.mark.long)], ids=["one", "three"])
+@pytest.mark.parametrize(
+    "more_seeds", ["", pytest.param("2 3", marks=pytest.mark.long)], ids=["one", "three"]
+)
 def test_a_few_seeds_break_nothing_and_each_gives_its_own_digest_in_any_process(more_seeds):
     runs = [("1", "1"), ("1", "2"), *((seed, "1") for seed in more_seeds.split())]
     results = [simulate(f"--seed={seed}", "--faults=60", hash_seed=hash_seed)[1] for seed, hash_seed in runs]
