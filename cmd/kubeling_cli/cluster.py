@@ -15,7 +15,7 @@ import click
 
 from kubekit.apimachinery import yaml_codec
 from kubekit.apimachinery.config_files import ConfigError
-from kubekit.apimachinery.errors import ApiError, StatusError
+from kubekit.apimachinery.errors import ApiError, StatusError, Unreachable
 from kubekit.apimachinery.names import dns_label
 from kubekit.apimachinery.objects import dig
 from kubekit.client.config import load_kubeconfig
@@ -23,7 +23,15 @@ from kubekit.client.rest import Client
 from kubekit.component_base.version import user_agent
 from kubeling.inside.reader import Reader
 from kubeling.lab.control.lab import Lab
+from kubeling.lab.errors import LabError
+from kubeling.lab.folder.finding import (
+    current_context,
+    lab_of_current_context,
+    listed_kubeconfigs,
+    names_a_context,
+)
 from kubeling.lab.folder.layout import LabFolder, default_directory
+from kubeling.lab.folder.user import home
 
 T = TypeVar("T")
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -36,6 +44,8 @@ _COMMON_KINDS = ("pod", "deployment", "service", "node", "namespace", "job", "st
 @dataclass
 class Cluster:
     kubeconfig: Path
+    # That of the context through which a lab was found, which is in another file.
+    given_namespace: str = ""
 
     @staticmethod
     def chosen(directory: Path | None, kubeconfig: Path | None) -> Cluster:
@@ -44,17 +54,27 @@ class Cluster:
         if kubeconfig:
             return Cluster(kubeconfig)
         named = directory or os.environ.get("KUBELING_DIR")
-        listed = [Path(path) for path in os.environ.get("KUBECONFIG", "").split(os.pathsep) if path]
+        listed = listed_kubeconfigs()
         candidates = (
             [LabFolder(named).kubeconfig]
             if named
-            else listed or [LabFolder(default_directory()).kubeconfig, Path.home() / ".kube" / "config"]
+            else listed or [LabFolder(default_directory()).kubeconfig, home() / ".kube/config"]
         )
-        if found := next(filter(Path.exists, candidates), None):
-            return Cluster(found)
+        if found := list(filter(Path.exists, candidates)):
+            return Cluster._of_current_context(found if listed else found[:1])
         raise click.ClickException(
             f"there is no {' or '.join(map(str, candidates))}: run `kubeling up`, or give --dir or --kubeconfig"
         )
+
+    @staticmethod
+    def _of_current_context(files: list[Path]) -> Cluster:
+        _, context = current_context(files) or (None, {})
+        directory = lab_of_current_context(files)
+        if directory and LabFolder(directory).exists():
+            wanted = context.get("context") or {}
+            return Cluster(LabFolder(directory).kubeconfig, str(wanted.get("namespace") or "default"))
+        # A client reads one file. Where another has chosen the context, the error will say that it is missing.
+        return Cluster(next(filter(names_a_context, files), files[0]))
 
     @property
     def lab(self) -> Lab | None:
@@ -69,6 +89,8 @@ class Cluster:
     @property
     def namespace(self) -> str:
         """That of the current context. Call it within `run`, which has checked the file."""
+        if self.given_namespace:
+            return self.given_namespace
         config = yaml_codec.load_file(self.kubeconfig)
         contexts = {context["name"]: context for context in config["contexts"]}
         return str(dig(contexts.get(config.get("current-context")), "context", "namespace") or "default")
@@ -97,6 +119,8 @@ class Cluster:
         except asyncio.CancelledError:
             raise KeyboardInterrupt from None
         except (ApiError, ConfigError) as error:
+            if isinstance(error, Unreachable) and self.lab:
+                self.lab.supervisor.status()  # which says so if the lab is stopped
             raise click.ClickException(printable(str(error))) from None
 
 
@@ -190,7 +214,7 @@ def _objects(context: click.Context, kinds: list[str]) -> list[str]:
             for obj in await reader.select(await reader.resource(kind), namespace) or ()
         ]
 
-    with contextlib.suppress(click.ClickException, OSError):  # a prompt is no place for errors
+    with contextlib.suppress(click.ClickException, LabError, OSError):  # a prompt is no place for errors
         cluster = Cluster.chosen(context.params.get("directory"), context.params.get("kubeconfig"))
         return [word for word in cluster.run(listed, _COMPLETION_SECONDS) if word.isprintable()]
     return []

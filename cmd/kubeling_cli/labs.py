@@ -74,3 +74,5 @@ def kubeconfig(lab: Lab, merge: bool) -> None:
     file = merged_contexts.file_that_kubectl_uses()
     name = merged_contexts.merge(lab.folder, file)
     click.echo(f"{name} is now the current context in {file}.")
+    if earlier := merged_contexts.files_in_the_way(file):
+        click.echo(f"But kubectl goes by {earlier[0]} for as long as that is in KUBECONFIG.")

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -26,35 +25,45 @@ def find_lab() -> Path:
         return listed[0].parent
     if not listed and LabFolder(default_directory()).exists():
         return default_directory()
-    return _lab_of_current_context(listed or [home() / ".kube/config"]) or default_directory()
+    return lab_of_current_context(listed or [home() / ".kube/config"]) or default_directory()
 
 
-def lab_note_of(context: Any) -> Mapping[str, Any]:
+def lab_note_of(context: Any) -> dict[str, Any]:
     """Empty for a context that is no lab's."""
     with contextlib.suppress(LookupError, TypeError):
         for extension in context["context"]["extensions"]:
-            if extension["name"] == LAB_EXTENSION:
-                return dict(extension["extension"])
+            if extension["name"] == LAB_EXTENSION and isinstance(note := extension["extension"], dict):
+                return note
     return {}
 
 
-def _lab_of_current_context(files: list[Path]) -> Path | None:
-    """As for kubectl, the first file that says anything counts."""
+def names_a_context(file: Path) -> bool:
+    return bool(_read(file).get("current-context"))
+
+
+def current_context(files: list[Path]) -> tuple[Path, dict[str, Any]] | None:
+    """The file that defines it, and its entry. As for kubectl, the first file that says anything counts."""
     configs = {file: _read(file) for file in files}
-    current = next(
-        (config["current-context"] for config in configs.values() if config.get("current-context")), None
-    )
+    names = [config["current-context"] for config in configs.values() if config.get("current-context")]
     for file, config in configs.items():
-        folder = LabFolder(file.resolve().parent)
-        if file.resolve() == folder.kubeconfig and folder.exists() and (current is None or not config):
-            return folder.path  # it is starting, or is another user's
         for context in config.get("contexts") or ():
-            if isinstance(context, dict) and context.get("name") == current:
-                if file.resolve() == folder.kubeconfig and folder.exists():
-                    return folder.path
-                directory = lab_note_of(context).get("directory")
-                return Path(directory) if isinstance(directory, str) else None
+            if names and isinstance(context, dict) and context.get("name") == names[0]:
+                return file, context
     return None
+
+
+def lab_of_current_context(files: list[Path]) -> Path | None:
+    defining_file, context = current_context(files) or (None, {})
+    for file in files:
+        folder = LabFolder(file.resolve().parent)
+        is_its_own = file.resolve() == folder.kubeconfig and folder.exists()
+        # One that we cannot read is of a lab that is starting, or is another user's.
+        if is_its_own and (file == defining_file or not _read(file) or len(files) == 1):
+            return folder.path
+        if file == defining_file:
+            break
+    directory = lab_note_of(context).get("directory")
+    return Path(directory) if isinstance(directory, str) else None
 
 
 def _read(file: Path) -> dict[str, Any]:

@@ -1,33 +1,23 @@
 """A lab's context in the user's own kubeconfig: putting it in, keeping it current, and taking it out again.
 
-That file may hold the keys to real clusters, and notes about them. So it is edited in place, with its comments,
-and replaced only by a whole new version. The lab's key stays in the lab's folder, since the file may be shared.
+The lab's key stays in the lab's folder, since the file may be shared.
 """
 
 import contextlib
-import io
+import itertools
 import json
-import os
 import re
-import stat
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
-
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
 
 from kubekit.apimachinery import yaml_codec
 from kubekit.apimachinery.files import write_atomically
 from kubekit.client.config import load_kubeconfig
 from kubeling.lab.errors import LabError
 from kubeling.lab.folder.finding import LAB_EXTENSION, lab_note_of, listed_kubeconfigs
+from kubeling.lab.folder.kubeconfig_editing import SECTIONS, Config, editing
 from kubeling.lab.folder.layout import LabFolder, default_directory
-from kubeling.lab.folder.user import hand_to_user, home, make_users_folder
-
-Config = dict[str, Any]
-
-_SECTIONS = {"clusters": "cluster", "users": "user", "contexts": "context"}
+from kubeling.lab.folder.user import hand_to_user, home
 
 
 def file_that_kubectl_uses() -> Path:
@@ -36,6 +26,11 @@ def file_that_kubectl_uses() -> Path:
     if not listed:
         return home() / ".kube/config"
     return next(filter(Path.exists, listed), listed[-1])
+
+
+def files_in_the_way(file: Path) -> list[Path]:
+    """Labs' own kubeconfigs in KUBECONFIG, whose current context kubectl takes in place of that file's."""
+    return list(itertools.takewhile(lambda each: each != file, filter(Path.exists, listed_kubeconfigs())))
 
 
 def merge(folder: LabFolder, file: Path, *, select: bool = True) -> str:
@@ -48,7 +43,7 @@ def merge(folder: LabFolder, file: Path, *, select: bool = True) -> str:
     _note_merge(folder, file)
 
     is_new = not file.exists()
-    with _editing(file) as config:
+    with editing(file) as config:
         ours = _context_of(config, folder)
         name = ours["name"] if ours else _free_name(config, folder)
         note = dict(lab_note_of(ours)) if ours else {"directory": str(folder.path), "madeFile": is_new}
@@ -79,12 +74,12 @@ def unmerge(folder: LabFolder) -> Iterator[str]:
     """Takes the context out of every file, and says what it did. A file that it cannot edit is left as it is."""
     for file in filter(Path.exists, _merged_files(folder)):
         try:
-            with _editing(file) as config:
+            with editing(file) as config:
                 ours = _context_of(config, folder)
                 if ours is None:
                     continue
                 _remove(config, ours)
-            if lab_note_of(ours).get("madeFile") and not any(config.get(section) for section in _SECTIONS):
+            if lab_note_of(ours).get("madeFile") and not any(config.get(section) for section in SECTIONS):
                 file.unlink()
         except LabError as error:
             yield f"Its context is still in your kubeconfig: {error}"
@@ -100,16 +95,26 @@ def _remove(config: Config, context: Config) -> None:
     previous = lab_note_of(context).get("previousContext", "")
     config["contexts"].remove(context)
     for section in "clusters", "users":
-        own_name = context["context"].get(_SECTIONS[section])
+        own_name = context["context"].get(SECTIONS[section])
         is_shared = any(
-            (each.get("context") or {}).get(_SECTIONS[section]) == own_name for each in config["contexts"]
+            (each.get("context") or {}).get(SECTIONS[section]) == own_name for each in config["contexts"]
         )
         for entry in list(config.get(section) or ()):
             if entry.get("name") == own_name and own_name.startswith("kubeling") and not is_shared:
                 config[section].remove(entry)
+    for other in config["contexts"]:
+        _pass_on(lab_note_of(context), name, lab_note_of(other))
     if config.get("current-context") == name:
         still_there = any(each.get("name") == previous for each in config["contexts"])
         config["current-context"] = previous if still_there else ""
+
+
+def _pass_on(note: Config, name: str, others_note: Config) -> None:
+    """A lab that was merged later takes over the undoing, so labs may go in any order."""
+    if others_note.get("previousContext") == name:
+        others_note["previousContext"] = note.get("previousContext", "")
+    if others_note and note.get("madeFile"):
+        others_note["madeFile"] = True
 
 
 def _context_of(config: Config, folder: LabFolder) -> Config | None:
@@ -120,7 +125,7 @@ def _context_of(config: Config, folder: LabFolder) -> Config | None:
 def _free_name(config: Config, folder: LabFolder) -> str:
     plain = re.sub(r"[^A-Za-z0-9.]+", "-", folder.path.name).strip("-")
     name = "kubeling" if folder.path == default_directory().resolve() else f"kubeling-{plain}"
-    taken = {entry.get("name") for section in _SECTIONS for entry in config.get(section) or ()}
+    taken = {entry.get("name") for section in SECTIONS for entry in config.get(section) or ()}
     return name if name not in taken else f"{name}-{folder.load().id}"
 
 
@@ -129,59 +134,10 @@ def _put(config: Config, section: str, name: str, content: Config) -> None:
         config[section] = []
     for entry in config[section]:
         if entry.get("name") == name:
-            entry[_SECTIONS[section]] = content
+            entry[SECTIONS[section]] = content
             return
-    config[section].append({"name": name, _SECTIONS[section]: content})
-
-
-@contextlib.contextmanager
-def _editing(file: Path) -> Iterator[Config]:
-    """Raises LabError, and then the file is as it was."""
-    yaml = YAML()
-    yaml.preserve_quotes = True
-    yaml.width = 2**20
-    try:
-        make_users_folder(file.parent)
-        with _locked(file):
-            before = file.stat() if file.exists() else None
-            config = yaml.load(file.read_bytes()) if before else None
-            if config is None:
-                config = {"apiVersion": "v1", "kind": "Config"}
-            _require_kubeconfig(config)
-            yield config
-
-            text = io.BytesIO()
-            yaml.dump(config, text)
-            write_atomically(file, text.getvalue(), stat.S_IMODE(before.st_mode) if before else 0o600)
-            if before is None:
-                hand_to_user(file)
-            elif os.geteuid() == 0:
-                os.chown(file, before.st_uid, before.st_gid)
-    except (OSError, ValueError, YAMLError) as error:
-        raise LabError(f"cannot edit {file}: {' '.join(str(error).split())}") from None
-
-
-def _require_kubeconfig(config: object) -> None:
-    if not isinstance(config, dict) or config.get("kind", "Config") != "Config":
-        raise ValueError("it is not a kubeconfig")
-    for section in _SECTIONS:
-        entries = config.get(section) or []
-        if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
-            raise ValueError(f"its `{section}` is not a list of named entries")
-
-
-@contextlib.contextmanager
-def _locked(file: Path) -> Iterator[None]:
-    """With the lock that kubectl takes."""
-    lock = Path(f"{file}.lock")
-    try:
-        lock.touch(exist_ok=False)
-    except FileExistsError:
-        raise ValueError(f"another program is editing it; if none is, remove {lock}") from None
-    try:
-        yield
-    finally:
-        lock.unlink()
+    # First, since a comment belongs to the entry above it, and would be removed with that.
+    config[section].insert(0, {"name": name, SECTIONS[section]: content})
 
 
 def _is_a_labs_own(file: Path) -> bool:
