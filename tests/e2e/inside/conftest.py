@@ -36,7 +36,9 @@ def start_ui():
 def browser():
     chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
     if not (chromium and driver):
-        pytest.skip("these tests need Chromium and its driver, which hack/setup.sh --tests installs on Debian")
+        pytest.skip(
+            "these tests need Chromium and its driver, which hack/setup.sh --tests installs on Debian"
+        )
     options = webdriver.ChromeOptions()
     options.binary_location = chromium
     for flag in (

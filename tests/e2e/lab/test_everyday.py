@@ -93,6 +93,24 @@ def test_a_component_is_stopped_and_started_and_its_pod_shows_it(lab):
     assert "no component named scheduler" in failure_of("stop", "scheduler")
 
 
+@pytest.mark.parametrize(
+    ("stopped", "commands"),
+    [
+        ("node1/containerd", [("restart", "kubelet"), ("image", "load", "images.tar")]),
+        ("kube-controller-manager", [("node", "add"), ("node", "add", "--hollow")]),
+    ],
+)
+def test_nothing_waits_for_a_stopped_component(lab, tmp_path, monkeypatch, stopped, commands):
+    monkeypatch.chdir(tmp_path)
+    kubeling("image", "base", "images.tar")
+    kubeling("stop", stopped)
+    try:
+        for command in commands:
+            assert f"start it with `kubeling start {stopped}`" in failure_of(*command)
+    finally:
+        kubeling("start", stopped)
+
+
 def test_time_is_not_skipped_beside_real_nodes(lab):
     assert "advance cannot skip time in a lab with real nodes" in failure_of("advance", "1h")
 

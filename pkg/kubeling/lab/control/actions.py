@@ -17,7 +17,7 @@ from kubeling.lab.folder.spec import ImageArchive, NodeSpec
 from kubeling.lab.hosts import hollow
 from kubeling.lab.hosts.control_planes import LabControlPlane
 from kubeling.lab.hosts.nodes import LabNode
-from kubeling.lab.programs.processes import Process
+from kubeling.lab.programs.processes import Process, require_not_held
 
 _MOST_NAMES = 20
 _LONGEST_SKIP = 3650 * 24 * 3600
@@ -41,7 +41,13 @@ def _is_hollow(lab: RunningLab, name: str) -> bool:
     return node is not None and is_hollow(node)
 
 
+def _require_what_readies_a_node(lab: RunningLab, *, is_real: bool) -> None:
+    for_its_kind = "cloud-controller-manager" if is_real else "hollow-nodes"
+    require_not_held(lab.processes, "etcd", "kube-apiserver", "kube-controller-manager", for_its_kind)
+
+
 async def _set_hollow_state(lab: RunningLab, name: str, state: str) -> None:
+    require_not_held(lab.processes, "etcd", "kube-apiserver", "hollow-nodes")
     await hollow.set_hollow_state(lab.view.client, lab.view.nodes, name, state)
 
 
@@ -90,9 +96,18 @@ def _processes(lab: RunningLab, component: str) -> list[Process]:
     return [process for process in chosen if process.is_supervised] or chosen
 
 
+def _startable(lab: RunningLab, component: str) -> list[Process]:
+    """A kubelet serves only once it has reached its containerd."""
+    chosen = _processes(lab, component)
+    for node in lab.nodes.values():
+        if any(process in chosen and process.command.program == "kubelet" for process in node.processes):
+            require_not_held(node.processes, "containerd")
+    return chosen
+
+
 async def restart(lab: RunningLab, component: str, flags: list[str] | None = None) -> None:
     """`flags` last until others are given."""
-    for process in _processes(lab, component):
+    for process in _startable(lab, component):
         await process.restart(flags)
 
 
@@ -102,14 +117,16 @@ async def stop_component(lab: RunningLab, component: str) -> None:
 
 
 async def start_component(lab: RunningLab, component: str) -> None:
-    await gather_all(process.release() for process in _processes(lab, component))
+    await gather_all(process.release() for process in _startable(lab, component))
 
 
 async def add_node(lab: RunningLab, node: dict[str, Any], hollow: bool) -> str:
     """`node` has the fields of a NodeSpec, but for its number."""
     wanted = NodeSpec(number=0, **node)
     wanted.check()
-    add = membership.add_real_node if lab.spec.namespaced and not hollow else membership.add_hollow_node
+    is_real = lab.spec.namespaced and not hollow
+    _require_what_readies_a_node(lab, is_real=is_real)
+    add = membership.add_real_node if is_real else membership.add_hollow_node
     return await add(lab, wanted)
 
 
@@ -131,9 +148,11 @@ async def start_node(lab: RunningLab, name: str) -> None:
     if plane := _control_plane(lab, name):
         await lab.start_host(plane)
     elif _is_hollow(lab, name):
+        _require_what_readies_a_node(lab, is_real=False)
         await _set_hollow_state(lab, name, "running")
         await lab.wait_for_hollow_nodes([name], 0)
     else:
+        _require_what_readies_a_node(lab, is_real=True)
         await lab.start_node(_node(lab, name))
 
 
@@ -160,6 +179,8 @@ async def load_images(lab: RunningLab, archive: str, name: str) -> list[str]:
     running = [node for node in lab.nodes.values() if node.host]
     if not running:
         raise LabError("the lab has no real node running, and hollow nodes need no images")
+    for node in running:
+        require_not_held(node.processes, "containerd")
     new = ImageArchive(file=f"{secrets.token_hex(8)}.tar", names=names)
     Path(archive).rename(lab.folder.user_images / new.file)
     try:
@@ -204,6 +225,7 @@ async def advance(lab: RunningLab, seconds: float) -> None:
 
 
 async def save_snapshot(lab: RunningLab, file: str) -> None:
+    require_not_held(lab.processes, "etcd")
     await snapshots.save(lab.control_planes, file)
 
 

@@ -80,6 +80,10 @@ class Process:
     def is_supervised(self) -> bool:
         return self._wanted and not self.left_out
 
+    @property
+    def is_held(self) -> bool:
+        return self._held
+
     def describe(self) -> ProcessStatus:
         idle = "left out" if self.left_out else "restarting" if self._wanted and not self._held else "stopped"
         return {
@@ -209,6 +213,18 @@ class Process:
             timer = clock.call_later(patience, child.kill)
             await exit_code_of(child)
             timer.cancel()
+
+
+def require_not_held(processes: Sequence[Process], *programs: str) -> None:
+    """For a job that would wait for those programs. One copy of each will do.
+
+    A lab does one job at a time, so that wait would also hold up the command that starts the program.
+    """
+    for program in programs:
+        copies = [each for each in processes if each.command.program == program and each.is_supervised]
+        if copies and all(each.is_held for each in copies):
+            name = copies[0].name
+            raise LabError(f"this needs {name}, which is stopped; start it with `kubeling start {name}`")
 
 
 @contextlib.asynccontextmanager
