@@ -4,6 +4,7 @@ import gzip
 import hashlib
 import json
 import os
+import socket
 import tarfile
 
 import httpx
@@ -199,4 +200,13 @@ def test_an_edit_to_the_kubelets_configuration_survives_a_restart(lab):
 )
 def test_what_cannot_be_done_is_refused(tmp_path, option, complaint):
     assert complaint in failure_of("up", "--dir", tmp_path / "lab", "--nodes=0", option)
+    assert not (tmp_path / "lab").exists()
+
+
+@pytest.mark.parametrize("option", ["--port={}", "--publish={}:30080"])
+def test_a_busy_port_leaves_no_lab_behind(tmp_path, option):
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        port = busy.getsockname()[1]
+        said = failure_of("up", "--dir", tmp_path / "lab", "--isolated", option.format(port))
+    assert f"cannot listen on 127.0.0.1:{port}" in said
     assert not (tmp_path / "lab").exists()

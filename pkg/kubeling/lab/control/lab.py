@@ -25,6 +25,7 @@ from kubeling.lab.folder.user import hand_to_user
 from kubeling.lab.hosts import cgroups
 from kubeling.lab.hosts.fork_server import ROOM_FOR_COMMAND_LINES
 from kubeling.lab.network import addresses
+from kubeling.lab.network.ports import require_free_ports
 from kubeling.lab.programs import tools
 
 DEFAULT_NODES = 2
@@ -67,6 +68,7 @@ class Lab:
                 " keep this lab's choice, or run `kubeling down` first"
             )
         if is_new:
+            require_free_ports(spec)
             self.folder.create(spec)
         known_labs.remember(self.folder.path)
         self.folder.make_directories()

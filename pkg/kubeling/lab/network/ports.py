@@ -14,16 +14,20 @@ _API = "kube-apiserver"
 _REGISTRY_PORT = 5001
 
 
+def require_free_ports(spec: LabSpec) -> None:
+    """Those that the user has chosen. For a new lab, so that a busy one leaves no folder behind."""
+    with contextlib.ExitStack() as listeners:
+        if spec.settings.port:
+            listeners.enter_context(_listen_for_api(spec.settings.port))
+        for each in spec.settings.publish:
+            listeners.enter_context(listen_for("--publish", (str(each.address), each.port), "another port"))
+
+
 def take_ports(spec: LabSpec) -> socket.socket:
     """Notes them in the spec, and returns the API's, listening."""
     wanted = spec.settings.port
     last = spec.ports
-    try:
-        api = listen_on(Host(), ("127.0.0.1", wanted)) if wanted else _listen_near(last.get(_API, 0))
-    except OSError as error:
-        raise LabError(
-            f"cannot listen on 127.0.0.1:{wanted}: {error.strerror}; free it, or choose another --port"
-        ) from None
+    api = _listen_for_api(wanted) if wanted else _listen_near(last.get(_API, 0))
     on_machine = [] if spec.namespaced else members_of(spec)
     names = {member.name_of(program) for member in on_machine for program in STANDARD_PORTS} - {_API}
     others = {name: _listen_near(last.get(name, 0)) for name in sorted(names)}
@@ -51,6 +55,15 @@ def listen_for(purpose: str, address: Address, way_out: str) -> socket.socket:
         where = f"{address[0]}:{address[1]}"
         raise LabError(
             f"cannot listen on {where} for {purpose}: {error.strerror}; free it, or use {way_out}"
+        ) from None
+
+
+def _listen_for_api(port: int) -> socket.socket:
+    try:
+        return listen_on(Host(), ("127.0.0.1", port))
+    except OSError as error:
+        raise LabError(
+            f"cannot listen on 127.0.0.1:{port}: {error.strerror}; free it, or choose another --port"
         ) from None
 
 
