@@ -249,4 +249,4 @@ class Kubelet:
             if s.state == cri.SANDBOX_READY
         }
         homes = sorted(home for home in (self._config.root_dir / "pods").iterdir() if home.name in running)
-        return [pod for pod in map(api_source.load_checkpoint, homes) if pod and not is_static(pod)]
+        return [pod for pod in map(self.context.files.load, homes) if pod and not is_static(pod)]

@@ -116,10 +116,10 @@ class Offloader:
                     waiting.set_exception(GrpcError(*answer))
 
     async def _until_quiet(self) -> None:
-        """Raises TimeoutError if the process leaves a call unanswered for well over its own timeout."""
+        """Raises TimeoutError if the process leaves a call unanswered for longer than its own timeout."""
         while self._unanswered or clock.monotonic() - self._crowded_at < _QUIET_SECONDS:
             oldest = next(iter(self._unanswered), None)
-            await asyncio.sleep(3 * self._timeout)
+            await asyncio.sleep(self._timeout + 1)
             if oldest in self._unanswered:
                 raise TimeoutError("it does not answer")
         self._line = None

@@ -27,22 +27,20 @@ async def greeting(listener, word):
         yield
 
 
-async def test_a_borrower_takes_the_clients_itself_and_the_lab_relays_them_between_loans(tmp_path):
+async def test_a_borrower_takes_the_clients_itself_and_between_loans_they_are_refused(tmp_path):
     port = listen_on(Host(), ("127.0.0.1", 0))
-    far = listen_on(Host(), ("127.0.0.1", 0))
     address = port.getsockname()
     lender = tmp_path / "lender.sock"
-    async with background(ApiPort(port, Host(), far.getsockname()).serve(lender)):
-        async with greeting(far, b"relayed"):
-            for _ in range(2):
-                assert await greeting_at(address) == b"relayed"
-                with contextlib.ExitStack() as loan:
-                    borrowed = await asyncio.to_thread(
-                        loan.enter_context, borrowed_listener(lender, "--flag")
-                    )
-                    async with greeting(borrowed, b"direct"):
-                        assert {await greeting_at(address) for _ in range(20)} == {b"direct"}
-        assert await greeting_at(address) == b""  # with no server at all, a client is not left waiting
+    async with background(ApiPort(port).serve(lender)):
+        for _ in range(2):
+            with contextlib.ExitStack() as loan:
+                borrowed = await asyncio.to_thread(loan.enter_context, borrowed_listener(lender, "--flag"))
+                async with greeting(borrowed, b"direct"):
+                    assert await greeting_at(address) == b"direct"
+            with pytest.raises(ConnectionError):  # it is reset, if it came before the lab had noticed
+                await greeting_at(address)
+            with pytest.raises(ConnectionRefusedError):
+                await greeting_at(address)
 
 
 def test_a_lender_that_is_not_there_is_named(tmp_path):

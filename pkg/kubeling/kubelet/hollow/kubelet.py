@@ -42,7 +42,7 @@ async def run_hollow_kubelet(
         client=client,
         checker=HollowChecker(runtime),
         mounter=HollowMounter(),
-        files=HollowFiles(config.pods.cluster_domain),
+        files=HollowFiles(config.pods.cluster_domain, runtime),
         services=services,
         runtime_check_seconds=_SAFETY_NET_SECONDS,
     )

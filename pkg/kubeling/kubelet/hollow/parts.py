@@ -46,10 +46,23 @@ class HollowMounter:
 
 
 class HollowFiles(PodFiles):
-    """No process is there to read or write any. A pod is still saved, so that it keeps its place after a restart."""
+    """No process is there to read or write any.
 
-    def is_worth_saving(self, pod: Pod, saved: Pod) -> bool:
-        return pod["spec"] != saved["spec"]
+    A pod's spec is still saved on disk, so that the pod keeps its place when the program restarts. Its status matters
+    only while its containers run, so that is kept with them.
+    """
+
+    def __init__(self, cluster_domain: str, runtime: HollowRuntime) -> None:
+        super().__init__(cluster_domain)
+        self._runtime = runtime
+
+    def save(self, paths: PodPaths, pod: Pod, saved: Pod | None) -> None:
+        if saved is None or pod["spec"] != saved["spec"]:
+            super().save(paths, pod, None)
+        self._runtime.remember(pod)
+
+    def load(self, home: Path) -> Pod | None:
+        return self._runtime.recall(home.name) or super().load(home)
 
     def make_log_folder(self, paths: PodPaths) -> None:
         pass

@@ -32,6 +32,7 @@ class _Container:
 class _Sandbox:
     status: cri.PodSandboxStatus
     containers: dict[str, _Container] = field(default_factory=dict)
+    saved_pod: Pod | None = None
 
     @property
     def pod_uid(self) -> str:
@@ -63,6 +64,15 @@ class HollowRuntime:
 
     def pod_of(self, container_id: str) -> Pod | None:
         return self.find_pod(self._sandbox(container_id).pod_uid)
+
+    def remember(self, pod: Pod) -> None:
+        """For as long as it has a sandbox."""
+        for sandbox in self._sandboxes(pod["metadata"]["uid"]):
+            sandbox.saved_pod = pod
+
+    def recall(self, pod_uid: str) -> Pod | None:
+        sandboxes = self._sandboxes(pod_uid)
+        return sandboxes[-1].saved_pod if sandboxes else None
 
     def review(self, is_concerned: Callable[[Pod], bool]) -> None:
         """Has the kubelet look at these pods again, since their directions have changed."""

@@ -3,12 +3,14 @@
 import contextlib
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from cri_api.v1 import api_pb2 as cri
 
 from kubekit.api.core_v1 import Container, Pod
 from kubeling.kubelet.paths import PodPaths
 from kubeling.kubelet.pod import dns
+from kubeling.kubelet.sources.api import load_checkpoint, save_checkpoint
 
 
 class PodFiles:
@@ -17,9 +19,15 @@ class PodFiles:
     def __init__(self, cluster_domain: str) -> None:
         self._cluster_domain = cluster_domain
 
-    def is_worth_saving(self, pod: Pod, saved: Pod) -> bool:
-        """Whether a kubelet that restarts would miss something, if it had only the version that is saved."""
-        return pod["spec"] != saved["spec"] or pod["status"] != saved["status"]
+    def save(self, paths: PodPaths, pod: Pod, saved: Pod | None) -> None:
+        """Saves the pod, for a kubelet that restarts. `saved` is the version that it was last given."""
+        if saved is None or pod["spec"] != saved["spec"] or pod["status"] != saved["status"]:
+            paths.home.mkdir(0o750, parents=True, exist_ok=True)
+            save_checkpoint(paths.home, pod)
+
+    def load(self, home: Path) -> Pod | None:
+        """The pod that was saved in this folder."""
+        return load_checkpoint(home)
 
     def make_log_folder(self, paths: PodPaths) -> None:
         paths.logs.mkdir(parents=True, exist_ok=True)

@@ -38,7 +38,6 @@ from kubeling.kubelet.pod.status import Observations, Verdict, outcome_of, pod_s
 from kubeling.kubelet.probes.prober import Prober
 from kubeling.kubelet.probes.tally import Tally
 from kubeling.kubelet.problems import Problem
-from kubeling.kubelet.sources.api import load_checkpoint, save_checkpoint
 from kubeling.kubelet.sources.origin import is_static
 from kubeling.kubelet.volumes.host import unmount_and_remove
 from kubeling.kubelet.volumes.manager import PodVolumes
@@ -152,7 +151,7 @@ class PodWorker:
         allocator = self._kubelet.allocator
         if is_finished(pod) or is_terminating(pod):
             self.update(pod)
-        elif earlier := load_checkpoint(self.paths.home):
+        elif earlier := self._kubelet.files.load(self.paths.home):
             self.pod = with_resources_of(pod, earlier)
             if is_static(pod) and "startTime" in earlier.get("status", {}):
                 self.status = {"startTime": earlier["status"]["startTime"]}
@@ -318,9 +317,7 @@ class PodWorker:
     def _save(self) -> None:
         """Saves the pod on disk: that it was admitted, with which resources, and what it has become."""
         pod = self.pod_with_status
-        if self._saved is None or self._kubelet.files.is_worth_saving(pod, self._saved):
-            self.paths.home.mkdir(0o750, parents=True, exist_ok=True)
-            save_checkpoint(self.paths.home, pod)
+        self._kubelet.files.save(self.paths, pod, self._saved)
         self._saved = pod
 
     async def _look(self) -> None:

@@ -214,8 +214,10 @@ class RunningLab:
             for_nodes = addresses.GATEWAY, STANDARD_PORTS["kube-apiserver"]
             listeners = [listener, listen_on(side, for_nodes)] if self._network else [listener]
             self._tasks.create_task(ApiBalancer(side, servers, admin.tls_context()).run(listeners))
+        elif self.spec.lends_api_port:
+            self._tasks.create_task(ApiPort(listener).serve(self.folder.api_lender))
         elif self._network:
-            self._tasks.create_task(ApiPort(listener, side, servers[0]).serve(self.folder.api_lender))
+            self._tasks.create_task(relay(listener, side, servers.copy))
         else:
             listener.close()
 

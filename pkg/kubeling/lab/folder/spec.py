@@ -147,6 +147,17 @@ class LabSpec(BaseModel):
         return addresses.POD_RANGE if self.namespaced else addresses.SIMULATED_POD_RANGE
 
     @property
+    def lends_api_port(self) -> bool:
+        """Upstream's binary cannot borrow it, and a server that the user starts might not."""
+        is_ours = not self.settings.swaps.get("kube-apiserver")
+        return (
+            self.namespaced
+            and self.settings.control_planes == 1
+            and is_ours
+            and "kube-apiserver" not in self.settings.without
+        )
+
+    @property
     def can_skip_time(self) -> bool:
         """Real containers and upstream's programs keep the machine's time."""
         return not self.namespaced and not any(self.settings.swaps.values())

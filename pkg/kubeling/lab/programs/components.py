@@ -152,7 +152,7 @@ class Components:
             control_planes=[each.address for each in members_of(self.spec)],
             etcd_servers=[each.etcd_url() for each in own_first],
             logs=self.folder.logs,
-            api_lender=self.folder.api_lender if self.spec.namespaced and member.alone else None,
+            api_lender=self.folder.api_lender if self.spec.lends_api_port else None,
             ports={each.name: member.port(each.name) for each in programs_on("control-plane")},
             etcd_member={
                 "data-dir": self.folder.etcd_data(member.name),

@@ -122,6 +122,7 @@ class Collection:
         self._fields_of: FieldsOf | None = None
         # Every kubelet lists its own pods, and must not pay for all the others'.
         self._by_node: dict[str, dict[Key, Entry]] = {}
+        self._node_of: dict[Key, str] = {}
 
     def get(self, namespace: str, name: str) -> Entry | None:
         entries = self._entries.get(namespace)
@@ -170,9 +171,8 @@ class Collection:
         past = (entry for transition in self._history for entry in (transition.old, transition.new) if entry)
         for entry in (*self._all(), *past):
             entry.fields = None
-        self._by_node.clear()
         for entry in self._all():
-            self._index_by_node(None, entry)
+            self._index_by_node(entry.key, entry)
 
     def listen(self, listener: Listener) -> None:
         """Calls it with (old, new) for what is there now, and from then on within each change."""
@@ -285,23 +285,25 @@ class Collection:
             del entries[key.name]
         if not entries:
             del self._entries[key.namespace]
-        self._index_by_node(old, new)
+        self._index_by_node(key, new)
         for listener in self._listeners:
             _tell(listener, key, old, new)
         return old
 
-    def _index_by_node(self, old: Entry | None, new: Entry | None) -> None:
-        if old and (node := self._node_of(old)):
-            del self._by_node[node][old.key]
-            if not self._by_node[node]:
-                del self._by_node[node]
-        if new and (node := self._node_of(new)):
-            self._by_node.setdefault(node, {})[new.key] = new
-
-    def _node_of(self, entry: Entry) -> str:
-        if self._fields_of is None or b'"nodeName"' not in entry.data:  # which spares decoding it
-            return ""
-        return self._value_of(entry, _NODE_NAME)
+    def _index_by_node(self, key: Key, new: Entry | None) -> None:
+        if former := self._node_of.pop(key, None):
+            del self._by_node[former][key]
+            if not self._by_node[former]:
+                del self._by_node[former]
+        # A look at the bytes spares decoding an object that has no node.
+        if (
+            new
+            and self._fields_of
+            and b'"nodeName"' in new.data
+            and (node := self._value_of(new, _NODE_NAME))
+        ):
+            self._node_of[key] = node
+            self._by_node.setdefault(node, {})[key] = new
 
     def _attributes(self, entry: Entry) -> tuple[Mapping[str, str], Mapping[str, str]]:
         # read once: `select_by` may come between
