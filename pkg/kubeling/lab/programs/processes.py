@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import shlex
+import signal
 import subprocess
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
@@ -80,6 +81,10 @@ class Process:
     def is_supervised(self) -> bool:
         return self._wanted and not self.left_out
 
+    @property
+    def is_held(self) -> bool:
+        return self._held
+
     def describe(self) -> ProcessStatus:
         idle = "left out" if self.left_out else "restarting" if self._wanted and not self._held else "stopped"
         return {
@@ -146,9 +151,11 @@ class Process:
     def require_no_exit(self) -> None:
         """While the lab starts, an exit is a failure and not something to ride out."""
         if self._failed:
+            ending = f"exited with code {self.last_exit}"
+            if self.last_exit and self.last_exit < 0:  # its log will say nothing of that
+                ending = f"was ended by signal {-self.last_exit} ({signal.strsignal(-self.last_exit)})"
             raise LabError(
-                f"{self.name} exited with code {self.last_exit} while starting. The end of {self.log}:\n"
-                + log_tail(self.log)
+                f"{self.name} {ending} while starting. The end of {self.log}:\n" + log_tail(self.log)
             )
 
     async def wait_until_listening(self) -> None:
@@ -207,6 +214,18 @@ class Process:
             timer = clock.call_later(patience, child.kill)
             await exit_code_of(child)
             timer.cancel()
+
+
+def require_not_held(processes: Sequence[Process], *programs: str) -> None:
+    """For a job that would wait for those programs. One copy of each will do.
+
+    A lab does one job at a time, so that wait would also hold up the command that starts the program.
+    """
+    for program in programs:
+        copies = [each for each in processes if each.command.program == program and each.is_supervised]
+        if copies and all(each.is_held for each in copies):
+            name = copies[0].name
+            raise LabError(f"this needs {name}, which is stopped; start it with `kubeling start {name}`")
 
 
 @contextlib.asynccontextmanager
