@@ -4,7 +4,7 @@ import pytest
 
 from kubekit.apimachinery.objects import condition_of, controller_of, has_condition
 from kubekit.apimachinery.times import parse_time
-from kubekit.component_helpers.pods import ready_since
+from kubekit.component_helpers.pods import is_finished, ready_since
 from tests.integration.controllers.builders import (
     APP,
     is_serving,
@@ -98,7 +98,7 @@ def test_recreate_never_runs_two_versions(ns):
     ns.create(workload("Deployment", replicas=3, strategy={"type": "Recreate"}))
     ns.wait_all("pods", serving(3))
     for pods in pod_history(ns, lambda: roll(ns, "deployments", "2"), serving(3, "2")):
-        assert len({version_of(pod) for pod in pods if pod["status"]["phase"] != "Failed"}) <= 1
+        assert len({version_of(pod) for pod in pods if not is_finished(pod)}) <= 1
 
 
 def test_history_is_numbered_trimmed_and_can_be_undone(ns):
