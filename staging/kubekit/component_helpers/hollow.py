@@ -3,7 +3,6 @@
 from typing import TypedDict
 
 from kubekit.apimachinery.objects import AnyObject, labels_of
-from kubekit.component_base.version import architecture
 
 # On a Node: `hollow-nodes` runs a kubelet for each one that has this label with the value "true".
 SIMULATED = "kubeling.io/simulated"
@@ -38,8 +37,8 @@ def is_hollow(node: AnyObject) -> bool:
     return labels_of(node).get(SIMULATED) == "true"
 
 
-def kubelet_labels(node_name: str) -> dict[str, str]:
+def kubelet_labels(node_name: str, architecture: str) -> dict[str, str]:
     """Those with which a real kubelet registers its Node."""
-    platform = {"kubernetes.io/os": "linux", "kubernetes.io/arch": architecture()}
+    platform = {"kubernetes.io/os": "linux", "kubernetes.io/arch": architecture}
     older_names = {f"beta.{key}": value for key, value in platform.items()}
     return {"kubernetes.io/hostname": node_name} | platform | older_names

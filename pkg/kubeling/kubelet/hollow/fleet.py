@@ -14,6 +14,7 @@ from kubekit.apimachinery.tasks import run_all, unwrapped_group
 from kubekit.client.informer import Informer
 from kubekit.client.rest import Client
 from kubekit.client.workqueue import WorkQueue
+from kubekit.component_base.version import architecture
 from kubekit.component_helpers.hollow import SIMULATED, STATE, WANTED_STATE, kubelet_labels
 from kubeling.kubelet.api_objects import services_informer
 from kubeling.kubelet.config import KubeletConfig
@@ -99,7 +100,7 @@ class Fleet:
     async def _describe(self, node: Node, state: str) -> None:
         """Adds the labels that a kubelet registers with, and says that the state has been reached."""
         name = node["metadata"]["name"]
-        labels = kubelet_labels(name)
+        labels = kubelet_labels(name, architecture())
         missing = {key: value for key, value in labels.items() if key not in labels_of(node)}
         if missing or annotations_of(node).get(STATE, "running") != state:
             metadata = {"labels": missing, "annotations": {STATE: state}}

@@ -11,6 +11,7 @@ from kubekit.apimachinery.errors import AlreadyExists
 from kubekit.apimachinery.objects import annotations_of, is_terminating
 from kubekit.client.informer import Informer
 from kubekit.client.rest import Client
+from kubekit.component_base.version import architecture
 from kubekit.component_helpers.hollow import SIMULATED, STATE, WANTED_STATE, kubelet_labels
 from kubeling.lab.folder.spec import NodeSpec
 
@@ -27,7 +28,9 @@ def state_of(node: Node) -> str:
 
 async def create_hollow_node(client: Client, spec: NodeSpec) -> None:
     name = hollow_name(spec.number)
-    labels = {SIMULATED: "true"} | kubelet_labels(name) | ({ZONE: spec.zone} if spec.zone else {})
+    labels = (
+        {SIMULATED: "true"} | kubelet_labels(name, architecture()) | ({ZONE: spec.zone} if spec.zone else {})
+    )
     size = {"cpu": spec.cpu, "memory": spec.memory}
     node: Node = {
         "metadata": {"name": name, "labels": labels},
