@@ -14,6 +14,7 @@ from kubeling.testing.in_process import InProcessCluster
 pytestmark = pytest.mark.virtual_time
 
 
+@pytest.mark.no_cover
 async def test_the_pods_of_a_lost_node_come_to_run_on_the_others(caplog):
     pods, _ = await scenario.play()
     assert {pod["spec"]["nodeName"] for pod in pods if is_terminating(pod)} == {"b"}
@@ -21,6 +22,7 @@ async def test_the_pods_of_a_lost_node_come_to_run_on_the_others(caplog):
     assert [record.getMessage() for record in caplog.records if record.exc_info] == []
 
 
+@pytest.mark.long
 def test_the_seed_alone_decides_every_write():
     """Python orders a set of strings by its hash seed, and a set of objects by their addresses."""
     runs = [

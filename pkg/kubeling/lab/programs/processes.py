@@ -71,6 +71,7 @@ class Process:
     _held: bool = False
     _failed: bool = False
     _wake: asyncio.Event = field(default_factory=asyncio.Event)
+    _backoff: Backoff = field(default_factory=lambda: Backoff(0.1, 10))
 
     @property
     def pid(self) -> int | None:
@@ -79,6 +80,10 @@ class Process:
     @property
     def is_supervised(self) -> bool:
         return self._wanted and not self.left_out
+
+    @property
+    def is_held(self) -> bool:
+        return self._held
 
     def describe(self) -> ProcessStatus:
         idle = "left out" if self.left_out else "restarting" if self._wanted and not self._held else "stopped"
@@ -125,15 +130,14 @@ class Process:
 
     async def supervise(self) -> None:
         """After `start`. Starts the program again whenever it ends, until `stop`."""
-        backoff = Backoff(0.1, 10)
         while self._child and self._wanted:
             began = clock.monotonic()
             self.last_exit = await exit_code_of(self._child)
             self._failed = not any(words in log_tail(self.log, 1) for words in _HARMLESS_LAST_WORDS)
-            if clock.monotonic() - began > backoff.longest:
-                backoff.reset()
+            if clock.monotonic() - began > self._backoff.longest:
+                self._backoff.reset()
             if self._wanted:
-                await clock.wait(self._wake, backoff.next_delay())
+                await clock.wait(self._wake, self._backoff.next_delay())
             while self._wanted and self._held:
                 await clock.wait(self._wake, None)
             if self._wanted:
@@ -187,6 +191,7 @@ class Process:
         while self.restarts == before:
             self._wake.set()
             await asyncio.sleep(0.01)
+        self._backoff.reset()  # that end was asked for, so it must not lengthen the wait after a crash
         await run_until_first_ends(self.wait_until_listening(), self._fail_on_exit())
 
     async def _fail_on_exit(self) -> None:
@@ -209,6 +214,18 @@ class Process:
             timer = clock.call_later(patience, child.kill)
             await exit_code_of(child)
             timer.cancel()
+
+
+def require_not_held(processes: Sequence[Process], *programs: str) -> None:
+    """For a job that would wait for those programs. One copy of each will do.
+
+    A lab does one job at a time, so that wait would also hold up the command that starts the program.
+    """
+    for program in programs:
+        copies = [each for each in processes if each.command.program == program and each.is_supervised]
+        if copies and all(each.is_held for each in copies):
+            name = copies[0].name
+            raise LabError(f"this needs {name}, which is stopped; start it with `kubeling start {name}`")
 
 
 @contextlib.asynccontextmanager
