@@ -20,11 +20,7 @@ STEP = re.compile(
 )
 
 
-@pytest.mark.parametrize(
-    "recipe",
-    [RECIPES[0], *(pytest.param(each, marks=pytest.mark.long) for each in RECIPES[1:])],
-    ids=lambda recipe: recipe.partition("\n")[0],
-)
+@pytest.mark.parametrize("recipe", RECIPES, ids=lambda recipe: recipe.partition("\n")[0])
 def test_a_recipe_works_as_written(recipe, tmp_path):
     for folder in "hack", "pkg", "staging":
         shutil.copytree(ROOT / folder, tmp_path / folder)

@@ -86,6 +86,9 @@ class StatusManager:
     async def _sync(self, uid: str) -> None:
         """Sends one pod's status if it is new, and then deletes the pod if that is due."""
         record = self._records.get(uid)
+        if self._client and record and record.status != record.sent:
+            await self._client.wait_for_backlog()  # a newer status may come meanwhile, and save a write
+            record = self._records.get(uid)
         if not (self._client and record and record.shown_by):
             return
         status = record.status

@@ -29,6 +29,22 @@ def clone(value: T) -> T:
     return cast(T, load_json(orjson.dumps(value)))
 
 
+def share_equal_parts(value: Any, model: Any) -> None:
+    """Replaces each part of `value` that equals the model's by the model's own. Neither may be changed afterwards.
+
+    Only for objects with a schema, since to Python true equals 1.
+    """
+    if type(value) is not type(model):
+        return
+    places = value.keys() & model.keys() if type(value) is dict else range(min(len(value), len(model)))
+    for place in places:
+        part = value[place]
+        if part == model[place]:
+            value[place] = model[place]
+        elif type(part) in (dict, list):
+            share_equal_parts(part, model[place])
+
+
 def dig(value: Any, *path: str, default: Any = None) -> Any:
     """The value at a path of keys, or `default` where a step is missing or null."""
     for key in path:

@@ -19,11 +19,12 @@ from typing import Any, Generic
 import orjson
 
 from kubekit.api.resource import Resource, T
+from kubekit.api.resources import NODES, PODS
 from kubekit.apimachinery import chance, clock
 from kubekit.apimachinery.backoff import Backoff
 from kubekit.apimachinery.errors import ApiError, Expired
 from kubekit.apimachinery.klog import get_logger
-from kubekit.apimachinery.objects import join_key, key_of
+from kubekit.apimachinery.objects import join_key, key_of, share_equal_parts
 from kubekit.apimachinery.tasks import unwrapped_group
 from kubekit.client.rest import JSON, TRAFFIC, Client
 
@@ -80,6 +81,8 @@ class Informer(Generic[T]):
         self._objects: dict[str, T] = {}
         self._indexes: dict[Callable[[T], Iterable[str]], Index[T]] = {}
         self._handlers: list[Handler[T]] = []
+        self._are_alike = resource in (PODS, NODES)
+        self._latest: T | None = None
         self._version = 0
         self._advanced = asyncio.Event()
         detect = os.environ.get("KUBE_CACHE_MUTATION_DETECTOR") == "true"
@@ -171,7 +174,7 @@ class Informer(Generic[T]):
         for key, obj in current.items():
             known = self._objects.get(key)
             if not known or known["metadata"]["resourceVersion"] != obj["metadata"]["resourceVersion"]:
-                self.observe(key, _trimmed(obj))
+                self.observe(key, self._compacted(key, obj))
         self._advance(listed.resource_version)
         self.synced.set()
 
@@ -189,8 +192,17 @@ class Informer(Generic[T]):
                 if event_type == "DELETED":
                     self.observe(key_of(obj), None, last=_trimmed(obj))
                 elif event_type != "BOOKMARK":
-                    self.observe(key_of(obj), _trimmed(obj))
+                    key = key_of(obj)
+                    self.observe(key, self._compacted(key, obj))
                 self._advance(obj["metadata"]["resourceVersion"])
+
+    def _compacted(self, key: str, obj: T) -> T:
+        """A cluster's pods are much alike, and so are its nodes. Sharing what is equal halves their memory."""
+        _trimmed(obj)
+        if self._are_alike:
+            share_equal_parts(obj, self._objects.get(key) or self._latest)
+            self._latest = obj
+        return obj
 
     def _advance(self, resource_version: str) -> None:
         self._version = int(resource_version or 0)

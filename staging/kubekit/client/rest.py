@@ -30,7 +30,9 @@ STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 JSON_PATCH = "application/json-patch+json"
 APPLY_PATCH = "application/apply-patch+yaml"
 # More at once would only wait in the server, each on a connection that had to be opened for it.
-_MOST_IN_FLIGHT = 64
+_MOST_IN_FLIGHT = 32
+# Heartbeats cannot be put off. Thousands of hollow nodes renew theirs through one client.
+_MOST_LEASES_IN_FLIGHT = 256
 _LEASES = "/apis/coordination.k8s.io/"
 _OVERLOAD_RETRIES = 5
 _EAGER_ATTEMPTS = 100
@@ -73,7 +75,7 @@ class Client:
         self.last_written: dict[str, int] = {}
         # Apart, so that a heartbeat or a watch does not wait behind a burst.
         self._request_slots = asyncio.Semaphore(_MOST_IN_FLIGHT)
-        self._lease_slots = asyncio.Semaphore(_MOST_IN_FLIGHT)
+        self._lease_slots = asyncio.Semaphore(_MOST_LEASES_IN_FLIGHT)
         self._watch_slots = asyncio.Semaphore(_MOST_IN_FLIGHT)
         self._transport = transport
         self._http = HttpClient(
@@ -301,6 +303,11 @@ class Client:
             if response.status_code >= 300:
                 raise failure_of(response.status_code, await response.aread(), response.headers)
             yield response
+
+    async def wait_for_backlog(self) -> None:
+        """Returns once the requests that are waiting now have been sent. Mostly there are none."""
+        async with self._request_slots:
+            pass
 
     async def wait_until_serving(self) -> None:
         """A server that starts beside us is about to answer, so the first seconds have no backoff."""

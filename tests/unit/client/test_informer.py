@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from kubekit.api.resources import CONFIG_MAPS
-from kubekit.apimachinery.objects import dig, labels_of
+from kubekit.apimachinery.objects import clone, dig, labels_of, share_equal_parts
 from kubekit.apimachinery.tasks import background
 from kubekit.apimachinery.virtual_time import advance
 from kubekit.client.informer import CacheMutated, Informer
@@ -77,3 +77,18 @@ async def test_changing_a_cached_object_is_caught(api):
     informer.get("ns", "a")["data"] = {}
     with pytest.raises(CacheMutated):
         informer.observe("ns/a", None)
+
+
+def test_equal_parts_are_shared_and_nothing_changes():
+    model = {
+        "spec": {"containers": [{"name": "a", "env": [{"name": "X"}]}], "volumes": [1]},
+        "status": {"a": None},
+    }
+    value = {
+        "spec": {"containers": [{"name": "b", "env": [{"name": "X"}]}, {}], "volumes": {}},
+        "status": {"b": 1},
+    }
+    before = clone(value)
+    share_equal_parts(value, model)
+    assert value == before
+    assert value["spec"]["containers"][0]["env"] is model["spec"]["containers"][0]["env"]
