@@ -24,6 +24,14 @@ _ETCD_PATIENCE_SECONDS = 5
 
 
 async def run(options: ApiServerOptions) -> None:
+    if not options.borrow_listener:
+        return await _run(options, None)
+    # Before our own port opens, by which others tell that we have started.
+    with borrowed_listener(options.borrow_listener, "--borrow-listener") as borrowed:
+        return await _run(options, borrowed)
+
+
+async def _run(options: ApiServerOptions, borrowed: socket.socket | None) -> None:
     # The ports come first, so that a busy one is reported before anything is written.
     listener = options.serving.listen()
     insecure_listener = None
@@ -46,8 +54,7 @@ async def run(options: ApiServerOptions) -> None:
             beside.append(_serve_insecurely(server, insecure_listener))
         if options.etcd.etcd_reclaim_space:
             beside.append(keep_reclaiming_space(etcd))
-        if options.borrow_listener:
-            borrowed = stack.enter_context(borrowed_listener(options.borrow_listener, "--borrow-listener"))
+        if borrowed:
             beside.append(serve(server, borrowed, tls, server.end_watches))
         async with background(*beside):
             await serve(server, listener, tls, server.end_watches)
