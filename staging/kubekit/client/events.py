@@ -85,8 +85,10 @@ class EventRecorder:
                 await asyncio.gather(*(self._try(subject, self._waiting.pop(subject)) for subject in oldest))
 
     async def _try(self, subject: _Subject, series: _Series) -> None:
+        assert self._client
         try:
-            await self._write(subject, series)
+            async with self._client.event_slots:
+                await self._write(subject, series)
         except ApiError as error:
             log.v(2).info("Dropped an event", reason=subject.reason, err=str(error))
 

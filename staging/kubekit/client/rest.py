@@ -31,8 +31,9 @@ JSON_PATCH = "application/json-patch+json"
 APPLY_PATCH = "application/apply-patch+yaml"
 # More at once would only wait in the server, each on a connection that had to be opened for it.
 _MOST_IN_FLIGHT = 32
-# Heartbeats cannot be put off. Thousands of hollow nodes renew theirs through one client.
-_MOST_LEASES_IN_FLIGHT = 256
+_MOST_LEASES_IN_FLIGHT = 64
+# So that a backlog of events, which are only for people to read, holds up little else.
+_MOST_EVENTS_IN_FLIGHT = 16
 _LEASES = "/apis/coordination.k8s.io/"
 _OVERLOAD_RETRIES = 5
 _EAGER_ATTEMPTS = 100
@@ -77,6 +78,9 @@ class Client:
         self._request_slots = asyncio.Semaphore(_MOST_IN_FLIGHT)
         self._lease_slots = asyncio.Semaphore(_MOST_LEASES_IN_FLIGHT)
         self._watch_slots = asyncio.Semaphore(_MOST_IN_FLIGHT)
+        # For those that send many of a sort to hold around each request, before any timeout of theirs begins.
+        self.heartbeat_slots = asyncio.Semaphore(_MOST_LEASES_IN_FLIGHT)
+        self.event_slots = asyncio.Semaphore(_MOST_EVENTS_IN_FLIGHT)
         self._transport = transport
         self._http = HttpClient(
             config.tls_context(), config.server_name, transport, config.identity_headers, config.proxy_url

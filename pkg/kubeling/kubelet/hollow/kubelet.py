@@ -68,6 +68,7 @@ def shared_config(root_dir: Path, address: str, port: int, lease_seconds: int) -
                 "node_status_update_frequency": "1m",
                 "node_status_report_frequency": "5m",
             },
+            "collection": {"container_gc_period": "10m"},
             "sources": {"sync_frequency": f"{_SAFETY_NET_SECONDS}s"},
             "pods": {"resolv_conf": "", "cluster_dns": [address], "allowed_unsafe_sysctls": ["*"]},
             "resources": {"cgroups_per_qos": False, "eviction_hard": []},

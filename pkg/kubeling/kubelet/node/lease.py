@@ -23,7 +23,8 @@ async def renew_lease_forever(client: Client, node: NodeIdentity, duration: int)
     backoff = Backoff(0.2, min(7, interval))
     while True:
         try:
-            async with asyncio.timeout(max(interval, 5)):
+            # Hollow nodes share a client. If waiting for a turn counted as a failure, an overload would feed itself.
+            async with client.heartbeat_slots, asyncio.timeout(max(interval, 5)):
                 lease = await _renew(client, node, duration, lease, clock.now())
         except (ApiError, TimeoutError) as error:
             log.error("Could not renew the node's lease", error)
