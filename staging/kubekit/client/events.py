@@ -22,7 +22,7 @@ log = get_logger(__name__)
 _MAX_WAITING = 20_000
 # One at a time keeps their order. A backlog is written several at once, which costs etcd fewer syncs.
 _WAITING_PER_WRITE = 16
-_MAX_WRITES = 16
+_MAX_WRITES = 32
 _MAX_REMEMBERED = 4096
 # As long as a server keeps an Event, unless it is told otherwise.
 _REMEMBERED_SECONDS = 3600

@@ -33,7 +33,7 @@ APPLY_PATCH = "application/apply-patch+yaml"
 _MOST_IN_FLIGHT = 32
 _MOST_LEASES_IN_FLIGHT = 64
 # So that a backlog of events, which are only for people to read, holds up little else.
-_MOST_EVENTS_IN_FLIGHT = 16
+_MOST_EVENTS_IN_FLIGHT = 32
 _LEASES = "/apis/coordination.k8s.io/"
 _OVERLOAD_RETRIES = 5
 _EAGER_ATTEMPTS = 100

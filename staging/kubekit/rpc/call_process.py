@@ -18,11 +18,13 @@ import uvloop
 from kubekit.apimachinery.tasks import unwrapped_group
 from kubekit.rpc.errors import GrpcError
 
+# With larger ones, each process would sit idle while the other works.
+_BATCH = 8
 _LENGTH = struct.Struct("!I")
 
 
 class Line:
-    """One end of that socket. The messages of one turn of the event loop travel together."""
+    """One end of that socket. The messages of one turn of the event loop travel together, in batches."""
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader = reader
@@ -33,6 +35,8 @@ class Line:
         if not self._unsent:
             asyncio.get_running_loop().call_soon(self._flush)
         self._unsent.append(message)
+        if len(self._unsent) == _BATCH:
+            self._flush()
 
     async def receive(self) -> list[Any]:
         """Raises EOFError or ConnectionError once the other end has gone."""
@@ -44,6 +48,8 @@ class Line:
         self._writer.close()
 
     def _flush(self) -> None:
+        if not self._unsent:
+            return
         packet = pickle.dumps(self._unsent)
         self._unsent = []
         if not self._writer.is_closing():

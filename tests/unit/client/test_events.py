@@ -94,6 +94,6 @@ async def test_a_backlog_is_written_several_at_once_and_a_few_events_in_turn(api
             recorder.normal(NODE | {"metadata": {"name": f"n{number}"}}, "Seen", "seen")
         for _ in range(200):
             await advance(1)
-    assert began.count(began[0]) == 16
+    assert began.count(began[0]) == 32
     assert len(set(began[-10:])) == 10
     assert [event["count"] for event in api.all(EVENTS)] == [1] * 1000
