@@ -87,7 +87,8 @@ class StatusManager:
         """Sends one pod's status if it is new, and then deletes the pod if that is due."""
         record = self._records.get(uid)
         if self._client and record and record.status != record.sent:
-            await self._client.wait_for_backlog()  # a newer status may come meanwhile, and save a write
+            # A newer status may come meanwhile, and save a write.
+            await self._client.turns.wait_for_backlog()
             record = self._records.get(uid)
         if not (self._client and record and record.shown_by):
             return

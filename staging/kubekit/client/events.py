@@ -87,7 +87,7 @@ class EventRecorder:
     async def _try(self, subject: _Subject, series: _Series) -> None:
         assert self._client
         try:
-            async with self._client.event_slots:
+            async with self._client.turns.to_write_an_event:
                 await self._write(subject, series)
         except ApiError as error:
             log.v(2).info("Dropped an event", reason=subject.reason, err=str(error))

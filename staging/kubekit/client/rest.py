@@ -21,6 +21,7 @@ from kubekit.apimachinery.objects import AnyObject, Object
 from kubekit.client.config import ClientConfig
 from kubekit.client.credentials import Credential, CredentialCache, CredentialSource
 from kubekit.client.http import HttpClient, Query
+from kubekit.client.turns import Turns
 
 log = get_logger(__name__)
 
@@ -29,12 +30,6 @@ MERGE_PATCH = "application/merge-patch+json"
 STRATEGIC_PATCH = "application/strategic-merge-patch+json"
 JSON_PATCH = "application/json-patch+json"
 APPLY_PATCH = "application/apply-patch+yaml"
-# More at once would only wait in the server, each on a connection that had to be opened for it.
-_MOST_IN_FLIGHT = 32
-_MOST_LEASES_IN_FLIGHT = 64
-# So that a backlog of events, which are only for people to read, holds up little else.
-_MOST_EVENTS_IN_FLIGHT = 32
-_LEASES = "/apis/coordination.k8s.io/"
 _OVERLOAD_RETRIES = 5
 _EAGER_ATTEMPTS = 100
 
@@ -74,13 +69,7 @@ class Client:
         self.user_agent = user_agent
         # By qualified resource name: the newest resourceVersion that a write of ours produced.
         self.last_written: dict[str, int] = {}
-        # Apart, so that a heartbeat or a watch does not wait behind a burst.
-        self._request_slots = asyncio.Semaphore(_MOST_IN_FLIGHT)
-        self._lease_slots = asyncio.Semaphore(_MOST_LEASES_IN_FLIGHT)
-        self._watch_slots = asyncio.Semaphore(_MOST_IN_FLIGHT)
-        # For those that send many of a sort to hold around each request, before any timeout of theirs begins.
-        self.heartbeat_slots = asyncio.Semaphore(_MOST_LEASES_IN_FLIGHT)
-        self.event_slots = asyncio.Semaphore(_MOST_EVENTS_IN_FLIGHT)
+        self.turns = Turns()
         self._transport = transport
         self._http = HttpClient(
             config.tls_context(), config.server_name, transport, config.identity_headers, config.proxy_url
@@ -176,7 +165,7 @@ class Client:
         # Bookmarks come every minute, so a longer silence means that the server has frozen.
         opening = self.stream("GET", path, query=query, accept=accept, timeout=min(seconds, 120) + 15)
         async with contextlib.AsyncExitStack() as stack:
-            async with self._watch_slots:
+            async with self.turns.to_open_a_watch:
                 with TRAFFIC:
                     response = await stack.enter_async_context(opening)
             unfinished = b""
@@ -261,14 +250,13 @@ class Client:
     ) -> Any:
         """JSON in and JSON out, for the paths that have no method of their own."""
         retries = 0
-        slot = self._lease_slots if path.startswith(_LEASES) else self._request_slots
         while True:
             try:
                 opening = self.stream(
                     method, path, body, query=query, content_type=content_type, accept=accept
                 )
                 with TRAFFIC:
-                    async with slot, opening as response:
+                    async with self.turns.to_request(path), opening as response:
                         return _parse(await response.aread(), path)
             except TooManyRequests as refusal:
                 delay = refusal.details.get("retryAfterSeconds")
@@ -307,11 +295,6 @@ class Client:
             if response.status_code >= 300:
                 raise failure_of(response.status_code, await response.aread(), response.headers)
             yield response
-
-    async def wait_for_backlog(self) -> None:
-        """Returns once the requests that are waiting now have been sent. Mostly there are none."""
-        async with self._request_slots:
-            pass
 
     async def wait_until_serving(self) -> None:
         """A server that starts beside us is about to answer, so the first seconds have no backoff."""

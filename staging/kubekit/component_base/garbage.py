@@ -6,14 +6,18 @@ Until then each closed connection keeps its buffers.
 
 import asyncio
 import gc
+import sys
 import time
 
+from kubekit.apimachinery import clock
 from kubekit.apimachinery.klog import get_logger
 
 log = get_logger(__name__)
 
 _LEAST_SECONDS = 30
 _SHARE_OF_TIME = 0.001
+# About what a full collection takes for each block of memory that Python has allocated.
+_SECONDS_PER_BLOCK = 2e-7
 # A program is quiet in a second of which it works for less than this share.
 _QUIET_SHARE = 0.05
 _PATIENCE_SECONDS = 600
@@ -21,14 +25,18 @@ _PATIENCE_SECONDS = 600
 
 async def keep_collecting_garbage() -> None:
     """The larger the heap, the rarer the pause."""
-    took = 0.0
+    frozen_blocks = sys.getallocatedblocks()  # what the program has at its start is never looked at
+    collected_at = clock.monotonic()
     while True:
-        await asyncio.sleep(max(_LEAST_SECONDS, took / _SHARE_OF_TIME))
+        await asyncio.sleep(_LEAST_SECONDS)
         await _wait_for_a_quiet_second()
-        began = time.thread_time()
-        gc.collect()
-        took = time.thread_time() - began
-        log.v(2).info("Collected cycles", seconds=round(took, 3))
+        # By the heap as it is now, which may have grown to gigabytes since the last pause.
+        pause = (sys.getallocatedblocks() - frozen_blocks) * _SECONDS_PER_BLOCK
+        if pause < (clock.monotonic() - collected_at) * _SHARE_OF_TIME:
+            began = time.thread_time()
+            gc.collect()
+            log.v(2).info("Collected cycles", seconds=round(time.thread_time() - began, 3))
+            collected_at = clock.monotonic()
 
 
 async def _wait_for_a_quiet_second() -> None:

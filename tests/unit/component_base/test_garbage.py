@@ -1,5 +1,6 @@
 import asyncio
 import gc
+import sys
 import time
 
 import pytest
@@ -19,3 +20,17 @@ async def test_a_busy_program_puts_off_collecting_but_not_forever(monkeypatch, s
     await collected.wait()
     collecting.cancel()
     assert loop.time() - began == pytest.approx(first_at, abs=0.5)
+
+
+@pytest.mark.virtual_time
+async def test_a_heap_that_has_grown_large_is_not_collected_on_the_schedule_of_a_small_one(monkeypatch):
+    loop = asyncio.get_running_loop()
+    began = loop.time()
+    collected = asyncio.Event()
+    monkeypatch.setattr(time, "process_time", lambda: 0)
+    monkeypatch.setattr(sys, "getallocatedblocks", lambda: 50_000_000 if loop.time() > began + 10 else 0)
+    monkeypatch.setattr(gc, "collect", collected.set)
+    collecting = asyncio.create_task(keep_collecting_garbage())
+    await collected.wait()
+    collecting.cancel()
+    assert loop.time() - began == pytest.approx(10_000, abs=31)

@@ -24,7 +24,7 @@ async def renew_lease_forever(client: Client, node: NodeIdentity, duration: int)
     while True:
         try:
             # Hollow nodes share a client. If waiting for a turn counted as a failure, an overload would feed itself.
-            async with client.heartbeat_slots, asyncio.timeout(max(interval, 5)):
+            async with client.turns.to_send_a_heartbeat(interval), asyncio.timeout(max(interval, 5)):
                 lease = await _renew(client, node, duration, lease, clock.now())
         except (ApiError, TimeoutError) as error:
             log.error("Could not renew the node's lease", error)
