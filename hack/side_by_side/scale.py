@@ -11,10 +11,11 @@ import uvloop
 from prometheus_client.parser import text_string_to_metric_families
 
 from kubekit.apimachinery.objects import condition_of
+from kubekit.apimachinery.tasks import run_until_first_ends
 from kubekit.apimachinery.times import parse_time
 from kubekit.client.config import load_kubeconfig
 from kubeling.testing import Cluster
-from side_by_side.api import pod
+from side_by_side.api import EVENTS, pod
 from side_by_side.load import Connection, request
 from side_by_side.sides import Side, cpu_seconds, memory_mib
 
@@ -23,6 +24,7 @@ _MEMORY_CAP = "12G"
 _PATIENCE_SECONDS = 3000
 _SETTLING_SECONDS = 10
 _REST_SECONDS = 20
+_LEASE_LOOK_SECONDS = 8
 
 
 def run(nodes: int, control_planes: int) -> None:
@@ -41,7 +43,7 @@ def run(nodes: int, control_planes: int) -> None:
         at_rest = _share_of_a_core(pids)
         before = {name: cpu_seconds(pid) for name, pid in pids.items()}
         writes_before = _writes(cluster)
-        latencies = _deploy(cluster, nodes * PODS_PER_NODE)
+        latencies, silence = uvloop.run(_deploy_and_observe(cluster, nodes))
         used = {name: cpu_seconds(pid) - before[name] for name, pid in pids.items()}
         peaks = {name: memory_mib(pid, "VmHWM") for name, pid in pids.items()}
         if control_planes == 1:  # each server counts only its own
@@ -53,6 +55,7 @@ def run(nodes: int, control_planes: int) -> None:
         for verb, seconds in latencies.items():
             slow = statistics.quantiles(seconds, n=100, method="inclusive")[98]
             print(f"  {verb} of one object: {slow:.3f} s at the 99th percentile of {len(seconds)}")
+        print(f"  longest time between two heartbeats of a node: {silence:.1f} s")
         for name in pids:
             cost = f"{used[name]:.1f} s of CPU, {peaks[name]:.0f} MiB at most"
             print(f"  {name}: {cost}; {at_rest[name]:.1%} of a core before the pods")
@@ -62,16 +65,44 @@ def run(nodes: int, control_planes: int) -> None:
         print(f"  nodes marked unready: {len(_ever_unready(cluster, all_ready_at))}", flush=True)
 
 
-def _deploy(cluster: Cluster, replicas: int) -> dict[str, list[float]]:
-    """Returns how long other calls took meanwhile."""
+async def _deploy_and_observe(cluster: Cluster, nodes: int) -> tuple[dict[str, list[float]], float]:
+    """Returns how long other calls took meanwhile, and the longest time between two heartbeats of a node."""
+    latencies: dict[str, list[float]] = {"GET": [], "PATCH": []}
+    silences: list[float] = []
+    await run_until_first_ends(
+        asyncio.to_thread(_deploy, cluster, nodes),
+        _probe(cluster, latencies),
+        _follow_leases(cluster, silences),
+    )
+    return latencies, max(silences)
+
+
+def _deploy(cluster: Cluster, nodes: int) -> None:
+    replicas = nodes * PODS_PER_NODE
     model = pod("")
     template = {"metadata": {"labels": model["metadata"]["labels"]}, "spec": model["spec"]}
     spec = {"replicas": replicas, "selector": {"matchLabels": {"app": "bench"}}, "template": template}
     began = time.perf_counter()
     cluster.create({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "big"}, "spec": spec})
-    latencies = uvloop.run(_probe_until_ready(cluster, replicas))
+    cluster.wait(
+        "deployments", "big", lambda d: d["status"]["readyReplicas"] == replicas, timeout=_PATIENCE_SECONDS
+    )
     print(f"  {replicas} pods: ready in {time.perf_counter() - began:.1f} s", flush=True)
-    return latencies
+    events, stored_at = _wait_for_last_event(cluster, pause=max(0.5, nodes / 1000))
+    print(f"  {events} events: stored in {stored_at - began:.1f} s", flush=True)
+
+
+def _wait_for_last_event(cluster: Cluster, pause: float) -> tuple[int, float]:
+    """Returns how many there are, and when that many were first seen."""
+    known = -1
+    seen_at = time.perf_counter()
+    while time.perf_counter() - seen_at < 2 * pause:
+        count = 1 + cluster.request("GET", f"{EVENTS}?limit=1")["metadata"].get("remainingItemCount", 0)
+        if count != known:
+            known = count
+            seen_at = time.perf_counter()
+        time.sleep(pause)
+    return known, seen_at
 
 
 def _ever_unready(cluster: Cluster, all_ready_at: float) -> set[str]:
@@ -117,32 +148,27 @@ def _share_of_a_core(pids: dict[str, int]) -> dict[str, float]:
     return {name: (cpu_seconds(pid) - before[name]) / _REST_SECONDS for name, pid in pids.items()}
 
 
-async def _probe_until_ready(cluster: Cluster, replicas: int) -> dict[str, list[float]]:
+async def _probe(cluster: Cluster, latencies: dict[str, list[float]]) -> None:
     config = load_kubeconfig(cluster.kubeconfig)
-    latencies: dict[str, list[float]] = {"GET": [], "PATCH": []}
+    with contextlib.closing(await Connection.open(config.server, config.tls_context())) as connection:
+        while True:
+            change = (
+                {"metadata": {"annotations": {"probed": str(time.time())}}},
+                "application/merge-patch+json",
+            )
+            for verb, body in ("GET", ()), ("PATCH", change):
+                began = time.perf_counter()
+                await connection.send(request(verb, "/api/v1/namespaces/kube-public", *body))
+                latencies[verb].append(time.perf_counter() - began)
+            await asyncio.sleep(0.05)
 
-    async def probe() -> None:
-        with contextlib.closing(await Connection.open(config.server, config.tls_context())) as connection:
-            while True:
-                change = (
-                    {"metadata": {"annotations": {"probed": str(time.time())}}},
-                    "application/merge-patch+json",
-                )
-                for verb, body in ("GET", ()), ("PATCH", change):
-                    began = time.perf_counter()
-                    await connection.send(request(verb, "/api/v1/namespaces/kube-public", *body))
-                    latencies[verb].append(time.perf_counter() - began)
-                await asyncio.sleep(0.05)
 
-    probing = asyncio.create_task(probe())
-    await asyncio.to_thread(
-        cluster.wait,
-        "deployments",
-        "big",
-        lambda d: d["status"]["readyReplicas"] == replicas,
-        timeout=_PATIENCE_SECONDS,
-    )
-    if probing.done():
-        probing.result()
-    probing.cancel()
-    return latencies
+async def _follow_leases(cluster: Cluster, silences: list[float]) -> None:
+    """Looks more often than a Lease is renewed. A watch would add more to the load."""
+    renewed_at: dict[str, float] = {}
+    while True:
+        leases = await asyncio.to_thread(cluster.within("kube-node-lease").list, "leases")
+        latest = {lease["metadata"]["name"]: parse_time(lease["spec"]["renewTime"]) for lease in leases}
+        silences.append(max(moment - renewed_at.get(name, moment) for name, moment in latest.items()))
+        renewed_at = latest
+        await asyncio.sleep(_LEASE_LOOK_SECONDS)

@@ -8,6 +8,10 @@ one thread at a time, but the loop gets its turn in between.
 The heaviest work has threads of its own, and few, since each piece takes much memory. So what is only a
 little heavy never waits in line behind it.
 
+Size does not always tell. A small custom resource may meet rules that take a second, though nearly all take
+microseconds, less than the detour to a thread. So `attempt` begins on the spot, and starts over in a thread if a
+`checkpoint` finds that it has taken too long.
+
 What is given to `compute` must touch nothing that the loop changes: only its own arguments.
 """
 
@@ -32,6 +36,8 @@ HEAVIEST = 2**20
 _FOR_HEAVY = ThreadPoolExecutor(64, "heavy")
 _FOR_HEAVIEST = ThreadPoolExecutor(2, "heaviest")
 _TURN_SECONDS = 0.0005
+_ATTEMPT_SECONDS = 0.005
+_attempt_ends: contextvars.ContextVar[float | None] = contextvars.ContextVar("attempt_ends", default=None)
 _abandoned: contextvars.ContextVar[threading.Event] = contextvars.ContextVar("abandoned")
 # Until then no thread begins a call that cannot be interrupted. The loop's own such calls move it too.
 _rest_ends = 0.0
@@ -39,6 +45,10 @@ _rest_ends = 0.0
 
 class _Abandoned(BaseException):
     """Ends a thread's work. Nobody sees it."""
+
+
+class _TooSlow(BaseException):
+    """Ends an attempt on the loop."""
 
 
 async def compute(weight: int, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
@@ -57,6 +67,19 @@ async def compute(weight: int, work: Callable[[*Arguments], T], *arguments: *Arg
         abandoned.set()
 
 
+async def attempt(weight: int, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+    """`compute`, for work that may be slower than its weight says. It must do no harm if it is begun twice."""
+    if weight < HEAVY:
+        token = _attempt_ends.set(time.perf_counter() + _ATTEMPT_SECONDS)
+        try:
+            return work(*arguments)
+        except _TooSlow:
+            weight = HEAVY
+        finally:
+            _attempt_ends.reset(token)
+    return await compute(weight, work, *arguments)
+
+
 def weight_of(value: object) -> int:
     try:
         return len(orjson.dumps(value))
@@ -64,11 +87,20 @@ def weight_of(value: object) -> int:
         return HEAVY
 
 
-def stop_if_abandoned() -> None:
-    """For work that can outlast its request: a thread cannot be cancelled from outside."""
-    abandoned = _abandoned.get(None)
+def checkpoint() -> None:
+    """For work that can go on for long. It ends here if its request has ended, or if it holds up the loop."""
+    attempt_ends = _attempt_ends.get()
+    if attempt_ends is not None and time.perf_counter() > attempt_ends:
+        raise _TooSlow
+    abandoned = _abandoned.get(None)  # a thread cannot be cancelled from outside
     if abandoned and abandoned.is_set():
         raise _Abandoned
+
+
+def leave_the_loop() -> None:
+    """Before a step that may be slow and has no checkpoint inside. An attempt starts over in a thread."""
+    if _attempt_ends.get() is not None:
+        raise _TooSlow
 
 
 @contextlib.contextmanager

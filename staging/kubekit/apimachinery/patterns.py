@@ -16,7 +16,7 @@ from multiprocessing.connection import Connection, Pipe
 from typing import Any, Protocol
 
 from kubekit.apimachinery import pattern_process
-from kubekit.apimachinery.costly import giving_way, stop_if_abandoned
+from kubekit.apimachinery.costly import checkpoint, giving_way, leave_the_loop
 from kubekit.apimachinery.pattern_process import SMALL_BYTES, CompiledPattern, Question
 
 MAX_LENGTH = 100_000
@@ -43,6 +43,7 @@ def compile_pattern(pattern: str) -> Pattern:
         raise ValueError(f"the pattern is longer than {MAX_LENGTH} characters")
     if "\\C" in pattern and "\\C" in _ESCAPE.findall(pattern):
         raise ValueError("invalid escape sequence: \\C")  # RE2 takes it for any byte, but Go refuses it
+    leave_the_loop()
     surely_quick = len(pattern) <= _SHORT and not _BEYOND_ASCII.search(pattern)
     if surely_quick:
         with contextlib.suppress(pattern_process.TooLarge), giving_way():
@@ -75,8 +76,9 @@ class _PatternProcess:
 
     def ask(self, question: Question) -> Any:
         """Raises ValueError."""
+        leave_the_loop()
         with self._one_at_a_time:
-            stop_if_abandoned()  # its request may have ended while it stood in line
+            checkpoint()  # its request may have ended while it stood in line
             line = self._line()
             try:
                 line.send(question)

@@ -9,6 +9,7 @@ from typing import Any
 
 import orjson
 
+from kubekit.apimachinery.costly import HEAVY, leave_the_loop
 from kubekit.apimachinery.objects import Object
 
 PRESERVE = "x-kubernetes-preserve-unknown-fields"
@@ -103,6 +104,8 @@ class Pruner:
         """A copy. A long list of empty objects could multiply one default until the memory is full."""
         text = orjson.dumps(schema["default"])
         self._defaulted_bytes += len(name) + len(text)
+        if self._defaulted_bytes > HEAVY:
+            leave_the_loop()
         if self._defaulted_bytes > MAX_DEFAULTED_BYTES:
             raise ValueError(f"the schema's defaults add more than {MAX_DEFAULTED_BYTES} bytes to it")
         return orjson.loads(text)

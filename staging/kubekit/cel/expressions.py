@@ -10,7 +10,7 @@ a few more functions, so that no upgrade makes a cluster refuse all writes.
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from kubekit.apimachinery.costly import stop_if_abandoned
+from kubekit.apimachinery.costly import checkpoint, leave_the_loop
 from kubekit.cel.checker import Checker
 from kubekit.cel.errors import BadSyntax, CelError, Issue, report
 from kubekit.cel.estimate import worst_cost
@@ -56,7 +56,8 @@ class Environment:
         return self._stored[text]
 
     def _compile(self, text: str, is_stored: bool) -> Program:
-        stop_if_abandoned()
+        leave_the_loop()
+        checkpoint()
         checker = Checker(self._variables, is_stored)
         issues: list[Issue] = checker.issues
         cost = 0

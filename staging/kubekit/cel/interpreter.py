@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from kubekit.apimachinery.costly import stop_if_abandoned
+from kubekit.apimachinery.costly import checkpoint, leave_the_loop
 from kubekit.cel import syntax, types
 from kubekit.cel.errors import CelError, OutOfBudget, TooCostly
 from kubekit.cel.library import lists, prices
@@ -34,6 +34,8 @@ from kubekit.cel.values import (
 
 COST_OF_ONE_EXPRESSION = 1_000_000
 COST_OF_ONE_REQUEST = 10_000_000
+# A call that costs more, such as a search in a long text, may take milliseconds.
+_PRICE_OF_A_QUICK_CALL = 300
 _BUILT_BYTES_OF_ONE_SCOPE = 256 * 2**20
 # What an operator costs depends on its overload. Where the checker could not tell which, it costs 1.
 _PRICED_ONLY_IF_TYPED = ("_+_", "@in", "_<_", "_<=_", "_>_", "_>=_", "string", "bytes")
@@ -158,10 +160,14 @@ class Evaluation:
             return self._alternative(node)
         arguments = self._arguments(node)
         overload = overload_for(node.overloads, arguments)
-        self.cost += _price_of(node, overload)(arguments)
+        price = _price_of(node, overload)(arguments)
+        self.cost += price
         # Paid in advance, so that what is far too costly is not even begun.
         if self.cost > COST_OF_ONE_EXPRESSION:
             raise _too_costly()
+        if price > _PRICE_OF_A_QUICK_CALL:
+            leave_the_loop()
+        checkpoint()
         try:
             result = overload.function(*arguments)
         except ValueError as error:
@@ -253,7 +259,7 @@ class Evaluation:
         variables = self._variables
         self.cost += 1  # for reading the result
         for key, value in entries_of(subject) if isinstance(subject, dict) else enumerate(subject):
-            stop_if_abandoned()
+            checkpoint()
             if len(node.variables) == 2:
                 variables[node.variables[0]] = key
                 variables[node.variables[1]] = value

@@ -12,7 +12,7 @@ from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from kubekit.apimachinery.costly import stop_if_abandoned
+from kubekit.apimachinery.costly import checkpoint
 from kubekit.cel import types
 from kubekit.cel.errors import CelError, TooCostly
 from kubekit.cel.types import Type
@@ -146,10 +146,10 @@ def _escaped(name: str) -> str:
 
 def _hashable(value: Any) -> Hashable:
     if isinstance(value, list):
-        stop_if_abandoned()
+        checkpoint()
         return tuple(map(_hashable, value))
     if isinstance(value, dict):
-        stop_if_abandoned()
+        checkpoint()
         return frozenset((key, _hashable(item)) for key, item in value.items())
     if type(value) is Optional:
         return (Optional, _hashable(value.value))
@@ -209,7 +209,7 @@ def equal(left: Any, right: Any) -> bool:
         return bool(left == right) and (type(left) is bool) == (type(right) is bool)
     if type(left) is Optional:
         return type(right) is Optional and equal(left.value, right.value)
-    stop_if_abandoned()
+    checkpoint()
     if isinstance(left, dict):
         if not isinstance(right, dict) or len(left) != len(right):
             return False

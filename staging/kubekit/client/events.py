@@ -13,6 +13,7 @@ from kubekit.apimachinery import alarms, clock
 from kubekit.apimachinery.errors import ApiError, NotFound
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.objects import AnyObject
+from kubekit.apimachinery.tasks import unwrapped_group
 from kubekit.apimachinery.times import format_micro_time, format_time
 from kubekit.client.rest import Client
 
@@ -66,7 +67,8 @@ class EventRecorder:
         self._series: OrderedDict[int, _Series] = OrderedDict()
         # When each budget will be whole again.
         self._budgets: OrderedDict[int, float] = OrderedDict()
-        self._waiting: dict[_Subject, _Series] = {}
+        self._waiting: OrderedDict[_Subject, _Series] = OrderedDict()
+        self._being_written: set[_Subject] = set()
         self._wake = asyncio.Event()
         self._last_stamp = 0
 
@@ -77,20 +79,26 @@ class EventRecorder:
         self._record(obj, "Warning", reason, message, field_path)
 
     async def run(self) -> None:
-        while True:
-            await clock.wait(self._wake, None)
-            while self._waiting:
+        async with unwrapped_group() as writes:
+            while True:
+                await clock.wait(self._wake, None)
                 at_once = min(1 + len(self._waiting) // _WAITING_PER_WRITE, _MAX_WRITES)
-                oldest = list(itertools.islice(self._waiting, at_once))
-                await asyncio.gather(*(self._try(subject, self._waiting.pop(subject)) for subject in oldest))
+                # A repeat waits for the write before it, which says whether there is an Event to patch.
+                free = (subject for subject in self._waiting if subject not in self._being_written)
+                for subject in list(itertools.islice(free, max(at_once - len(self._being_written), 0))):
+                    self._being_written.add(subject)
+                    writes.create_task(self._try(subject, self._waiting.pop(subject)))
 
     async def _try(self, subject: _Subject, series: _Series) -> None:
         assert self._client
         try:
-            async with self._client.turns.to_write_an_event:
+            async with self._client.turns.to_write_an_event(can_wait=len(self._waiting) < _MAX_WAITING // 2):
                 await self._write(subject, series)
         except ApiError as error:
             log.v(2).info("Dropped an event", reason=subject.reason, err=str(error))
+        finally:
+            self._being_written.remove(subject)
+            self._wake.set()
 
     def _record(
         self,

@@ -16,32 +16,51 @@ from kubekit.apimachinery import clock
 _MOST_REQUESTS = 32
 _MOST_LEASES = 64
 _MOST_EVENTS = 32
-# While heartbeats are late, and for this long after, other requests go only a few at a time.
-_YIELDING_SECONDS = 1
+# Requests that give way to more urgent ones still go, but only this many at a time.
 _MOST_WHILE_YIELDING = 2
+# Events give way to this many other requests.
+_CROWD = 8
+# All give way to a late heartbeat, for this long.
+_YIELDING_SECONDS = 1
 _LEASES = "/apis/coordination.k8s.io/"
+_NO_WAIT = contextlib.nullcontext()
 
 
 class Turns:
     def __init__(self) -> None:
         self.to_open_a_watch = asyncio.Semaphore(_MOST_REQUESTS)
-        # Taken before a request's turn, so that a backlog of events, which only people read, holds up little else.
-        self.to_write_an_event = asyncio.Semaphore(_MOST_EVENTS)
         self._requests = asyncio.Semaphore(_MOST_REQUESTS)
+        self._yielding_requests = asyncio.Semaphore(_MOST_WHILE_YIELDING)
+        self._events = asyncio.Semaphore(_MOST_EVENTS)
+        self._yielding_events = asyncio.Semaphore(_MOST_WHILE_YIELDING)
         self._leases = asyncio.Semaphore(_MOST_LEASES)
         self._heartbeats = asyncio.Semaphore(_MOST_LEASES)
-        self._while_yielding = asyncio.Semaphore(_MOST_WHILE_YIELDING)
         self._late_at = -math.inf
+        # Those that are waiting or in flight, apart from events and leases.
+        self._others = 0
 
     @contextlib.asynccontextmanager
     async def to_request(self, path: str) -> AsyncIterator[None]:
-        is_lease = path.startswith(_LEASES)
-        async with self._leases if is_lease else self._requests:
-            if is_lease or clock.monotonic() - self._late_at > _YIELDING_SECONDS:
+        if path.startswith(_LEASES):
+            async with self._leases:
                 yield
-            else:
-                async with self._while_yielding:
-                    yield
+            return
+        self._others += 1
+        try:
+            async with self._requests, self._yielding_requests if self._is_late() else _NO_WAIT:
+                yield
+        finally:
+            self._others -= 1
+
+    @contextlib.asynccontextmanager
+    async def to_write_an_event(self, can_wait: bool) -> AsyncIterator[None]:
+        """Taken before the request's own turn. Only people read events, so in a burst the work itself goes first."""
+        async with self._events, self._yielding_events if can_wait and self._others >= _CROWD else _NO_WAIT:
+            self._others -= 1  # its request is about to be counted
+            try:
+                yield
+            finally:
+                self._others += 1
 
     @contextlib.asynccontextmanager
     async def to_send_a_heartbeat(self, patience: float) -> AsyncIterator[None]:
@@ -59,3 +78,6 @@ class Turns:
         """Returns once the requests that are waiting now have been sent. Mostly there are none."""
         async with self._requests:
             pass
+
+    def _is_late(self) -> bool:
+        return clock.monotonic() - self._late_at < _YIELDING_SECONDS

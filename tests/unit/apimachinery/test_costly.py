@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from kubekit.apimachinery.costly import HEAVIEST, HEAVY, compute, stop_if_abandoned
+from kubekit.apimachinery.costly import HEAVIEST, HEAVY, attempt, checkpoint, compute, leave_the_loop
 from kubekit.apimachinery.pruning import Pruner
 from kubekit.apiserver.endpoints.bodies import load_yaml
 from kubekit.apiserver.request import Request
@@ -21,7 +21,7 @@ async def test_work_that_nobody_waits_for_any_more_can_stop():
         try:
             while True:
                 begun.set()
-                stop_if_abandoned()
+                checkpoint()
         finally:
             ended.set()
 
@@ -29,6 +29,24 @@ async def test_work_that_nobody_waits_for_any_more_can_stop():
     await asyncio.to_thread(begun.wait)
     task.cancel()
     assert await asyncio.to_thread(ended.wait, 60)
+
+
+async def test_an_attempt_stays_on_the_loop_unless_it_proves_slow():
+    loop_thread = threading.current_thread()
+
+    def endless_on_the_loop():
+        while threading.current_thread() is loop_thread:
+            checkpoint()
+        return "finished in a thread"
+
+    def slow_step():
+        leave_the_loop()
+        return threading.current_thread()
+
+    assert await attempt(0, threading.current_thread) is loop_thread
+    assert await attempt(0, endless_on_the_loop) == "finished in a thread"
+    assert await attempt(0, slow_step) is not loop_thread
+    assert slow_step() is loop_thread  # outside an attempt there is nothing to start over
 
 
 def test_defaults_cannot_multiply_without_bound():

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from kubekit.api.schema import Schema
-from kubekit.apimachinery.costly import compute, weight_of
+from kubekit.apimachinery.costly import attempt, weight_of
 from kubekit.apimachinery.decoding import DecodeError, Decoder
 from kubekit.apimachinery.errors import InternalError, Unreachable
 from kubekit.apimachinery.objects import Object, dig
@@ -23,9 +23,7 @@ class Converter:
 
     async def from_storage(self, wanted: str, objects: list[Object]) -> list[Object]:
         """Defaults are filled in on the way, since the definition may be newer than the objects."""
-        defaulted = await compute(
-            weight_of(objects), lambda: [self._decoded(obj, with_defaults=True) for obj in objects]
-        )
+        defaulted = await attempt(weight_of(objects), self._all_decoded, objects, True)
         return await self.convert(wanted, defaulted)
 
     async def to_storage(self, wanted: str, objects: list[Object]) -> list[Object]:
@@ -37,17 +35,17 @@ class Converter:
             return objects
         try:
             if self.webhook:
-                converted = iter(await self._ask(self.webhook, wanted, others))
+                converted = await self._ask(self.webhook, wanted, others)
             else:
-                converted = (obj | {"apiVersion": wanted} for obj in others)
-            in_order = (
-                obj if obj["apiVersion"] == wanted else self._decoded(next(converted), with_defaults)
-                for obj in objects
-            )
-            return await compute(weight_of(others), lambda: list(in_order))
+                converted = [obj | {"apiVersion": wanted} for obj in others]
+            decoded = iter(await attempt(weight_of(others), self._all_decoded, converted, with_defaults))
+            return [obj if obj["apiVersion"] == wanted else next(decoded) for obj in objects]
         except (Unreachable, DecodeError) as error:
             subject = "{apiVersion}, Kind={kind}".format(**others[0])
             raise InternalError(f"conversion webhook for {subject} failed: {error}") from None
+
+    def _all_decoded(self, objects: list[Object], with_defaults: bool) -> list[Object]:
+        return [self._decoded(obj, with_defaults) for obj in objects]
 
     def _decoded(self, obj: Object, with_defaults: bool) -> Object:
         schema = self.schemas.get(obj["apiVersion"])

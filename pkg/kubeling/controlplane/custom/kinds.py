@@ -9,11 +9,10 @@ import orjson
 
 from kubekit.api.resource import Resource
 from kubekit.api.schema import ANY, Field, Schema, schema_of
-from kubekit.apimachinery.costly import HEAVY
 from kubekit.apimachinery.field_errors import Errors, invalid
 from kubekit.apimachinery.json_path import parse_path
 from kubekit.apimachinery.objects import Object, dig, is_terminating
-from kubekit.apimachinery.pruning import EMBEDDED, LIST_KEYS, LIST_TYPE, MAP_TYPE, RULES
+from kubekit.apimachinery.pruning import EMBEDDED, LIST_KEYS, LIST_TYPE, MAP_TYPE
 from kubekit.apiserver.admission import Write
 from kubekit.apiserver.endpoints.discovery import version_rank
 from kubekit.apiserver.endpoints.tables import NAME, age_of
@@ -36,7 +35,6 @@ from kubeling.controlplane.webhook_clients import WebhookClients
 
 _VERBS = ("delete", "deletecollection", "get", "list", "patch", "create", "update", "watch")
 _SUBRESOURCE_VERBS = ("get", "patch", "update")
-_COSTLY_KEYWORDS = (RULES, "allOf", "anyOf", "oneOf", "default", "enum", "pattern", "required", "format")
 _STANDARD_FINALIZERS = ("kubernetes", "orphan", "foregroundDeletion")
 _AGE = {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}
 
@@ -70,7 +68,6 @@ def _kind(definition: Object, version: Object, converter: Converter) -> Kind:
         prepare=_refuse_creation if is_terminating(definition) else None,
         validate_write=validate,
         generation_of=lambda obj: {key: value for key, value in obj.items() if key not in uncounted},
-        is_costly=_is_costly(version["schema"]["openAPIV3Schema"]),
         update_needs_version=True,
         deprecation=_deprecation(spec, version, resource),
         selectable=dict(map(_selectable, version.get("selectableFields", ()))),
@@ -91,12 +88,6 @@ def _kind(definition: Object, version: Object, converter: Converter) -> Kind:
         {name: row for name, row in rows.items() if name in declared},
         list_kind=names.get("listKind", ""),
     )
-
-
-def _is_costly(openapi: Object) -> bool:
-    """With these keywords, the work on an object is no longer in proportion to its size."""
-    text = orjson.dumps(openapi)
-    return len(text) > HEAVY or any(f'"{keyword}":'.encode() in text for keyword in _COSTLY_KEYWORDS)
 
 
 def _root(openapi: Object) -> Schema:

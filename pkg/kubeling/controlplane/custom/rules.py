@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from kubekit.apimachinery.costly import checkpoint, leave_the_loop
 from kubekit.apimachinery.field_errors import Errors, FieldError, at, duplicate, forbidden, invalid, required
 from kubekit.apimachinery.objects import Object
 from kubekit.apimachinery.pruning import RULES, property_of
@@ -86,6 +87,7 @@ class Rules:
     @cached_property
     def _lead_to_rules(self) -> set[int]:
         """The identities of the schemas that have a rule, or one below them."""
+        leave_the_loop()  # a schema may be large
         found: set[int] = set()
         _mark(self._schema, found)
         return found
@@ -117,6 +119,7 @@ class Rules:
     def _environment(self, schema: Object, has_optional_old: bool) -> Environment | None:
         key = (id(schema), has_optional_old)
         if key not in self._environments:
+            leave_the_loop()
             self._environments[key] = environment_of(schema, has_optional_old)
         return self._environments[key]
 
@@ -125,6 +128,7 @@ class Rules:
         wants_old = has_old and any("oldSelf" in rule["rule"] for rule in place.schema[RULES])
         old = value_of(place.schema, place.old) if wants_old else ABSENT
         for rule in place.schema[RULES]:
+            checkpoint()
             is_optional = bool(rule.get("optionalOldSelf"))
             environment = self._environment(place.schema, is_optional)
             if environment is None:

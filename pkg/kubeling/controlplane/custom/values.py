@@ -5,7 +5,7 @@ import math
 from typing import Any
 
 from kubekit.apimachinery import field_errors
-from kubekit.apimachinery.costly import stop_if_abandoned
+from kubekit.apimachinery.costly import checkpoint, leave_the_loop
 from kubekit.apimachinery.field_errors import Errors, at, invalid, required, unsupported, wrong_type
 from kubekit.apimachinery.formats import has_format, is_known_format
 from kubekit.apimachinery.objects import Object
@@ -14,6 +14,7 @@ from kubekit.apimachinery.pruning import INT_OR_STRING
 from kubeling.controlplane.custom.walk import ABSENT, ROOT, Place, is_same
 
 _ALTERNATIVES = frozenset({"allOf", "anyOf", "oneOf", "not"})
+_QUICKLY_SEARCHED = 256  # characters, with any pattern
 _TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
 
 
@@ -32,6 +33,7 @@ def _check_changed(place: Place) -> Errors:
 
 def _check_all(place: Place) -> Errors:
     schema, value, _, path = place
+    checkpoint()  # each of many values may meet many alternatives
     yield from _check_type(schema, value, path)
     if "enum" in schema and (value is None or not any(_is_choice(value, each) for each in schema["enum"])):
         yield unsupported(path or ROOT, value, schema["enum"])
@@ -47,6 +49,7 @@ def _check_all(place: Place) -> Errors:
 
 
 def _is_choice(value: Any, choice: Any) -> bool:
+    checkpoint()
     # Upstream converts the value to the choice's type first.
     return is_same(int(value) if (type(value), type(choice)) == (float, int) else value, choice)
 
@@ -81,6 +84,8 @@ def _check_string(schema: Object, text: str, path: str) -> Errors:
 
 
 def _check_pattern(pattern: str, text: str, path: str) -> Errors:
+    if len(text) > _QUICKLY_SEARCHED:
+        leave_the_loop()
     try:
         if not compile_pattern(pattern).search(text):
             yield invalid(path, text, f"{path} in body should match '{pattern}'")
@@ -139,7 +144,6 @@ def _check_object(schema: Object, obj: Object, path: str) -> Errors:
 def _check_alternatives(place: Place) -> Errors:
     schema = place.schema
     subject = f'"{place.path}"'
-    stop_if_abandoned()  # each of many values may meet many alternatives
     if "anyOf" in schema and not any(_fits(place, each) for each in schema["anyOf"]):
         yield invalid(ROOT, "", f"{subject} must validate at least one schema (anyOf)")
         yield from _faults_of_closest(place, schema["anyOf"])

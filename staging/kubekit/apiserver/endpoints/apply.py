@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from kubekit.api.schema import Schema
-from kubekit.apimachinery.costly import compute, weight_of
+from kubekit.apimachinery.costly import attempt, compute, weight_of
 from kubekit.apimachinery.decoding import DecodeError, Decoder
 from kubekit.apimachinery.errors import AlreadyExists, BadRequest, Conflict, Invalid, NotFound, Unclassified
 from kubekit.apimachinery.field_errors import required
@@ -72,7 +72,8 @@ async def apply(
             entries = await entries_as_of(kind, others, live)
         try:
             merged = await compute(weight, ownership.merged, live, config, entries)
-            new = await compute(weight, decode_kind, request, merged, kind)
+            new = await attempt(weight, decode_kind, request, merged, kind)
+            weight = max(weight, weight_of(new))  # defaults may have made it larger
             views = await views_of(kind, others, live, new)
             force = request.switch("force")
             await compute(weight, ownership.record_apply, live, kind.blank, config, merged, new, force, views)

@@ -11,7 +11,7 @@ import orjson
 
 from kubekit.api.schema import Schema, schema_of
 from kubekit.apimachinery import protobuf, yaml_codec
-from kubekit.apimachinery.costly import HEAVY, compute, weight_of
+from kubekit.apimachinery.costly import HEAVY, attempt, compute, weight_of
 from kubekit.apimachinery.decoding import DecodeError, Decoder, Defaults
 from kubekit.apimachinery.errors import BadRequest, Invalid, UnsupportedMediaType
 from kubekit.apimachinery.field_errors import FieldError, invalid, too_long, unsupported
@@ -131,7 +131,7 @@ async def read_object(request: Request, type_name: str, api_version: str, older_
 
 async def read_kind(request: Request, kind: Kind) -> Object:
     content = await parse_body(request, await request.body(), kind.schema)
-    return await compute(kind.weight + weight_of(content), decode_kind, request, content, kind)
+    return await attempt(kind.weight + weight_of(content), decode_kind, request, content, kind)
 
 
 def write_of(request: Request, kind: Kind, options: Object | None = None) -> Write:

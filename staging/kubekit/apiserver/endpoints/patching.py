@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from kubekit.api.schema import Schema
-from kubekit.apimachinery.costly import HEAVY, compute, weight_of
+from kubekit.apimachinery.costly import HEAVY, attempt, compute, weight_of
 from kubekit.apimachinery.errors import BadRequest, Invalid, RequestEntityTooLarge, Unclassified
 from kubekit.apimachinery.field_errors import forbidden, invalid
 from kubekit.apimachinery.objects import Object, dig
@@ -79,6 +79,6 @@ async def read_patch(
             raise BadRequest("the patch is nested too deeply") from None
 
     async def edit(old: Object) -> Object:
-        return await compute(weight + weight_of(old), patched, old)
+        return await attempt(weight + weight_of(old), patched, old)
 
     return edit

@@ -38,6 +38,9 @@ from kubekit.streaming.websocket import accept_websocket, subprotocols_in
 _BOOKMARK_SECONDS = 60
 _DEFAULT_SECONDS = 1800
 _FEW_EVENTS = 256
+_CROWD = 16
+_PAUSE_PER_WATCHER = 0.0005
+_LONGEST_PAUSE = 0.1
 _OPENINGS = {name: b'{"type":"%s","object":' % name.encode() for name in ("ADDED", "MODIFIED", "DELETED")}
 _CLOSING = b"}\n"
 _HEADERS = [(b"content-type", b"application/json"), (b"cache-control", b"no-cache, private")]
@@ -115,6 +118,7 @@ class _WatchStream:
                 while not bookmark_due.is_set() and not watcher.closed:
                     await clock.wait(watcher.wake, None)
                     await self._send_events(watcher.take())
+                    await _let_events_gather(watcher)
             finally:
                 timer.cancel()
             # Taken together, so that the bookmark promises no event that has not been sent.
@@ -178,6 +182,13 @@ class _WebSocketWatch(_WatchStream):
     async def _write(self, lines: bytes) -> None:
         for line in lines.splitlines(keepends=True):
             await self.socket.send(line)
+
+
+async def _let_events_gather(watcher: Watcher) -> None:
+    """Sending twenty events costs little more than sending one. So in a crowd of watchers, each sends less often."""
+    crowd = len(watcher.audience)
+    if crowd >= _CROWD:
+        await asyncio.sleep(min(crowd * _PAUSE_PER_WATCHER, _LONGEST_PAUSE))
 
 
 def _set_all(*events: asyncio.Event) -> None:

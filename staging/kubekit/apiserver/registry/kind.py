@@ -109,7 +109,10 @@ class Kind:
     async def objects_of(self, entries: Sequence[Entry]) -> list[Object]:
         """New copies, in the served version."""
         objects = await compute(size_of(entries), lambda: [entry.decode() for entry in entries])
-        return await self.strategy.conversion.from_storage(objects) if self.strategy.conversion else objects
+        conversion = self.strategy.conversion
+        if not conversion or all(map(conversion.can_skip, entries)):
+            return objects
+        return await conversion.from_storage(objects)
 
     async def object_of(self, entry: Entry) -> Object:
         return (await self.objects_of([entry]))[0]

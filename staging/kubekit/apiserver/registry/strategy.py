@@ -155,7 +155,7 @@ class Strategy:
     # What `metadata.generation` counts the changes of; None for a kind without generations.
     generation_of: Callable[[Any], object] | None = None
     first_generation: int = 1
-    # Whether even a small object can take long to decode or validate, as with rules in CEL.
+    # Whether even a small object can take long to decode or validate, as one that has CEL to compile.
     is_costly: bool = False
     creates_with_status: bool = False
     create_on_update: bool = False

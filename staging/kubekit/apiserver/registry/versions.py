@@ -7,7 +7,7 @@ conversion itself. So the object is converted, and compared in each manager's ow
 
 from collections.abc import Sequence
 
-from kubekit.apimachinery.costly import compute, weight_of
+from kubekit.apimachinery.costly import attempt, compute, weight_of
 from kubekit.apimachinery.objects import Object
 from kubekit.apimachinery.ownership.field_set import union
 from kubekit.apimachinery.ownership.managers import View, ownable
@@ -46,7 +46,7 @@ async def _translated(entry: Object, source: Kind, target: Kind, live: Object) -
     weight = target.weight + weight_of(live)
     whole = await target.converted(live, source)
     rest = await compute(weight, without_fields, source.schema, whole, entry["fieldsV1"])
-    rest = await compute(weight, source.normalized, rest)
+    rest = await attempt(weight, source.normalized, rest)
     before = ownable(await source.converted(whole, target))
     after = ownable(await source.converted(rest, target))
     changed, removed = await compute(weight, compare, target.schema, before, after)

@@ -22,7 +22,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from kubekit.apimachinery import clock, names
-from kubekit.apimachinery.costly import compute, weight_of
+from kubekit.apimachinery.costly import attempt, compute, weight_of
 from kubekit.apimachinery.decoding import DecodeError
 from kubekit.apimachinery.errors import (
     AlreadyExists,
@@ -129,6 +129,7 @@ class Writer:
         write.name = obj["metadata"].get("name", "")
         await self.admission.mutate(write)
         await compute(kind.weight + write.weight, _prepare_creation, kind, write, clock.timestamp())
+        await attempt(kind.weight + write.weight, _validate_creation, kind, write)
         async with self._claims(kind, write):
             await self.admission.validate(write)
             try:
@@ -147,6 +148,7 @@ class Writer:
             await compute(write.weight, ownership.record_update, old, write.new, views)
         await self.admission.mutate(write)
         await compute(kind.weight + write.weight, _prepare_update, kind, write)
+        await attempt(kind.weight + write.weight, _validate_update, kind, write)
         new = write.new
         if is_terminating(old) and deletion.may_go(kind, new):  # this update removes the last finalizer
             await self.admission.validate(write)
@@ -188,8 +190,8 @@ class Writer:
             if stored["metadata"]["uid"] != write.old["metadata"]["uid"]:
                 return marked
 
-    async def _with_current(self, kind: Kind, write: Write, attempt: Callable[[Entry], Awaitable[T]]) -> T:
-        """Calls `attempt` with the stored object, and again for as long as that proves to be out of date.
+    async def _with_current(self, kind: Kind, write: Write, change: Callable[[Entry], Awaitable[T]]) -> T:
+        """Calls `change` with the stored object, and again for as long as that proves to be out of date.
 
         It begins with the cached one. The swap, or a second look after a refusal, proves it current.
         """
@@ -198,7 +200,7 @@ class Writer:
         current = cached or await self.cache.read(key)
         while current:
             try:
-                return await attempt(current)
+                return await change(current)
             except Stale as lost:
                 current = lost.current
             except StatusError as refusal:
@@ -251,7 +253,7 @@ class Writer:
 
 
 def _prepare_creation(kind: Kind, write: Write, now: str) -> None:
-    """Sets what the server owns in the new object, and validates it."""
+    """Sets what the server owns in the new object."""
     strategy = kind.strategy
     obj = write.new
     meta = obj["metadata"]
@@ -265,14 +267,18 @@ def _prepare_creation(kind: Kind, write: Write, now: str) -> None:
     if strategy.generation_of and strategy.first_generation:
         meta["generation"] = strategy.first_generation
     _prepare(kind, write)
-    of_metadata = metadata.validate_new(meta, strategy.check_name)
-    of_kind = itertools.chain(kind.faults_of(obj), strategy.validate_creation(obj))
+
+
+def _validate_creation(kind: Kind, write: Write) -> None:
+    obj = write.new
+    of_metadata = metadata.validate_new(obj["metadata"], kind.strategy.check_name)
+    of_kind = itertools.chain(kind.faults_of(obj), kind.strategy.validate_creation(obj))
     _require_valid(kind, write, of_metadata, of_kind, kind.faults_of_write(write))
     _warn(kind, write)
 
 
 def _prepare_update(kind: Kind, write: Write) -> None:
-    """Keeps from the old object what this write may not change, and validates the result."""
+    """Keeps from the old object what this write may not change."""
     old = write.old
     if part := kind.parts.get(write.subresource):
         write.new = part.take(write.new, old)
@@ -289,6 +295,9 @@ def _prepare_update(kind: Kind, write: Write) -> None:
     may_change_spec = write.subresource not in ("status", "binding")
     if may_change_spec and (changed_as_sent or _spec_changed(kind, write)):
         meta["generation"] = old["metadata"].get("generation", 0) + 1
+
+
+def _validate_update(kind: Kind, write: Write) -> None:
     _require_valid(
         kind, write, _faults_of_metadata(kind, write), _new_faults(kind, write), kind.faults_of_write(write)
     )

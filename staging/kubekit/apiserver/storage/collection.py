@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import itertools
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -73,6 +73,8 @@ class Watcher:
         self.wake = asyncio.Event()
         self.closed = False
         self.missed: list[Transition] = []
+        # Those with the same filter, itself among them.
+        self.audience: Sized = ()
         self.on_overflow: Callable[[], object] | None = None
         self._backlog: list[Event] = []
         self._backlog_bytes = 0
@@ -188,7 +190,9 @@ class Collection:
         missed = itertools.takewhile(lambda transition: transition.version > after, reversed(self._history))
         watcher.missed = list(missed)[::-1]
         field, value = _pin_of(wanted)
-        self._watchers.setdefault(field, {}).setdefault(value, {}).setdefault(wanted, {})[watcher] = None
+        audience = self._watchers.setdefault(field, {}).setdefault(value, {}).setdefault(wanted, {})
+        audience[watcher] = None
+        watcher.audience = audience
         return watcher
 
     async def missed_by(self, watcher: Watcher) -> list[Event]:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from kubekit.apimachinery.costly import stop_if_abandoned
+from kubekit.apimachinery.costly import checkpoint
 from kubekit.cel import types
 from kubekit.cel.errors import CelError
 from kubekit.cel.library import prices
@@ -128,7 +128,7 @@ def _text(value: Any) -> str:
 
 
 def _listed(items: Iterator[str]) -> str:
-    stop_if_abandoned()
+    checkpoint()
     pieces = []
     size = 0
     for item in items:

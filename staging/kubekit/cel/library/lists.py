@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
-from kubekit.apimachinery.costly import stop_if_abandoned
+from kubekit.apimachinery.costly import checkpoint
 from kubekit.cel.errors import CelError
 from kubekit.cel.library import prices
 from kubekit.cel.library.operators import ORDERED_TYPES, as_int, as_uint
@@ -127,7 +127,7 @@ def _distinct(items: list[Any]) -> list[Any]:
 def _flatten(items: list[Any], depth: int = 1) -> list[Any]:
     if depth < 0:
         raise ValueError("level must be non-negative")
-    stop_if_abandoned()
+    checkpoint()
     flat = []
     for item in items:
         flat += _flatten(item, depth - 1) if depth and isinstance(item, list) else [item]

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from kubekit.apimachinery.costly import stop_if_abandoned
+from kubekit.apimachinery.costly import checkpoint
 from kubekit.cel.types import Type
 from kubekit.cel.values import size_of
 
@@ -96,7 +96,7 @@ def _traversal(value: Any) -> int:
     if isinstance(value, str | bytes):
         return int(len(value.encode() if isinstance(value, str) else value) * 0.1)
     if isinstance(value, list):
-        stop_if_abandoned()
+        checkpoint()
         return sum(map(_traversal, value))
     if isinstance(value, dict):
         return _traversal(list(value)) + _traversal(list(value.values()))

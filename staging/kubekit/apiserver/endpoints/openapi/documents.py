@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 import orjson
 
-from kubekit.apimachinery.costly import stop_if_abandoned
+from kubekit.apimachinery.costly import checkpoint
 from kubekit.apimachinery.objects import Object
 from kubekit.apiserver.endpoints.openapi import custom, prose
 from kubekit.apiserver.endpoints.openapi.built_in import GVK, SCALARS, Definitions, rows_of
@@ -45,7 +45,7 @@ def _paths_and_schemas(kinds: Sequence[Kind], version: int) -> tuple[Object, Obj
     of_custom_kinds: Object = {}
     paths: Object = {}
     for kind in kinds:
-        stop_if_abandoned()
+        checkpoint()
         if kind.schema.openapi is not None:
             of_custom_kinds |= custom.definitions_of(kind, built_in)
         for operation in operations_of(kind, built_in):
