@@ -14,13 +14,14 @@ from collections.abc import AsyncIterator
 from kubekit.apimachinery import clock
 
 _MOST_REQUESTS = 32
-_MOST_LEASES = 64
+_MOST_LEASES = 128
+_MOST_PUNCTUAL_HEARTBEATS = 16
 _MOST_EVENTS = 32
 # Requests that give way to more urgent ones still go, but only this many at a time.
 _MOST_WHILE_YIELDING = 2
 # Events give way to this many other requests.
 _CROWD = 8
-# All give way to a late heartbeat, for this long.
+# All give way to heartbeats that fall ever further behind, for this long.
 _YIELDING_SECONDS = 1
 _LEASES = "/apis/coordination.k8s.io/"
 _NO_WAIT = contextlib.nullcontext()
@@ -34,7 +35,8 @@ class Turns:
         self._events = asyncio.Semaphore(_MOST_EVENTS)
         self._yielding_events = asyncio.Semaphore(_MOST_WHILE_YIELDING)
         self._leases = asyncio.Semaphore(_MOST_LEASES)
-        self._heartbeats = asyncio.Semaphore(_MOST_LEASES)
+        self._punctual_heartbeats = asyncio.Semaphore(_MOST_PUNCTUAL_HEARTBEATS)
+        self._overdue_heartbeats = asyncio.Semaphore(_MOST_LEASES - _MOST_PUNCTUAL_HEARTBEATS)
         self._late_at = -math.inf
         # Those that are waiting or in flight, apart from events and leases.
         self._others = 0
@@ -64,15 +66,26 @@ class Turns:
 
     @contextlib.asynccontextmanager
     async def to_send_a_heartbeat(self, patience: float) -> AsyncIterator[None]:
-        """Taken before any timeout of the sender's begins. One that waits for longer than `patience` is late.
+        """Taken before any timeout of the sender's begins.
 
-        Thousands of hollow nodes share a client. A pod that starts later does less harm than a node that seems dead.
+        Thousands of hollow nodes share a client, and their heartbeats alone can fill a small machine. So they get a
+        modest share of it, until one has waited for `patience` seconds. From then on it goes before all else: a pod
+        that starts later does less harm than a node that seems dead.
         """
         began = clock.monotonic()
-        async with self._heartbeats:
-            if clock.monotonic() - began > patience:
-                self._late_at = clock.monotonic()
+        queue = self._punctual_heartbeats
+        try:
+            async with asyncio.timeout(patience):
+                await queue.acquire()
+        except TimeoutError:
+            queue = self._overdue_heartbeats
+            await queue.acquire()
+        if clock.monotonic() - began > 1.25 * patience:
+            self._late_at = clock.monotonic()
+        try:
             yield
+        finally:
+            queue.release()
 
     async def wait_for_backlog(self) -> None:
         """Returns once the requests that are waiting now have been sent. Mostly there are none."""

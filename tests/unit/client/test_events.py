@@ -97,3 +97,44 @@ async def test_a_backlog_is_written_several_at_once_and_a_few_events_in_turn(api
     assert began.count(began[0]) == 32
     assert len(set(began[-10:])) == 10
     assert [event["count"] for event in api.all(EVENTS)] == [1] * 1000
+
+
+async def test_events_give_way_to_a_burst_of_other_requests_and_then_catch_up(api):
+    client, link = api.linked()
+    paths = []
+
+    async def slowly(request, send):
+        await asyncio.sleep(1)
+        paths.append(request.url.path)
+        return await send(request)
+
+    link.intercept = slowly
+    recorder = EventRecorder(client, "tester")
+    async with background(recorder.run()):
+        burst = asyncio.gather(*(client.request("GET", "/version") for _ in range(300)))
+        await advance()
+        for number in range(600):
+            recorder.normal(NODE | {"metadata": {"name": f"n{number}"}}, "Seen", "seen")
+        await burst
+        assert 0 < len(paths) - 300 <= 2 * 11
+        await advance(100)
+    assert len(api.all(EVENTS)) == 600
+
+
+async def test_a_repeat_waits_for_the_write_before_it(api):
+    client, link = api.linked()
+
+    async def slowly(request, send):
+        await asyncio.sleep(10 if b"Odd" in request.content else 0.1)
+        return await send(request)
+
+    link.intercept = slowly
+    recorder = EventRecorder(client, "tester")
+    async with background(recorder.run()):
+        recorder.warning(NODE, "Odd", "it is odd")
+        await advance(1)
+        recorder.warning(NODE, "Odd", "it is odd")
+        for number in range(100):  # a backlog, which is written several at once
+            recorder.normal(NODE | {"metadata": {"name": f"n{number}"}}, "Seen", "seen")
+        await advance(60)
+    assert [event["count"] for event in api.all(EVENTS) if event["reason"] == "Odd"] == [2]

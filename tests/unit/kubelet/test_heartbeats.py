@@ -58,6 +58,6 @@ async def test_a_flood_of_other_requests_gives_way_to_heartbeats_that_are_late(a
     heartbeats = (renew_lease_forever(client, node, 40) for node in nodes)
     async with background(*heartbeats, *(flood() for _ in range(32))):
         await asyncio.sleep(125)
-    # At the flood's full share, a third of the server, they would be 33 s apart.
-    assert max(times[-1] - times[-2] for times in renewals.values()) < 25
+    # Even at the flood's usual share of the server, they would be 28 s apart.
+    assert max(times[-1] - times[-2] for times in renewals.values()) < 27
     assert others[-1] > loop.time() - 5

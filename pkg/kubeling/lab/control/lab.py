@@ -23,7 +23,7 @@ from kubeling.lab.folder.mounts import parse_mounts
 from kubeling.lab.folder.spec import LabSpec, NodeSpec, Settings
 from kubeling.lab.folder.user import hand_to_user
 from kubeling.lab.hosts import cgroups
-from kubeling.lab.hosts.fork_server import ROOM_FOR_COMMAND_LINES
+from kubeling.lab.hosts.fork_server import SERVERS_ENVIRONMENT
 from kubeling.lab.network import addresses
 from kubeling.lab.network.ports import require_free_ports
 from kubeling.lab.programs import tools
@@ -227,13 +227,7 @@ class Lab:
 
 
 def _supervisors_environment() -> dict[str, str]:
-    return {
-        **os.environ,
-        **ROOM_FOR_COMMAND_LINES,
-        "PATH": tools.search_path(),
-        # It trusts the lab's authority alone, and importing aiohttp would parse all of the system's.
-        "SSL_CERT_FILE": os.devnull,
-    }
+    return {**os.environ, **SERVERS_ENVIRONMENT, "PATH": tools.search_path()}
 
 
 def release_cgroups(folder: LabFolder) -> None:

@@ -48,8 +48,12 @@ _SHARED_MODULES = (
 _CONTROL_PLANE_MODULES = ("kubekit.apiserver.status_server", "kubekit.controller.controller")
 _ANSWER = struct.Struct("i")
 _ANSWER_SECONDS = 30
-# A process can show no longer a command line than its first one and its environment were together.
-ROOM_FOR_COMMAND_LINES = {"KUBELING_PADDING": " " * 8192}
+SERVERS_ENVIRONMENT = {
+    # A process can show no longer a command line than its first one and its environment were together.
+    "KUBELING_PADDING": " " * 8192,
+    # Importing aiohttp would parse all of the system's authorities, and our clients bring their own.
+    "SSL_CERT_FILE": os.devnull,
+}
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import subprocess
 import sys
 from multiprocessing.connection import Pipe
 
-from kubeling.lab.hosts.fork_server import ROOM_FOR_COMMAND_LINES, ForkServer
+from kubeling.lab.hosts.fork_server import SERVERS_ENVIRONMENT, ForkServer
 from kubeling.lab.hosts.namespaces import NamespaceHost
 
 _SERVE = "from kubeling.lab.hosts.fork_server import serve_in_node; serve_in_node()"
@@ -25,5 +25,5 @@ def _spawn(host: NamespaceHost) -> ForkServer:
     line, its_end = Pipe()
     with its_end, open(os.devnull, "wb") as output:
         argv = [sys.executable, "-Pc", _SERVE, str(its_end.fileno())]
-        host.helpers.append(host.spawn(argv, output, ROOM_FOR_COMMAND_LINES, descriptors=[its_end.fileno()]))
+        host.helpers.append(host.spawn(argv, output, SERVERS_ENVIRONMENT, descriptors=[its_end.fileno()]))
     return ForkServer(line, is_inside=True)
