@@ -14,8 +14,8 @@ from kubekit.apimachinery.objects import Object, dig, join_key, labels_of, split
 from kubekit.apimachinery.times import parse_time
 from kubekit.apiserver.admission import SERVER_ITSELF
 from kubekit.apiserver.storage.cache import Cache
-from kubekit.apiserver.storage.collection import Filter
 from kubekit.apiserver.storage.entry import Entry, Key, encode_body
+from kubekit.apiserver.storage.filter import Filter
 from kubekit.apiserver.storage.store import Damaged, Stale
 
 # Longer than a write can take, so that a claim whose Service is on its way is left alone.

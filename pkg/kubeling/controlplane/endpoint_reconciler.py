@@ -15,8 +15,8 @@ from kubekit.apimachinery.errors import AlreadyExists, NotFound, StatusError
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.objects import Object
 from kubekit.apiserver.admission import SERVER_ITSELF
-from kubekit.apiserver.storage.collection import Filter
 from kubekit.apiserver.storage.entry import Entry, Key, encode_body
+from kubekit.apiserver.storage.filter import Filter
 from kubekit.apiserver.storage.store import Damaged, Stale
 from kubeling.controlplane.context import ControlPlane
 from kubeling.controlplane.system_objects import ensure_system_objects

@@ -18,8 +18,8 @@ from kubekit.apimachinery.times import format_micro_time, parse_time
 from kubekit.apiserver.registry.api import Api
 from kubekit.apiserver.request import Request
 from kubekit.apiserver.responses import json_response
-from kubekit.apiserver.storage.collection import Transition
 from kubekit.apiserver.storage.entry import Entry
+from kubekit.apiserver.storage.watcher import Transition
 
 MAX_CHANGES = 100
 _PROGRAMS = ("system:", "kubeling:")

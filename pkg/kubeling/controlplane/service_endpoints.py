@@ -15,8 +15,8 @@ from kubekit.apimachinery.addresses import canonical_ip
 from kubekit.apimachinery.errors import ServiceUnavailable
 from kubekit.apimachinery.selectors import Selector
 from kubekit.apiserver.registry.api import Api
-from kubekit.apiserver.storage.collection import Filter
 from kubekit.apiserver.storage.entry import Entry
+from kubekit.apiserver.storage.filter import Filter
 from kubeling.controlplane.simulated import HollowNodes, Simulated
 
 

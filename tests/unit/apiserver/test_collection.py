@@ -3,8 +3,9 @@ import pytest
 from kubekit.apimachinery.errors import Expired
 from kubekit.apimachinery.selectors import parse_field_selector
 from kubekit.apiserver.storage import collection
-from kubekit.apiserver.storage.collection import Collection, Filter
+from kubekit.apiserver.storage.collection import Collection
 from kubekit.apiserver.storage.entry import Entry, Key, encode_body
+from kubekit.apiserver.storage.filter import Filter
 
 KEY = Key("core/pods", "default", "p")
 

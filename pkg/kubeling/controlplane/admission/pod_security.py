@@ -10,8 +10,8 @@ from kubekit.apimachinery.errors import Invalid
 from kubekit.apimachinery.field_errors import Errors, invalid
 from kubekit.apimachinery.objects import Object, dig, labels_of
 from kubekit.apiserver.admission import Plugin, Write
-from kubekit.apiserver.storage.collection import Filter
 from kubekit.apiserver.storage.entry import Entry, size_of
+from kubekit.apiserver.storage.filter import Filter
 from kubeling.controlplane.admission.pod_standards import LATEST, Violation, violations
 from kubeling.controlplane.context import ControlPlane
 

@@ -19,7 +19,7 @@ from kubekit.apimachinery.objects import Object
 from kubekit.apimachinery.selectors import Selector
 from kubekit.apiserver.admission import Plugin, Write
 from kubekit.apiserver.registry.api import Api
-from kubekit.apiserver.storage.collection import Filter
+from kubekit.apiserver.storage.filter import Filter
 from kubeling.controlplane.admission.conditions import evaluate
 from kubeling.controlplane.admission.policy_expressions import Failure, Policy, Verdict
 from kubeling.controlplane.admission.policy_status import PolicyStatus

@@ -16,7 +16,7 @@ from kubekit.apimachinery.objects import Object, has_condition, is_terminating, 
 from kubekit.apiserver.admission import Admission, Write
 from kubekit.apiserver.registry.kind import Kind
 from kubekit.apiserver.registry.writes import Writer
-from kubekit.apiserver.storage.collection import Filter
+from kubekit.apiserver.storage.filter import Filter
 from kubekit.apiserver.storage.mirror import collection_name
 from kubekit.controller import Loop
 from kubeling.controlplane.context import ControlPlane

@@ -5,7 +5,7 @@ from kubekit.apimachinery.field_errors import Errors, forbidden, unsupported
 from kubekit.apimachinery.selectors import Requirement, Selector, parse_field_selector, parse_label_selector
 from kubekit.apiserver.registry.kind import Kind
 from kubekit.apiserver.request import Request
-from kubekit.apiserver.storage.collection import Filter
+from kubekit.apiserver.storage.filter import Filter
 
 _MATCH = "resourceVersionMatch"
 _ALWAYS_SELECTABLE = ("metadata.name", "metadata.namespace")

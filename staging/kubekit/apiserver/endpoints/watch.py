@@ -29,8 +29,8 @@ from kubekit.apiserver.registry.kind import Kind
 from kubekit.apiserver.registry.late_selection import selected_events
 from kubekit.apiserver.registry.reads import wait_for_version
 from kubekit.apiserver.request import Request
-from kubekit.apiserver.storage.collection import Watcher
 from kubekit.apiserver.storage.entry import Entry
+from kubekit.apiserver.storage.watcher import Watcher
 from kubekit.component_base.connection import connection_of
 from kubekit.streaming.upgrades import upgrade_of
 from kubekit.streaming.websocket import accept_websocket, subprotocols_in

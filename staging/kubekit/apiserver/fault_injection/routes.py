@@ -18,8 +18,8 @@ from kubekit.apiserver.fault_injection.faults import ActiveFault, Fault
 from kubekit.apiserver.fault_injection.injector import Injector
 from kubekit.apiserver.fault_injection.journal import Journal
 from kubekit.apiserver.storage.cache import Cache
-from kubekit.apiserver.storage.collection import Filter
 from kubekit.apiserver.storage.entry import Entry, Key
+from kubekit.apiserver.storage.filter import Filter
 from kubekit.apiserver.storage.store import Stale
 
 Body = TypeVar("Body", bound=BaseModel)

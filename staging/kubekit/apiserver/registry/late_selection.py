@@ -11,8 +11,9 @@ import orjson
 
 from kubekit.apimachinery.costly import compute
 from kubekit.apiserver.registry.kind import Kind
-from kubekit.apiserver.storage.collection import Event, Filter
 from kubekit.apiserver.storage.entry import Entry, size_of
+from kubekit.apiserver.storage.filter import Filter
+from kubekit.apiserver.storage.watcher import Event
 
 # So that no call of a webhook, and no batch of decoded objects, is very large.
 _BATCH = 500

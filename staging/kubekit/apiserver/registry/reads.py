@@ -12,8 +12,8 @@ from kubekit.apimachinery.errors import BadRequest, Expired, NotFound
 from kubekit.apiserver.registry.kind import Kind
 from kubekit.apiserver.registry.late_selection import selected_entries
 from kubekit.apiserver.storage.cache import Cache, CacheBehind
-from kubekit.apiserver.storage.collection import Filter
 from kubekit.apiserver.storage.entry import Entry, Key
+from kubekit.apiserver.storage.filter import Filter
 
 
 @dataclass

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import asyncio
 import itertools
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence, Sized
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 
 from kubekit.apimachinery import clock
-from kubekit.apimachinery.costly import HEAVIEST, compute
+from kubekit.apimachinery.costly import compute
 from kubekit.apimachinery.errors import Expired
 from kubekit.apimachinery.klog import get_logger
 from kubekit.apimachinery.objects import Object
-from kubekit.apimachinery.selectors import EVERYTHING, Selector
 from kubekit.apiserver.storage.entry import Entry, Key
+from kubekit.apiserver.storage.filter import Filter
+from kubekit.apiserver.storage.watcher import Event, Transition, Watcher
 
 log = get_logger(__name__)
 
@@ -24,83 +23,15 @@ HISTORY_BYTES = 16 * 2**20
 # Besides those, for the changes that are worth keeping when no watch needs them any more.
 KEPT_EVENTS = 1_000
 KEPT_BYTES = 8 * 2**20
-WATCHER_BACKLOG_BYTES = 32 * 2**20
 _NODE_NAME = "spec.nodeName"
 # A watcher that pins one of these fields costs nothing for other objects' events.
 _INDEXED_FIELDS = ("metadata.name", _NODE_NAME)
 
 FieldsOf = Callable[[Object], Mapping[str, str]]
-Event = tuple[str, Entry]  # ADDED, MODIFIED or DELETED, and the object
 Listener = Callable[[Entry | None, Entry | None], object]
 
 
-@dataclass(frozen=True, slots=True)
-class Filter:
-    namespace: str = ""
-    labels: Selector = EVERYTHING
-    fields: Selector = EVERYTHING
-    # What only the converted object can tell. A collection leaves that to `late_selection`.
-    late_fields: Selector = EVERYTHING
-
-    def weight_on(self, entries: Sequence[Entry]) -> int:
-        """For `costly.compute`. The first match against an object decodes it, and it may be large."""
-        terms = (*self.labels.requirements, *self.fields.requirements)
-        if not terms:
-            return 0
-        of_one_match = sum(2 + len(term.values) // 8 for term in terms)
-        undecoded = sum(len(entry.data) for entry in entries if entry.fields is None)
-        # It takes little memory, so it need not wait among the heaviest.
-        return min(len(entries) * of_one_match + undecoded, HEAVIEST - 1)
-
-
-class Transition(NamedTuple):
-    version: int
-    old: Entry | None
-    new: Entry | None
-    time: float  # when this server heard of it
-    deleter: str = ""
-
-
 WorthKeeping = Callable[[Transition], bool]
-
-
-class Watcher:
-    """A queue of (event type, entry). Its reader takes all that has gathered at once."""
-
-    def __init__(self, wanted: Filter, after: int) -> None:
-        self.wanted = wanted
-        self.after = after
-        self.wake = asyncio.Event()
-        self.closed = False
-        self.missed: list[Transition] = []
-        # Those with the same filter, itself among them.
-        self.audience: Sized = ()
-        self.on_overflow: Callable[[], object] | None = None
-        self._backlog: list[Event] = []
-        self._backlog_bytes = 0
-
-    def push(self, event: Event) -> None:
-        if self.closed:
-            return
-        if not self._backlog:
-            self.wake.set()
-        self._backlog.append(event)
-        self._backlog_bytes += len(event[1].data)
-        if self._backlog_bytes > WATCHER_BACKLOG_BYTES:
-            self.take()
-            self.close()
-            if self.on_overflow:
-                self.on_overflow()
-
-    def take(self) -> list[Event]:
-        events = self._backlog
-        self._backlog = []
-        self._backlog_bytes = 0
-        return events
-
-    def close(self) -> None:
-        self.closed = True
-        self.wake.set()
 
 
 # A set that keeps its order, so that who is told first does not depend on memory addresses.

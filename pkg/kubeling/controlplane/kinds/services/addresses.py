@@ -12,7 +12,7 @@ from kubekit.apimachinery.errors import InternalError, Invalid, StatusError
 from kubekit.apimachinery.field_errors import invalid
 from kubekit.apimachinery.objects import AnyObject, join_key, key_of
 from kubekit.apiserver.admission import Write
-from kubekit.apiserver.storage.collection import Filter
+from kubekit.apiserver.storage.filter import Filter
 from kubekit.apiserver.storage.mirror import collection_name
 from kubekit.apiserver.storage.store import Stale
 from kubeling.controlplane.allocation import Pool
