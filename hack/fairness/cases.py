@@ -111,6 +111,17 @@ def _many_fields(count: int) -> dict[str, Any]:
     return {"type": "object", "properties": {f"f{number}": {"type": "string"} for number in range(count)}}
 
 
+def _list_with_keys(count: int) -> dict[str, Any]:
+    keys = [f"k{number}" for number in range(count)]
+    item = {"type": "object", "required": keys, "properties": {key: {"type": "string"} for key in keys}}
+    return {
+        "type": "array",
+        "items": item,
+        "x-kubernetes-list-type": "map",
+        "x-kubernetes-list-map-keys": keys,
+    }
+
+
 def _many_patterns(count: int) -> dict[str, Any]:
     fields = {f"f{number}": {"type": "string", "pattern": rf"^\pL+{number}$"} for number in range(count)}
     return {"type": "object", "properties": fields}
@@ -288,6 +299,15 @@ CASES: dict[str, Case] = {
     "custom: a rule on 500,000 numbers": _custom(
         "longs", _ruled(_NUMBERS, "size(self) > 0"), lambda: [1] * 500_000
     ),
+    "custom: slow searches in a short text": _custom(
+        "texts",
+        _ruled({"type": "string", "maxLength": 400}, "self.findAll('(a?){999}b|a').size() > 0"),
+        lambda: "a" * 400,
+    ),
+    "custom: 80 alternatives that fail": _custom(
+        "choices", _NUMBERS | {"anyOf": [{"maxItems": 1, "items": {"minimum": 0}}] * 80}, lambda: [1] * 7000
+    ),
+    "custom: a list with 1,000 keys": _custom("keys", _list_with_keys(1000), lambda: [{}] * 5000),
     "custom: defaults past the limit": _custom(
         "defaults",
         {

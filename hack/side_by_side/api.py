@@ -107,17 +107,35 @@ async def _requests_and_watches(cluster: Cluster, server: Server) -> list[Sample
             for column in zip(*((1 / s.value, s.server_cpu) for s in lists), strict=True)
         )
         samples += [Sample("list", seconds, cpu), Sample("peak memory", memory_mib(server.pid, "VmHWM"))]
-        samples.append(await _deliveries(cluster, server, clients))
+        samples += await _deliveries(cluster, server, clients)
     return samples
 
 
-async def _deliveries(cluster: Cluster, server: Server, clients: list[Connection]) -> Sample:
-    """Each watcher gets the creation of each of some more pods."""
+async def _deliveries(cluster: Cluster, server: Server, clients: list[Connection]) -> list[Sample]:
+    """Each watcher gets the creation of each of some more pods. The last watcher also notes when."""
     creates = [request("POST", PODS, pod(f"w{number}")) for number in range(WATCHED_PODS)]
+    sent_at: list[float] = []
+    heard_at: list[float] = []
+
+    def timed_creates() -> Iterator[bytes]:
+        for create in creates:
+            sent_at.append(time.perf_counter())
+            yield create
+
     async with server.connections(WATCHERS) as watchers:
         arrivals = [await _watch(cluster, watcher, WATCHED_PODS) for watcher in watchers]
-        job = asyncio.gather(send_all(clients, creates), *arrivals)
-        return await server.rate("deliveries", WATCHED_PODS * WATCHERS, asyncio.wait_for(job, 300))
+        last = watchers[-1]
+        count = last.on_lines
+
+        def note_and_count() -> None:
+            heard_at.extend([time.perf_counter()] * (last.lines - len(heard_at)))
+            count()
+
+        last.on_lines = note_and_count
+        job = asyncio.gather(send_all(clients, timed_creates()), *arrivals)
+        rate = await server.rate("deliveries", WATCHED_PODS * WATCHERS, asyncio.wait_for(job, 300))
+    # The mean is the same whichever event belongs to which request.
+    return [rate, Sample("delivery delay", statistics.mean(heard_at) - statistics.mean(sent_at))]
 
 
 async def _watch(cluster: Cluster, watcher: Connection, events: int) -> asyncio.Future[None]:

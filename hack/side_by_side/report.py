@@ -27,6 +27,7 @@ WORKS = {
     "gets": Work("GETs, 32 clients", "/s"),
     "list": Work("LIST of 10,000 pods, from the cache", "s"),
     "deliveries": Work("Watch deliveries, 100 watchers", "/s"),
+    "delivery delay": Work("In that flood, from a create's request to its delivery", "s"),
     "bindings": Work("Waiting pods bound, 1,000 nodes", "/s"),
     "bindings and events": Work("The same, until their events are stored too", "/s"),
     "applies": Work("Server-side applies of Deployments, 32 clients", "/s"),

@@ -167,8 +167,10 @@ async def _follow_leases(cluster: Cluster, silences: list[float]) -> None:
     """Looks more often than a Lease is renewed. A watch would add more to the load."""
     renewed_at: dict[str, float] = {}
     while True:
+        asked_at = time.time()
         leases = await asyncio.to_thread(cluster.within("kube-node-lease").list, "leases")
         latest = {lease["metadata"]["name"]: parse_time(lease["spec"]["renewTime"]) for lease in leases}
         silences.append(max(moment - renewed_at.get(name, moment) for name, moment in latest.items()))
+        silences.append(asked_at - min(latest.values()))  # one that has not ended yet
         renewed_at = latest
         await asyncio.sleep(_LEASE_LOOK_SECONDS)

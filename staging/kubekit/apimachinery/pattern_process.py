@@ -39,6 +39,11 @@ class CompiledPattern:
             cause = error.args[0].decode(errors="replace")
             raise (TooLarge if cause.startswith("pattern too large") else ValueError)(cause) from None
 
+    @property
+    def size(self) -> int:
+        """Its instructions. At worst, a search runs each of them for each character."""
+        return int(self._compiled.programsize)
+
     def search(self, text: str) -> bool:
         return self._compiled.search(text) is not None
 

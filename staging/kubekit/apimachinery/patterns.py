@@ -26,6 +26,8 @@ _SHORT = 2000
 _BEYOND_ASCII = re.compile(r"\\[pP]|\\x\{|[^\x00-\x7f]")
 _ESCAPE = re.compile(r"\\Q.*?(?:\\E|\Z)|\\.", re.DOTALL)
 _PATIENCE_SECONDS = 30
+# A few milliseconds.
+_STEPS_OF_A_QUICK_SEARCH = 200_000
 
 
 class Pattern(Protocol):
@@ -47,12 +49,32 @@ def compile_pattern(pattern: str) -> Pattern:
     surely_quick = len(pattern) <= _SHORT and not _BEYOND_ASCII.search(pattern)
     if surely_quick:
         with contextlib.suppress(pattern_process.TooLarge), giving_way():
-            return CompiledPattern(pattern, SMALL_BYTES)
+            return _QuickPattern(pattern)
     is_quick = _process.ask(pattern)
     if not is_quick:
         return _SlowPattern(pattern)
     with giving_way():
-        return CompiledPattern(pattern, SMALL_BYTES)
+        return _QuickPattern(pattern)
+
+
+class _QuickPattern:
+    """Quick to compile, that is. A search can still be slow."""
+
+    def __init__(self, pattern: str) -> None:
+        self._compiled = CompiledPattern(pattern, SMALL_BYTES)
+        self._size = self._compiled.size
+
+    def search(self, text: str) -> bool:
+        self._prepare(text, searches=1)
+        return self._compiled.search(text)
+
+    def find_all(self, text: str, limit: int | None = None) -> list[str]:
+        self._prepare(text, searches=len(text) if limit is None else min(limit, len(text)))
+        return self._compiled.find_all(text, limit)
+
+    def _prepare(self, text: str, searches: int) -> None:
+        if searches * len(text) * self._size > _STEPS_OF_A_QUICK_SEARCH:
+            leave_the_loop()
 
 
 class _SlowPattern:

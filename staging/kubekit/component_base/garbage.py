@@ -15,6 +15,8 @@ from kubekit.apimachinery.klog import get_logger
 log = get_logger(__name__)
 
 _LEAST_SECONDS = 30
+# The heap may be large for the very reason that it is full of garbage.
+_MOST_SECONDS = 3600
 _SHARE_OF_TIME = 0.001
 # About what a full collection takes for each block of memory that Python has allocated.
 _SECONDS_PER_BLOCK = 2e-7
@@ -32,7 +34,7 @@ async def keep_collecting_garbage() -> None:
         await _wait_for_a_quiet_second()
         # By the heap as it is now, which may have grown to gigabytes since the last pause.
         pause = (sys.getallocatedblocks() - frozen_blocks) * _SECONDS_PER_BLOCK
-        if pause < (clock.monotonic() - collected_at) * _SHARE_OF_TIME:
+        if clock.monotonic() - collected_at >= min(pause / _SHARE_OF_TIME, _MOST_SECONDS):
             began = time.thread_time()
             gc.collect()
             log.v(2).info("Collected cycles", seconds=round(time.thread_time() - began, 3))

@@ -1,6 +1,7 @@
 """The `Kind` of each version of a definition: its schema, rules, subresources and columns."""
 
 import contextlib
+import re
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
@@ -35,6 +36,8 @@ from kubeling.controlplane.webhook_clients import WebhookClients
 
 _VERBS = ("delete", "deletecollection", "get", "list", "patch", "create", "update", "watch")
 _SUBRESOURCE_VERBS = ("get", "patch", "update")
+# In a schema's JSON: more than eight of them.
+_MANY_LIST_KEYS = re.compile(rf'"{LIST_KEYS}":\[(?:"(?:[^"\\]|\\.)*",){{8}}')
 _STANDARD_FINALIZERS = ("kubernetes", "orphan", "foregroundDeletion")
 _AGE = {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}
 
@@ -68,6 +71,7 @@ def _kind(definition: Object, version: Object, converter: Converter) -> Kind:
         prepare=_refuse_creation if is_terminating(definition) else None,
         validate_write=validate,
         generation_of=lambda obj: {key: value for key, value in obj.items() if key not in uncounted},
+        is_costly=_has_many_list_keys(version["schema"]["openAPIV3Schema"]),
         update_needs_version=True,
         deprecation=_deprecation(spec, version, resource),
         selectable=dict(map(_selectable, version.get("selectableFields", ()))),
@@ -88,6 +92,11 @@ def _kind(definition: Object, version: Object, converter: Converter) -> Kind:
         {name: row for name, row in rows.items() if name in declared},
         list_kind=names.get("listKind", ""),
     )
+
+
+def _has_many_list_keys(openapi: Object) -> bool:
+    """Each item of such a list is then far more work than its size says, and that work has no checkpoint."""
+    return _MANY_LIST_KEYS.search(orjson.dumps(openapi).decode()) is not None
 
 
 def _root(openapi: Object) -> Schema:

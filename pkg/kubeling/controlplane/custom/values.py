@@ -5,7 +5,7 @@ import math
 from typing import Any
 
 from kubekit.apimachinery import field_errors
-from kubekit.apimachinery.costly import checkpoint, leave_the_loop
+from kubekit.apimachinery.costly import checkpoint
 from kubekit.apimachinery.field_errors import Errors, at, invalid, required, unsupported, wrong_type
 from kubekit.apimachinery.formats import has_format, is_known_format
 from kubekit.apimachinery.objects import Object
@@ -14,7 +14,6 @@ from kubekit.apimachinery.pruning import INT_OR_STRING
 from kubeling.controlplane.custom.walk import ABSENT, ROOT, Place, is_same
 
 _ALTERNATIVES = frozenset({"allOf", "anyOf", "oneOf", "not"})
-_QUICKLY_SEARCHED = 256  # characters, with any pattern
 _TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
 
 
@@ -84,8 +83,6 @@ def _check_string(schema: Object, text: str, path: str) -> Errors:
 
 
 def _check_pattern(pattern: str, text: str, path: str) -> Errors:
-    if len(text) > _QUICKLY_SEARCHED:
-        leave_the_loop()
     try:
         if not compile_pattern(pattern).search(text):
             yield invalid(path, text, f"{path} in body should match '{pattern}'")
@@ -170,6 +167,7 @@ def _faults_of_closest(place: Place, alternatives: list[Object]) -> Errors:
 
 
 def _values_described(place: Place) -> int:
+    checkpoint()
     return 1 + sum(_values_described(child) for _, child in place.children())
 
 

@@ -22,8 +22,10 @@ from kubekit.apiserver.request import Request
 from kubekit.apiserver.storage.entry import Entry
 
 
-async def read_configuration(request: Request, schema: Schema, api_version: str, kind: str) -> Object:
-    """Checked but left as it was sent, because a zero or an empty value is a claim too."""
+async def read_configuration(
+    request: Request, schema: Schema, api_version: str, kind: str, weight: int = 0
+) -> Object:
+    """Checked but left as it was sent, because a zero or an empty value is a claim too. `weight` is the kind's."""
     if not request.query.get("fieldManager"):
         raise Invalid.of(
             "meta.k8s.io", "PatchOptions", "", [required("fieldManager", "is required for apply patch")]
@@ -36,7 +38,7 @@ async def read_configuration(request: Request, schema: Schema, api_version: str,
         await compute(weight_of(config), decoder.decode, schema, config)
         if schema.openapi:
             await compute(weight_of(config), require_shape, schema.openapi, config)
-        await compute(weight_of(config), stated_fields, schema, config)
+        await compute(weight + weight_of(config), stated_fields, schema, config)
     except (DecodeError, PatchError) as error:
         raise _untyped(error) from None
     except ValueError as error:

@@ -1,5 +1,6 @@
 """The `scale` subresource: a view of an object's replica count that is the same for every kind."""
 
+import contextlib
 from functools import partial
 from typing import Any
 
@@ -7,7 +8,8 @@ from starlette.types import ASGIApp
 
 from kubekit.api.schema import schema_of
 from kubekit.apimachinery import names
-from kubekit.apimachinery.decoding import Decoder
+from kubekit.apimachinery.costly import attempt, weight_of
+from kubekit.apimachinery.decoding import DecodeError, Decoder
 from kubekit.apimachinery.errors import BadRequest, Invalid, Unclassified
 from kubekit.apimachinery.field_errors import invalid
 from kubekit.apimachinery.objects import Object, clone, dig
@@ -51,7 +53,11 @@ async def scale(api: Api, kind: Kind, request: Request) -> ASGIApp:
         sent = {} if patched else await read_object(request, "autoscaling.v1.Scale", "autoscaling/v1")
 
         async def edit(old: Object) -> Object:
-            return scaled(old, await patched(scale_of(old, fields)) if patched else sent, fields)
+            new = scaled(old, await patched(scale_of(old, fields)) if patched else sent, fields)
+            if kind.schema.kind == "custom":  # a struct that was made to hold the count may have defaults
+                with contextlib.suppress(DecodeError):  # an old fault, which is for validation to judge
+                    new = await attempt(weight_of(new), kind.normalized, new)
+            return new
 
         entry = await api.writer.update(kind, write_of(request, kind), edit)
     return await respond_with_value(request, scale_of(await kind.object_of(entry), fields))

@@ -161,7 +161,9 @@ async def _update(api: Api, kind: Kind, request: Request) -> ASGIApp:
 async def _patch(api: Api, kind: Kind, request: Request) -> ASGIApp:
     """PATCH: changes a part of the object. `kubectl apply --server-side` is a patch too."""
     if media_type(request) == APPLY:
-        config = await read_configuration(request, kind.schema, kind.resource.api_version, kind.resource.kind)
+        config = await read_configuration(
+            request, kind.schema, kind.resource.api_version, kind.resource.kind, kind.weight
+        )
         return await respond_with_entry(request, kind, *await apply(api, kind, request, config))
     patched = await read_patch(
         request, kind.schema, lambda content, old: decode_kind(request, content, kind, old), kind.weight

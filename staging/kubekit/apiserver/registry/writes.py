@@ -83,7 +83,8 @@ class Writer:
             write.warnings.append(f"Kubeling stores {kind.resource.qualified_name}, but nothing acts on them")
         write.weight = weight_of(obj)
         if write.manager:
-            await compute(write.weight, self.ownership(kind, write, "Update").record_update, kind.blank, obj)
+            ownership = self.ownership(kind, write, "Update")
+            await compute(kind.weight + write.weight, ownership.record_update, kind.blank, obj)
         if "name" not in meta and "generateName" in meta:
             for _ in range(_NAME_ATTEMPTS):
                 with contextlib.suppress(AlreadyExists):
@@ -145,7 +146,7 @@ class Writer:
         if write.manager:
             views = await views_of(kind, others_in_use(kind, self.versions_of(kind), old), old, write.new)
             ownership = self.ownership(kind, write, "Update")
-            await compute(write.weight, ownership.record_update, old, write.new, views)
+            await compute(kind.weight + write.weight, ownership.record_update, old, write.new, views)
         await self.admission.mutate(write)
         await compute(kind.weight + write.weight, _prepare_update, kind, write)
         await attempt(kind.weight + write.weight, _validate_update, kind, write)

@@ -128,3 +128,15 @@ async def test_a_finalizer_without_a_domain_draws_a_warning(server):
     assert warning.startswith(
         'metadata.finalizers: "mine": prefer a domain-qualified finalizer name to avoid'
     )
+
+
+@pytest.mark.virtual_time
+async def test_a_struct_that_scaling_makes_gets_its_defaults(server):
+    scale = {"specReplicasPath": ".spec.size.replicas", "statusReplicasPath": ".status.replicas"}
+    size = struct(replicas=INTEGER, mode=STRING | {"default": "auto"})
+    await server.define(version(struct(size=size), subresources={"scale": scale}))
+    await server.post(url(), widget({}))
+    assert faults(await server.patch(url(name="x/scale"), {"spec": {"replicas": 2}})) == set()
+    assert (await server.http.get(url(name="x"))).json()["spec"] == {"size": {"mode": "auto", "replicas": 2}}
+    labelled = await server.patch(url(name="x"), {"metadata": {"labels": {"a": "b"}}})
+    assert labelled.json()["metadata"]["generation"] == 2

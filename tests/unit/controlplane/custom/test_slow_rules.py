@@ -40,7 +40,9 @@ async def test_only_the_first_write_needs_a_thread_which_compiles_the_rules(serv
 @pytest.mark.parametrize(
     ("schema", "quick", "slow"),
     [
-        (STRING | {"pattern": "^x*$"}, "x", "x" * 5000),
+        (STRING | {"pattern": "(x?){999}"}, "x", "x" * 200),
+        (ruled(STRING | {"maxLength": 200}, "matches(self, '(x?){999}')"), "x", "x" * 200),
+        (ruled(STRING | {"maxLength": 200}, "self.findAll('(x?){999}y|x').size() > 0"), "x", "x" * 20),
         (ruled(STRING | {"maxLength": 5000}, "self.matches('^x*$')"), "x", "x" * 5000),
         (array(struct(b=STRING | {"default": "x" * 1000})), [{}], [{}] * 100),
     ],
@@ -66,3 +68,15 @@ async def test_a_check_that_starts_over_says_each_thing_once(server, threads):
     assert (
         len((await server.patch(url(name="x"), {"spec": {"b": "y" * 5000}})).json()["details"]["causes"]) == 1
     )
+
+
+@pytest.mark.parametrize(("count", "is_costly"), [(8, False), (9, True)])
+async def test_a_list_with_very_many_keys_is_always_handled_in_a_thread(server, threads, count, is_costly):
+    keys = [f'k"]{number}' for number in range(count)]
+    item = struct(**dict.fromkeys(keys, STRING)) | {"required": keys}
+    keyed = {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": keys}
+    await server.define(version(struct(a=array(item, **keyed))))
+    await server.post(url(), widget({}, "first"))
+    threads.clear()
+    assert faults(await server.post(url(), widget({}, "second"))) == set()
+    assert bool(threads) == is_costly
