@@ -300,7 +300,7 @@ CASES: dict[str, Case] = {
         "longs", _ruled(_NUMBERS, "size(self) > 0"), lambda: [1] * 500_000
     ),
     "custom: slow searches in a short text": _custom(
-        "texts",
+        "searches",
         _ruled({"type": "string", "maxLength": 400}, "self.findAll('(a?){999}b|a').size() > 0"),
         lambda: "a" * 400,
     ),
