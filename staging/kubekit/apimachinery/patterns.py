@@ -57,23 +57,22 @@ def compile_pattern(pattern: str) -> Pattern:
         return _QuickPattern(pattern)
 
 
-class _QuickPattern:
+class _QuickPattern(CompiledPattern):
     """Quick to compile, that is. A search can still be slow."""
 
     def __init__(self, pattern: str) -> None:
-        self._compiled = CompiledPattern(pattern, SMALL_BYTES)
-        self._size = self._compiled.size
+        super().__init__(pattern, SMALL_BYTES)
 
     def search(self, text: str) -> bool:
         self._prepare(text, searches=1)
-        return self._compiled.search(text)
+        return super().search(text)
 
     def find_all(self, text: str, limit: int | None = None) -> list[str]:
         self._prepare(text, searches=len(text) if limit is None else min(limit, len(text)))
-        return self._compiled.find_all(text, limit)
+        return super().find_all(text, limit)
 
     def _prepare(self, text: str, searches: int) -> None:
-        if searches * len(text) * self._size > _STEPS_OF_A_QUICK_SEARCH:
+        if searches * len(text) * self.size > _STEPS_OF_A_QUICK_SEARCH:
             leave_the_loop()
 
 
